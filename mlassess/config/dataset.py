@@ -1,0 +1,42 @@
+"""The `dataset` section of a config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mlassess.config.section import Count, Section, Text
+
+
+class Reading(Section):
+    """How to read a table. Whatever is left out is worked out from the file, or asked for."""
+
+    separator: Annotated[Text, Field(min_length=1)] | None = Field(
+        None, description="The character between fields; `tab` for a tab."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    thousands: Literal[",", ".", " ", "'", ""] | None = Field(
+        None, description="The mark between thousands."
+    )
+    encoding: Text = Field("utf-8", description="The text encoding, such as cp1252.")
+    date_format: Text | dict[Text, Text] | None = Field(
+        None, description="A strptime format such as %d/%m/%Y, or one for each column."
+    )
+    na_values: list[Text] = Field([], description="More values that mean missing.")
+    sheet: Text | None = Field(None, description="The workbook's sheet, by name or number.")
+    header_row: Count | None = Field(None, description="The row of column names, counted from 1.")
+
+
+class DatasetConfig(Reading):
+    """Where the rows come from and what each column is."""
+
+    type: Literal["table", "digits", "mnist", "bulldozers"] = "table"
+    path: Text | None = Field(None, description="The file or folder, relative to the config.")
+    target: Text | None = Field(None, description="The column to predict.")
+    positive: Text | None = Field(None, description="Predict this class against the rest.")
+    log_target: bool = Field(False, description="Fit on log1p; report in the original units.")
+    id: Text | None = Field(None, description="Names rows in predictions; never a feature.")
+    drop: list[Text] = Field([], description="Columns that are not features.")
+    dates: list[Text] = Field([], description="Columns to expand into date parts.")
+    categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")
+    ordered: dict[Text, list[Text]] = Field({}, description="Each column's levels, lowest first.")
+    sample: Count | None = Field(None, description="Train on this many rows at most.")
