@@ -24,6 +24,8 @@ class Reading(Section):
     na_values: list[Text] = Field([], description="More values that mean missing.")
     sheet: Text | None = Field(None, description="The workbook's sheet, by name or number.")
     header_row: Count | None = Field(None, description="The row of column names, counted from 1.")
+    skip_rows: list[Count] = Field([], description="Rows that are not data, such as a units row.")
+    totals_row: bool | None = Field(None, description="Whether the last row holds totals.")
 
 
 class DatasetConfig(Reading):
