@@ -9,7 +9,7 @@ import pandas as pd
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.columns import id_text, unique_ids
 from mlassess.datasets.dataset import Dataset, Places
-from mlassess.datasets.files import File, checksum, zip_members
+from mlassess.datasets.files import File, zip_members
 from mlassess.datasets.header import fold
 from mlassess.datasets.sheet import Sheet, open_source
 from mlassess.datasets.table import Request, load_table
@@ -34,8 +34,7 @@ def load_bulldozers(request: Request, place: Path, progress: Progress) -> Datase
     ]
     sheet = sheets[0] if len(sheets) == 1 else _join(*sheets)
     request = replace(request, config=_with_known_types(request, sheet))
-    digest = checksum(*dict.fromkeys(file.path for file in files))
-    dataset = load_table(sheet, request, str(files[0].path), digest)
+    dataset = load_table(sheet, request, list(dict.fromkeys(file.path for file in files)))
     if place.is_dir() and files[0].path.name == _SAMPLE:
         note = (
             f"Kaggle's full files are not in {place}, so {_SAMPLE} was read. Scores on a sample "

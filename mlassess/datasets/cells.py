@@ -40,8 +40,7 @@ class Cells:
     def of(cls, array: pa.Array) -> "Cells":
         codes = None
         if pa.types.is_dictionary(array.type):
-            narrowest = np.min_scalar_type(len(array.dictionary))
-            array, codes = array.dictionary, array.indices.to_numpy().astype(narrowest)
+            array, codes = array.dictionary, _narrow_codes(array)
         if pa.types.is_string(array.type):
             array = pc.utf8_trim_whitespace(array.fill_null("") if array.null_count else array)
         return cls(array, codes)
@@ -58,13 +57,12 @@ class Cells:
         values = pa.concat_arrays(arrays)
         if all(part.codes is None for part in parts):
             return cls(values)
-        codes = np.empty(sum(map(len, parts)), np.intp)
-        row = offset = 0
+        merged = cls(values).distinct()
+        renumbered, codes, start = merged.spread(_counting(len(merged.values))), [], 0
         for part in parts:
-            own = np.arange(len(part)) if part.codes is None else part.codes
-            np.add(own, offset, out=codes[row : row + len(part)], dtype=np.intp)
-            row, offset = row + len(part), offset + len(part.values)
-        return cls(values, codes)
+            codes.append(part.spread(renumbered[start : start + len(part.values)]))
+            start += len(part.values)
+        return cls(merged.values, np.concatenate(codes))
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
@@ -79,8 +77,10 @@ class Cells:
 
     def empty(self) -> Mask:
         """(values,): which are no value at all."""
-        if self.is_text:
-            return np.asarray(pc.binary_length(self.values).to_numpy() == 0)
+        if self.is_text and len(self.values):
+            width = np.int32 if self.values.type == pa.string() else np.int64
+            starts = np.frombuffer(self.values.buffers()[1], width)[self.values.offset :]
+            return np.asarray(starts[: len(self.values)] == starts[1 : len(self.values) + 1])
         return mask(self.values.is_null(nan_is_null=True))
 
     def count(self, chosen: Mask) -> int:
@@ -108,7 +108,9 @@ class Cells:
     def distinct(self) -> "Cells":
         """The same cells, with each value listed once."""
         encoded = pc.dictionary_encode(self.values, null_encoding="encode")
-        return Cells(encoded.dictionary, self.spread(encoded.indices.to_numpy()))
+        if len(encoded.dictionary) == len(self.values):
+            return self
+        return Cells(encoded.dictionary, self.spread(_narrow_codes(encoded)))
 
     def blank(self, chosen: Mask) -> "Cells":
         """The same text cells, with the chosen values emptied."""
@@ -125,6 +127,14 @@ class Cells:
         if pa.types.is_float32(kind):  # by its shortest spelling, so that 0.1 stays 0.1
             values = values.cast(pa.string()).cast(pa.float64())
         return Cells(pa.array(map(spell, values.to_pylist()), pa.string()), cells.codes)
+
+
+def _narrow_codes(array: pa.DictionaryArray) -> NDArray[Any]:
+    return np.asarray(array.indices.to_numpy().astype(np.min_scalar_type(len(array.dictionary))))
+
+
+def _counting(count: int) -> NDArray[Any]:
+    return np.arange(count, dtype=np.min_scalar_type(count))
 
 
 def spell(value: object) -> str:

@@ -42,6 +42,7 @@ _SHORT_FORMATS = {
     r"[A-Za-z]{3} \d{4}": "%b %Y",
 }
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+_ORDERS = ("ymd", "dmy", "mdy")
 _GLANCE = 200
 
 
@@ -87,17 +88,18 @@ def read_dates(
         return Dates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
     cells = column.cells.as_text()
     cells = cells.blank(gaps(cells.values))
-    if not (given and _order(given) == "ydm") and (times := _iso(cells)) is not None:
+    year_day_month = given is not None and _order(given) == "ydm"
+    if not year_day_month and (times := _iso(cells)) is not None:
         return Dates(cells.spread(times), None)
     column = column.holding(cells.distinct())
     cells = column.cells
     present = ~cells.empty()
     fields = _Fields(cells.values)
     shaped = fields.shaped[present].all()
-    for form in _formats(cells.values.filter(present), given, None if shaped else learnt):
-        times = _by_format(cells.values, form)
+    for tried in _formats(cells.values.filter(present), given, None if shaped else learnt):
+        times = _by_format(cells.values, tried)
         if not np.isnat(times[present]).any():
-            return Dates(cells.spread(times), form)
+            return Dates(cells.spread(times), tried)
     orders = [order for order in _ORDERS if not given or fields.allows(order, _order(given))]
     readings = {order: fields.times(order) for order in orders}
     fitting = _fitting(readings, present)
@@ -106,7 +108,11 @@ def read_dates(
     _check_offsets(column, fields.zoned, present)
     differing = _differing(readings, fitting)
     if differing.any():
-        fitting = _narrow(fitting, elsewhere or iter(()), learnt)
+        fitting = _narrow(fitting, elsewhere or iter(()))
+        # Dates written with other marks than in training may be in another order too.
+        fitting = [
+            o for o in fitting if fields.format(o) in (learnt or "").replace("%-", "%")
+        ] or fitting
         if _differing(readings, fitting).any():
             forms = " or ".join(quote(fields.format(order)) for order in fitting)
             raise column.refuse(
@@ -117,9 +123,6 @@ def read_dates(
     proven = len(fitting) == 1 and not (fitting == ["ymd"] and fields.full_year.any())
     form = fields.format(fitting[0]) if proven and not fields.named.any() else None
     return Dates(cells.spread(readings[fitting[0]]), form)
-
-
-_ORDERS = ("ymd", "dmy", "mdy")
 
 
 def _order(form: str) -> str:
@@ -169,14 +172,14 @@ def _differing(readings: dict[str, Times], orders: list[str]) -> Mask:
     return np.asarray(np.any([readings[order].view(np.int64) != first for order in orders], 0))
 
 
-def _narrow(orders: list[str], elsewhere: Iterator[Cells], learnt: str | None) -> list[str]:
+def _narrow(orders: list[str], elsewhere: Iterator[Cells]) -> list[str]:
     for cells in elsewhere:
         fields = _Fields(cells.as_text().distinct().values)
         fitting = _fitting({order: fields.times(order) for order in orders}, fields.shaped)
         orders = fitting or orders
         if len(orders) == 1:
-            return orders
-    return [_order(learnt)] if learnt and _order(learnt) in orders else orders
+            break
+    return orders
 
 
 def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> UserError:
@@ -194,6 +197,12 @@ def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> Us
             other,
             f"is written another way than {column.cite(only if only.any() else best)}. One format "
             "must hold for the whole column (dataset.date_format): rewrite the odd dates.",
+        )
+    elif matches(cells.values, r"\d{5}([.,]\d+)?")[present].all():
+        return column.refuse(
+            present,
+            "is not a date. If it is a spreadsheet's serial number, format the column as dates "
+            "and save the file again.",
         )
     else:
         complaint = "is not a date in a known format. Give the format in dataset.date_format."

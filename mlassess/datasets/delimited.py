@@ -7,11 +7,12 @@ refuses goes to the `csv` module, which forgives harmless raggedness and can nam
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +27,10 @@ from mlassess.errors import UserError, quote
 
 SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 2**21
-_CHARACTERS_PER_COLUMN = 2**11  # wide tables get larger blocks, or a column's share would be tiny
+_CHARACTERS_PER_COLUMN = 2**12  # wide tables get larger blocks, or a column's share would be tiny
 _LONGEST_ROW = 2**24
-_HEAD_CHARACTERS = 2**20
+_HEAD_CHARACTERS = 2**19
+_HEAD_LINES = 12  # however long they are
 _END_OF_FILE = "\x1a"  # old Windows programs write it
 
 
@@ -62,11 +64,14 @@ def open_delimited(file: File, reading: Reading, wanted: Collection[str], usual:
     csv.field_size_limit(_LONGEST_ROW)
     with _open_text(file, reading.encoding) as stream:
         text = _whole_rows(file, stream, _HEAD_CHARACTERS).removeprefix("\ufeff")
-    if "\0" in text:
+        for _ in range(_HEAD_LINES - text.count("\n")):
+            text += _whole_rows(file, stream, 0) if len(text) < _LONGEST_ROW else ""
+    if 10 * text[:1000].count("\0") > len(text[:1000]):
         raise UserError(
             f"{file.name} is not {reading.encoding} text. Save it as CSV, Parquet or xlsx, or set "
             "dataset.encoding (such as utf-16)."
         )
+    text = text.replace("\0", "")
     declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
     if reading.separator:
         separators = _one_character(reading.separator)
@@ -96,8 +101,9 @@ def _one_character(separator: str) -> str:
     return separator
 
 
-def _split(text: str, separator: str) -> "csv.Reader":
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != " ")
+def _split(text: str, separator: str, *, strict: bool = False) -> Any:
+    lines = io.StringIO(text)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
 
 
 def _filled_width(row: list[str]) -> int:
@@ -160,7 +166,9 @@ class _Body:
         self.names = (header + [""] * self.width)[: self.width]
         self.most = min(len(header), self.width)
         # Arrow takes a quote after a space for part of the value.
-        self.padded_quotes = bool(re.search(rf'(^|{re.escape(head.separator)}) +"', text, re.M))
+        self.padded_quotes = ' "' in text and bool(
+            re.search(rf'[\n{re.escape(head.separator)}] +"', text)
+        )
         self.types = {}
         for index in range(self.width):
             seen = {row[index] for row in sample if index < len(row)}
@@ -182,17 +190,21 @@ class _Body:
             if len(unfinished) > _LONGEST_ROW:
                 break
         if unfinished:
-            raise UserError(
-                f"{self.file.name}, row {first}: a quote opens and never closes, in "
-                f"{quote(unfinished)}. Close it or remove it."
-            )
+            raise self._unclosed(first, unfinished.partition("\n")[0])
+
+    def _unclosed(self, number: int, line: str) -> UserError:
+        return UserError(
+            f"{self.file.name}, row {number}: a quote opens and is not closed, in {quote(line)}. "
+            "Close it or remove it."
+        )
 
     def _texts(self) -> Iterator[str]:
-        size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * (self.width - 1000))
+        size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * (self.width))
         with _open_text(self.file, self.reading.encoding) as stream:
             for _ in range(self.head.lines):
                 stream.readline()
             while text := _whole_rows(self.file, stream, size):
+                text = text.replace("\0", "")  # the padding of fixed-width exports
                 yield text if text.endswith("\n") else text.rstrip(_END_OF_FILE) + "\n"
 
     def _by_arrow(self, text: str) -> list[Cells] | None:
@@ -215,26 +227,41 @@ class _Body:
             return None
         if table.columns[-1][-1].as_py():
             return None
-        columns = [Cells.of(column.combine_chunks()[:-1]) for column in table.columns]
-        return columns if all(cells.empty().all() for cells in columns[self.most :]) else None
+        columns = [Cells.of(column.chunk(0)) for column in table.slice(0, len(table) - 1).columns]
+        if not all(cells.empty().all() for cells in columns[self.most :]):
+            return None
+        buffers = (
+            getattr(c.chunk(0), "dictionary", c.chunk(0)).buffers()[2] for c in table.columns
+        )
+        line_breaks = '"' in text and any(data and b"\n" in data.to_pybytes() for data in buffers)
+        return None if line_breaks and not self._well_quoted(text) else columns
+
+    def _well_quoted(self, text: str) -> bool:
+        """Two stray quotes would otherwise make one cell of all the rows between them."""
+        try:
+            deque(_split(text, self.head.separator, strict=True), maxlen=0)
+        except csv.Error:
+            return False
+        return True
 
     def _by_csv(self, text: str, first: int) -> tuple[list[Cells], str]:
         """The whole rows of `text`, and the text of a last row whose quotes are still open."""
         reader = _split(text + "\n", self.head.separator)
-        rows, ends = [], [0]
-        try:
+        lines, rows, ends = text.split("\n"), [], [0]
+        with suppress(csv.Error):  # a cell past the field limit, which stays unfinished
             for row in reader:
+                if reader.line_num == len(lines):  # the added line, or the row that swallowed it
+                    break
                 rows.append(row)
                 ends.append(reader.line_num)
-            rest = text.split("\n", ends[-2])[-1] if rows.pop() else ""
-        except csv.Error:
-            rest = text.split("\n", ends[-1])[-1]
-        for index, row in enumerate(rows):
-            if len(row) != self.width or self.most < self.width:
-                rows[index] = self._fitted(row, first + index)
+        for index, (start, end) in enumerate(pairwise(ends)):
+            if end - start > 1 and not self._well_quoted("\n".join(lines[start:end])):
+                raise self._unclosed(first + index, lines[start])
+            if len(rows[index]) != self.width or self.most < self.width:
+                rows[index] = self._fitted(rows[index], first + index)
         columns = zip(*rows, strict=True) if rows else [()] * self.width
         arrays = (pa.array(column, pa.string()).dictionary_encode() for column in columns)
-        return list(map(Cells.of, arrays)), rest
+        return list(map(Cells.of, arrays)), "\n".join(lines[ends[-1] :])
 
     def _fitted(self, row: list[str], number: int) -> list[str]:
         filled = _filled_width([cell.strip() for cell in row])
@@ -244,7 +271,7 @@ class _Body:
             raise UserError(
                 f"{self.file.name}, row {number} has {len(row)} field{'s' * (len(row) > 1)} where "
                 f"the header has {self.least}: {quote(self.head.separator.join(row))}. Mend the "
-                f"row, or leave it out with dataset.skip_rows: [{number}]. If the file was split "
+                f"row, or list {number} in dataset.skip_rows. If the file was split "
                 "wrongly, set dataset.separator or dataset.header_row."
             )
         return (row + [""] * self.width)[: self.width]

@@ -78,11 +78,11 @@ class File:
 
 def checksum(*paths: Path) -> str:
     """SHA-256 of the files' bytes, one file after another."""
-    digest = hashlib.sha256()
+    digest, buffer = hashlib.sha256(), memoryview(bytearray(2**20))
     for path in paths:
         with reading_errors(path), path.open("rb") as stream:
-            while chunk := stream.read(2**22):
-                digest.update(chunk)
+            while size := stream.readinto(buffer):
+                digest.update(buffer[:size])
     return digest.hexdigest()
 
 

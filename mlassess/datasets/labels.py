@@ -20,6 +20,7 @@ _NUMBER = {mark: re.compile(number_pattern(mark), re.ASCII) for mark in ".,"}
 # 1E5 is more likely a code than a number; a program would have written 1E+05 or 1.0E5.
 _PLAIN = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]\d{1,2})?|-?\d\.\d+[eE]\d\d?", re.ASCII)
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d\d?|\d{4,})")
 _CLOCK = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d))?|\.([0-5]\d)\.([0-5]\d))")
 # Only these can have another spelling, which spares looking at most text value by value.
 _RESPELLABLE = r"[-+.,:' \deE]+|(?i:true|false)|(?s:.*[^\x00-\x7f].*)"
@@ -36,10 +37,11 @@ def _number(text: str, numbers: NumberReader | None) -> Decimal | None:
         return None
     if re.search(r"[eE](\d|[+-]\d{3})", text):
         return None
-    if numbers is None:
-        mark = "," if re.fullmatch(r"[+-]?\d+,(\d\d?|\d{4,})", text) else None
-    else:
-        mark = numbers.mark or ("." if numbers.point_is_usual and "," not in text else None)
+    mark = numbers.mark if numbers else None
+    if mark is None and numbers and numbers.point_is_usual:
+        mark = None if "," in text else "."
+    elif mark is None and _DECIMAL_COMMA.fullmatch(text):
+        mark = ","
     if mark is None or not _NUMBER[mark].fullmatch(text):
         return None
     return Decimal(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
@@ -73,7 +75,7 @@ def _level(text: str, key: str) -> str:
 
 @dataclass(frozen=True)
 class Labels:
-    codes: NDArray[np.int32]  # (rows,), -1 where missing
+    codes: NDArray[np.signedinteger]  # (rows,), -1 where missing
     levels: list[str]
     spellings: dict[str, str]  # the key of each level that new rows could not find by key alone
 
@@ -102,13 +104,13 @@ def read_labels(
     whole = matches(cells.values, _WHOLE)
     keys = list(texts)
     for index in np.flatnonzero(matches(cells.values, _RESPELLABLE) & ~whole):
-        keys[index] = label_key(texts[index], numbers)
+        keys[index] = label_key(texts[index], numbers if column.cells.is_text else None)
         texts[index] = _level(texts[index], keys[index])
 
     missing = {"", *GAPS}
     if known is not None:
         missing -= known.keys()
-    elif keep_na or cells.count(cells.empty()):
+    elif "NA" in texts and (keep_na or cells.count(cells.empty())):
         # Among words, in a file that leaves its gaps empty, NA means something: Namibia, say.
         words = (key for key in keys if key not in missing and not _PLAIN.fullmatch(key))
         if any(words):
@@ -124,7 +126,7 @@ def read_labels(
     else:
         levels = sorted(key_of)
     code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of.get(text, -1) for text in texts], np.int32)
+    codes = np.array([code_of.get(text, -1) for text in texts], np.min_scalar_type(-len(texts) - 2))
     respelled = {key for level, key in key_of.items() if key != level or level in GAPS}
     spellings = {level: key_of[level] for level in levels if key_of[level] in respelled}
     return Labels(cells.spread(codes), levels, spellings)
@@ -145,11 +147,14 @@ def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -
 
 
 def case_warning(name: str, levels: Sequence[str]) -> list[str]:
-    counts = Counter(map(str.casefold, levels))
+    folded = [unicodedata.normalize("NFKC", level).casefold().rstrip(".") for level in levels]
+    counts = Counter(folded)
     if len(counts) == len(levels):
         return []
-    alike = sorted((level for level in levels if counts[level.casefold()] > 1), key=str.casefold)
+    alike = [level for key, level in sorted(zip(folded, levels, strict=True)) if counts[key] > 1]
+    only_case = len(counts) == len(set(map(str.casefold, levels)))
+    way = "case" if only_case else "case, width or a final period"
     return [
-        f"Column {quote(name)} has labels that differ only in case, and they are kept apart: "
+        f"Column {quote(name)} has labels that differ only in {way}, and they are kept apart: "
         f"{listing(alike)}."
     ]

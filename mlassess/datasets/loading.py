@@ -6,7 +6,7 @@ from pathlib import Path
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.bulldozers import load_bulldozers
 from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.files import File, checksum
+from mlassess.datasets.files import File
 from mlassess.datasets.images import load_digits
 from mlassess.datasets.mnist import load_mnist
 from mlassess.datasets.sheet import Sheet, open_source
@@ -36,4 +36,4 @@ def load_dataset(
     if config.path is None:
         raise UserError("dataset.path is missing. Name the table's file.")
     source = open_source(File.at(place), config, request.wanted)
-    return load_table(Sheet.read(source, config, progress), request, str(place), checksum(place))
+    return load_table(Sheet.read(source, config, progress), request, [place])

@@ -15,20 +15,22 @@ from mlassess.datasets.files import File
 from mlassess.datasets.header import Names
 from mlassess.datasets.labels import read_labels
 from mlassess.datasets.sheet import Column, Sheet, no_rows, open_source, without_last_row
-from mlassess.datasets.source import Block, Source
+from mlassess.datasets.source import Block, Source, empty_rows
 from mlassess.datasets.totals import check_totals_word
 from mlassess.errors import UserError, listing, suggest
 
 BATCH_CELLS = 2**21
+_FEWEST_TO_MISS = 5  # a real row may well have gaps in all of fewer columns
 
 
 def read_new_rows(
     path: Path | str, layout: Mapping[str, Any], overrides: Reading
 ) -> Iterator[Batch]:
     """Batches in file order. A refusal may come after some of them have been given."""
-    given = {key: getattr(overrides, key) for key in overrides.model_fields_set}
-    given["na_values"] = [*layout.get("na_values", []), *overrides.na_values]
-    reading = Reading(encoding=layout.get("encoding", "utf-8")).model_copy(update=given)
+    inherited = {"na_values": [*layout.get("na_values", []), *overrides.na_values]}
+    if "encoding" in layout and "encoding" not in overrides.model_fields_set:
+        inherited["encoding"] = layout["encoding"]
+    reading = overrides.model_copy(update=inherited)
     features = _features(layout)
     wanted = [feature["name"] for feature in features]
     source = open_source(File.at(Path(path)), reading, wanted, layout.get("separator") or "")
@@ -39,6 +41,7 @@ def read_new_rows(
     same_locale = (source.separator == ";") == (layout.get("separator") == ";")
     reader = _FeatureReader(source, reading, layout.get("decimal") if same_locale else None)
     for sheet in _sheets(source, reading):
+        _check_rows_are_data(sheet, indices if id_index is None else [id_index, *indices])
         columns = (sheet.column(index, name) for index, name in zip(indices, wanted, strict=True))
         if "image" in layout:
             pixels = [reader.pixels(column, layout["image"]["full_scale"]) for column in columns]
@@ -84,12 +87,25 @@ def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
         held.append(block)
     if not held:
         raise no_rows(source)
-    if reading.totals_row is None:
-        check_totals_word(Sheet.of(source, held))
     if reading.totals_row:
         held[-1] = without_last_row(held[-1])
-    if any(len(block.numbers) for block in held):
-        yield Sheet.of(source, held)
+    if held := [block for block in held if len(block.numbers)]:
+        sheet = Sheet.of(source, held)
+        check_totals_word(sheet, reading.totals_row)
+        yield sheet
+
+
+def _check_rows_are_data(sheet: Sheet, used: list[int]) -> None:
+    """Refuses a row of units or a footnote that has its words only in columns that go unread."""
+    if len(used) < _FEWEST_TO_MISS or len(used) == len(sheet.parts):
+        return
+    empty = empty_rows((sheet.column(index).cells for index in used), len(sheet))
+    if empty.any():
+        row = int(empty.argmax())
+        raise UserError(
+            f"{sheet.places(row)} has no value in any column that the model uses. If it is not "
+            f"data (units, say), list {sheet.places.numbers[row]} in dataset.skip_rows."
+        )
 
 
 class _FeatureReader(ColumnReader):

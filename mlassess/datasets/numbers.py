@@ -15,7 +15,7 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.cells import Cells, Mask, among, mask, matches
 from mlassess.datasets.sheet import Column
 from mlassess.datasets.source import Source
-from mlassess.errors import UserError
+from mlassess.errors import UserError, quote
 
 Floats = NDArray[np.float64]
 
@@ -33,7 +33,8 @@ _APOSTROPHES = "'\u2019"
 _CURRENCY = "[$€£¥₹₩₽₺]"
 _INFINITY = "[+-]?(?i:inf|infinity|∞)"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_GLANCE = 64
+_GLANCE = 8
+_FEWEST_MEASURES = 10
 
 
 def number_pattern(decimal: str, thousands: str | None = None) -> str:
@@ -67,7 +68,7 @@ def _undress(text: pa.Array) -> pa.Array:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Candidates:
     """What each of a column's values could be. Every array is (values,)."""
 
     bare: pa.Array
@@ -75,7 +76,7 @@ class Survey:
     fits: dict[str, Mask]  # a number, if this is the decimal mark
 
     @classmethod
-    def of(cls, text: pa.Array, thousands: str | None = None) -> "Survey":
+    def of(cls, text: pa.Array, thousands: str | None = None) -> "Candidates":
         dressed = pc.any(pc.match_substring_regex(text, f"[\u2212(%]|{_CURRENCY}")).as_py()
         bare = _undress(text) if dressed else text
         fits = {
@@ -122,9 +123,9 @@ class NumberReader:
             shown = set()
             for cells in block.columns:
                 if cells.is_text and mask(pc.match_substring_regex(cells.values, "[.,]")).any():
-                    survey = Survey.of(self.without_na(cells).values, self._thousands)
-                    if 10 * cells.count(survey.words) <= cells.count(survey.numbers):
-                        shown |= {mark for mark in ".," if survey.needs(mark).any()}
+                    could_be = Candidates.of(self.without_na(cells).values, self._thousands)
+                    if 10 * cells.count(could_be.words) <= cells.count(could_be.numbers):
+                        shown |= {mark for mark in ".," if could_be.needs(mark).any()}
             if shown:
                 return shown.pop() if len(shown) == 1 else None
         return self._learnt
@@ -141,13 +142,14 @@ class NumberReader:
             return self.read(column) if _is_numeric(cells.values.type) else None
         if (plain := self._plain(cells)) is not None:
             return self._finish(column, plain)
-        if not mask(pc.match_substring_regex(cells.values, r"^[^\pL]*\d[^\pL]*$|\d[eE]")).any():
-            return np.full(len(cells), np.nan) if gaps(cells.values).all() else None
+        _check_units(column.holding(cells))
+        if not matches(cells.values, r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)").any():
+            return np.full(len(cells), np.nan) if _all_gaps(cells) else None
         column = column.holding(cells.distinct())
-        survey = Survey.of(column.cells.values, self._thousands)
-        if survey.words.any() and not _mostly_numbers(column.cells, survey):
+        could_be = Candidates.of(column.cells.values, self._thousands)
+        if could_be.words.any() and not _mostly_numbers(column.cells, could_be):
             return None
-        return self._convert(column, survey, "If the column holds codes, " + _AS_CODES)
+        return self._convert(column, could_be, "If the column holds codes, " + _AS_CODES)
 
     def read(self, column: Column, remedy: str = "") -> Floats:
         """(rows,) for a column that has to be numbers. `remedy` is said if it is not."""
@@ -160,41 +162,44 @@ class NumberReader:
         if (plain := self._plain(column.cells)) is not None:
             return self._finish(column, plain)
         column = column.holding(column.cells.distinct())
-        return self._convert(column, Survey.of(column.cells.values, self._thousands), remedy)
+        return self._convert(column, Candidates.of(column.cells.values, self._thousands), remedy)
 
     def _plain(self, cells: Cells) -> Floats | None:
         """The fast way, for numbers as programs write them: (values,), or None."""
-        text = cells.values
+        text, empty = cells.values, cells.empty()
+        glance: list[str] = text[:_GLANCE].to_pylist()
         try:
-            # A failing cast is slow, so the first few values go ahead.
-            _cast(text[:_GLANCE], cells.empty()[:_GLANCE])
-            values = _cast(text, cells.empty())
-        except pa.ArrowInvalid:
+            sum(float(value) for value in glance if value)  # a failing cast is slow
+            present = pc.if_else(empty, None, text) if empty.any() else text
+            values: Floats = present.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except ValueError:
             return None
-        for part in (text[:_GLANCE], text):
-            dotted = part.filter(pc.match_substring(part, "."))
-            if len(dotted) and self.given == ",":
-                return None
-            if len(dotted) and (self.given or not matches(dotted, _EITHER_WAY).all()):
-                self.seen.add(".")
+        if not any("." in value and not re.fullmatch(_EITHER_WAY, value) for value in glance):
+            dots = pc.match_substring(text, ".")
+            if not dots.true_count:
                 return values
-        return None if len(dotted) else values
+            if not self.given and matches(text.filter(dots), _EITHER_WAY).all():
+                return None
+        if self.given == ",":
+            return None
+        self.seen.add(".")
+        return values
 
-    def _convert(self, column: Column, survey: Survey, remedy: str) -> Floats:
-        if survey.words.any():
-            raise _stray(column, survey, remedy)
-        mark = self._column_mark(column, survey)
-        digits = pc.if_else(survey.missing, None, survey.bare)
+    def _convert(self, column: Column, could_be: Candidates, remedy: str) -> Floats:
+        if could_be.words.any():
+            raise _stray(column, could_be, remedy)
+        mark = self._column_mark(column, could_be)
+        digits = pc.if_else(could_be.missing, None, could_be.bare)
         digits = pc.replace_substring_regex(digits, rf"[^\deE+\-{mark}]", "")
-        if (percent := _percentages(column, survey)).any():
+        if (percent := _percentages(column, could_be)).any():
             # Moving the point in the text gives the very number that 0.123 would be.
             digits = pc.replace_substring_regex(digits, "^([^eE]+)$", r"\1e-2")
         values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
-        scaled = np.where(percent & matches(survey.bare, ".*[eE].*"), 100, 1)
+        scaled = np.where(percent & matches(could_be.bare, ".*[eE].*"), 100, 1)
         return self._finish(column, values.to_numpy(zero_copy_only=False) / scaled)
 
-    def _column_mark(self, column: Column, survey: Survey) -> str:
-        point, comma = survey.needs("."), survey.needs(",")
+    def _column_mark(self, column: Column, could_be: Candidates) -> str:
+        point, comma = could_be.needs("."), could_be.needs(",")
         if self.given:
             if (wrong := comma if self.given == "." else point).any():
                 raise column.refuse(
@@ -212,11 +217,11 @@ class NumberReader:
             )
         mark = "." if point.any() else "," if comma.any() else None
         if mark is None:
-            unsure = matches(survey.bare, _EITHER_WAY)
+            unsure = matches(could_be.bare, _EITHER_WAY)
             if not unsure.any():
                 return "."
             mark = self.mark
-            if mark is None and self.point_is_usual and not matches(survey.bare, ".*,.*").any():
+            if mark is None and self.point_is_usual and not matches(could_be.bare, ".*,.*").any():
                 return "."
             if mark is None:
                 raise column.refuse(
@@ -264,16 +269,35 @@ def _is_rounded(cells: Cells) -> bool:
     return bool(pa.types.is_decimal(cells.values.type) or pa.types.is_float32(cells.values.type))
 
 
-def _cast(text: pa.Array, empty: Mask) -> Floats:
-    if empty.any():
-        text = pc.if_else(empty, None, text)
-    return np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
+def _check_units(column: Column) -> None:
+    """Refuses "12 kg", "7.5 kg" and so on, which as categories would lose their order."""
+    text = column.cells.values
+    if len(text) < _FEWEST_MEASURES:
+        return
+    first = next((value for value in text[:_GLANCE].to_pylist() if value not in ("", *GAPS)), "")
+    found = re.fullmatch(r"-?[\d.,]+ ?([^\W\d]|°)[^\d]{0,11}", first)
+    if found:
+        unit = first[found.start(1) :]
+        measures = mask(pc.ends_with(text, unit)) & matches(text, r"-?[\d.,]+\D*")
+        if (measures | gaps(text)).all() and len(
+            text.filter(measures).unique()
+        ) >= _FEWEST_MEASURES:
+            raise column.refuse(
+                measures,
+                f"is a number with a unit. Take {quote(unit)} out of the cells. "
+                f"If the column holds codes, {_AS_CODES}",
+            )
 
 
-def _mostly_numbers(cells: Cells, survey: Survey) -> bool:
+def _all_gaps(cells: Cells) -> bool:
+    """Not "None" or "-", which may be all that a column of categories says."""
+    return bool(among(cells.values, ["", *GAPS]).all())
+
+
+def _mostly_numbers(cells: Cells, could_be: Candidates) -> bool:
     """Tells numbers with stray words from codes such as 310, 310G, D6 and 580."""
-    numbers, words = cells.count(survey.numbers), cells.count(survey.words)
-    kinds_of_number, kinds_of_word = int(survey.numbers.sum()), int(survey.words.sum())
+    numbers, words = cells.count(could_be.numbers), cells.count(could_be.words)
+    kinds_of_number, kinds_of_word = int(could_be.numbers.sum()), int(could_be.words.sum())
     if numbers >= 9 * words:
         return True
     if kinds_of_word <= 3 and numbers > words:
@@ -281,25 +305,25 @@ def _mostly_numbers(cells: Cells, survey: Survey) -> bool:
     return kinds_of_number >= 20 and kinds_of_number >= 5 * kinds_of_word
 
 
-def _stray(column: Column, survey: Survey, remedy: str) -> UserError:
-    row = column.cells.first(survey.words)
+def _stray(column: Column, could_be: Candidates, remedy: str) -> UserError:
+    row = column.cells.first(could_be.words)
     if re.fullmatch(_INFINITY, column.cells.at(row)):
         return column.refuse_row(row, _INFINITE)
     complaint = (
         "is not a number. If it means missing, list it in dataset.na_values. If the row is not "
-        f"data (units, say), set dataset.skip_rows: [{column.places.numbers[row]}]."
+        f"data (units, say), list {column.places.numbers[row]} in dataset.skip_rows."
     )
     return column.refuse_row(row, f"{complaint} {remedy}".strip())
 
 
-def _percentages(column: Column, survey: Survey) -> Mask:
+def _percentages(column: Column, could_be: Candidates) -> Mask:
     """Which values end in %. Refuses a mix of units."""
     text = column.cells.values
-    if survey.bare is text:
+    if could_be.bare is text:
         return np.zeros(len(text), bool)
     units = pc.replace_substring_regex(text, f"[^%{_CURRENCY[1:]}", "")
-    first = units.filter(survey.numbers & ~among(units, [""]))[:1].to_pylist()
-    odd = survey.numbers & ~among(units, first if first == ["%"] else [*first, ""])
+    first = units.filter(could_be.numbers & ~among(units, [""]))[:1].to_pylist()
+    odd = could_be.numbers & ~among(units, first if first == ["%"] else [*first, ""])
     if odd.any():
         raise column.refuse(
             odd, f"is in another unit than {column.cite(among(units, first))}. Use one unit."

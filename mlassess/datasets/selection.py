@@ -25,8 +25,7 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
     source = open_source(File.at(Path(path)), reading, list(kinds))
     indices = {name: source.names.find(name) for name in kinds}
     sheet = Sheet.read(source, reading)
-    if reading.totals_row is None:
-        check_totals_word(sheet)
+    check_totals_word(sheet, reading.totals_row)
     reader = ColumnReader(source, reading)
     columns: dict[str, Any] = {}
     amounts = []
@@ -54,8 +53,7 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
             else:
                 columns[name] = values
                 amounts.append((name, values))
-    if reading.totals_row is None:
-        check_totals_sum(sheet.places(len(sheet) - 1), amounts)
+    check_totals_sum(sheet, sheet.places, amounts, reading.totals_row)
     return Table(pd.DataFrame(columns, copy=False), checksum(Path(path)), sheet.places)
 
 

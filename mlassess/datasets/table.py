@@ -1,7 +1,9 @@
 """A table with a target: the user's own, or Blue Book."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow as pa
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.columns import ColumnReader, Typed, unique_ids
 from mlassess.datasets.dataset import Dataset, Task
+from mlassess.datasets.files import checksum
 from mlassess.datasets.header import Names
 from mlassess.datasets.labels import case_warning
 from mlassess.datasets.sheet import Column, Sheet
@@ -19,7 +22,7 @@ from mlassess.datasets.target import read_target
 from mlassess.datasets.totals import check_totals_sum, check_totals_word
 from mlassess.errors import UserError, quote
 
-_FEWEST_TO_CALL_UNIQUE = 20
+FEWEST_TO_CALL_UNIQUE = 20
 _ROWS_WORTH_THREADS = 50_000
 
 
@@ -82,15 +85,22 @@ class _Roles:
         return next((index for index, keys in enumerate(self.keys) if key in keys), None)
 
 
-def load_table(sheet: Sheet, request: Request, source: str, checksum: str) -> Dataset:
+def load_table(sheet: Sheet, request: Request, paths: Sequence[Path]) -> Dataset:
+    """`paths` are the files that the sheet was read from."""
+    if pa.cpu_count() == 1:
+        return _load(sheet, request, str(paths[0]), lambda: checksum(*paths))
+    with ThreadPoolExecutor(1) as pool:  # typing leaves a core idle much of the time
+        return _load(sheet, request, str(paths[0]), pool.submit(checksum, *paths).result)
+
+
+def _load(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]) -> Dataset:
     config, names = request.config, sheet.source.names
     roles = _Roles(request, names)
     target_index, id_index = roles.index("dataset.target"), roles.index("dataset.id")
     if target_index is None:
         raise UserError("dataset.target is missing. Name the column to predict.")
     reader = ColumnReader(sheet.source, config)
-    if config.totals_row is None:
-        check_totals_word(sheet)
+    check_totals_word(sheet, config.totals_row)
     target_name = roles.names[target_index]
     target = read_target(sheet.column(target_index, target_name), reader.numbers, request.task)
     kept, places = target.known, sheet.places.take(target.known)
@@ -141,11 +151,10 @@ def load_table(sheet: Sheet, request: Request, source: str, checksum: str) -> Da
                     warnings += case_warning(name, result.values.categories.tolist())
         columns.setdefault(name, result.values)
 
-    if config.totals_row is None:
-        amounts = [(name, item.values) for name, item in features.items() if item.kind == "number"]
-        if request.task == "regression":
-            amounts.insert(0, (target_name, target.values[kept]))
-        check_totals_sum(places(len(kept) - 1), amounts)
+    amounts = [(name, item.values) for name, item in features.items() if item.kind == "number"]
+    if request.task == "regression":
+        amounts.insert(0, (target_name, target.values[kept]))
+    check_totals_sum(sheet, places, amounts, config.totals_row)
     if not features:
         raise UserError(
             f"{names.file} has no column left to learn from. "
@@ -176,7 +185,7 @@ def load_table(sheet: Sheet, request: Request, source: str, checksum: str) -> Da
         sealed=None,
         image=None,
         source=source,
-        checksum=checksum,
+        checksum=digest(),
         warnings=warnings,
         layout=layout,
         places=places,
@@ -210,4 +219,4 @@ def _unique_text(column: Typed) -> bool:
         return False
     levels, rows = len(column.values.categories), len(column.values)
     filled = int(np.count_nonzero(column.values.codes >= 0))
-    return levels == filled and levels >= max(_FEWEST_TO_CALL_UNIQUE, rows / 2)
+    return levels == filled and levels >= max(FEWEST_TO_CALL_UNIQUE, rows / 2)

@@ -36,7 +36,8 @@ def read_target(column: Column, numbers: NumberReader, task: Task) -> Target:
                 f"'NA' in column {quote(column.name)} is taken for a class. If it means missing, "
                 "list it in dataset.na_values."
             )
-        target = Target(labels.codes, np.flatnonzero(labels.codes >= 0), labels.levels, warnings)
+        codes = labels.codes.astype(np.int32)
+        target = Target(codes, np.flatnonzero(codes >= 0), labels.levels, warnings)
     if not len(target.known):
         raise UserError(f"{where}: no row has a target. Check dataset.target.")
     return target
