@@ -14,6 +14,7 @@ from mlassess.datasets import Dataset, label_key
 from mlassess.datasets.dataset import Task
 from mlassess.datasets.survey import Survey, looks_like_id, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.progress import SILENT, Progress
 
 _FEWEST_DATES = 5
 _YES = ("1", "true", "yes", "y", "t", "positive")
@@ -42,9 +43,11 @@ class Scaffold:
     warnings: list[str]
 
 
-def scaffold(given: DatasetConfig, task: Task | None, destination: Path) -> Scaffold:
+def scaffold(
+    given: DatasetConfig, task: Task | None, destination: Path, progress: Progress = SILENT
+) -> Scaffold:
     """`given` has the file's absolute path, the target, and whatever keys the user has set."""
-    found = survey_table(given, task)
+    found = survey_table(given, task, progress)
     data = found.dataset
     if found.task == "classification" and len(data.classes) < 2:
         raise UserError(
@@ -114,7 +117,7 @@ def _dataset_settings(
         "dates": list(dict.fromkeys([*given.dates, *dates])),
         "drop": found.drop,
     }
-    settings = {"path": _path_from(destination, data.source)}
+    settings: dict[str, Any] = {"path": _path_from(destination, data.source)}
     settings |= {key: value for key, value in guessed.items() if value}
     merged = {"path", "type", "target", "positive", "dates", "drop"}
     return settings | {key: value for key, value in chosen.items() if key not in merged}

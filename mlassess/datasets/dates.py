@@ -42,6 +42,11 @@ _SHORT_FORMATS = {
     r"[A-Za-z]{3} \d{4}": "%b %Y",
 }
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+# Forms such as 31 Okt 2024, which need a format but must not pass for categories.
+_SURELY_DATES = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[T, ]+\d\d?(:\d\d.{0,30}| ?[AaPp][Mm])"
+    r"|[0-3]?\d\.?[- ]?[A-Za-z\xc0-\xff]{3,10}\.?[- ]?(19|20)\d\d([ :]\d\d?:.{0,30})?"
+)
 _ORDERS = ("ymd", "dmy", "mdy")
 _GLANCE = 200
 
@@ -65,6 +70,8 @@ def looks_like_dates(column: Column, given: str | None) -> bool:
     text = text.take(np.arange(0, len(text), len(text) // _GLANCE + 1))
     text = text.filter(~gaps(text))
     if given and 2 * np.count_nonzero(~np.isnat(_by_format(text, given))) > len(text):
+        return True
+    if 2 * np.count_nonzero(matches(text, _SURELY_DATES)) > len(text):
         return True
     if 2 * np.count_nonzero(matches(text, r".*\d.*[-/. ].*\d.*")) <= len(text):
         return False

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from mlassess.config.dataset import Reading
@@ -56,6 +57,11 @@ def _cells(array: pa.Array) -> Cells:
     if array.type in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
         array.validate(full=True)
         return Cells.of(array.cast(pa.string()).fill_null("").dictionary_encode())
+    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        try:
+            pc.min_max(array).as_py()
+        except (OverflowError, ValueError):  # a database's "infinity"; as text, it can be named
+            return Cells.of(array.cast(pa.string()))
     if pa.types.is_float16(array.type):
         array = array.cast(pa.float32())
     if pa.types.is_duration(array.type):

@@ -242,6 +242,11 @@ def test_parquet_types(files):
     assert columns.iloc[1].isna().all()
 
 
+def test_a_parquet_date_out_of_range_is_refused(files):
+    table = pa.table({"x": pa.array([0, 1, 2**30], pa.date32()), "y": [1, 2, 4]})
+    assert "row 3, column 'x'" in files.refusal(parquet(table))
+
+
 @pytest.mark.parametrize("form", ["title", "gzip", "zip", "parquet", "workbook"])
 def test_a_damaged_byte_is_read_or_refused_but_never_a_crash(files, form):
     whole = FORMS[form].encode() if form == "title" else FORMS[form]

@@ -173,6 +173,14 @@ def test_a_given_date_format_binds(files):
     assert data.columns["x"].tolist() == [datetime(2024, 2, 1)]
 
 
+@pytest.mark.parametrize(
+    ("cell", "form"), [("31JAN2024", "%d%b%Y"), ("2024-01-31 00:00 CET", "%Y-%m-%d %H:%M CET")]
+)
+def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
+    assert "dataset.date_format" in files.refusal(files.table(cell))
+    assert files.load(files.table(cell), date_format=form).columns["x"][0] == datetime(2024, 1, 31)
+
+
 def test_digits_are_a_date_only_when_listed(files):
     table = files.table("20240131")
     assert files.load(table).columns["x"].tolist() == [20240131]
