@@ -1,0 +1,115 @@
+"""Fitting a forest: code the table once, then grow one tree per task."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlassess.forest.coding import code_table
+from mlassess.forest.compiling import Array, time_compilation
+from mlassess.forest.grower import grow_tree
+from mlassess.forest.nodes import Nodes, join
+from mlassess.forest.sampling import Sampler
+from mlassess.forest.settings import ForestSettings
+from mlassess.forest.threads import map_in_threads
+from mlassess.forest.trees import Trees
+
+__all__ = ["FittedForest", "ForestSettings", "fit_forest"]
+
+
+@dataclass(frozen=True, eq=False)
+class FittedForest:
+    trees: Trees
+    in_bag: Array | None  # as `Trees.predict_with_oob` takes it; None without a bootstrap
+    importances: Array  # (n_features,) each feature's share of the gain, averaged over the trees
+    compile_seconds: float  # 0 if the kernels were cached
+
+
+def fit_forest(
+    X: Array,
+    y: Array,
+    settings: ForestSettings,
+    *,
+    n_classes: int,
+    seed: int,
+    n_jobs: int,
+    sample_weight: Array | None = None,
+    on_tree: Callable[[int], None] | None = None,
+    on_compile: Callable[[], None] | None = None,
+) -> FittedForest:
+    """Fit X, float32 (n_rows, n_features) with NaN for missing, to y (n_rows,).
+
+    `n_classes` is 0 for regression; otherwise y holds classes from 0 to `n_classes - 1`. `on_tree`
+    gets the number of trees done, and `on_compile` is called before a compilation, both in the
+    calling thread. The result does not depend on `n_jobs`.
+    """
+    X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
+    _check_table(X, y, n_classes)
+    weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+    compile_seconds = time_compilation(_use_every_kernel, on_compile)
+    trees, in_bag, importances = _fit(X, y, weights, settings, n_classes, seed, n_jobs, on_tree)
+    return FittedForest(trees, in_bag, importances, compile_seconds)
+
+
+def _fit(
+    X: Array,
+    y: Array,
+    weights: Array | None,
+    settings: ForestSettings,
+    n_classes: int,
+    seed: int,
+    n_jobs: int,
+    on_tree: Callable[[int], None] | None,
+) -> tuple[Trees, Array | None, Array]:
+    n_rows, n_features = X.shape
+    rules = settings.rules(n_rows, n_features, n_classes)
+    codes, levels = code_table(X, n_jobs)
+    sampler = Sampler(y, weights, settings.n_draws(n_rows) if settings.bootstrap else None)
+    bag_shape = (settings.n_estimators, (n_rows + 7) // 8)
+    in_bag = np.empty(bag_shape, np.uint8) if settings.bootstrap else None
+
+    def grow(index: int) -> tuple[Nodes, Array]:
+        rng = np.random.default_rng([seed, index])
+        sample = sampler.draw(rng)
+        if in_bag is not None:
+            drawn = np.zeros(n_rows, np.bool_)
+            drawn[sample.rows] = True
+            in_bag[index] = np.packbits(drawn, bitorder="little")
+        return grow_tree(codes, levels, rules, sample, int(rng.integers(1, 2**63)))
+
+    grown = map_in_threads(grow, range(settings.n_estimators), n_jobs, on_tree)
+    trees = Trees(join([nodes for nodes, _ in grown]), n_features, max(1, int(n_classes)))
+    return trees, in_bag, _shares(np.sum([_shares(gains) for _, gains in grown], axis=0))
+
+
+def _use_every_kernel() -> None:
+    X = np.eye(2, dtype=np.float32)
+    trees, _, _ = _fit(X, np.arange(2.0), None, ForestSettings(n_estimators=1), 0, 0, 1, None)
+    trees.predict(X)
+
+
+def _shares(amounts: Array) -> Array:
+    return amounts / (amounts.sum() or 1.0)
+
+
+def _check_table(X: Array, y: Array, n_classes: int) -> None:
+    if X.ndim != 2 or X.size == 0 or y.shape != X.shape[:1]:
+        raise ValueError(f"X must be a table with a row for each y, not {X.shape} for {y.shape}")
+    if len(X) >= 2**31:
+        raise ValueError(f"X has {len(X):,} rows; the limit is {2**31 - 1:,}")
+    if not np.all(np.abs(y) < 1e100):  # Sums of squares must not overflow.
+        raise ValueError("y holds NaN, infinity or a value beyond 1e100")
+    if n_classes and not np.all((y >= 0) & (y < n_classes) & (y == np.floor(y))):
+        raise ValueError(f"y must hold classes from 0 to {n_classes - 1}")
+
+
+def _checked_weights(sample_weight: Array, n_rows: int) -> Array:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape {(n_rows,)}, not {weights.shape}")
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row")
+    # Scaling by a power of two is exact, and keeps products of weights in range.
+    return np.ldexp(weights, -np.frexp(weights.max())[1])

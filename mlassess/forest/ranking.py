@@ -1,0 +1,107 @@
+"""Reading a feature for a node's rows, and numbering its codes from 0 again without sorting.
+
+A node of 50 rows may hold codes scattered up to 400,000. Ranks keep their order and are few, so
+that the buckets that come next are few too. Ranks may have gaps.
+"""
+
+import numpy as np
+
+from mlassess.forest.coding import Codes
+from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.machine import count_ones
+from mlassess.forest.workspace import Bitset, Column
+
+ONE = np.uint64(1)
+
+
+@inlined
+def gather(codes: Codes, feature: int, rows: Array, column: Column) -> int:
+    """Fill `column` and return its number of entries, which is 1 if the feature is constant."""
+    start, width = codes.starts[feature], codes.widths[feature]
+    if width == 1:
+        return _gather(codes.as_uint8[start:], rows, column)
+    if width == 2:
+        return _gather(codes.as_uint16[start:], rows, column)
+    return _gather(codes.as_uint32[start:], rows, column)
+
+
+@inlined
+def _gather(source: Array, rows: Array, column: Column) -> int:
+    # Any of the node's codes would be correct here, and the commonest saves the most work.
+    first, middle, last = source[rows[0]], source[rows[len(rows) // 2]], source[rows[-1]]
+    common = first if first == last else min(first, middle, last)
+    n_kept = np.uint64(0)
+    for place in range(len(rows)):
+        # Write always and advance sometimes: an `if` here would be mispredicted often.
+        code = source[rows[place]]
+        column.codes[n_kept] = code
+        column.places[n_kept] = place
+        n_kept += np.uint64(code != common)
+    column.codes[n_kept] = common
+    return int64(n_kept) + 1
+
+
+@inlined
+def code_range(codes: Array) -> tuple[int, int]:
+    lowest = highest = codes[0]
+    for entry in range(len(codes)):
+        lowest = min(lowest, codes[entry])
+        highest = max(highest, codes[entry])
+    return int64(lowest), int64(highest)
+
+
+@inlined
+def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) -> int:
+    """Fill `ranks` by whichever way is cheapest, and return the highest rank plus 1."""
+    span = highest - lowest + 1
+    if span <= 2 * len(codes):
+        for entry in range(len(codes)):
+            ranks[entry] = codes[entry] - lowest
+        return span
+    if span <= 64:
+        return _rank_in_word(codes, lowest, ranks)
+    return _rank_in_bitset(codes, lowest, highest, bitset, ranks)
+
+
+@inlined
+def _rank_in_word(codes: Array, lowest: int, ranks: Array) -> int:
+    """Set a bit for each code. A code's rank is then the number of bits below its own."""
+    word = np.uint64(0)
+    for entry in range(len(codes)):
+        word |= _bit(codes[entry] - lowest)
+    for entry in range(len(codes)):
+        ranks[entry] = count_ones(word & (_bit(codes[entry] - lowest) - ONE))
+    return count_ones(word)
+
+
+@inlined
+def _rank_in_bitset(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) -> int:
+    """The same over many words, visiting only those that the summary says are in use."""
+    words, summary, ones_before, occupied = bitset
+    for entry in range(len(codes)):
+        code = codes[entry]
+        words[code >> 6] |= _bit(code)
+        summary[code >> 12] |= _bit(code >> 6)
+    n_ranks = n_occupied = 0
+    for group in range(lowest >> 12, (highest >> 12) + 1):
+        unvisited = summary[group]
+        summary[group] = 0
+        while unvisited:
+            below = (unvisited - ONE) & ~unvisited
+            index = np.uint32(64 * group + count_ones(below))
+            unvisited &= unvisited - ONE
+            ones_before[index] = n_ranks
+            n_ranks += count_ones(words[index])
+            occupied[n_occupied] = index
+            n_occupied += 1
+    for entry in range(len(codes)):
+        code = codes[entry]
+        ranks[entry] = ones_before[code >> 6] + count_ones(words[code >> 6] & (_bit(code) - ONE))
+    for visited in range(n_occupied):
+        words[occupied[visited]] = 0
+    return n_ranks
+
+
+@inlined
+def _bit(position: int) -> np.uint64:
+    return ONE << np.uint64(position & 63)

@@ -1,0 +1,30 @@
+"""Tasks in threads. The kernels release the GIL, so threads run them side by side."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_threads(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int,
+    on_result: Callable[[int], None] | None = None,
+) -> list[Result]:
+    """Results in the order of `items`. After Ctrl-C or an error, only running tasks finish."""
+    if n_jobs < 1:
+        raise ValueError(f"n_jobs must be at least 1, not {n_jobs}")
+    results = []
+    pool = ThreadPoolExecutor(n_jobs)
+    try:
+        alone = n_jobs == 1 or len(items) == 1
+        for result in map(task, items) if alone else pool.map(task, items):
+            results.append(result)
+            if on_result:
+                on_result(len(results))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
