@@ -88,7 +88,7 @@ def scaffold(
 
 
 _COMMENTS = {
-    "path": "relative to this file",
+    "path": "a relative path starts at this file",
     "positive": "the class that precision and recall are about",
     "log_target": "fit on log1p, so that errors count in proportion",
     "id": "names rows in predictions; never a feature",

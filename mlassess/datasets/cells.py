@@ -73,7 +73,12 @@ class Cells:
 
     def spread(self, per_value: NDArray[Any]) -> NDArray[Any]:
         """(values,) to (rows,)."""
-        return per_value if self.codes is None else per_value.take(self.codes)
+        if self.codes is None:
+            return per_value
+        if self.codes.itemsize == per_value.itemsize == 1:  # several times faster than `take`
+            table = per_value.tobytes().ljust(256, b"\0")
+            return np.frombuffer(bytearray(self.codes.data).translate(table), per_value.dtype)
+        return per_value.take(self.codes)
 
     def empty(self) -> Mask:
         """(values,): which are no value at all."""
