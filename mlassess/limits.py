@@ -1,6 +1,6 @@
 """Sizes past which input is refused. docs/limits.md lists them."""
 
-CONFIG_BYTES = 1_000_000
+CONFIG_BYTES = 250_000
 CONFIG_VALUES = 100_000  # after YAML aliases are expanded
 CONFIG_DEPTH = 20
 COLUMNS = 20_000
@@ -8,3 +8,6 @@ CLASSES = 1_000
 UNPACKED_BYTES = 8 * 2**30  # of one gzip or zip archive, workbook or model file
 IDX_BYTES = 2**30  # as an IDX header or an npz array declares it
 TRIALS = 10_000
+FOLDS = 1_000
+REPEATS = 1_000
+ESTIMATORS = 100_000  # trees, rounds or bagged members

@@ -1,5 +1,10 @@
 """How long work tells a front end what it is doing, without knowing of any."""
 
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Progress:
     """Ignores everything. The command line overrides these methods to draw on stderr."""
@@ -12,3 +17,16 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+class Stopwatch:
+    """Seconds spent in each stage."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - start

@@ -1,0 +1,15 @@
+# Blue Book for Bulldozers: extremely randomised trees with the tuned settings.
+dataset:
+  type: bulldozers
+  log_target: true      # the competition scores the error of the log price
+  id: null              # so SalesID is a feature, as in the published experiments
+split:
+  type: time
+  column: saledate
+  validation: 2012-01-01
+model:
+  type: extra_trees
+  n_estimators: 40
+  min_samples_leaf: 3   # no leaf holds fewer rows
+  max_features: 0.5     # each split chooses among a random half of the features
+metrics: [rmsle, r2_log]

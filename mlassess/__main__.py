@@ -1,0 +1,3 @@
+from mlassess.cli import main
+
+main()

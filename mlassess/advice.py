@@ -1,0 +1,40 @@
+"""The findings' stable codes, and the line of advice that goes with each."""
+
+from collections.abc import Sequence
+
+from mlassess.record import Finding, Record
+
+ADVICE = {
+    "no-better-than-baseline": "Check the target and the features before tuning the model.",
+    "overfitting": "Constrain the model (min_samples_leaf, max_depth, alpha) or add rows.",
+    "time-shift": "Trust validation over out-of-bag; try dropping the columns that drift.",
+    "drift": "Try these in dataset.drop, then compare the two runs.",
+    "leakage": "If it is not known when you predict, add it to dataset.drop.",
+    "duplicate-rows": "Remove the copies, or keep them on one side with split.group.",
+    "random-split-on-time": "If the model will predict later rows, use split.type: time.",
+    "imbalance": "Judge by balanced_accuracy, f1 or average_precision instead.",
+    "not-converged": "Raise model.max_iter, or loosen model.tol.",
+    "test-reused": "Choose between models on validation; seal fresh rows for a final score.",
+}
+
+
+def finding(code: str, message: str, columns: Sequence[str] = (), **evidence: object) -> Finding:
+    return {
+        "code": code,
+        "columns": list(columns),
+        "message": message,
+        "advice": ADVICE[code],
+        "evidence": evidence,
+    }
+
+
+def note_test_reuse(record: Record) -> None:
+    """Bring the one finding that changes after training up to date with `test_looks`."""
+    code, looks = "test-reused", record["test_looks"]
+    record["findings"] = [found for found in record["findings"] if found["code"] != code]
+    if looks > 1 and code not in (record["config"].get("silence") or []):
+        message = (
+            f"The test rows have been scored {looks} times. "
+            "Each choice made after a look makes their score more optimistic."
+        )
+        record["findings"].append(finding(code, message, looks=looks))

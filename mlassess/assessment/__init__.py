@@ -1,0 +1,1 @@
+"""Judging predictions, whether a model here made them or another tool did."""

@@ -1,0 +1,97 @@
+"""Predictions for a set of rows, and the table they are saved as."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_ABOUT = ("row", "id", "fold", "time", "group")
+
+
+def decide(
+    outputs: NDArray[np.float64], threshold: float | NDArray[np.float64] | None = None
+) -> NDArray[Any]:
+    """Outputs (rows, 1 or classes) to values or class codes. At the threshold a row is positive."""
+    if outputs.shape[1] == 1:
+        return outputs[:, 0]
+    if threshold is None:
+        return outputs.argmax(axis=1).astype(np.int32)
+    return (outputs[:, 1] >= threshold).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """With two classes, the second is the positive one."""
+
+    about: pd.DataFrame  # row, and as they apply: id, fold, and time or group
+    truth: NDArray[Any]  # values, or codes into classes
+    predicted: NDArray[Any]
+    classes: list[str]  # empty for regression
+    probabilities: NDArray[np.float64] | None = None  # (rows, classes)
+    are_scores: bool = False  # a margin model's: they rank rows, but are no probabilities
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, rows: NDArray[Any]) -> "Predictions":
+        return replace(
+            self,
+            about=self.about.iloc[rows].reset_index(drop=True),
+            truth=self.truth[rows],
+            predicted=self.predicted[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+        )
+
+    def with_outputs(self, outputs: NDArray[np.float64], predicted: NDArray[Any]) -> "Predictions":
+        return replace(self, predicted=predicted, probabilities=outputs if self.classes else None)
+
+    def at_threshold(self, threshold: float) -> "Predictions":
+        assert self.probabilities is not None
+        return replace(self, predicted=decide(self.probabilities, threshold))
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {"truth": self.truth, "prediction": self.predicted}
+        if self.classes:
+            columns = {k: pd.Categorical.from_codes(v, self.classes) for k, v in columns.items()}
+        if self.probabilities is not None:
+            prefix = "score" if self.are_scores else "probability"
+            names = [f"{prefix}_{label}" for label in self.classes]
+            columns.update(zip(names, self.probabilities.T, strict=True))
+        return pd.concat([self.about, pd.DataFrame(columns)], axis=1)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, classes: list[str]) -> "Predictions":
+        about = frame[[name for name in _ABOUT if name in frame]]
+        if not classes:
+            return cls(about, frame["truth"].to_numpy(), frame["prediction"].to_numpy(), [])
+        truth, predicted = (
+            frame[name].astype("category").cat.set_categories(classes).cat.codes.to_numpy(np.int32)
+            for name in ("truth", "prediction")
+        )
+        for prefix in ("probability", "score"):
+            names = [f"{prefix}_{label}" for label in classes]
+            if names[0] in frame:
+                outputs = frame[names].to_numpy()
+                return cls(about, truth, predicted, classes, outputs, prefix == "score")
+        return cls(about, truth, predicted, classes)
+
+
+def fingerprint(*arrays: NDArray[Any]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, "<f8").data)
+    return digest.hexdigest()[:16]
+
+
+def worst_rows(predictions: Predictions) -> NDArray[np.intp]:
+    """The wrong rows, starting with the largest error or the most confident mistake."""
+    truth, predicted = predictions.truth, predictions.predicted
+    wrong = np.flatnonzero(truth != predicted)
+    if not predictions.classes:
+        return wrong[np.argsort(-np.abs(truth - predicted)[wrong], kind="stable")]
+    if predictions.probabilities is None:
+        return wrong
+    return wrong[np.argsort(-predictions.probabilities[wrong, predicted[wrong]], kind="stable")]

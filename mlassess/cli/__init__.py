@@ -1,0 +1,123 @@
+"""The command line: one thin file per command, and here the turning of errors into exit statuses.
+
+Command files import what is heavy inside their function, so that `report` and `--help` are instant.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+import mlassess
+from mlassess.cli import (
+    compare,
+    explain,
+    init,
+    list_runs,
+    output,
+    predict,
+    report,
+    reproduce,
+    schema,
+    score,
+    sweep,
+    test,
+    train,
+)
+from mlassess.errors import UserError
+
+BAD_INPUT, BUG = 2, 70
+
+app = typer.Typer(
+    name="mlassess",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for _name, _command in {
+    "init": init.init,
+    "train": train.train,
+    "report": report.report,
+    "list": list_runs.list_runs,
+    "compare": compare.compare,
+    "test": test.test,
+    "predict": predict.predict,
+    "explain": explain.explain,
+    "sweep": sweep.sweep,
+    "score": score.score,
+    "reproduce": reproduce.reproduce,
+    "schema": schema.schema,
+}.items():
+    app.command(_name)(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        output.write(f"mlassess {mlassess.__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """How good is this model really, and is this change really better?
+
+    \b
+    Example:
+      mlassess init --example digits
+      mlassess train digits.yaml
+    """
+
+
+class _Stopped(BaseException):
+    """A signal, raised so that a run in progress is marked before the process ends."""
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise _Stopped(number)
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    # Read when NumPy loads. BLAS runs on one thread here, so idle ones would only exceed --jobs.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        app(prog_name="mlassess")
+    except _Stopped as stopped:
+        _leave(128 + stopped.args[0], "Stopped.")
+    except UserError as error:
+        _leave(BAD_INPUT, f"Error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = ". Check the path, its permissions and the free space." if error.errno else ""
+        _leave(BAD_INPUT, f"Error: {place}{error.strerror or error}{remedy}")
+    except MemoryError:
+        _leave(
+            BAD_INPUT, "Error: out of memory. Try dataset.sample, a smaller model or fewer --jobs."
+        )
+    except Exception as error:
+        if isinstance(error.__cause__ or error.__context__, _Stopped):  # wrapped by native code
+            _leave(128 + (error.__cause__ or error.__context__).args[0], "Stopped.")  # type: ignore[union-attr]
+        _leave(
+            BUG,
+            *traceback.format_exc().splitlines(),
+            "This is a bug in mlassess. Please report it.",
+        )
+    sys.exit(0)
+
+
+def _leave(status: int, *lines: str) -> NoReturn:
+    for line in lines:
+        output.note(line)
+    os._exit(status)  # without waiting for threads that are still inside a fit

@@ -1,0 +1,68 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from mlassess.cli import options, output
+from mlassess.reports.comparison_report import comparison_report
+from mlassess.store.lookup import find_run, runs_folder
+
+
+class Requirement(StrEnum):
+    NOT_WORSE = "not-worse"
+    BETTER = "better"
+
+
+def compare(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="The run to judge against.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge.")],
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: BASE's primary metric.")
+    ] = None,
+    margin: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            callback=options.finite,
+            metavar="X",
+            help="A difference this small does not matter.",
+        ),
+    ] = 0.0,
+    require: Annotated[
+        Requirement | None, typer.Option(help="Also exit 1 unless NEW is shown to be this.")
+    ] = None,
+    html: options.Html = None,
+    as_json: options.Json = False,
+    markdown: options.Markdown = False,
+    junit: options.Junit = None,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Say whether NEW is really better or worse than BASE. Exits 1 if worse.
+
+    \b
+    Example:
+      mlassess compare runs/main latest --margin 0.01 --require not-worse
+    """
+    output.require_one_format(as_json, markdown)
+    runs = [find_run(reference, runs_folder(runs_dir)) for reference in (base, new)]
+
+    from mlassess.pipeline import comparing
+    from mlassess.threads import bounded_threads
+
+    with bounded_threads(jobs):
+        before, after = map(comparing.scored, runs)
+        result = comparing.compare(
+            before, after, metric, margin, require.value if require else None
+        )
+        if html:
+            from mlassess.reports.html import comparison_page
+
+            output.save(html, comparison_page(result, runs[0], runs[1]).encode())
+    if junit:
+        from mlassess.reports.junit import comparison_junit
+
+        output.save(junit, comparison_junit(result))
+    output.show(result, comparison_report(result), as_json, markdown)
+    if not result["passed"]:
+        raise typer.Exit(options.FAILED)

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import typer
+
+from mlassess.cli import options, output
+from mlassess.reports.blocks import Block, Item, Items, Paragraph
+from mlassess.store.lookup import find_run, runs_folder
+
+if TYPE_CHECKING:
+    from mlassess.actions.reproduce import Reproduction
+
+
+def reproduce(
+    run: options.RunName,
+    data: options.Data = None,
+    as_json: options.Json = False,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Train a run again and check its predictions. Exits 1 if they differ.
+
+    \b
+    Example:
+      mlassess reproduce latest
+    """
+    found = find_run(run, runs_folder(runs_dir))
+
+    from mlassess.actions import reproduce as action
+
+    with options.bench_for(runs_dir, jobs) as bench:
+        result = action.reproduce(found, data, bench)
+    output.show(result, _report(result), as_json)
+    if not result["reproduced"]:
+        raise typer.Exit(options.FAILED)
+
+
+def _report(result: "Reproduction") -> Iterator[Block]:
+    run, rows = result["id"], result["rows"]
+    if result["reproduced"]:
+        yield Paragraph(f"Reproduced {run}: all {rows:,} predictions are the same.", "good")
+    else:
+        yield Paragraph(
+            f"NOT reproduced {run}: {result['rows_differing']:,} of {rows:,} rows differ.", "bad"
+        )
+    if result["changes"]:
+        yield Items(
+            [Item(f"{c['kind']} changed", c["message"], "warning") for c in result["changes"]]
+        )
+    elif not result["reproduced"]:
+        yield Paragraph(
+            "The data, config and libraries are the same; the processor or system may differ."
+        )

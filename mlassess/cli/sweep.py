@@ -1,0 +1,61 @@
+from contextlib import ExitStack
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from mlassess.cli import options, output
+from mlassess.reports.sweep_report import sweep_report
+
+
+class Part(StrEnum):
+    VALIDATION = "validation"
+    OOB = "oob"
+
+
+def sweep(
+    config: options.ConfigFile,
+    axes: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=A,B]...", help="Config keys and the values to try."),
+    ] = None,
+    on: Annotated[
+        Part | None, typer.Option(help="The score to rank by. Default: validation.")
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Run this many, drawn from the grid.")
+    ] = None,
+    html: options.Html = None,
+    as_json: options.Json = False,
+    markdown: options.Markdown = False,
+    scheduler: options.Scheduler = None,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Try a grid of settings, and say which ones tie with the best.
+
+    \b
+    Example:
+      mlassess sweep config.yaml model.min_samples_leaf=1,3,10
+    """
+    from mlassess.config.grid import load_grid
+
+    output.require_one_format(as_json, markdown)
+    grid = load_grid(config, axes or [], on.value if on else None, trials)
+
+    from mlassess.sweep import run_sweep
+
+    with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
+        cluster = None
+        if scheduler:
+            from mlassess.cluster import connected
+
+            cluster = stack.enter_context(connected(scheduler))
+        result = run_sweep(grid, bench, cluster)
+    output.show(result, sweep_report(result), as_json, markdown)
+    if html:
+        from mlassess.reports.html import sweep_page
+
+        output.save(html, sweep_page(result).encode())
+    if not all(trial.get("passed") and "error" not in trial for trial in result["trials"]):
+        raise typer.Exit(options.FAILED)

@@ -1,0 +1,27 @@
+from mlassess.cli import options, output
+from mlassess.cli.report import show_run
+from mlassess.store.lookup import find_run, runs_folder
+
+
+def test(
+    run: options.RunName,
+    data: options.Data = None,
+    as_json: options.Json = False,
+    markdown: options.Markdown = False,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Score the sealed test rows, and count the look.
+
+    \b
+    Example:
+      mlassess test latest
+    """
+    output.require_one_format(as_json, markdown)
+    found = find_run(run, runs_folder(runs_dir))
+
+    from mlassess.actions.unseal import score_test_rows
+
+    with options.bench_for(runs_dir, jobs) as bench:
+        tested = score_test_rows(found, data, bench)
+    show_run(tested, as_json, markdown)

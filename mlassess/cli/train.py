@@ -1,0 +1,52 @@
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from mlassess.cli import options, output
+from mlassess.cli.report import show_run
+from mlassess.errors import UserError
+
+
+def train(
+    config: options.ConfigFile,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="Override any config key by its dotted name."
+        ),
+    ] = None,
+    as_json: options.Json = False,
+    markdown: options.Markdown = False,
+    junit: options.Junit = None,
+    scheduler: options.Scheduler = None,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Run an experiment, print its report, save it and apply its gates.
+
+    \b
+    Example:
+      mlassess train config.yaml model.n_estimators=100
+    """
+    from mlassess.config.loading import load_config
+
+    output.require_one_format(as_json, markdown)
+    settings = load_config(config, overrides or [])  # before the slow imports, to refuse at once
+
+    from mlassess import experiment
+
+    with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
+        if scheduler:
+            from mlassess.cluster import connected
+
+            bench = replace(bench, fitter=stack.enter_context(connected(scheduler)).fitter)
+        run = experiment.train(settings, bench)
+    output.note(f"Saved {run.path}")
+    show_run(run, as_json, markdown, junit)
+    for gate in run.record["gates"]:
+        if gate.get("unchecked"):
+            raise UserError(f'the gate "{gate["rule"]}" cannot be checked: {gate["message"]}')
+    if not run.passed:
+        raise typer.Exit(options.FAILED)

@@ -1,0 +1,169 @@
+"""Fits on an existing dask.distributed cluster. Workers need mlassess, and none of your files."""
+
+import logging
+import pickle
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import mlassess
+from mlassess.config.schema import Config
+from mlassess.errors import UserError, quote
+from mlassess.experiment import Fitter
+from mlassess.pipeline.fitting import Fit, Job, fit, jobs_for, report_fits
+from mlassess.pipeline.problem import Problem
+from mlassess.progress import SILENT, Progress
+from mlassess.store.provenance import library_versions
+
+_CONNECT_SECONDS = 5
+_WORKER_SECONDS = 30
+_POLL_SECONDS = 2
+
+
+def _fit_on_worker(config: Config, problem: Problem, job: Job, versions: dict[str, str]) -> Fit:
+    from threadpoolctl import threadpool_limits
+
+    _require_same(versions, library_versions(), "that joined late")
+    threadpool_limits(1, user_api="blas")
+    # One thread for each fit: a worker already runs as many fits as it has threads.
+    return fit(config, problem, job, 1, SILENT)
+
+
+def _require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
+    for name, version in ours.items():
+        if name != "python" and theirs.get(name) != version:
+            raise UserError(
+                f"--scheduler: the worker {worker} has {name} {theirs.get(name)}, and this is "
+                f"{version}, so their results could differ. Install the same version on both."
+            )
+
+
+class DaskCluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+
+    def fitter(
+        self, config: Config, problem: Problem, jobs: int, progress: Progress
+    ) -> dict[Job, Fit]:
+        return self.fitter_for([config], problem)(config, problem, jobs, progress)
+
+    def fitter_for(self, configs: list[Config], problem: Problem) -> Fitter:
+        queue = _Queue(self, configs, problem)
+        return lambda config, problem, jobs, progress: queue.collect(config, progress)
+
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def send(self, problem: Problem) -> Any:
+        # Held by the scheduler as a task, not scattered, so that it outlives any worker.
+        return self._client.submit(
+            pickle.loads, pickle.dumps(problem), key=f"data-{uuid.uuid4().hex}"
+        )
+
+    def start(self, config: Config, data: Any, job: Job) -> Any:
+        key = f"fit-{uuid.uuid4().hex}"
+        return self._client.submit(_fit_on_worker, config, data, job, library_versions(), key=key)
+
+    def result(self, future: Any) -> Fit:
+        from distributed import KilledWorker
+
+        while True:
+            try:
+                done: Fit = future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                self.wait_for_worker()
+            except KilledWorker:
+                raise UserError(
+                    "--scheduler: every worker that took this fit died, perhaps out of memory. "
+                    "Give the workers more, or train a smaller model."
+                ) from None
+            except (CancelledError, OSError) as error:
+                raise self._lost("the connection was lost") from error
+            else:
+                return done
+
+    def wait_for_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise self._lost(f"it has had no worker for {_WORKER_SECONDS} s") from None
+        except Exception as error:  # a closed client raises a plain Exception
+            raise self._lost("the connection was lost") from error
+
+    def _lost(self, reason: str) -> ConnectionError:
+        # No UserError: this ends a sweep, where that would only fail one trial after another.
+        return ConnectionError(
+            f"--scheduler {self._address}: {reason}. Start `dask scheduler` and `dask worker "
+            f"{self._address}`, then run this again; finished trials are reused."
+        )
+
+
+class _Queue:
+    """Keeps the workers busy with the fits to come, but not so far ahead that models pile up."""
+
+    def __init__(self, cluster: DaskCluster, configs: list[Config], problem: Problem) -> None:
+        self._cluster, self._problem = cluster, problem
+        self._data, self._ahead = cluster.send(problem), 2 * cluster.threads()
+        self._waiting = deque(
+            (config, job) for config in configs for job in jobs_for(config, problem)
+        )
+        self._started: deque[tuple[Config, Job, Any]] = deque()
+
+    def collect(self, config: Config, progress: Progress) -> dict[Job, Fit]:
+        fits, total = dict[Job, Fit](), len(jobs_for(config, self._problem))
+        while len(fits) < total:
+            while self._waiting and len(self._started) <= self._ahead:
+                owner, job = self._waiting.popleft()
+                self._started.append((owner, job, self._cluster.start(owner, self._data, job)))
+            owner, job, future = self._started.popleft()
+            if owner is config:  # otherwise it is left over from a trial that failed
+                report_fits(progress, self._problem, len(fits), total)
+                fits[job] = self._cluster.result(future)
+        report_fits(progress, self._problem, total, total)
+        return fits
+
+
+@contextmanager
+def connected(address: str) -> Iterator[DaskCluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError(
+            '--scheduler needs the dask extra. Install it with pip install ".[dask]".'
+        ) from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"--scheduler: cannot reach {quote(address)}: {error}. Check that `dask scheduler` "
+            "runs there, and write the address as tcp://HOST:PORT."
+        ) from None
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        cluster = DaskCluster(client, address)
+        cluster.wait_for_worker()
+        _check_workers(client)
+        yield cluster
+
+
+def _check_workers(client: Any) -> None:
+    def report() -> dict[str, str]:  # nested, so that it travels as code and needs no mlassess
+        try:
+            import mlassess
+        except ImportError:
+            return {"mlassess": "not installed"}
+        return {"mlassess": mlassess.__version__}
+
+    for worker, versions in client.run(report).items():
+        _require_same({"mlassess": mlassess.__version__}, versions, worker)
+    for worker, versions in client.run(_versions).items():
+        _require_same(library_versions(), versions, worker)
+
+
+def _versions() -> dict[str, str]:
+    return library_versions()

@@ -1,0 +1,161 @@
+"""From a file and its overrides to a checked config with every default filled in."""
+
+import copy
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mlassess.config import rules
+from mlassess.config.dataset import Reading
+from mlassess.config.document import COMMAND_LINE, Document, Key, parse_overrides, read_document
+from mlassess.config.model import (
+    CRITERIA,
+    LIGHTGBM_NAMES,
+    LOSSES,
+    MODEL_SECTIONS,
+    Forest,
+    Sgd,
+    gives_probabilities,
+)
+from mlassess.config.schema import Config
+from mlassess.config.section import Section
+from mlassess.config.validation import validate
+from mlassess.errors import suggest
+from mlassess.metrics import METRICS, default_metrics
+
+S = TypeVar("S", bound=Section)
+
+_NAMED_DATASETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "digits": ("classification", {"target": "label"}),
+    "mnist": ("classification", {"target": "label"}),
+    "bulldozers": ("regression", {"target": "SalePrice", "id": "SalesID", "dates": ["saledate"]}),
+}
+DEFAULT_VALIDATION = 0.2
+
+
+def load_config(
+    source: Path | Mapping[str, Any], overrides: Iterable[str] | Mapping[str, Any] = ()
+) -> Config:
+    document = (
+        read_document(source)
+        if isinstance(source, Path)
+        else Document("config", values=_plain(source))
+    )
+    changes = (
+        _plain(overrides).items() if isinstance(overrides, Mapping) else parse_overrides(overrides)
+    )
+    return resolve(document.with_overrides(changes))
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A Python caller's paths, dates, tuples and NumPy numbers, as YAML would have given them."""
+    text = json.dumps(
+        dict(values), default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v)
+    )
+    return dict(json.loads(text))
+
+
+def load_reading(overrides: Iterable[str], section: type[S] = Reading) -> S:  # type: ignore[assignment]
+    """`dataset.KEY=value` arguments, for commands that read a table without a config."""
+    document = Document(COMMAND_LINE).with_overrides(parse_overrides(overrides))
+    for name, value in document.values.items():
+        if name != "dataset" or not isinstance(value, dict):
+            keys = [f"dataset.{key}" for key in section.model_fields]
+            raise document.error((name,), f"unknown key. {suggest(f'dataset.{name}', keys)}")
+    return validate(section, document, ("dataset",))
+
+
+def resolve(document: Document) -> Config:
+    document = copy.deepcopy(document)
+    _apply_shorthands(document)
+    config = _with_defaults(validate(Config, document))
+    for key, problem in rules.problems(config):
+        raise document.error(key, problem)
+    gated = [gate.metric for gate in config.gates if gate.metric]
+    config = config.model_copy(update={"metrics": list(dict.fromkeys(config.metrics + gated))})
+    return Config.model_validate(_with_absolute_paths(config.plain(), document))
+
+
+def _apply_shorthands(document: Document) -> None:
+    values = document.values
+    values.setdefault("name", Path(document.source).stem[:200])
+    for name in ("split", "metrics", "gates", "silence"):  # a heading with nothing under it
+        if name in values and values[name] is None:
+            del values[name]
+    for name in ("dataset", "split", "model"):
+        if isinstance(values.get(name), str):
+            values[name] = {"type": values[name]}
+    dataset, model = values.get("dataset"), values.get("model")
+    if isinstance(dataset, dict) and str(dataset.get("type")) in _NAMED_DATASETS:
+        task, defaults = _NAMED_DATASETS[dataset["type"]]
+        values.setdefault("task", task)
+        values["dataset"] = {**defaults, **dataset}
+    if isinstance(model, dict) and str(model.get("type")) in MODEL_SECTIONS:
+        _tidy_parameters(model, document)
+
+
+def _tidy_parameters(model: dict[str, Any], document: Document) -> None:
+    if model["type"] == "gradient_boosting":
+        for alias, name in LIGHTGBM_NAMES.items():
+            if alias not in model:
+                continue
+            places = [document.place(("model", key)) for key in (alias, name)]
+            if name in model and places.count(COMMAND_LINE) != 1:
+                raise document.error(("model", alias), f"this is also set as {name}. Keep one.")
+            value = model.pop(alias)
+            if name not in model or places[0] == COMMAND_LINE:
+                model[name], document.places["model", name] = value, places[0]
+    # null removes another model's parameter, so that model.type can be overridden.
+    own = MODEL_SECTIONS[model["type"]].model_fields
+    foreign = {name for other in MODEL_SECTIONS.values() for name in other.model_fields} - {*own}
+    for name in foreign:
+        if name in model and model[name] is None:
+            del model[name]
+
+
+def _with_defaults(config: Config) -> Config:
+    """Defaults that depend on other keys."""
+    model, split, classifying = config.model, config.split, config.task == "classification"
+    defaults: dict[str, Any] = {}
+    if isinstance(model, Sgd):
+        defaults["loss"] = LOSSES[config.task][0]
+        defaults["learning_rate"] = "optimal" if classifying else "invscaling"
+        defaults["power_t"] = 0.5 if classifying else 0.25
+    if hasattr(model, "criterion"):
+        defaults["criterion"] = CRITERIA[config.task][0]
+    if isinstance(model, Forest):
+        unset = "max_features" not in model.model_fields_set
+        defaults["max_features"] = "sqrt" if classifying and unset else 1.0
+    model = model.model_copy(
+        update={k: v for k, v in defaults.items() if getattr(model, k) is None}
+    )
+
+    if split.type == "time" and not split.column and len(config.dataset.dates) == 1:
+        split = split.model_copy(update={"column": config.dataset.dates[0]})
+    if split.type != "none" and split.validation is None and not split.folds:
+        split = split.model_copy(update={"validation": DEFAULT_VALIDATION})
+
+    in_logs = config.dataset.log_target or config.dataset.type == "bulldozers"
+    metrics = config.metrics or [
+        name
+        for name in default_metrics(config.task, log_target=in_logs)
+        if METRICS[name].needs != "probabilities" or gives_probabilities(model)
+    ]
+    return config.model_copy(update={"model": model, "split": split, "metrics": metrics})
+
+
+def _with_absolute_paths(settings: dict[str, Any], document: Document) -> dict[str, Any]:
+    def absolute(key: Key, path: str) -> Path:
+        folder = Path.cwd() if document.place(key) == COMMAND_LINE else document.folder
+        return Path(os.path.normpath(folder / os.path.expanduser(path)))
+
+    if path := settings["dataset"]["path"]:
+        settings["dataset"]["path"] = str(absolute(("dataset", "path"), path))
+    for index, gate in enumerate(settings["gates"]):
+        if run := gate.get("not_worse_than"):
+            folder = absolute(("gates", index, "not_worse_than"), run)
+            if "/" in run or os.path.isdir(folder):  # otherwise it is an id or a name
+                gate["not_worse_than"] = str(folder)
+    return settings

@@ -1,0 +1,133 @@
+"""What a config must satisfy beyond the type of each key."""
+
+from collections.abc import Iterator
+
+from mlassess.advice import ADVICE
+from mlassess.config import model as models
+from mlassess.config.document import Key
+from mlassess.config.schema import Config, Gate
+from mlassess.errors import quote, suggest
+from mlassess.metrics import METRICS, Task
+
+Problems = Iterator[tuple[Key, str]]
+
+
+def problems(config: Config) -> Problems:
+    yield from _dataset(config)
+    yield from _split(config)
+    yield from _model(config)
+    yield from _classes_only(config)
+    for index, name in enumerate(config.metrics):
+        yield from _metric(config, name, ("metrics", index))
+        if name in config.metrics[:index]:
+            yield ("metrics", index), f"{quote(name)} is repeated. Keep one."
+    for index, gate in enumerate(config.gates):
+        yield from _gate(config, gate, ("gates", index))
+    for index, entry in enumerate(config.silence):
+        code, _, column = entry.partition(":")
+        yield from _finding(code, ("silence", index))
+        if column and code not in ("drift", "leakage"):
+            yield ("silence", index), f"{code} is not about one column. Write just {code}."
+
+
+def metric_problem(name: str, task: Task) -> str | None:
+    suitable = [other for other, metric in METRICS.items() if metric.task == task]
+    if name not in METRICS:
+        return f"{quote(name)} is not a metric. {suggest(name, suitable)}"
+    if name not in suitable:
+        return f"{quote(name)} does not suit {task}. {suggest('', suitable)}"
+    return None
+
+
+def _metric(config: Config, name: str, key: Key) -> Problems:
+    if problem := metric_problem(name, config.task):
+        yield key, problem
+    elif METRICS[name].needs == "probabilities" and not models.gives_probabilities(config.model):
+        yield key, f"{name} needs probabilities. Use model.loss: log_loss, or another metric."
+
+
+def _finding(code: str, key: Key) -> Problems:
+    if code not in ADVICE:
+        yield key, f"{quote(code)} is not a finding. {suggest(code, ADVICE)}"
+
+
+def _dataset(config: Config) -> Problems:
+    dataset = config.dataset
+    if dataset.type == "table" and not dataset.path:
+        yield ("dataset", "path"), "a table needs this key. Name its file."
+    if not dataset.target:
+        yield ("dataset", "target"), "this key is required. Name the column to predict."
+    if dataset.log_target and config.task == "classification":
+        yield ("dataset", "log_target"), "this is for regression. Remove it."
+    for column, levels in dataset.ordered.items():
+        if not levels or len(set(levels)) < len(levels):
+            yield ("dataset", "ordered", column), "list each level once, lowest first."
+
+
+def _split(config: Config) -> Problems:
+    split = config.split
+    if "type" not in split.model_fields_set and (split.column or split.gap):
+        yield ("split",), "column and gap are for a time split. Add type: time."
+    if split.type == "time" and not split.column:
+        yield ("split", "column"), "a time split needs this key. Name the column of dates."
+    if split.time_column and split.group:
+        yield ("split", "group"), "groups are for a random split. Remove it, or use type: random."
+    for name in ("validation", "test"):
+        size = getattr(split, name)
+        used = f"split.{name}" not in split.unused_keys()
+        if used and isinstance(size, str) and not split.time_column:
+            remedy = "Set split.type: time and split.column, or give a fraction or a row count."
+            yield ("split", name), f"the date {quote(size)} needs a time split. {remedy}"
+    if config.dataset.type == "mnist" and split.test is not None:
+        yield ("split", "test"), "MNIST's official test images are the sealed part. Remove it."
+
+
+def _model(config: Config) -> Problems:
+    model = config.model
+    for name, by_task in (("loss", models.LOSSES), ("criterion", models.CRITERIA)):
+        value, choices = getattr(model, name, None), by_task[config.task]
+        if value is not None and value not in choices:
+            yield (
+                ("model", name),
+                f"{quote(value)} is not for {config.task}. {suggest(value, choices)}",
+            )
+    forest = isinstance(model, models.Forest)
+    if models.reports_oob(model) and not models.leaves_rows_out(model):
+        remedy = "Set model.bootstrap: true" if forest else "Add model.bagging with bootstrap"
+        yield ("model", "oob_score"), f"no row is ever out of bag. {remedy}, or set it to false."
+    if isinstance(model, models.Forest) and model.max_samples is not None and not model.bootstrap:
+        yield ("model", "max_samples"), "this needs model.bootstrap: true. Set that, or remove it."
+    if isinstance(model, models.Sgd) and model.alpha == 0 and model.learning_rate == "optimal":
+        yield ("model", "alpha"), "0 does not work with learning_rate: optimal. Use adaptive."
+
+
+def _classes_only(config: Config) -> Problems:
+    settings: dict[Key, object] = {
+        ("dataset", "positive"): config.dataset.positive,
+        ("model", "class_weight"): config.model.class_weight,
+        ("threshold",): config.threshold,
+    }
+    for key, value in settings.items():
+        if value is not None and config.task == "regression":
+            yield key, "this is for classification. Remove it, or change the task."
+    if config.threshold and len(config.threshold.model_dump(exclude_none=True)) != 1:
+        yield ("threshold",), "give a number, or one of maximize, min_precision and min_recall."
+    if config.threshold and not models.gives_probabilities(config.model):
+        yield ("threshold",), "this needs probabilities. Use model.loss: log_loss."
+
+
+def _gate(config: Config, gate: Gate, key: Key) -> Problems:
+    given = set(gate.model_dump(exclude_none=True))
+    bounded = gate.metric and {"metric"} < given <= {"metric", "min", "max"}
+    relative = given - {"margin"} == {"metric", "not_worse_than"}
+    if not (bounded or relative or given == {"finding"}):
+        forms = "{metric, min or max}, {metric, not_worse_than, margin} or {finding}"
+        yield key, f"a gate is one of {forms}."
+    if gate.finding:
+        yield from _finding(gate.finding, (*key, "finding"))
+        if gate.finding in config.silence:
+            yield key, f"{gate.finding} is silenced, so this gate cannot fail. Remove one of them."
+    if gate.metric:
+        yield from _metric(config, gate.metric, (*key, "metric"))
+        if config.split.type == "none" and (relative or not models.reports_oob(config.model)):
+            yield key, "there are no validation rows to judge by. Use a split other than none."

@@ -1,0 +1,86 @@
+"""The whole config."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from mlassess import limits
+from mlassess.advice import ADVICE
+from mlassess.config.dataset import DatasetConfig
+from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig
+from mlassess.config.section import NonNegative, Probability, Section, Seed, Share, Text
+from mlassess.config.split import SplitConfig
+from mlassess.metrics import METRICS, Task
+
+# rules.py checks these, so that it can name the nearest valid one.
+MetricName = Annotated[str, Field(json_schema_extra={"enum": [*METRICS]})]
+FindingCode = Annotated[str, Field(json_schema_extra={"enum": [*ADVICE]})]
+
+
+class ThresholdRule(Section):
+    """The probability from which a row counts as positive. Give one key."""
+
+    value: Probability | None = None
+    maximize: Literal["f1"] | None = None
+    min_precision: Share | None = None
+    min_recall: Share | None = None
+
+
+def _number_as_rule(value: Any) -> Any:
+    return value if isinstance(value, dict | ThresholdRule) else {"value": value}
+
+
+class Gate(Section):
+    """A condition that `train` must meet to exit 0."""
+
+    metric: MetricName | None = None
+    min: float | None = None
+    max: float | None = None
+    not_worse_than: Text | None = Field(None, description="A run, or a run's folder.")
+    margin: NonNegative | None = None
+    finding: FindingCode | None = Field(None, description="Fail if this finding is raised.")
+
+
+class Config(Section):
+    """An mlassess experiment."""
+
+    name: Annotated[Text, Field(min_length=1, max_length=200)] = Field(
+        "run", description="The run's name; by default the config file's."
+    )
+    seed: Seed = Field(0, description="The model's randomness; never moves the split.")
+    task: Task
+    dataset: DatasetConfig
+    split: SplitConfig = SplitConfig()
+    model: ModelConfig = Field(discriminator="type")
+    metrics: list[MetricName] = Field([], description="The first is the primary one.")
+    threshold: (
+        Annotated[
+            ThresholdRule,
+            BeforeValidator(_number_as_rule, json_schema_input_type=Probability | ThresholdRule),
+        ]
+        | None
+    ) = None
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = Field(
+        1, description="Seeds to train, to measure the model's own noise."
+    )
+    gates: list[Gate] = []
+    silence: list[Text] = Field([], description="Findings to leave out: CODE or CODE:COLUMN.")
+    sweep: dict[str, Any] | None = Field(None, description="Dotted keys and the values to try.")
+
+    def plain(self) -> dict[str, Any]:
+        """Every setting as JSON, which loads back as this config."""
+        settings = self.model_dump(mode="json", exclude={"sweep"})
+        settings["model"] = {"type": self.model.type, **settings["model"]}
+        settings["gates"] = [gate.model_dump(exclude_none=True) for gate in self.gates]
+        if self.threshold:
+            rule = self.threshold.model_dump(exclude_none=True)
+            settings["threshold"] = rule.get("value", rule)
+        return settings
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    schema["required"].remove("task")  # a named data set brings its own
+    boosting = schema["$defs"]["GradientBoosting"]["properties"]
+    boosting.update({alias: boosting[name] for alias, name in LIGHTGBM_NAMES.items()})
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

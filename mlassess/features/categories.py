@@ -1,0 +1,36 @@
+"""A column of categories: codes from 1 in the order of `levels`; 0 is missing or unseen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Categories:
+    column: str
+    levels: list[str]
+    ordered: bool
+    flag: bool  # whether training had gaps; code 0 is the flag itself
+
+    @classmethod
+    def fit(cls, column: str, values: pd.Series, order: list[str] | None) -> "Categories":
+        known = values.cat.categories
+        counts = np.bincount(values.cat.codes.to_numpy(np.intp) + 1, minlength=len(known) + 1)
+        levels = order or sorted(known[counts[1:] > 0])
+        return cls(column, list(levels), order is not None, bool(counts[0]))
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column]
+
+    def codes(self, values: pd.Series) -> NDArray[np.int32]:
+        found = pd.Index(self.levels).get_indexer(values.cat.categories) + 1
+        # pandas codes a gap as -1, which picks the appended 0.
+        codes: NDArray[np.int32] = np.append(found, 0).astype(np.int32)[values.cat.codes]
+        return codes
+
+    def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
+        yield self.codes(values)

@@ -1,0 +1,64 @@
+"""A column of dates, expanded into the parts a model can use."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.features.numbers import Scale, Values
+
+_EPOCH = pd.Timestamp("1970-01-01")
+
+_DAY_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
+    "year": lambda dates: dates.year,
+    "month": lambda dates: dates.month,
+    "week": lambda dates: dates.isocalendar().week,
+    "day": lambda dates: dates.day,
+    "weekday": lambda dates: dates.dayofweek,  # Monday is 0
+    "day_of_year": lambda dates: dates.dayofyear,
+    "is_month_start": lambda dates: dates.is_month_start,
+    "is_month_end": lambda dates: dates.is_month_end,
+    "is_quarter_start": lambda dates: dates.is_quarter_start,
+    "is_quarter_end": lambda dates: dates.is_quarter_end,
+    "is_year_start": lambda dates: dates.is_year_start,
+    "is_year_end": lambda dates: dates.is_year_end,
+    "days_since_1970": lambda dates: (dates - _EPOCH).days,
+}
+_PARTS = {
+    **_DAY_PARTS,
+    "time_of_day": lambda dates: (dates - dates.normalize()) / pd.Timedelta(hours=1),
+}
+
+
+def _parts(values: pd.Series, names: list[str]) -> Iterator[Values]:
+    # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.
+    codes, distinct = pd.factorize(values)
+    for name in names:
+        yield np.append(np.asarray(_PARTS[name](distinct), np.float64), np.nan)[codes]
+
+
+@dataclass(frozen=True)
+class Dates:
+    column: str
+    parts: dict[str, Scale]
+    flag: bool
+
+    @classmethod
+    def fit(cls, column: str, values: pd.Series) -> "Dates":
+        distinct = pd.DatetimeIndex(values.dropna().unique())
+        names = list(_PARTS if (distinct != distinct.normalize()).any() else _DAY_PARTS)
+        scales = dict(zip(names, map(Scale.fit, _parts(values, names)), strict=True))
+        return cls(column, scales, bool(values.isna().any()))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}_{part}" for part in [*self.parts, *["na"] * self.flag]]
+
+    def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
+        for scale, part in zip(self.parts.values(), _parts(values, [*self.parts]), strict=True):
+            yield scale.apply(part, linear)
+        if self.flag:
+            yield values.isna().to_numpy()

@@ -1,0 +1,151 @@
+"""All columns together, as the float32 matrix that a model takes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field
+
+from mlassess.errors import UserError, quote
+from mlassess.features.categories import Categories
+from mlassess.features.dates import Dates
+from mlassess.features.numbers import Numbers
+
+Encoder = Numbers | Categories | Dates
+Matrix = Any  # a float32 array, or a CSR matrix for a linear model on a table
+
+_FEWEST_TO_CALL_UNIQUE = 20
+
+
+@dataclass(frozen=True)
+class Pixels:
+    columns: list[str]
+    full_scale: Annotated[float, Field(gt=0)]
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def unordered(self) -> list[int]:
+        return []
+
+    def transform(self, table: pd.DataFrame) -> Matrix:
+        pixels = table[self.columns].to_numpy(np.float32, copy=True)
+        pixels /= np.float32(self.full_scale)
+        return np.nan_to_num(pixels, copy=False)
+
+    def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
+        gaps = table[self.columns].isna().sum()
+        return +Counter({("gap", name): int(count) for name, count in gaps.items()})
+
+
+@dataclass(frozen=True)
+class Columns:
+    """For trees, one matrix column per name. For a linear model, categories are one-hot."""
+
+    encoders: list[Encoder]
+    linear: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return [encoder.column for encoder in self.encoders]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for encoder in self.encoders for name in encoder.names]
+
+    @property
+    def width(self) -> int:
+        return sum(self._widths()) if self.linear else len(self.names)
+
+    @property
+    def unordered(self) -> list[int]:
+        """Positions in `names` of the codes whose order means nothing."""
+        owners = enumerate(self._owners())
+        return [at for at, owner in owners if isinstance(owner, Categories) and not owner.ordered]
+
+    def transform(self, table: pd.DataFrame) -> Matrix:
+        encoded = (
+            values
+            for encoder in self.encoders
+            for values in encoder.encode(table[encoder.column], self.linear)
+        )
+        if self.linear:
+            return self._one_hot(encoded, len(table))
+        matrix = np.empty((len(table), len(self.names)), np.float32, order="F")
+        for position, values in enumerate(encoded):
+            matrix[:, position] = values
+        return matrix
+
+    def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
+        """By kind and column, how many cells hold a level or a gap that training never had."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for encoder in self.encoders:
+            values = table[encoder.column]
+            gaps = int(values.isna().sum())
+            counts["gap", encoder.column] = 0 if encoder.flag else gaps
+            if isinstance(encoder, Categories):
+                counts["unseen", encoder.column] = int((encoder.codes(values) == 0).sum()) - gaps
+        return +counts
+
+    def _owners(self) -> list[Encoder]:
+        return [encoder for encoder in self.encoders for _ in encoder.names]
+
+    def _widths(self) -> list[int]:
+        return [len(e.levels) + 1 if isinstance(e, Categories) else 1 for e in self._owners()]
+
+    def _one_hot(self, encoded: Iterator[NDArray[Any]], n_rows: int) -> Matrix:
+        from scipy import sparse
+
+        # Each name stores exactly one entry per row, so the CSR arrays can be filled directly.
+        owners, widths = self._owners(), self._widths()
+        data = np.ones((n_rows, len(owners)), np.float32)
+        indices = np.tile(np.cumsum([0, *widths[:-1]], dtype=np.int32), (n_rows, 1))
+        for position, (owner, values) in enumerate(zip(owners, encoded, strict=True)):
+            if isinstance(owner, Categories):
+                indices[:, position] += values
+            else:
+                data[:, position] = values
+        starts = np.arange(n_rows + 1) * len(owners)
+        matrix = sparse.csr_matrix((data.ravel(), indices.ravel(), starts), (n_rows, sum(widths)))
+        matrix.eliminate_zeros()
+        return matrix
+
+
+Features = Columns | Pixels
+
+
+def fit_columns(
+    training: pd.DataFrame, ordered: dict[str, list[str]], linear: bool
+) -> tuple[Columns, list[str]]:
+    """Encoders for the training rows, and a warning for each column that can teach nothing."""
+    encoders: list[Encoder] = []
+    warnings = []
+    for name, values in training.items():
+        present = int(values.count())
+        if not present:
+            warnings.append(f"{quote(name)} is empty in the training rows, so it is not used.")
+        elif isinstance(values.dtype, pd.CategoricalDtype):
+            codes = Categories.fit(name, values, ordered.get(name))
+            if not codes.ordered and len(codes.levels) == present >= _FEWEST_TO_CALL_UNIQUE:
+                warnings.append(
+                    f"{quote(name)} holds different text in every training row, so it is not "
+                    "used. Name it in dataset.id or dataset.drop."
+                )
+            else:
+                encoders.append(codes)
+        else:
+            encoders.append((Dates if values.dtype.kind == "M" else Numbers).fit(name, values))
+    if not encoders:
+        reason = warnings[0] if warnings else "Every column is the target, the id or dropped."
+        raise UserError(f"dataset: no column is left to learn from. {reason} Keep or add one.")
+    return Columns(encoders, linear), warnings

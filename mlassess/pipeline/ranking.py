@@ -1,0 +1,118 @@
+"""A sweep's trials in order, with every one that `compare` cannot tell from the best."""
+
+import shlex
+from collections.abc import Collection
+
+import numpy as np
+
+from mlassess.assessment.comparison import difference, verdict
+from mlassess.assessment.predictions import Predictions
+from mlassess.config.grid import Grid, Trial
+from mlassess.metrics import METRICS
+from mlassess.pipeline.reloading import load_predictions
+from mlassess.record import SeedNoise, Sweep, TrialResult
+from mlassess.store.run import Run
+
+Entry = tuple[Trial, Run, TrialResult]
+
+
+def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial]) -> Sweep:
+    name = grid.trials[0].config.metrics[0]
+    groups: dict[object, list[Entry]] = {}
+    unranked: list[TrialResult] = []
+    for trial in grid.trials:
+        run = results[trial]
+        line: TrialResult = {
+            "id": None,
+            "overrides": trial.overrides,
+            "value": None,
+            "tied_with_best": False,
+            "reused": trial in reused,
+        }
+        if isinstance(run, str):
+            unranked.append({**line, "error": run})
+            continue
+        seconds = run.record["seconds"]["fit"]
+        line |= {"id": run.id, "seconds": seconds, "passed": run.passed}
+        line["value"] = run.metrics.get(grid.on, {}).get(name, {"value": None})["value"]
+        if line["value"] is None:
+            unranked.append({**line, "error": f"it has no {grid.on} {name}"})
+        else:
+            rows = run.record["fingerprints"]["train" if grid.on == "oob" else "validation"]
+            groups.setdefault((rows, *run.record.get("classes", [])), []).append((trial, run, line))
+
+    sweep: Sweep = {
+        "best": None,
+        "metric": name,
+        "on": grid.on,
+        "keys": grid.keys,
+        "trials": [],
+        "groups": [],
+        "notes": [],
+    }
+    for number, entries in enumerate(groups.values(), 1):
+        sign = -1 if METRICS[name].higher_is_better else 1
+        entries.sort(key=lambda entry: sign * (entry[2]["value"] or 0))
+        _mark_ties(name, grid.on, entries)
+        tied = [entry for entry in entries if entry[2]["tied_with_best"]]
+        trial, run, _ = min(tied, key=lambda entry: (not entry[1].passed, entry[2]["seconds"]))
+        command = shlex.join(["mlassess", "train", str(grid.path), *trial.arguments])
+        sweep["groups"].append(
+            {"best": entries[0][1].id, "recommended": run.id, "command": command}
+        )
+        sweep["trials"] += [{**line, "group": number} for _, _, line in entries]
+    sweep["trials"] += unranked
+    if len(groups) == 1:
+        [only] = sweep["groups"]
+        sweep |= {
+            "best": only["best"],
+            "recommended": only["recommended"],
+            "command": only["command"],
+        }
+    sweep["notes"] = _notes(
+        grid, [run for entries in groups.values() for _, run, _ in entries], len(groups)
+    )
+    return sweep
+
+
+def _mark_ties(name: str, part: str, entries: list[Entry]) -> None:
+    best = entries[0][1]
+    champion = load_predictions(best, part)
+    for _, run, line in entries:
+        pair = _on_shared_rows(champion, load_predictions(run, part))
+        noises = [_noise(one) for one in (best, run)] if part == "validation" else []
+        change, _ = difference(name, *pair, noises)
+        line["difference"] = change
+        line["tied_with_best"] = verdict(name, change, 0) != "worse"
+
+
+def _noise(run: Run) -> SeedNoise:
+    return run.record.get("seed_noise", {"method": "unknown"})
+
+
+def _on_shared_rows(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
+    """Two forests leave slightly different rows out of every bag."""
+    _, left, right = np.intersect1d(first.about["row"], second.about["row"], return_indices=True)
+    if len(left) == len(first) == len(second):
+        return first, second
+    return first.take(left), second.take(right)
+
+
+def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
+    notes = [
+        f"The winner's score is optimistic: it is the best of {len(runs)} on the rows that chose it. "
+        "For a fair figure, score sealed rows once with `mlassess test`."
+    ]
+    if n_groups > 1:
+        notes.append(
+            "The trials were scored on different rows or classes, so each group is ranked apart."
+        )
+    if grid.on == "oob":
+        notes.append(
+            "Out-of-bag scores cannot see a shift in time, and their ties allow for the rows' noise only."
+        )
+    elif any(_noise(run)["method"] == "unknown" for run in runs):
+        notes.append(
+            "Some trials' seed noise is unknown, so more may be tied. Add repeats=5 to measure it."
+        )
+    return notes

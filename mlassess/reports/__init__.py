@@ -1,0 +1,1 @@
+"""Showing results: in a terminal, as Markdown, JUnit or HTML. All from saved runs alone."""

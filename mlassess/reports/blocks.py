@@ -1,0 +1,48 @@
+"""What a report is made of, whatever it is shown in. All text here is plain; renderers escape it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "good", "bad", "warning", "faint"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line to copy, so it is never wrapped."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Item:
+    label: str
+    text: str
+    tone: Tone = "plain"
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Items:
+    items: list[Item]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # so many align left; the numbers after them, right
+    stressed: int | None = None  # the column that holds the answer
+
+
+Block = Heading | Paragraph | Command | Items | Table

@@ -1,0 +1,60 @@
+"""The report of `compare`."""
+
+from collections.abc import Iterator
+
+from mlassess.metrics import METRICS
+from mlassess.record import Comparison, Side
+from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table, Tone
+from mlassess.reports.text import interval, number, setting
+
+_MEANINGS = {
+    "better": "NEW gains more than the margin.",
+    "worse": "NEW loses more than the margin.",
+    "equivalent": "a loss beyond the margin is ruled out, and no gain beyond it is shown.",
+    "inconclusive": "these rows neither show a loss beyond the margin nor rule it out.",
+}
+_TONES: dict[str, Tone] = {"better": "good", "equivalent": "good", "worse": "bad"}
+
+
+def comparison_report(comparison: Comparison) -> Iterator[Block]:
+    yield Heading(f"{comparison['new']['name']} (NEW) against {comparison['base']['name']} (BASE)")
+    yield from answer(comparison)
+    yield from config_changes(comparison)
+
+
+def answer(comparison: Comparison) -> Iterator[Block]:
+    name, verdict, change = comparison["metric"], comparison["verdict"], comparison["difference"]
+    direction = "higher" if METRICS[name].higher_is_better else "lower"
+    items = [
+        Item("Verdict", f"{verdict}: {_MEANINGS[verdict]}", _TONES.get(verdict, "warning")),
+        Item("Difference", f"{number(change['value'], True)} in {name} ({direction} is better)"),
+        Item("95% interval", interval(change, signed=True)),
+        Item("Margin", f"{comparison['margin']:g}"),
+    ]
+    if required := comparison["require"]:
+        met = comparison["passed"]
+        items.append(
+            Item("Required", f"{required}: {'met' if met else 'NOT met'}", "good" if met else "bad")
+        )
+    yield Items(items)
+    sides = (("BASE", comparison["base"]), ("NEW", comparison["new"]))
+    rows = [[label, side["id"], number(side["value"]), _noise(side)] for label, side in sides]
+    yield Table(["", "run", name, "seed noise (sd)"], rows, text_columns=2, stressed=2)
+    yield Paragraph(
+        f"{comparison['rows']:,} paired rows. Interval: {comparison['method']}.", "faint"
+    )
+    if comparison["notes"]:
+        yield Items([Item("Note", note, "warning") for note in comparison["notes"]])
+
+
+def _noise(side: Side) -> str:
+    if side["seed_sd"] is None:
+        return "none" if side["seed_noise"] == "deterministic" else "unknown"
+    return f"{number(side['seed_sd'])} by {side['seed_noise']}"
+
+
+def config_changes(comparison: Comparison) -> Iterator[Block]:
+    if changes := comparison["config_changes"]:
+        yield Heading("Config keys that differ")
+        rows = [[one["key"], setting(one["base"]), setting(one["new"])] for one in changes]
+        yield Table(["key", "BASE", "NEW"], rows, text_columns=3)

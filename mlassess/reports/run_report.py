@@ -1,0 +1,219 @@
+"""A run's report, section by section."""
+
+from collections.abc import Iterator
+
+from mlassess.record import ClassReport, ClassScores, Record, headline_part, metric_names
+from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.text import interval, number, plural
+
+PART_NAMES = {
+    "baseline": "baseline",
+    "train": "train",
+    "oob": "out-of-bag",
+    "validation": "validation",
+    "test": "test",
+}
+_WIDTH = 80
+_MOST_CLASSES, _MOST_CONFUSIONS, _MOST_LABEL = 40, 10, 12
+
+
+def run_report(record: Record) -> Iterator[Block]:
+    yield Heading(f"{record['name']}  ({record['id']})")
+    if record["status"] != "finished":
+        reason = f": {record['error']}" if "error" in record else "."
+        yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
+        return
+    for section in (facts, scores, folds, test_scores, classes, slices, warnings, findings, gates):
+        yield from section(record)
+
+
+def facts(record: Record) -> Iterator[Block]:
+    rows, labels = record["rows"], record.get("classes", [])
+    counts = [f"{rows[part]:,} {part}" for part in ("train", "validation") if rows.get(part)]
+    if rows.get("test"):
+        counts.append(
+            f"{rows['test']:,} sealed test ({plural(record.get('test_looks', 0), 'look')})"
+        )
+    if rows.get("without_target"):
+        counts.append(f"{rows['without_target']:,} left out for having no target")
+    target = f"{record['data']['target']} ({record['task']}"
+    if labels:
+        target += (
+            f', positive class "{labels[1]}"' if len(labels) == 2 else f", {len(labels)} classes"
+        )
+    items = [
+        Item("Target", target + ")"),
+        Item("Model", record["model"]),
+        Item("Split", record["split"]),
+        Item("Rows", ", ".join(counts)),
+    ]
+    if threshold := record.get("threshold"):
+        text = f"{number(threshold['value'])}, {threshold['chosen']}"
+        if "folds" in threshold:
+            text += f"; each fold tuned its own: {', '.join(map(number, threshold['folds']))}"
+        items.append(Item("Threshold", text))
+    if seconds := record.get("seconds"):
+        fitting = f", {seconds['fit']:.1f} s of it fitting" if "fit" in seconds else ""
+        items.append(Item("Time", f"{sum(seconds.values()):.1f} s{fitting}"))
+    yield Items(items)
+
+
+def scores(record: Record) -> Iterator[Block]:
+    metrics = record["metrics"]
+    parts = [part for part in PART_NAMES if part in metrics and part != "test"]
+    header = ["metric", *(PART_NAMES[part] for part in parts)]
+    rows = [
+        [name, *(number(metrics[p][name]["value"]) for p in parts)] for name in metric_names(record)
+    ]
+    if "validation" not in metrics:
+        yield Table(header, rows, stressed=len(parts))
+        yield Paragraph(
+            "No validation rows: a training score says little about new ones.", "warning"
+        )
+        return
+    for row in rows:
+        row.append(interval(metrics["validation"][row[0]]))
+    yield Table([*header, "95% interval"], rows, stressed=len(parts))
+    method = record.get("intervals", {}).get("validation", "")
+    yield Paragraph(f"Intervals: {method}. {_seed_noise(record)}".strip(), "faint")
+
+
+def _seed_noise(record: Record) -> str:
+    noise, name = record.get("seed_noise"), metric_names(record)[0]
+    if noise is None or noise["method"] == "deterministic":
+        return ""
+    if noise["method"] == "unknown":
+        return "Seed noise is not measured; repeats=5 does that."
+    source = (
+        "jackknife" if noise["method"] == "jackknife" else plural(noise.get("count", 0), "seed")
+    )
+    return f"Seed noise of {name}: sd {number(noise.get('sd', {}).get(name))} ({source})."
+
+
+def folds(record: Record) -> Iterator[Block]:
+    if "folds" not in record:
+        return
+    lines = [(str(at), scores) for at, scores in enumerate(record["folds"], 1)]
+    summary = record.get("fold_summary", {})
+    lines += [
+        (stat, {name: summary[name].get(stat) for name in summary}) for stat in ("mean", "sd")
+    ]
+    yield Heading("Folds")
+    for names in _fitting_groups(metric_names(record)):
+        rows = [[label, *(number(values.get(name)) for name in names)] for label, values in lines]
+        yield Table(["fold", *names], rows)
+    yield Paragraph(
+        "The validation column above pools every fold's predictions. The saved model is refitted "
+        "on all but the test rows.",
+        "faint",
+    )
+
+
+def _fitting_groups(names: list[str], each: int = 4) -> list[list[str]]:
+    if sum(max(len(name), 9) + 2 for name in names) < _WIDTH - 4:
+        return [names]
+    return [names[start : start + each] for start in range(0, len(names), each)]
+
+
+def test_scores(record: Record) -> Iterator[Block]:
+    if scored := record["metrics"].get("test"):
+        yield Heading("Sealed test rows")
+        rows = [[name, number(one["value"]), interval(one)] for name, one in scored.items()]
+        yield Table(["metric", "test", "95% interval"], rows, stressed=1)
+        yield Paragraph(f"Intervals: {record.get('intervals', {}).get('test')}.", "faint")
+
+
+def classes(record: Record) -> Iterator[Block]:
+    reports = record.get("class_reports", {})
+    for part in (headline_part(record), "test"):
+        if part in reports:
+            yield Heading(f"Classes ({PART_NAMES[part]} rows)")
+            yield from class_table(reports[part])
+            yield from _confusion(reports[part])
+
+
+def class_table(report: ClassReport) -> Iterator[Block]:
+    def line(one: ClassScores) -> list[str]:
+        shares = (one["precision"], one["recall"], one["f1"])
+        return [one["label"], *map(number, shares), f"{one['support']:,}"]
+
+    shown = every = report["per_class"]
+    if len(every) > _MOST_CLASSES:
+        shown = sorted(every, key=lambda one: one["f1"] or 0)[: _MOST_CLASSES // 2]
+        yield Paragraph(
+            f"The {len(shown)} weakest of {len(every):,} classes; --json has all.", "faint"
+        )
+    accuracy = ["accuracy", "", "", number(report["accuracy"]), f"{report['macro']['support']:,}"]
+    rows = [*map(line, shown), accuracy, line(report["macro"]), line(report["weighted"])]
+    yield Table(["", "precision", "recall", "f1-score", "support"], rows)
+
+
+def _confusion(report: ClassReport) -> Iterator[Block]:
+    labels, matrix = [one["label"] for one in report["per_class"]], report["confusion_matrix"]
+    widths = [
+        max(len(label), len(str(max(column))))
+        for label, *column in zip(labels, *matrix, strict=False)
+    ]
+    header = labels
+    if sum(widths) + 2 * len(widths) + max(map(len, labels)) > _WIDTH:  # number the columns instead
+        header = [f"#{at}" for at in range(1, len(labels) + 1)]
+        labels = [
+            f"{mark} {label[:_MOST_LABEL]}" for mark, label in zip(header, labels, strict=True)
+        ]
+        widths = [max(3, len(str(max(column)))) for column in zip(*matrix, strict=False)]
+    if sum(widths) + 2 * len(widths) + max(map(len, labels)) <= _WIDTH:
+        yield Heading("Confusion matrix (rows are the truth, columns the prediction)")
+        yield Table(
+            ["", *header],
+            [[label, *map(str, row)] for label, row in zip(labels, matrix, strict=False)],
+        )
+        return
+    cells = [
+        (count, true["label"], predicted["label"])
+        for true, row in zip(report["per_class"], matrix, strict=False)
+        for predicted, count in zip(report["per_class"], row, strict=False)
+        if count and true is not predicted
+    ]
+    commonest = sorted(cells, key=lambda cell: -cell[0])[:_MOST_CONFUSIONS]
+    yield Heading("Commonest confusions (the whole matrix is in --json and --html)")
+    yield Table(["truth", "predicted", "rows"], [[t, p, f"{n:,}"] for n, t, p in commonest], 2)
+
+
+def slices(record: Record) -> Iterator[Block]:
+    if by := record.get("by"):
+        yield Heading(f"Validation rows by {by['column']}")
+        for name in metric_names(record):
+            rows = [
+                [one["slice"], f"{one['rows']:,}", number(score["value"]), interval(score)]
+                for one in by["slices"]
+                for score in [one["metrics"][name]]
+            ]
+            yield Table([by["column"], "rows", name, "95% interval"], rows, stressed=2)
+
+
+def warnings(record: Record) -> Iterator[Block]:
+    if messages := record.get("warnings"):
+        yield Items([Item("Note", message, "warning") for message in messages])
+
+
+def findings(record: Record) -> Iterator[Block]:
+    if raised := record["findings"]:
+        yield Heading("Findings")
+        yield Items([Item(one["code"], one["message"], "warning", one["advice"]) for one in raised])
+        if "model" in record["config"]:
+            yield Paragraph(
+                f"To silence one, add to the config: silence: [{raised[0]['code']}]", "faint"
+            )
+
+
+def gates(record: Record) -> Iterator[Block]:
+    if results := record.get("gates"):
+        yield Heading("Gates")
+        yield Items(
+            [
+                Item("passed", gate["rule"], "good", gate["message"])
+                if gate["passed"]
+                else Item("FAILED", gate["rule"], "bad", gate["message"])
+                for gate in results
+            ]
+        )

@@ -1,0 +1,54 @@
+"""The report of `sweep`."""
+
+from collections.abc import Iterator
+
+from mlassess.record import Ranking, Sweep, TrialResult
+from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.run_report import PART_NAMES
+from mlassess.reports.text import number, plural, setting
+
+
+def sweep_report(sweep: Sweep) -> Iterator[Block]:
+    trials = sweep["trials"]
+    reused = sum(trial["reused"] for trial in trials)
+    title = f"{plural(len(trials), 'trial')} by {PART_NAMES[sweep['on']]} {sweep['metric']}"
+    yield Heading(title + (f" ({reused:,} reused)" if reused else ""))
+    for group, ranking in enumerate(sweep["groups"], 1):
+        if len(sweep["groups"]) > 1:
+            yield Heading(f"Group {group}")
+        yield from _ranked(sweep, ranking, [one for one in trials if one.get("group") == group])
+    trouble = [
+        Item(
+            "FAILED",
+            _settings(trial),
+            "bad",
+            trial.get("error", f"run {trial['id']} failed a gate"),
+        )
+        for trial in trials
+        if "error" in trial or not trial.get("passed")
+    ]
+    if trouble:
+        yield Items(trouble)
+    if sweep["groups"]:
+        yield Items([Item("Note", note, "warning") for note in sweep["notes"]])
+
+
+def _settings(trial: TrialResult) -> str:
+    return " ".join(f"{key}={setting(value)}" for key, value in trial["overrides"].items())
+
+
+def _ranked(sweep: Sweep, ranking: Ranking, trials: list[TrialResult]) -> Iterator[Block]:
+    keys, rows = sweep["keys"], []
+    for trial in trials:
+        mark = "best" if trial["id"] == ranking["best"] else "tied" * trial["tied_with_best"]
+        values = [setting(trial["overrides"].get(key, "-")) for key in keys]
+        score, seconds = number(trial["value"]), f"{trial['seconds']:.2f}"
+        rows.append([str(trial["id"]), mark, *values, score, seconds])
+    header = ["run", "", *(key.removeprefix("model.") for key in keys), sweep["metric"], "fit s"]
+    yield Table(header, rows, text_columns=2, stressed=len(header) - 2)
+    yield Paragraph(
+        f"Recommended: {ranking['recommended']}, the quickest to fit of the trials that cannot "
+        "be told from the best.",
+        "good",
+    )
+    yield Command(ranking["command"])

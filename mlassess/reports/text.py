@@ -1,0 +1,39 @@
+"""Numbers and users' text, made fit to show."""
+
+import json
+import math
+import re
+
+from mlassess.record import Estimate
+
+# Control codes, marks that reverse the direction of text, and what XML or UTF-8 cannot hold.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """One line in which an escape code shows as itself."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    """Four decimals for a score; for larger and smaller amounts, about as many digits."""
+    if value is None:
+        return "n/a"
+    size, sign = abs(value), "+" if signed else ""
+    if size >= 1e10 or 0 < size < 1e-3:
+        return f"{value:{sign}.3g}"
+    decimals = 4 if size < 10 else max(0, 4 - int(math.log10(size)))
+    return f"{value:{sign},.{decimals}f}"
+
+
+def interval(estimate: Estimate, signed: bool = False) -> str:
+    low, high = estimate.get("low"), estimate.get("high")
+    return "n/a" if low is None else f"{number(low, signed)} to {number(high, signed)}"
+
+
+def setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

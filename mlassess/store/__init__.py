@@ -1,0 +1,1 @@
+"""Runs on disk. Opening one imports nothing heavy and executes nothing."""

@@ -1,0 +1,51 @@
+"""The names of a run's files, and writing a file so that it is whole or absent."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+RECORD = "run.json"
+CONFIG = "config.yaml"
+FEATURES = "features.json"
+ROWS = "rows.parquet"
+DIAGNOSTICS = "diagnostics.json"
+EXPLANATION = "explanation.json"
+MODEL_PREFIX = "model."
+LOCK = ".lock"
+
+
+def predictions_file(part: str) -> str:
+    return "predictions.parquet" if part == "validation" else f"predictions-{part}.parquet"
+
+
+def json_bytes(value: object, indent: int | None = None) -> bytes:
+    return json.dumps(value, indent=indent, allow_nan=False).encode()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only once the block has succeeded."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        yield path  # a pipe or a device, such as /dev/stdout
+        return
+    path = Path(os.path.realpath(path))
+    draft = path.with_name(f".{os.urandom(4).hex()}.partial")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        raise
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

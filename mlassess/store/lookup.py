@@ -1,0 +1,54 @@
+"""Finding runs in a runs folder."""
+
+import os
+from pathlib import Path
+
+from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.store import files
+from mlassess.store.run import Run, open_run
+
+
+def runs_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("MLASSESS_RUNS") or "runs")
+
+
+def list_runs(runs_dir: Path) -> tuple[list[Run], dict[str, str]]:
+    """The runs, oldest first, and by folder name why any other cannot be read."""
+    runs, problems = [], {}
+    for folder in sorted(runs_dir.iterdir()) if runs_dir.exists() else []:
+        if any(os.path.exists(folder / name) for name in (files.RECORD, files.CONFIG)):
+            try:
+                runs.append(open_run(folder, runs_dir))
+            except UserError as error:
+                problems[folder.name] = str(error)
+    return sorted(runs, key=lambda run: run.record["created"]), problems
+
+
+def find_run(reference: str, runs_dir: Path) -> Run:
+    """By folder, id, `latest`, name or unique prefix of an id, in that order."""
+    for folder in (Path(reference), runs_dir / reference):
+        if reference and os.path.exists(folder / files.RECORD):
+            return open_run(folder, runs_dir)
+    runs, problems = list_runs(runs_dir)
+    if reference == "latest":
+        # Never fall back to an older run: a script would pass on the wrong one.
+        newest = runs[-1].id[:15] if runs else ""
+        for name in problems:
+            if name[:8].isdigit() and name[:15] >= newest:
+                raise UserError(problems[name])
+    exact = [run for run in runs if run.id == reference]
+    named = [run for run in runs if reference in ("latest", run.record["name"])]
+    if exact or named:
+        return (exact or named)[-1]
+    matches = [run for run in runs if reference and run.id.startswith(reference)]
+    unreadable = [name for name in problems if reference and name.startswith(reference)]
+    if len(matches) + len(unreadable) > 1:
+        ids = listing([*(run.id for run in matches), *unreadable])
+        raise UserError(f"{quote(reference)} starts several ids: {ids}. Type more of it.")
+    if unreadable:
+        raise UserError(problems[unreadable[0]])
+    if matches:
+        return matches[0]
+    known = [*dict.fromkeys(run.record["name"] for run in runs), *(run.id for run in runs)]
+    remedy = suggest(reference, known) if runs else "Train one, or give --runs-dir."
+    raise UserError(f"there is no run {quote(reference)} in {runs_dir}. {remedy}")

@@ -1,0 +1,28 @@
+"""What made a run, besides its config and data."""
+
+import platform
+import subprocess
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import mlassess
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "numba")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    own = {"mlassess": mlassess.__version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def git_state() -> dict[str, Any] | None:
+    """The working folder's commit, if it is in a repository."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    commit, _, dirty = result.stdout.strip().partition("-")
+    return {"commit": commit, "dirty": bool(dirty)}

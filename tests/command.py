@@ -1,0 +1,99 @@
+"""Running the real command, in a process of its own."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PROGRAM = str(Path(sys.executable).with_name("mlassess"))
+
+# Most of a short command's time goes to imports, so processes fork from one that has done them.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        "tests.command",
+        "mlassess.cli",
+        "mlassess.experiment",
+        "mlassess.models.trees",
+        "sklearn.datasets",
+        "sklearn.ensemble",
+        "sklearn.linear_model",
+    ]
+)
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout, parse_constant=lambda word: 1 / 0)
+
+    @property
+    def text(self):
+        """stdout with its line wrapping undone."""
+        return " ".join(self.stdout.split())
+
+
+def _run_main(arguments, folder, environment, capture):
+    from mlassess.cli import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor in (1, 2):
+        os.dup2(os.open(f"{capture}/{descriptor}", os.O_WRONLY | os.O_CREAT), descriptor)
+    sys.argv = ["mlassess", *arguments]
+    main()
+
+
+class Command:
+    """`mlassess`, run in one folder, with its runs in that folder's `runs`."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.environment = {k: v for k, v in os.environ.items() if k != "MLASSESS_RUNS"}
+        self.environment["PATH"] = f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def __call__(self, *arguments, status=0, env=None):
+        """Run it and check the exit status, unless `status` is None."""
+        with tempfile.TemporaryDirectory() as capture:
+            environment = {**self.environment, **(env or {})}
+            call = ([*map(str, arguments)], self.folder, environment, capture)
+            process = _FORKS.Process(target=_run_main, args=call)
+            process.start()
+            process.join(300)
+            process.kill()
+            result = Result(process.exitcode, *(Path(capture, n).read_text() for n in "12"))
+        assert status in (None, result.status), f"exit {result.status}\n{result.stderr}"
+        return result
+
+    def json(self, *arguments, **options):
+        return self(*arguments, "--json", **options).json
+
+    def refusal(self, *arguments, **options):
+        """The one message of a command that must exit 2."""
+        result = self(*arguments, status=2, **options)
+        assert "Traceback" not in result.stderr
+        return result.stderr
+
+    def start(self, *arguments, env=None, **options):
+        """The installed program, started from nothing, for tests of the process itself."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        environment = {**self.environment, **(env or {})}
+        command = [PROGRAM, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=environment, **options)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path

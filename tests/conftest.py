@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.command import Command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The real command, run in an empty folder."""
+    return Command(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_cli(tmp_path_factory):
+    """The same, in a folder that a module's tests share."""
+    return Command(tmp_path_factory.mktemp("shared"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A file or folder under MLASSESS_DATA. Skips the test if it is not there."""
+
+    def find(name):
+        path = Path(os.environ.get("MLASSESS_DATA", "data"), name).resolve()
+        if not path.exists():
+            pytest.skip(f"needs {name} in the folder that MLASSESS_DATA names")
+        return path
+
+    return find
