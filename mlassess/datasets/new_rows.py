@@ -15,7 +15,7 @@ from mlassess.datasets.files import File
 from mlassess.datasets.header import Names
 from mlassess.datasets.labels import read_labels
 from mlassess.datasets.sheet import Column, Sheet, no_rows, open_source, without_last_row
-from mlassess.datasets.source import Block, Source, empty_rows
+from mlassess.datasets.source import Block, Source
 from mlassess.datasets.totals import check_totals_word
 from mlassess.errors import UserError, listing, suggest
 
@@ -41,7 +41,6 @@ def read_new_rows(
     same_locale = (source.separator == ";") == (layout.get("separator") == ";")
     reader = _FeatureReader(source, reading, layout.get("decimal") if same_locale else None)
     for sheet in _sheets(source, reading):
-        _check_rows_are_data(sheet, indices if id_index is None else [id_index, *indices])
         columns = (sheet.column(index, name) for index, name in zip(indices, wanted, strict=True))
         if "image" in layout:
             pixels = [reader.pixels(column, layout["image"]["full_scale"]) for column in columns]
@@ -49,7 +48,10 @@ def read_new_rows(
         else:
             values = map(reader.feature, columns, features)
             frame = pd.DataFrame(dict(zip(wanted, values, strict=True)), copy=False)
-        yield Batch(frame, None if id_index is None else id_text(sheet.column(id_index, id_name)))
+        ids = None if id_index is None else id_text(sheet.column(id_index, id_name))
+        batch = Batch(frame, ids)
+        _check_rows_are_data(sheet, batch)
+        yield batch
 
 
 def _features(layout: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -95,11 +97,14 @@ def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
         yield sheet
 
 
-def _check_rows_are_data(sheet: Sheet, used: list[int]) -> None:
+def _check_rows_are_data(sheet: Sheet, batch: Batch) -> None:
     """Refuses a row of units or a footnote that has its words only in columns that go unread."""
-    if len(used) < _FEWEST_TO_MISS or len(used) == len(sheet.parts):
+    used = len(batch.columns.columns) + (batch.ids is not None)
+    if used < _FEWEST_TO_MISS or used == len(sheet.parts):
         return
-    empty = empty_rows((sheet.column(index).cells for index in used), len(sheet))
+    empty = batch.columns.isna().to_numpy().all(axis=1)
+    if batch.ids is not None:
+        empty &= (batch.ids == "").to_numpy(bool)
     if empty.any():
         row = int(empty.argmax())
         raise UserError(

@@ -83,7 +83,7 @@ class Candidates:
             mark: matches(bare, number_pattern(mark, None if thousands == mark else thousands))
             for mark in ".,"
         }
-        return cls(bare, gaps(bare), fits)
+        return cls(bare, gaps(text), fits)
 
     @property
     def numbers(self) -> Mask:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mlassess.datasets.cells import Cells, Mask
+from mlassess.datasets.cells import Cells
 from mlassess.datasets.header import Names
 
 In = TypeVar("In")
@@ -30,7 +30,11 @@ class Block:
 
     def data_rows(self, skipped: Sequence[int]) -> "Block":
         """Without the empty rows and those numbered in `skipped`."""
-        empty = empty_rows(self.columns, len(self.numbers))
+        empty = np.ones(len(self.numbers), bool)
+        for cells in self.columns:
+            empty &= cells.spread(cells.empty())
+            if not empty.any():
+                break
         return self.take(np.flatnonzero(~(empty | np.isin(self.numbers, skipped))))
 
 
@@ -49,15 +53,6 @@ class Source:
             rows = block.data_rows(self.skipped)
             if len(rows.numbers):
                 yield rows
-
-
-def empty_rows(columns: Iterable[Cells], count: int) -> Mask:
-    empty = np.ones(count, bool)
-    for cells in columns:
-        empty &= cells.spread(cells.empty())
-        if not empty.any():
-            break
-    return empty
 
 
 def in_threads(work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:

@@ -1,5 +1,6 @@
 """A table with a target: the user's own, or Blue Book."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from mlassess.errors import UserError, quote
 
 FEWEST_TO_CALL_UNIQUE = 20
 _ROWS_WORTH_THREADS = 50_000
+_DATE_NAME = re.compile(r"date|datum|time|day|[_ ](at|on)$", re.IGNORECASE)
+_SERIAL_DAYS = (18_264, 54_789)  # 1950 to 2050
 
 
 @dataclass(frozen=True)
@@ -147,8 +150,7 @@ def _load(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]
                 )
             else:
                 features[name] = result
-                if result.kind == "category":
-                    warnings += case_warning(name, result.values.categories.tolist())
+                warnings += _doubts(name, result)
         columns.setdefault(name, result.values)
 
     amounts = [(name, item.values) for name, item in features.items() if item.kind == "number"]
@@ -212,6 +214,19 @@ def _by_role(
     if "split.group" in keys and result.kind == "number" and (abs(result.values) >= 2**53).any():
         return reader.category(column)
     return result
+
+
+def _doubts(name: str, column: Typed) -> list[str]:
+    if column.kind == "category":
+        return case_warning(name, column.values.categories.tolist())
+    if column.kind == "number" and _DATE_NAME.search(name) and not column.details.get("empty"):
+        first, last = _SERIAL_DAYS
+        if first <= np.nanmin(column.values) and np.nanmax(column.values) <= last:
+            return [
+                f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial "
+                "numbers for dates, format the column as dates and save the file again."
+            ]
+    return []
 
 
 def _unique_text(column: Typed) -> bool:

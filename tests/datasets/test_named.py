@@ -4,11 +4,9 @@ import functools
 import gzip
 import hashlib
 import http.server
-import os
 import struct
 import threading
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +16,6 @@ from mlassess.datasets import Image, load_dataset, mnist, read_new_rows
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 
-REAL = Path(os.environ.get("MLASSESS_DATA", "data")).absolute()
 PIXELS = np.arange(5 * 6, dtype=np.uint8).reshape(5, 2, 3)
 LABELS = np.array([3, 1, 3, 7, 1], np.uint8)
 ARRAYS = {"x_train": PIXELS[:3], "y_train": LABELS[:3], "x_test": PIXELS[3:], "y_test": LABELS[3:]}
@@ -41,12 +38,6 @@ def write_idx(folder, suffix=""):
         )
 
 
-def real(name):
-    if not (REAL / name).exists():
-        pytest.skip(f"{name} is not in MLASSESS_DATA")
-    return str(REAL / name)
-
-
 @pytest.fixture(autouse=True)
 def mirror(tmp_path, monkeypatch):
     """An empty folder served on the loopback interface, so that no test goes further."""
@@ -57,9 +48,13 @@ def mirror(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("MLASSESS_MNIST_URL", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("MLASSESS_DATA", str(tmp_path))
         yield folder
         server.shutdown()
+
+
+@pytest.fixture
+def data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLASSESS_DATA", str(tmp_path))
 
 
 def test_digits():
@@ -70,6 +65,7 @@ def test_digits():
         load(type="digits", drop=["pixel0"])
 
 
+@pytest.mark.usefixtures("data_folder")
 def test_mnist_is_the_same_from_any_of_its_forms(tmp_path):
     write_idx(tmp_path / "mnist")
     write_idx(tmp_path / "packed", ".gz")
@@ -94,6 +90,7 @@ def test_mnist_is_the_same_from_any_of_its_forms(tmp_path):
     ],
     ids=["huge", "short", "cut header", "unmatched", "other"],
 )
+@pytest.mark.usefixtures("data_folder")
 def test_a_faulty_idx_file(tmp_path, content, expected):
     write_idx(tmp_path / "mnist")
     (tmp_path / "mnist/train-images-idx3-ubyte").write_bytes(content)
@@ -107,6 +104,7 @@ def test_an_npz_of_objects_is_not_unpickled(tmp_path):
         load(type="mnist", path=str(tmp_path))
 
 
+@pytest.mark.usefixtures("data_folder")
 def test_mnist_is_downloaded_once(mirror, monkeypatch):
     write_idx(mirror, ".gz")
     digests = {
@@ -124,6 +122,7 @@ def test_mnist_is_downloaded_once(mirror, monkeypatch):
     assert finished == [f"Downloading {name}.gz" for name in mnist.FILES]
 
 
+@pytest.mark.usefixtures("data_folder")
 def test_a_download_with_a_wrong_checksum_is_not_kept(mirror, tmp_path):
     write_idx(mirror, ".gz")
     with pytest.raises(UserError, match="wrong checksum"):
@@ -131,6 +130,7 @@ def test_a_download_with_a_wrong_checksum_is_not_kept(mirror, tmp_path):
     assert not list((tmp_path / "mnist").iterdir())
 
 
+@pytest.mark.usefixtures("data_folder")
 def test_a_failed_download_says_where_to_put_the_files(tmp_path):
     with pytest.raises(UserError, match=r"Put train-images-idx3-ubyte\.gz") as caught:
         load(type="mnist")
@@ -151,6 +151,7 @@ PARTS = {
 @pytest.mark.parametrize(
     ("members", "last"), [(WHOLE, "TrainAndValid.csv, row 5"), (PARTS, "Valid.csv, row 3")]
 )
+@pytest.mark.usefixtures("data_folder")
 def test_blue_book_as_kaggle_gives_it(tmp_path, members, last, packed):
     folder = tmp_path / "bulldozers"
     folder.mkdir()
@@ -167,6 +168,7 @@ def test_blue_book_as_kaggle_gives_it(tmp_path, members, last, packed):
     assert (data.place(3).endswith(last), data.warnings) == (True, [])
 
 
+@pytest.mark.usefixtures("data_folder")
 def test_blue_book_absent_or_only_sampled(tmp_path):
     with pytest.raises(UserError, match="kaggle competitions download"):
         load("regression", **BLUE_BOOK)
@@ -175,8 +177,8 @@ def test_blue_book_absent_or_only_sampled(tmp_path):
     assert "TrainAndValid_sample.csv was read" in load("regression", **BLUE_BOOK).warnings[0]
 
 
-def test_real_mnist():
-    folder = Path(real("mnist/train-images-idx3-ubyte.gz")).parent
+def test_real_mnist(real_data):
+    folder = real_data("mnist/train-images-idx3-ubyte.gz").parent
     for name, digest in mnist.FILES.items():
         assert hashlib.sha256((folder / f"{name}.gz").read_bytes()).hexdigest() == digest
     data = load(type="mnist", path=str(folder))
@@ -184,9 +186,9 @@ def test_real_mnist():
     assert (data.target[~data.sealed] == 5).sum() == 5421
 
 
-def test_real_blue_book_needs_no_settings():
-    path = real("bulldozers/TrainAndValid_sample.csv")
+def test_real_blue_book_needs_no_settings(real_data):
+    path = str(real_data("bulldozers/TrainAndValid_sample.csv"))
     data = load("regression", path=path, target="SalePrice", id="SalesID")
     assert (data.columns["saledate"] < "2012-01-01").sum() == 14_820
-    batches = read_new_rows(real("bulldozers/Test.csv"), data.layout, Reading())
+    batches = read_new_rows(real_data("bulldozers/Test.csv"), data.layout, Reading())
     assert sum(len(batch.ids) for batch in batches) == 12_457

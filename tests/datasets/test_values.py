@@ -90,7 +90,7 @@ def test_a_given_decimal_mark_binds(files):
     assert files.load(files.table("1,234"), thousands=",").columns["x"].tolist() == [1234]
 
 
-@pytest.mark.parametrize("cells", [["5%", "6"], ["$5", "€6"]])
+@pytest.mark.parametrize("cells", [["5%", "6"], ["$5", "€6"], ["$5", "$ -", "$6"]])
 def test_mixed_units_are_refused(files, cells):
     assert "row 3" in files.refusal(files.table(*cells))
 
@@ -179,6 +179,11 @@ def test_a_given_date_format_binds(files):
 def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
     assert "dataset.date_format" in files.refusal(files.table(cell))
     assert files.load(files.table(cell), date_format=form).columns["x"][0] == datetime(2024, 1, 31)
+
+
+def test_serial_numbers_under_a_date_s_name_get_a_warning(files):
+    (warning,) = files.load("saledate,salary,y\n45292,45292,1\n").warnings
+    assert "'saledate' is read as numbers" in warning
 
 
 def test_digits_are_a_date_only_when_listed(files):
