@@ -1,11 +1,163 @@
 """What the HTML report draws that cannot be worked out from the saved predictions."""
 
-from dataclasses import asdict
 from typing import Any
 
-from mlassess.pipeline.outcome import Outcome
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.assessment.statistics import Values, statistic
+from mlassess.config.schema import Config
+from mlassess.pipeline.first_tree import first_tree
+from mlassess.pipeline.outcome import Members, Outcome
+from mlassess.pipeline.problem import Problem
+from mlassess.splits import Rows, make_split
+from mlassess.store.diagnostics import Diagnostics, Ensemble, Moment, Spread, Timeline
+
+_STEPS = {
+    "s": "second",
+    "m": "minute",
+    "h": "hour",
+    "D": "day",
+    "W": "week",
+    "M": "month",
+    "Y": "year",
+}
+_MOST_DATE_BINS, _NUMBER_BINS = 300, 60
+_MOST_ROWS = 20_000
+_SIZES, _SPREAD_GROUPS, _MEMBERS_CORRELATED = 30, 10, 25
 
 
-def diagnose(outcome: Outcome) -> dict[str, Any]:
-    image = outcome.problem.data.image
-    return {"image": asdict(image)} if image else {}
+def diagnose(outcome: Outcome) -> Diagnostics:
+    problem, found = outcome.problem, Diagnostics()
+    if image := problem.data.image:
+        found["image"] = {
+            "height": image.height,
+            "width": image.width,
+            "full_scale": image.full_scale,
+        }
+    if problem.times is not None:
+        found["timeline"] = _timeline(outcome.config, problem, problem.times)
+    if outcome.members:
+        found["ensemble"] = _ensemble(outcome.config.metrics[0], _sampled(outcome.members))
+    if tree := first_tree(outcome):
+        found["tree"] = tree
+    return found
+
+
+def _timeline(config: Config, problem: Problem, times: NDArray[Any]) -> Timeline:
+    split = whole = problem.split
+    if config.dataset.sample:
+        whole = make_split(config.split, len(times), times=times, sealed=problem.data.sealed)
+    # Later entries win: with folds, the kept model also trains on the validation rows.
+    parts = {
+        "gap": np.arange(len(times)),
+        "unsampled": whole.kept.train,
+        "train": split.kept.train,
+        "validation": split.validation,
+        "test": split.test,
+    }
+    part_of = np.empty(len(times), np.intp)
+    for code, rows in enumerate(parts.values()):
+        part_of[rows] = code
+    step, edges = _bins(times.min(), times.max())
+    bin_of = np.searchsorted(edges[1:-1].astype(times.dtype), times, side="right")
+    n_bins = len(edges) - 1
+    counts = np.bincount(part_of * n_bins + bin_of, minlength=len(parts) * n_bins)
+
+    def span(rows: Rows) -> list[Moment]:
+        return _moments(np.array([times[rows].min(), times[rows].max()]))
+
+    return {
+        "column": str(config.split.time_column),
+        "step": step,
+        "edges": _moments(edges),
+        "rows": {
+            part: own.tolist()
+            for part, own in zip(parts, counts.reshape(-1, n_bins), strict=True)
+            if own.any()
+        },
+        "folds": [{"train": span(f.train), "validation": span(f.validation)} for f in split.folds],
+    }
+
+
+def _bins(first: Any, last: Any) -> tuple[str | None, NDArray[Any]]:
+    """For dates, the shortest calendar step that gives few enough bins."""
+    if not isinstance(first, np.datetime64):
+        whole = first % 1 == last % 1 == 0
+        width = (last - first) / _NUMBER_BINS
+        if whole:  # so that no bin holds more of the whole numbers than the next
+            width = np.floor(width) + 1
+        return None, first + (width or 1) * np.arange((last - first) // (width or 1) + 2)
+    for unit in _STEPS:
+        start, end = (moment.astype(f"datetime64[{unit}]") for moment in (first, last))
+        if (end - start).astype(np.int64) < _MOST_DATE_BINS:
+            break
+    return _STEPS[unit], np.arange(start, end + np.timedelta64(2, unit))  # type: ignore[call-overload]
+
+
+def _moments(times: NDArray[Any]) -> list[Moment]:
+    if times.dtype.kind == "M":
+        times = np.datetime_as_string(times.astype("datetime64[s]"), "auto")
+    return list(times.tolist())
+
+
+def _sampled(members: Members) -> Members:
+    if len(members.rows) <= _MOST_ROWS:
+        return members
+    rows = np.sort(np.random.default_rng(0).permutation(len(members.rows))[:_MOST_ROWS])
+    thresholds = None if members.thresholds is None else members.thresholds[rows]
+    return Members(members.outputs[:, rows], members.rows.take(rows), thresholds, members.target)
+
+
+def _ensemble(metric: str, members: Members) -> Ensemble:
+    outputs, rows = members.outputs, members.rows
+    sizes = np.unique(np.geomspace(1, len(outputs), _SIZES).round().astype(int)).tolist()
+    total, scores = np.zeros(outputs.shape[1:]), []
+    for size, member in enumerate(outputs, 1):
+        total += member
+        if size in sizes:
+            scores.append(statistic(metric, members.predictions_of(total / size)).value)
+
+    # Each is (members, rows).
+    if rows.classes:
+        lines = np.arange(len(rows))
+        answers = outputs[:, lines, rows.predicted]
+        errors = 1 - outputs[:_MEMBERS_CORRELATED, lines, rows.truth]
+        losses = (rows.predicted != rows.truth).astype(np.float64)
+    else:
+        answers, truth = outputs[:, :, 0], members.target.encode(rows.truth)
+        errors = answers[:_MEMBERS_CORRELATED] - truth
+        losses = (answers.mean(axis=0) - truth) ** 2
+    return {
+        "rows": len(rows),
+        "metric": metric,
+        "sizes": sizes,
+        "scores": scores,
+        "spread": _spread(answers.std(axis=0), losses, root=not rows.classes),
+        "error_correlations": _correlations(errors),
+    }
+
+
+def _spread(spreads: Values, losses: Values, root: bool) -> Spread:
+    cuts = np.quantile(spreads, np.arange(1, _SPREAD_GROUPS) / _SPREAD_GROUPS)
+    _, group, rows = np.unique(
+        np.searchsorted(cuts, spreads), return_inverse=True, return_counts=True
+    )
+    errors = (np.bincount(group, losses) / rows) ** (0.5 if root else 1)
+    means = np.bincount(group, spreads) / rows
+    finite = np.isfinite(means + errors)  # a diverged member can overflow
+    return {
+        "rows": rows[finite].tolist(),
+        "spread": means[finite].tolist(),
+        "error": errors[finite].tolist(),
+    }
+
+
+def _correlations(errors: Values) -> list[float]:
+    """A member whose error never varies has none."""
+    varied = errors[np.ptp(errors, axis=1) > 0]
+    if len(varied) < 2:
+        return []
+    with np.errstate(all="ignore"):
+        pairs = np.corrcoef(varied)[np.triu_indices(len(varied), 1)]
+    return list(pairs[np.isfinite(pairs)].round(3).tolist())
