@@ -18,6 +18,7 @@ _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
 _BEST_DEFLATE_RATIO = 1032
+_SUSPECT_RATIO = 100
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,16 @@ def _only_table(path: Path, names: list[str]) -> str:
 
 def _check_gzip_size(path: Path) -> None:
     """Only unpacking tells the size. Do that first, so that none of it is held in memory."""
-    if path.stat().st_size * _BEST_DEFLATE_RATIO <= limits.UNPACKED_BYTES:
+    size = path.stat().st_size
+    if size * _BEST_DEFLATE_RATIO <= limits.UNPACKED_BYTES:
         return
-    with gzip.open(path) as stream:
+    with path.open("rb") as packed, gzip.open(packed) as stream:
         while stream.read(2**20):
-            if stream.tell() > limits.UNPACKED_BYTES:
+            unpacked, ratio = stream.tell(), stream.tell() / packed.tell()
+            # Tables shrink about tenfold. Far beyond that, the start is evidence enough.
+            if unpacked > limits.UNPACKED_BYTES / 32 and ratio > _SUSPECT_RATIO:
+                unpacked = int(ratio * size)
+            if unpacked > limits.UNPACKED_BYTES:
                 raise _too_large(path)
 
 

@@ -17,6 +17,7 @@ from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.files import checksum
 from mlassess.datasets.header import Names
 from mlassess.datasets.labels import case_warning
+from mlassess.datasets.numbers import Floats
 from mlassess.datasets.sheet import Column, Sheet
 from mlassess.datasets.source import in_threads
 from mlassess.datasets.target import read_target
@@ -219,14 +220,20 @@ def _by_role(
 def _doubts(name: str, column: Typed) -> list[str]:
     if column.kind == "category":
         return case_warning(name, column.values.categories.tolist())
-    if column.kind == "number" and _DATE_NAME.search(name) and not column.details.get("empty"):
-        first, last = _SERIAL_DAYS
-        if first <= np.nanmin(column.values) and np.nanmax(column.values) <= last:
-            return [
-                f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial "
-                "numbers for dates, format the column as dates and save the file again."
-            ]
+    if column.kind == "number" and _like_serial_dates(name, column.values):
+        return [
+            f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial numbers "
+            "for dates, format the column as dates and save the file again."
+        ]
     return []
+
+
+def _like_serial_dates(name: str, values: Floats) -> bool:
+    first, last = _SERIAL_DAYS
+    if not (first <= np.fmin.reduce(values) and np.fmax.reduce(values) <= last):
+        return False
+    in_order = len(values) >= 10 and values[0] < values[-1] and (np.diff(values) >= 0).all()
+    return bool(_DATE_NAME.search(name) or in_order)
 
 
 def _unique_text(column: Typed) -> bool:

@@ -208,6 +208,13 @@ def test_an_archive_past_the_limit_is_refused(files, monkeypatch, form):
     assert "unpacks to more than the limit" in files.refusal(FORMS[form])
 
 
+def test_a_gzip_bomb_is_refused_before_its_end_is_reached(files):
+    bomb = gzip.compress(b"1,2\n" * 2**22) * 600
+    assert "more than the limit of 8 GiB" in files.refusal(
+        bomb[: len(bomb) // 2].ljust(len(bomb), b"x")
+    )
+
+
 def test_too_many_columns_are_refused(files):
     names = ",".join(f"c{index}" for index in range(limits.COLUMNS))
     assert "20,001 columns" in files.refusal(f"y,{names}\n" + "1," * limits.COLUMNS + "1\n")

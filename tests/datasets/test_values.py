@@ -184,6 +184,7 @@ def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
 def test_serial_numbers_under_a_date_s_name_get_a_warning(files):
     (warning,) = files.load("saledate,salary,y\n45292,45292,1\n").warnings
     assert "'saledate' is read as numbers" in warning
+    assert len(files.load(files.table(*range(45292, 45310))).warnings) == 1
 
 
 def test_digits_are_a_date_only_when_listed(files):
