@@ -1,7 +1,7 @@
 """A random forest written from scratch; docs/forest.md explains how it works.
 
-To read it, follow a fit: `fitting`, `coding`, `sampling`, `grower`, `search`, `ranking`, then
-`squared_error` or `gini`. `trees` holds the result and `predictor` walks it.
+To read it, follow a fit: `fitting`, `coding`, `sampling`, `grower`, `search`, `ranking`,
+`squared_error` or `gini`, and `partition`. `trees` holds the result and `predictor` walks it.
 """
 
 from typing import TYPE_CHECKING, Any

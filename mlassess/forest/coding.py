@@ -9,26 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, kernel, read_only
+from mlassess.forest.compiling import Array, inlined, kernel, read_only
 from mlassess.forest.threads import map_in_threads
 
+CACHE_BYTES = 2**21  # A node is small when its rows' codes take no more than this.
 _HASH_BITS = 17
 _MOST_HASHED = 2**16
 
 
 class Codes(NamedTuple):
-    """Columns of codes, each in the narrowest type that holds it: three views of one buffer."""
+    """Codes, each in the narrowest type that holds its column: three views of one buffer.
+
+    The table is there twice. A large node reads it by columns, which streams through memory. A
+    small node's rows lie far apart, so it reads by rows, which then stay cached for its subtree.
+    """
 
     as_uint8: Array
     as_uint16: Array
     as_uint32: Array
-    widths: Array  # (n_features,) bytes per code: which view a column is in
-    starts: Array  # (n_features,) where in that view it starts
-
-    @classmethod
-    def allocate(cls, n_bytes: int, widths: Array, starts: Array) -> "Codes":
-        words = np.empty(n_bytes // 4, np.uint32)
-        return cls(words.view(np.uint8), words.view(np.uint16), words, widths, starts)
+    widths: Array  # (n_features,) bytes per code: which view a feature is in
+    column_starts: Array  # (n_features,) where in that view its column starts
+    row_starts: Array  # (n_features,) where in that view it is in the first row
+    row_bytes: int
+    small_node: int  # the most rows that are read by rows
 
 
 class Levels(NamedTuple):
@@ -43,11 +46,11 @@ class Levels(NamedTuple):
 def code_table(X: Array, n_jobs: int) -> tuple[Codes, Levels]:
     """Code X, float32 (n_rows, n_features), a few columns per task."""
     n_rows, n_features = X.shape
-    padded = -(-n_rows // 4) * 4
+    padded = -(-n_rows // 64) * 64
     # Room for the widest case; pages that are never written take no memory.
+    words = np.empty(2 * padded * n_features, np.uint32)
+    views: dict[int, Array] = {1: words.view(np.uint8), 2: words.view(np.uint16), 4: words}
     widths, starts = np.empty(n_features, np.int64), np.empty(n_features, np.int64)
-    codes = Codes.allocate(4 * padded * n_features, widths, starts)
-    views = {1: codes.as_uint8, 2: codes.as_uint16, 4: codes.as_uint32}
     used, lock = 0, threading.Lock()
 
     def store(feature: int, column: Array) -> Array:
@@ -72,7 +75,25 @@ def code_table(X: Array, n_jobs: int) -> tuple[Codes, Levels]:
     sizes = np.array([len(column) for column in levels], np.int64)
     missing_codes = np.where([np.isnan(column[-1]) for column in levels], sizes - 1, -1)
     first_levels = np.cumsum(sizes) - sizes
-    return codes, Levels(np.concatenate(levels), first_levels, missing_codes, int(sizes.max()))
+    all_levels = Levels(np.concatenate(levels), first_levels, missing_codes, int(sizes.max()))
+
+    return _with_row_copy(views, used, widths, starts, n_rows, n_jobs), all_levels
+
+
+def _with_row_copy(
+    views: dict[int, Array], used: int, widths: Array, starts: Array, n_rows: int, n_jobs: int
+) -> Codes:
+    """Repeat the columns, which fill the first `used` bytes, after them and row by row."""
+    widest_first = np.argsort(-widths)  # so that each code in a row is aligned
+    offsets = np.empty_like(widths)
+    offsets[widest_first] = np.cumsum(widths[widest_first]) - widths[widest_first]
+    row_bytes = -(-int(widths.sum()) // 4) * 4
+    small_node = CACHE_BYTES // max(row_bytes, 64)
+    row_starts = (used + offsets) // widths
+    codes = Codes(views[1], views[2], views[4], widths, starts, row_starts, row_bytes, small_node)
+    tasks = range(0, n_rows, 8192)
+    map_in_threads(lambda row: copy_to_rows(codes, row, min(row + 8192, n_rows)), tasks, n_jobs)
+    return codes
 
 
 def _columns(X: Array, first: int, stop: int) -> Array:
@@ -90,6 +111,7 @@ def _code_column(column: Array) -> tuple[Array, Array]:
     seen = np.empty(min(len(column), _MOST_HASHED), np.uint32)
     slots = np.zeros(2**_HASH_BITS, np.uint32)
     n_seen = number_values(read_only(column.view(np.uint32)), slots, seen, numbers)
+    codes: Array
     if n_seen < 0:
         levels, codes = np.unique(column, return_inverse=True)
     else:
@@ -111,6 +133,28 @@ def copy_columns(X: Array, first: int, columns: Array) -> None:
             target = columns[offset, start:]
             for row in range(len(strip)):
                 target[row] = strip[row, np.uint64(first + offset)]
+
+
+@kernel
+def copy_to_rows(codes: Codes, first_row: int, stop_row: int) -> None:
+    for row in range(first_row, stop_row, 64):
+        n_rows = min(64, stop_row - row)
+        for feature, width in enumerate(codes.widths):
+            stride = codes.row_bytes >> (width >> 1)
+            source = codes.column_starts[feature] + row
+            target = codes.row_starts[feature] + row * stride
+            if width == 1:
+                _spread(codes.as_uint8, source, n_rows, target, stride)
+            elif width == 2:
+                _spread(codes.as_uint16, source, n_rows, target, stride)
+            else:
+                _spread(codes.as_uint32, source, n_rows, target, stride)
+
+
+@inlined
+def _spread(view: Array, source: int, length: int, target: int, stride: int) -> None:
+    for step in range(length):
+        view[np.uint64(target + step * stride)] = view[np.uint64(source + step)]
 
 
 @kernel

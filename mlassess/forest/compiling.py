@@ -20,7 +20,12 @@ int64 = cast(Callable[[Any], int], np.int64)
 
 # Python allocates every array, so the kernels can do without numba's reference counting (_nrt),
 # which would cost two atomic operations per array per call.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
@@ -38,7 +43,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a function into the kernels that call it. Python cannot call the result."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, njit(**options)(function))
 
 
 def read_only(array: Array) -> Array:
@@ -56,7 +62,7 @@ def time_compilation(first_use: Callable[[], object], announce: Callable[[], Non
     return 0.0 if listener.started is None else time.perf_counter() - listener.started
 
 
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
+class _FirstCompilation(event.Listener):
     def __init__(self, announce: Callable[[], None] | None) -> None:
         self.announce = announce
         self.thread = threading.get_ident()

@@ -14,7 +14,7 @@ from mlassess.forest.settings import ForestSettings
 from mlassess.forest.threads import map_in_threads
 from mlassess.forest.trees import Trees
 
-__all__ = ["FittedForest", "ForestSettings", "fit_forest"]
+__all__ = ["FittedForest", "ForestSettings", "checked_weights", "fit_forest"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def fit_forest(
     """
     X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
     _check_table(X, y, n_classes)
-    weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     compile_seconds = time_compilation(_use_every_kernel, on_compile)
     trees, in_bag, importances = _fit(X, y, weights, settings, n_classes, seed, n_jobs, on_tree)
     return FittedForest(trees, in_bag, importances, compile_seconds)
@@ -103,7 +103,7 @@ def _check_table(X: Array, y: Array, n_classes: int) -> None:
         raise ValueError(f"y must hold classes from 0 to {n_classes - 1}")
 
 
-def _checked_weights(sample_weight: Array, n_rows: int) -> Array:
+def checked_weights(sample_weight: Array, n_rows: int) -> Array:
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have shape {(n_rows,)}, not {weights.shape}")
@@ -112,4 +112,4 @@ def _checked_weights(sample_weight: Array, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is zero for every row")
     # Scaling by a power of two is exact, and keeps products of weights in range.
-    return np.ldexp(weights, -np.frexp(weights.max())[1])
+    return np.asarray(np.ldexp(weights, -np.frexp(weights.max())[1]))

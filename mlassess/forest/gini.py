@@ -3,20 +3,25 @@
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.sampling import Sample
 from mlassess.forest.squared_error import MARGIN
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def weigh_classes(weights: Array, targets: Array, class_weights: Array) -> int:
-    """Fill `class_weights`, and return how many classes the node holds."""
+def weigh_classes(node: Sample, class_weights: Array) -> tuple[int, float]:
+    """Fill `class_weights`, and return how many classes the node holds, and a scale for its gain.
+
+    If they are just two, a and b, a gain in Gini is 2 / (a - b)² times that in squared error.
+    """
     class_weights[:] = 0
-    for place in range(len(weights)):
-        class_weights[np.uint32(targets[place])] += weights[place]
-    n_present = 0
-    for class_weight in class_weights:
-        n_present += int64(class_weight > 0)
-    return n_present
+    for place in range(len(node.rows)):
+        class_weights[np.uint32(node.targets[place])] += node.weights[place]
+    n_present = previous = latest = 0
+    for label, class_weight in enumerate(class_weights):
+        if class_weight > 0:
+            n_present, previous, latest = n_present + 1, latest, label
+    return n_present, 2 / (latest - previous) ** 2 if n_present == 2 else 1.0
 
 
 @inlined
@@ -24,8 +29,7 @@ def best_cut(
     work: Workspace,
     n_entries: int,
     n_ranks: int,
-    weights: Array,
-    targets: Array,
+    node: Sample,
     weight: float,
     min_leaf: int,
     best: float,
@@ -36,6 +40,7 @@ def best_cut(
     top down to it. The other side is the rest of the node, so the common code's rows are not read.
     """
     ranks, places = work.column.ranks, work.column.places
+    weights, targets = node.weights, node.targets
     common = ranks[n_entries - 1]
     n_sorted = n_entries - 1
     n_below = _sort_by_rank(ranks[:n_sorted], common, work.rank_ends[:n_ranks], work.order)
@@ -65,7 +70,7 @@ def best_cut(
             following = common if position == stop else ranks[work.order[np.uint32(position)]]
             if following != ranks[entry] and min_leaf <= count <= len(weights) - min_leaf:
                 gain = squares / side + rest_squares / rest - node_squares / weight
-                # No gain is outside these bounds; rounding could be, beside a nearly weightless side.
+                # True gains keep these bounds. Rounding may not, if a side weighs next to nothing.
                 gain = max(0.0, min(gain, 2 * side, 2 * rest))
                 if rest > 0 and gain > best * MARGIN:
                     best, cut = gain, int64(min(ranks[entry], following))

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from mlassess.forest import gini, ranking, squared_error
+from mlassess.forest import gini, squared_error
 from mlassess.forest.coding import Codes, Levels
 from mlassess.forest.compiling import Array, inlined, int64, kernel
 from mlassess.forest.nodes import SPLIT, Nodes
+from mlassess.forest.partition import partition
 from mlassess.forest.sampling import Sample
-from mlassess.forest.search import Choice, find_split
+from mlassess.forest.search import Node, find_split, no_choice
 from mlassess.forest.settings import Rules
 from mlassess.forest.workspace import Workspace
 
@@ -16,27 +17,27 @@ def grow_tree(
     codes: Codes, levels: Levels, rules: Rules, sample: Sample, seed: int
 ) -> tuple[Nodes, Array]:
     """One tree, and the gain (n_features,) of its splits on each feature. Reorders `sample`."""
-    n_rows, n_features = len(sample.rows), len(codes.widths)
-    n_pure = rules.n_classes if rules.n_classes > 1 else 0
+    n_rows, n_features, n_classes = len(sample.rows), len(codes.widths), rules.n_classes
     most_leaves = n_rows // rules.min_leaf + 1
     tree = Nodes(
-        np.empty(1, np.int32),
-        np.empty(most_leaves, SPLIT),
-        np.empty(most_leaves, np.uint8),
-        np.empty(n_pure + n_rows),
-        np.empty(n_pure + most_leaves + 1, np.uint32),
-        np.empty(n_pure + n_rows, np.uint32),
+        roots=np.empty(1, np.int32),
+        splits=np.empty(most_leaves, SPLIT),
+        missing_left=np.empty(most_leaves, np.uint8),
+        leaf_values=np.empty(n_classes + n_rows),
+        leaf_starts=np.empty(n_classes + most_leaves + 1, np.uint32),
+        leaf_classes=np.empty(n_classes + n_rows, np.uint32),
     )
-    tree.leaf_values[:n_pure] = 1
-    tree.leaf_classes[:n_pure] = np.arange(n_pure)
-    tree.leaf_starts[: n_pure + 1] = np.arange(n_pure + 1)
+    # Leaf k serves every node that holds class k alone.
+    tree.leaf_values[:n_classes] = 1
+    tree.leaf_classes[:n_classes] = np.arange(n_classes)
+    tree.leaf_starts[: n_classes + 1] = np.arange(n_classes + 1)
+
     gains = np.zeros(n_features)
-    work = Workspace.allocate(n_rows, n_features, levels.most, rules.n_classes, seed)
-    spare = Sample(*(np.empty_like(array) for array in sample))
-    pending = np.empty((most_leaves + 1, 5), np.int64)
-    n_splits, n_leaves = grow(codes, levels, rules, sample, spare, work, pending, tree, gains)
-    n_values = tree.leaf_starts[n_leaves] if n_pure else n_leaves
-    sizes = (1, n_splits, n_splits, n_values, *((n_leaves + 1, n_values) if n_pure else (0, 0)))
+    work = Workspace.allocate(n_rows, n_features, levels.most, n_classes, seed)
+    n_splits, n_leaves = grow(codes, levels, rules, sample, work, tree, gains)
+    n_values = tree.leaf_starts[n_leaves] if n_classes else n_leaves
+    sparse_sizes = (n_leaves + 1, n_values) if n_classes > 1 else (0, 0)
+    sizes = (1, n_splits, n_splits, n_values, *sparse_sizes)
     return Nodes(*(array[:size].copy() for array, size in zip(tree, sizes, strict=True))), gains
 
 
@@ -46,116 +47,73 @@ def grow(
     levels: Levels,
     rules: Rules,
     sample: Sample,
-    spare: Sample,
     work: Workspace,
-    pending: Array,
     tree: Nodes,
     gains: Array,
 ) -> tuple[int, int]:
-    n_splits, n_leaves = 0, rules.n_classes if rules.n_classes > 1 else 0
-    _push(pending[0], 0, len(sample.rows), 0, -1, 0)
-    n_pending = 1
-    while n_pending:
-        n_pending -= 1
-        start, end, depth, parent, is_right = pending[n_pending]
-        node = Sample(sample.rows[start:end], sample.weights[start:end], sample.targets[start:end])
-        weight, mean, impure = squared_error.centre(node.weights, node.targets, work.residuals)
-        n_present = 0
-        if rules.n_classes > 1 and impure:
-            n_present = gini.weigh_classes(node.weights, node.targets, work.class_weights)
-        choice = Choice(-1, -1.0, 0, False, np.nan)
+    """Fill `tree` and `gains`, and return the numbers of splits and leaves."""
+    n_splits, n_leaves = 0, rules.n_classes
+    start, end, depth, parent, is_left = 0, len(sample.rows), 0, -1, False
+    n_waiting = 0
+    while True:
+        part = Sample(sample.rows[start:end], sample.weights[start:end], sample.targets[start:end])
+        weight, mean, impure = squared_error.centre(part.weights, part.targets, work.terms)
+        n_present, gain_scale = 0, 1.0
+        if rules.n_classes and impure:
+            n_present, gain_scale = gini.weigh_classes(part, work.class_weights)
+        choice = no_choice()
         if impure and depth < rules.max_depth and end - start >= rules.min_split:
-            choice = find_split(codes, levels, rules, node, start, weight, n_present > 2, work)
+            choice = find_split(
+                codes, levels, rules, Node(part, start, weight, n_present > 2), work
+            )
 
         if choice.feature >= 0:
-            link = n_splits
+            _link(tree, parent, is_left, n_splits)
+            n_left, threshold, missing_left = partition(codes, levels, choice, part, work)
+            split = tree.splits[n_splits]
+            split["feature"], split["threshold"] = choice.feature, threshold
+            tree.missing_left[n_splits] = missing_left
+            gains[choice.feature] += choice.gain * gain_scale
+            # The left child is next. The right one waits, and will start where the left ends.
+            right = work.waiting[n_waiting]
+            right["end"], right["depth"], right["parent"] = end, depth + 1, n_splits
+            n_waiting += 1
+            end, depth, parent, is_left = start + n_left, depth + 1, n_splits, True
             n_splits += 1
-            middle = start + _partition(codes, levels, choice, node, spare, work, tree, link)
-            gain = choice.gain
-            if n_present == 2:
-                low, high = node.targets[0], node.targets[0]
-                for target in node.targets:
-                    low, high = min(low, target), max(high, target)
-                gain *= 2 / (high - low) ** 2
-            gains[choice.feature] += gain
-            _push(pending[n_pending], middle, end, depth + 1, link, 1)
-            _push(pending[n_pending + 1], start, middle, depth + 1, link, 0)
-            n_pending += 2
-        elif rules.n_classes > 1 and not impure:
-            link = ~int(node.targets[0])
+            continue
+
+        if rules.n_classes and not impure:
+            _link(tree, parent, is_left, ~int64(part.targets[0]))
         else:
-            link = ~n_leaves
-            if rules.n_classes > 1:
-                entry = int64(tree.leaf_starts[n_leaves])
-                for label in range(rules.n_classes):
-                    if work.class_weights[label] > 0:
-                        tree.leaf_classes[entry] = label
-                        tree.leaf_values[entry] = work.class_weights[label] / weight
-                        entry += 1
-                tree.leaf_starts[n_leaves + 1] = entry
+            _link(tree, parent, is_left, ~n_leaves)
+            if rules.n_classes:
+                _store_shares(tree, n_leaves, work.class_weights, weight)
             else:
-                tree.leaf_values[n_leaves] = 1.0 if rules.n_classes else mean
+                tree.leaf_values[n_leaves] = mean
             n_leaves += 1
-
-        if parent < 0:
-            tree.roots[0] = link
-        elif is_right:
-            tree.splits[parent]["right"] = link
-        else:
-            tree.splits[parent]["left"] = link
-    return n_splits, n_leaves
+        if n_waiting == 0:
+            return n_splits, n_leaves
+        n_waiting -= 1
+        right = work.waiting[n_waiting]
+        start, end, is_left = end, int64(right["end"]), False
+        depth, parent = int64(right["depth"]), int64(right["parent"])
 
 
 @inlined
-def _push(slot: Array, start: int, end: int, depth: int, parent: int, is_right: int) -> None:
-    slot[0], slot[1], slot[2], slot[3], slot[4] = start, end, depth, parent, is_right
+def _link(tree: Nodes, parent: int, is_left: bool, node: int) -> None:
+    if parent < 0:
+        tree.roots[0] = node
+    elif is_left:
+        tree.splits[parent]["left"] = node
+    else:
+        tree.splits[parent]["right"] = node
 
 
 @inlined
-def _partition(
-    codes: Codes,
-    levels: Levels,
-    choice: Choice,
-    node: Sample,
-    spare: Sample,
-    work: Workspace,
-    tree: Nodes,
-    index: int,
-) -> int:
-    column, row_codes = work.column, work.column.ranks
-    n_entries = ranking.gather(codes, choice.feature, node.rows, column)
-    row_codes[: len(node.rows)] = column.codes[n_entries - 1]
-    for entry in range(n_entries - 1):
-        row_codes[column.places[entry]] = column.codes[entry]
-    missing = levels.missing_codes[choice.feature]
-    n_left = n_right = np.uint64(0)
-    first_right = 2**32
-    any_missing = False
-    for place in range(len(node.rows)):
-        code = int64(row_codes[place])
-        goes_left = (code <= choice.last_left) | ((code == missing) & choice.missing_left)
-        any_missing |= code == missing
-        first_right = min(first_right, 2**32 if goes_left else code)
-        row, weight, target = node.rows[place], node.weights[place], node.targets[place]
-        node.rows[n_left], node.weights[n_left], node.targets[n_left] = row, weight, target
-        spare.rows[n_right], spare.weights[n_right], spare.targets[n_right] = row, weight, target
-        n_left += np.uint64(goes_left)
-        n_right += np.uint64(not goes_left)
-    for moved in range(n_right):
-        node.rows[n_left + moved] = spare.rows[moved]
-        node.weights[n_left + moved] = spare.weights[moved]
-        node.targets[n_left + moved] = spare.targets[moved]
-    values = levels.values[levels.starts[choice.feature] :]
-    threshold = choice.threshold
-    if choice.last_left < 0:
-        threshold = -np.inf
-    elif first_right == missing:
-        threshold = np.inf
-    elif np.isnan(threshold):
-        low, high = np.float64(values[choice.last_left]), np.float64(values[first_right])
-        threshold = np.float64(np.float32((low + high) / 2))
-        threshold = threshold if threshold < high else low
-    tree.splits[index]["feature"] = choice.feature
-    tree.splits[index]["threshold"] = threshold
-    tree.missing_left[index] = choice.missing_left if any_missing else n_left > n_right
-    return int64(n_left)
+def _store_shares(tree: Nodes, leaf: int, class_weights: Array, weight: float) -> None:
+    entry = int64(tree.leaf_starts[leaf])
+    for label, class_weight in enumerate(class_weights):
+        if class_weight > 0:
+            tree.leaf_classes[entry], tree.leaf_values[entry] = label, class_weight / weight
+            entry += 1
+    tree.leaf_starts[leaf + 1] = entry

@@ -15,25 +15,36 @@ ONE = np.uint64(1)
 
 
 @inlined
-def gather(codes: Codes, feature: int, rows: Array, column: Column) -> int:
-    """Fill `column` and return its number of entries, which is 1 if the feature is constant."""
-    start, width = codes.starts[feature], codes.widths[feature]
+def read(codes: Codes, feature: int, rows: Array, row_codes: Array) -> None:
+    """Fill `row_codes` from the copy of the table that suits a node of this size."""
+    width = codes.widths[feature]
+    start, stride = codes.column_starts[feature], 1
+    if len(rows) <= codes.small_node:
+        start, stride = codes.row_starts[feature], codes.row_bytes >> (width >> 1)
     if width == 1:
-        return _gather(codes.as_uint8[start:], rows, column)
-    if width == 2:
-        return _gather(codes.as_uint16[start:], rows, column)
-    return _gather(codes.as_uint32[start:], rows, column)
+        _read(codes.as_uint8, start, stride, rows, row_codes)
+    elif width == 2:
+        _read(codes.as_uint16, start, stride, rows, row_codes)
+    else:
+        _read(codes.as_uint32, start, stride, rows, row_codes)
 
 
 @inlined
-def _gather(source: Array, rows: Array, column: Column) -> int:
+def _read(view: Array, start: int, stride: int, rows: Array, row_codes: Array) -> None:
+    for place in range(len(rows)):
+        row_codes[place] = view[np.uint64(start + stride * int64(rows[place]))]
+
+
+@inlined
+def list_entries(row_codes: Array, column: Column) -> int:
+    """Fill `column` from the codes of a node's rows, and return its number of entries."""
     # Any of the node's codes would be correct here, and the commonest saves the most work.
-    first, middle, last = source[rows[0]], source[rows[len(rows) // 2]], source[rows[-1]]
+    first, middle, last = row_codes[0], row_codes[len(row_codes) >> 1], row_codes[-1]
     common = first if first == last else min(first, middle, last)
     n_kept = np.uint64(0)
-    for place in range(len(rows)):
+    for place in range(len(row_codes)):
         # Write always and advance sometimes: an `if` here would be mispredicted often.
-        code = source[rows[place]]
+        code = row_codes[place]
         column.codes[n_kept] = code
         column.places[n_kept] = place
         n_kept += np.uint64(code != common)
@@ -61,6 +72,15 @@ def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) 
     if span <= 64:
         return _rank_in_word(codes, lowest, ranks)
     return _rank_in_bitset(codes, lowest, highest, bitset, ranks)
+
+
+@inlined
+def rank_by_threshold(codes: Array, values: Array, threshold: float, ranks: Array) -> int:
+    """For a random split, which may cut in one place only: 0 up to it, 1 above and 2 for NaN."""
+    for entry in range(len(codes)):
+        value = values[codes[entry]]
+        ranks[entry] = int64(value > threshold) + 2 * int64(np.isnan(value))
+    return 3
 
 
 @inlined

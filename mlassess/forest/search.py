@@ -4,16 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlassess.forest import gini, ranking, squared_error
+from mlassess.forest import chance, gini, ranking, squared_error, tiny
 from mlassess.forest.coding import Codes, Levels
 from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.machine import LANES
 from mlassess.forest.sampling import Sample
 from mlassess.forest.settings import Rules
 from mlassess.forest.workspace import Workspace
 
 
+class Node(NamedTuple):
+    sample: Sample
+    start: int  # where its slice of the tree's sample starts
+    weight: float
+    by_gini: bool  # only with three classes or more; two are cut as numbers would be
+
+
 class Choice(NamedTuple):
-    feature: int  # -1 if the node cannot be split
+    feature: int  # -1 for no split
     gain: float
     last_left: int  # the highest code that goes left, NaN aside
     missing_left: bool
@@ -21,104 +29,93 @@ class Choice(NamedTuple):
 
 
 @inlined
-def find_split(
-    codes: Codes,
-    levels: Levels,
-    rules: Rules,
-    node: Sample,
-    start: int,
-    weight: float,
-    by_gini: bool,
-    work: Workspace,
-) -> Choice:
+def no_choice() -> Choice:
+    # Any cut beats this, even one of no gain, which may uncover an interaction below it.
+    return Choice(-1, -1.0, 0, False, np.nan)
+
+
+@inlined
+def find_split(codes: Codes, levels: Levels, rules: Rules, node: Node, work: Workspace) -> Choice:
     """Try `max_features` features, and go on drawing for as long as all have been constant."""
-    features, n_rows = work.features, len(node.rows)
-    best = Choice(-1, -1.0, 0, False, np.nan)
-    any_varied = False
-    for n_drawn in range(len(features)):
-        if any_varied and (n_drawn >= rules.max_features or n_rows == 2):
-            break
-        pick = n_drawn + int(_random(work.random_state) * (len(features) - n_drawn))
-        feature = int64(features[pick])
-        features[pick] = features[n_drawn]
-        features[n_drawn] = feature
-
-        if start < work.constant_until[feature]:
-            continue
-        n_entries = ranking.gather(codes, feature, node.rows, work.column)
-        if n_entries == 1:
-            work.constant_until[feature] = start + n_rows
-            continue
-        any_varied = True
-
-        entries, ranks = work.column.codes[:n_entries], work.column.ranks[:n_entries]
-        lowest, highest = ranking.code_range(entries)
-        missing = levels.missing_codes[feature]
-        threshold = np.nan
-        if rules.random_splits:
-            values = levels.values[levels.starts[feature] :]
-            threshold = _draw_threshold(entries, values, lowest, missing, work.random_state)
-            for entry in range(n_entries):
-                ranks[entry] = (not values[entries[entry]] <= threshold) + (
-                    entries[entry] == missing
-                )
-            n_ranks = 3
-        else:
-            n_ranks = ranking.rank(entries, lowest, highest, work.bitset, ranks)
-        for missing_left in range(1 + (highest == missing)):
-            if missing_left:
-                for entry in range(n_entries):
-                    ranks[entry] = 0 if entries[entry] == missing else ranks[entry] + 1
-            if by_gini:
-                gain, cut = gini.best_cut(
-                    work,
-                    n_entries,
-                    n_ranks,
-                    node.weights,
-                    node.targets,
-                    weight,
-                    rules.min_leaf,
-                    best.gain,
-                )
+    rows, best = node.sample.rows, no_choice()
+    is_tiny = len(rows) <= LANES and levels.most <= tiny.MOST_LEVELS
+    is_tiny &= not (node.by_gini or rules.random_splits)
+    work.keys[:] = tiny.NO_KEY
+    n_drawn, any_varied = 0, False
+    while not any_varied and n_drawn < len(work.features):
+        # Every cut of two rows is the same cut, so one feature that varies is enough.
+        n_more = 1 if n_drawn or len(rows) == 2 else rules.max_features
+        for turn in range(chance.draw_features(work, n_drawn, n_more, node.start)):
+            feature = int64(work.drawn[turn])
+            if is_tiny and levels.missing_codes[feature] < 0:
+                varies = tiny.read_keys(codes, feature, rows, work.keys)
+                if varies:
+                    gain, cut = tiny.best_cut(
+                        work, len(rows), node.weight, rules.min_leaf, best.gain
+                    )
+                    if cut >= 0:
+                        best = Choice(feature, gain, cut, False, np.nan)
             else:
-                squared_error.fill_buckets(
-                    work.column, n_entries, node.weights, work.residuals, weight, work.buckets
-                )
-                gain, cut = squared_error.best_cut(
-                    work.buckets[:n_ranks], n_rows, weight, rules.min_leaf, best.gain
-                )
-            if cut >= 0:
-                last_left = _last_left(entries, ranks, cut, missing)
-                best = Choice(feature, gain, last_left, missing_left == 1, threshold)
+                row_codes = work.row_codes[: len(rows)]
+                ranking.read(codes, feature, rows, row_codes)
+                lowest, highest = ranking.code_range(row_codes)
+                varies = lowest < highest
+                if varies:
+                    best = _try_column(levels, feature, lowest, highest, rules, node, work, best)
+            if not varies:
+                work.constant_until[feature] = node.start + len(rows)
+            any_varied |= varies
+        n_drawn += n_more
     return best
 
 
 @inlined
-def _last_left(codes: Array, ranks: Array, cut: int, missing: int) -> int:
-    last = -1
-    for entry in range(len(codes)):
-        code = int64(codes[entry])
-        last = max(last, code if (ranks[entry] <= cut) & (code != missing) else -1)
-    return last
+def _try_column(
+    levels: Levels,
+    feature: int,
+    lowest: int,
+    highest: int,
+    rules: Rules,
+    node: Node,
+    work: Workspace,
+    best: Choice,
+) -> Choice:
+    """The better of `best` and the best cut of the feature now in `work.row_codes`."""
+    n_rows = len(node.sample.rows)
+    n_entries = ranking.list_entries(work.row_codes[:n_rows], work.column)
+    codes, ranks = work.column.codes[:n_entries], work.column.ranks[:n_entries]
+    missing, threshold = levels.missing_codes[feature], np.nan
+    if rules.random_splits:
+        values = levels.values[levels.starts[feature] :]
+        top = _highest_code(codes, codes, highest, missing)
+        low, high = np.float64(values[lowest]), np.float64(values[top])
+        threshold = chance.draw_threshold(low, high, work.random_state)
+        n_ranks = ranking.rank_by_threshold(codes, values, threshold, ranks)
+    else:
+        n_ranks = ranking.rank(codes, lowest, highest, work.bitset, ranks)
+
+    # NaN has the top rank, so it goes right. If the node has any, try again with it at the bottom.
+    for missing_left in range(2 if highest == missing else 1):
+        if missing_left:
+            for entry in range(n_entries):
+                ranks[entry] = 0 if codes[entry] == missing else ranks[entry] + 1
+        limits = node.weight, rules.min_leaf, best.gain
+        if node.by_gini:
+            gain, cut = gini.best_cut(work, n_entries, n_ranks, node.sample, *limits)
+        else:
+            gain, cut = squared_error.best_cut(work, n_entries, n_ranks, n_rows, *limits)
+        if cut >= 0:
+            last_left = _highest_code(codes, ranks, cut, missing)
+            best = Choice(feature, gain, last_left, missing_left == 1, threshold)
+    return best
 
 
 @inlined
-def _draw_threshold(codes: Array, values: Array, lowest: int, missing: int, state: Array) -> float:
-    highest = lowest
+def _highest_code(codes: Array, ranks: Array, cut: int, missing: int) -> int:
+    """Among the entries ranked up to `cut`, NaN aside; -1 if there is none."""
+    highest = np.int32(-1)
     for entry in range(len(codes)):
-        code = int64(codes[entry])
-        highest = max(highest, lowest if code == missing else code)
-    low, high = np.float64(values[lowest]), np.float64(values[highest])
-    threshold = np.float64(np.float32(low + _random(state) * (high - low)))
-    return threshold if threshold < high else low
-
-
-@inlined
-def _random(state: Array) -> float:
-    """A number in [0, 1), by Marsaglia's xorshift."""
-    bits = state[0]
-    bits ^= bits << np.uint64(13)
-    bits ^= bits >> np.uint64(7)
-    bits ^= bits << np.uint64(17)
-    state[0] = bits
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+        code = np.int32(codes[entry])
+        counts = (ranks[entry] <= np.uint32(cut)) & (code != np.int32(missing))
+        highest = max(highest, code if counts else np.int32(-1))
+    return int64(highest)

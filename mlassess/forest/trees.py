@@ -8,7 +8,7 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, read_only
 from mlassess.forest.nodes import DTYPES, SPLIT, Nodes, check, join, require
-from mlassess.forest.predictor import add_trees
+from mlassess.forest.predictor import Walk, add_trees
 from mlassess.forest.threads import map_in_threads
 
 _BATCH_BYTES = 2**20
@@ -78,7 +78,7 @@ class Trees:
         shape = np.asarray(arrays["shape"])
         is_pair = shape.dtype == "<i8" and shape.shape == (2,)
         require(is_pair and shape.min() > 0, "shape is not two positive integers")
-        nodes = Nodes(*(np.require(arrays[name], requirements="CAWE") for name in Nodes._fields))
+        nodes = Nodes(*(np.require(arrays[name], None, ["C", "A", "W"]) for name in Nodes._fields))
         check(nodes, *shape.tolist())
         return cls(nodes, *shape.tolist())
 
@@ -148,9 +148,8 @@ class Trees:
 def _add(nodes: Nodes, X: Array, totals: Array, in_bag: Array, oob_totals: Array) -> Array:
     """Call the kernel with its scratch space, and return the out-of-bag counts."""
     oob_counts = np.zeros(len(oob_totals), np.int64)
-    scratch = np.empty(len(X), np.uint32), np.empty(len(X), np.int32)
     frozen = Nodes(*map(read_only, nodes))
-    add_trees(frozen, X, totals, in_bag.copy(), oob_totals, oob_counts, *scratch)
+    add_trees(frozen, X, totals, in_bag.copy(), oob_totals, oob_counts, Walk.allocate(len(X)))
     return oob_counts
 
 

@@ -1,0 +1,148 @@
+"""Every node of a fitted tree, against the naive search."""
+
+import os
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mlassess.forest import coding
+from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.trees import Trees
+from tests.forest import naive
+
+INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
+examples = settings(
+    max_examples=int(os.environ.get("FOREST_EXAMPLES", 30)),
+    derandomize=True,
+    deadline=None,
+    database=None,
+)
+
+COLUMNS = {
+    "constant": lambda rng, n: np.full(n, 3.0),
+    "flag": lambda rng, n: rng.random(n) < 0.2,
+    "few": lambda rng, n: rng.integers(-2, 3, n),
+    "dozens": lambda rng, n: rng.integers(60, size=n),
+    "distinct": lambda rng, n: rng.normal(size=n),
+    "mostly zero": lambda rng, n: rng.random(n) * (rng.random(n) < 0.3),
+    "common in the middle": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.4),
+    "adjacent floats": lambda rng, n: 1 + rng.integers(4, size=n) * 2.0**-23,
+    "extreme": lambda rng, n: rng.choice([-3e38, 1e-45, 2e38, 3e38], n),
+    "gaps": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+    "mostly gaps": lambda rng, n: np.where(rng.random(n) < 0.7, np.nan, rng.integers(3, size=n)),
+    "all gaps": lambda rng, n: np.full(n, np.nan),
+}
+WEIGHTS = {
+    "equal": lambda rng, n: np.ones(n),
+    "counts": lambda rng, n: rng.integers(1, 4, n).astype(float),
+    "uneven": lambda rng, n: rng.lognormal(0, 2, n),
+}
+
+
+def make_problem(seed, kinds, n_rows, n_used, n_classes, weighting="counts", offset=0.0):
+    """Only `n_used` rows have weight. The rest spread the codes, as they are in a deep node."""
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([COLUMNS[kind](rng, n_rows) for kind in kinds]).astype(np.float32)
+    if n_classes:
+        y = rng.integers(n_classes, size=n_rows).astype(float)
+    else:
+        y = offset + rng.normal(size=n_rows).round(rng.choice([0, 6]))
+    weights = WEIGHTS[weighting](rng, n_rows)
+    weights[rng.permutation(n_rows)[n_used:]] = 0
+    return X, y, weights
+
+
+def check_tree(X, y, weights, n_classes, **options):
+    rules = ForestSettings(n_estimators=1, bootstrap=False, **options)
+    fitted = fit_forest(X, y, rules, n_classes=n_classes, seed=0, n_jobs=1, sample_weight=weights)
+    trees = Trees.from_arrays(fitted.trees.to_arrays())
+    X, Y, weights = X[weights > 0], naive.outputs(y[weights > 0], n_classes), weights[weights > 0]
+    predicted, gains = trees.predict(X), np.zeros(X.shape[1])
+    pending = [(trees.root(0), np.arange(len(X)), 0)]
+    while pending:
+        node, rows, depth = pending.pop()
+        error = naive.squared_error(Y[rows], weights[rows])
+        best = None
+        if error > 0 and depth != rules.max_depth and len(rows) >= rules.min_samples_split:
+            best = naive.best_gain(X[rows], Y[rows], weights[rows], rules.min_samples_leaf)
+        split = trees.split_at(node)
+        if split is None:
+            assert best is None or (rules.splitter == "random" and rules.min_samples_leaf > 1)
+            mean = Y[rows[0]] + np.average(Y[rows] - Y[rows[0]], axis=0, weights=weights[rows])
+            assert np.allclose(predicted[rows], mean, rtol=1e-15, atol=1e-12)
+            continue
+        assert best is not None
+        left = naive.goes_left(X[rows, split.feature], split.threshold, split.missing_left)
+        assert min(left.sum(), (~left).sum()) >= rules.min_samples_leaf
+        gain = naive.gain(Y[rows], weights[rows], left)
+        if rules.splitter == "best":
+            assert gain == pytest.approx(best, abs=1e-9 * error)
+        gains[split.feature] += gain
+        pending += [(split.left, rows[left], depth + 1), (split.right, rows[~left], depth + 1)]
+    assert fitted.importances * gains.sum() == pytest.approx(gains, abs=1e-7)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+@examples
+@given(
+    seed=st.integers(0, 2**32),
+    kinds=st.lists(st.sampled_from(list(COLUMNS)), min_size=1, max_size=4),
+    n_used=st.sampled_from([90, 50, 33, 32, 7, 2, 1]),
+    spread=st.sampled_from([1, 8]),
+    weighting=st.sampled_from(list(WEIGHTS)),
+    offset=st.sampled_from([0.0, 1e12]),
+    cache_bytes=st.sampled_from([0, coding.CACHE_BYTES]),
+    options=st.fixed_dictionaries(
+        {
+            "min_samples_leaf": st.sampled_from([1, 3]),
+            "min_samples_split": st.sampled_from([2, 9]),
+            "max_depth": st.sampled_from([None, 3]),
+            "splitter": st.sampled_from(["best", "best", "best", "random"]),
+        }
+    ),
+)
+def test_every_node_has_the_best_gain(
+    n_classes, seed, kinds, n_used, spread, weighting, offset, cache_bytes, options
+):
+    problem = make_problem(seed, kinds, n_used * spread, n_used, n_classes, weighting, offset)
+    with mock.patch.object(coding, "CACHE_BYTES", cache_bytes):
+        check_tree(*problem, n_classes, **options)
+
+
+@pytest.mark.parametrize("n_classes", [0, 4])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_each_kind_of_column(kind, n_classes):
+    check_tree(*make_problem(1, [kind, "flag"], 400, 70, n_classes), n_classes)
+
+
+@pytest.mark.parametrize(("n_classes", "cache_bytes"), [(0, 0), (3, coding.CACHE_BYTES)])
+def test_codes_of_all_three_widths(n_classes, cache_bytes, monkeypatch):
+    monkeypatch.setattr(coding, "CACHE_BYTES", cache_bytes)
+    X, y, weights = make_problem(2, ["few", "distinct", "gaps"], 67_000, 80, n_classes)
+    check_tree(X, y, weights, n_classes)
+    if not INTERPRETED:
+        assert coding.code_table(X, 1)[0].widths.tolist() == [1, 4, 2]
+
+
+@pytest.mark.parametrize("n_levels", [256, 257, 65_536, 65_537])
+def test_the_highest_code_of_a_width_is_not_wrapped(n_levels):
+    X = np.arange(n_levels, dtype=np.float32)[:, None]
+    weights = np.zeros(n_levels)
+    weights[:20] = weights[-20:] = 1
+    check_tree(X, X[:, 0].astype(float) ** 2, weights, 0)
+
+
+def test_a_feature_constant_in_one_node_is_still_tried_in_the_others():
+    rng = np.random.default_rng(0)
+    group = rng.integers(4, size=120)
+    own_columns = [rng.normal(size=120) * (group == index) for index in range(4)]
+    X = np.column_stack([group, *own_columns]).astype(np.float32)
+    check_tree(X, 10.0 * group + X[:, 1:].sum(axis=1), np.ones(120), 0)
+
+
+def test_a_split_of_no_gain_uncovers_an_interaction():
+    X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 10, np.float32)
+    check_tree(X, X.sum(axis=1).astype(float) % 2, np.ones(40), 2)
