@@ -74,7 +74,7 @@ class Bench:
             "first_use_only": False,
         } | changes
         done = subprocess.run(
-            [sys.executable, HERE / "forest_fit.py", json.dumps(job)],
+            [sys.executable, "-P", HERE / "forest_fit.py", json.dumps(job)],
             env=os.environ | {"PYTHONPATH": str(HERE.parent), "NUMBA_CACHE_DIR": str(self.folder)},
             stdout=subprocess.PIPE,
         )

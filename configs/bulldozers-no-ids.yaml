@@ -1,8 +1,8 @@
-# Blue Book for Bulldozers: the tuned forest without the two ids, which drift over time.
+# Blue Book for Bulldozers: the tuned forest without MachineID, which drifts over time.
 dataset:
   type: bulldozers
   log_target: true      # the competition scores the error of the log price
-  drop: [MachineID]     # SalesID is the id by default, so it is no feature either
+  drop: [MachineID]     # SalesID names the rows, so it is no feature either
 split:
   type: time
   column: saledate

@@ -2,7 +2,6 @@
 dataset:
   type: bulldozers
   log_target: true      # the competition scores the error of the log price
-  id: null              # so SalesID is a feature, as in the published experiments
 split:
   type: time
   column: saledate

@@ -190,3 +190,8 @@ def metric_names(record: Record) -> list[str]:
 def headline_part(record: Record) -> str:
     """The most honest part that `train` scored."""
     return next(part for part in ("validation", "oob", "train") if part in record["metrics"])
+
+
+def seed_noise(record: Record) -> SeedNoise:
+    unknown: SeedNoise = {"method": "unknown"}
+    return record.get("seed_noise", unknown)

@@ -149,7 +149,7 @@ def _nearest(cuts: Rows, position: float) -> int:
 def _even_parts(
     cuts: Rows, start: int, end: int, parts: int, context: str
 ) -> list[tuple[int, int]]:
-    """Divide start..end at `cuts` into `parts` stretches, none empty and each near an even share."""
+    """Divide start..end at `cuts` into `parts` stretches, as evenly as may be, none empty."""
     cuts = cuts[(cuts > start) & (cuts < end)]
     if len(cuts) < parts - 1:
         raise UserError(

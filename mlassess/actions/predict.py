@@ -126,7 +126,7 @@ def _spread(predictor: Predictor, matrix: Any, predicted: NDArray[Any], jobs: in
             for start in range(0, len(predicted), step)
         ]
     )
-    return spread[np.arange(len(predicted)), predicted if target.n_classes else 0]
+    return np.asarray(spread[np.arange(len(predicted)), predicted if target.n_classes else 0])
 
 
 def _write(tables: Iterator[pd.DataFrame], output: Path) -> None:

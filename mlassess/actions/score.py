@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlassess.actions.outside import Outside, Sources
+from mlassess.actions.outside_classes import class_predictions
 from mlassess.assessment import model_findings
 from mlassess.assessment.predictions import Predictions, decide, fingerprint
 from mlassess.assessment.summary import add_scores
@@ -53,7 +54,7 @@ def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
         scored = (
             outside.values(table)
             if task == "regression"
-            else outside.labels(table, request.positive)
+            else class_predictions(outside, table, request.positive)
         )
     names = _metrics(names, scored)
     if any(METRICS[name].takes_logs for name in names):
@@ -152,7 +153,7 @@ def _baseline(scored: Predictions, in_logs: bool) -> Predictions:
 
 
 def _as_numbers_if_possible(values: pd.Series) -> pd.Series:
-    """Other columns are read as text, so that none can be refused; `--by` wants ranges of numbers."""
+    """Spare columns are read as text, so none is refused, but `--by` cuts numbers into ranges."""
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return values
     numbers = pd.to_numeric(values.cat.categories, errors="coerce").to_numpy(np.float64)

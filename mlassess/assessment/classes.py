@@ -7,7 +7,7 @@ from mlassess.record import ClassReport, ClassScores
 
 
 def class_report(predictions: Predictions) -> ClassReport:
-    """For the classes that are true or predicted somewhere. Averages count an undefined cell as 0."""
+    """Of the classes that are true or predicted somewhere. In averages, undefined counts as 0."""
     k = len(predictions.classes)
     cells = predictions.truth.astype(np.intp) * k + predictions.predicted
     confusion = np.bincount(cells, minlength=k * k).reshape(k, k)

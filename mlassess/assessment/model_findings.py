@@ -78,7 +78,7 @@ def overfitting(parts: dict[str, Predictions], in_logs: bool, ensemble: bool) ->
     )
     if "oob" not in parts and "time" in parts["validation"].about:
         message += " With no out-of-bag score, a shift in time could be part of that."
-    yield finding("overfitting", message, train=train, **{part: skill})
+    yield finding("overfitting", message, train=train, held_out=skill, part=part)
 
 
 def time_shift(record: Record, out_of_bag: Predictions) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ def decide(
     if outputs.shape[1] == 1:
         return outputs[:, 0]
     if threshold is None:
-        return outputs.argmax(axis=1).astype(np.int32)
+        return np.asarray(outputs.argmax(axis=1), np.int32)
     return (outputs[:, 1] >= threshold).astype(np.int32)
 
 

@@ -59,7 +59,7 @@ class Units:
         return sparse.csr_array((np.ones(len(rows)), (self.of_row, rows))) @ terms
 
     def variance(self, resampled: Values) -> float:
-        """NaN if too few resamples have a value. Few units make a bootstrap too narrow by (n-1)/n."""
+        """Corrected, as a bootstrap of n units is too narrow by (n-1)/n. NaN if unknown."""
         defined = resampled[np.isfinite(resampled)]
         if self.count < 2 or len(defined) < 2:
             return float("nan")

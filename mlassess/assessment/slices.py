@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 _MOST_SLICES = 24
 _RANGES = 5
@@ -44,7 +45,7 @@ def _commonest(labels: pd.Categorical) -> pd.Categorical:
     return _filled(labels.remove_categories(labels.categories[~kept]), rare, "(other)")
 
 
-def _filled(labels: pd.Categorical, where: np.ndarray, name: str) -> pd.Categorical:  # type: ignore[type-arg]
+def _filled(labels: pd.Categorical, where: NDArray[np.bool_], name: str) -> pd.Categorical:
     while name in labels.categories:
         name = f"({name})"
     codes = np.where(where, len(labels.categories), labels.codes)

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -40,20 +41,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for _name, _command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "init": init.init,
     "train": train.train,
     "report": report.report,
     "list": list_runs.list_runs,
     "compare": compare.compare,
-    "test": test.test,
+    "test": test.score_test,
     "predict": predict.predict,
     "explain": explain.explain,
     "sweep": sweep.sweep,
     "score": score.score,
     "reproduce": reproduce.reproduce,
     "schema": schema.schema,
-}.items():
+}
+for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 

@@ -1,2 +1,49 @@
-def explain() -> None:
-    raise NotImplementedError
+from typing import Annotated
+
+import typer
+
+from mlassess.cli import options, output
+from mlassess.errors import UserError
+from mlassess.reports.explanation import explanation_report, tree_report
+from mlassess.store.diagnostics import read_diagnostics
+from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.run import Run, require_finished
+
+
+def explain(
+    run: options.RunName,
+    tree: Annotated[
+        bool, typer.Option("--tree", help="Print the first levels of the first tree instead.")
+    ] = False,
+    data: options.Data = None,
+    as_json: options.Json = False,
+    runs_dir: options.RunsDir = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Show which columns the model leans on, and how its predictions follow them.
+
+    \b
+    Example:
+      mlassess explain latest
+    """
+    found = require_finished(find_run(run, runs_folder(runs_dir)))
+    if tree:
+        _show_tree(found, as_json)
+        return
+
+    from mlassess.actions import explain as action
+
+    with options.bench_for(runs_dir, jobs) as bench:
+        result = action.explain(found, data, bench)
+    output.show(result, explanation_report(result), as_json)
+
+
+def _show_tree(run: Run, as_json: bool) -> None:
+    tree = read_diagnostics(run).get("tree")
+    if tree is None:
+        raise UserError(
+            f"--tree: run {run.id} ({run.record['model']}) has no tree to show. Name a tree, a "
+            "forest, or gradient boosting for a number or two classes; or leave the flag out."
+        )
+    blocks = tree_report(tree, run.record["data"]["target"])
+    output.show({"id": run.id, "tree": tree}, blocks, as_json)

@@ -1,11 +1,12 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 from mlassess.cli import options, output
 from mlassess.cli.report import show_run
+from mlassess.metrics import Task
 from mlassess.store.lookup import runs_folder
 
 
@@ -64,7 +65,7 @@ def score(
     from mlassess.threads import bounded_threads
 
     output.require_one_format(as_json, markdown)
-    kind = task.value if task else None
+    kind = cast("Task | None", task and task.value)
     request = action.Request(
         file,
         truth,

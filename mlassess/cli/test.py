@@ -3,7 +3,7 @@ from mlassess.cli.report import show_run
 from mlassess.store.lookup import find_run, runs_folder
 
 
-def test(
+def score_test(
     run: options.RunName,
     data: options.Data = None,
     as_json: options.Json = False,

@@ -82,7 +82,7 @@ class Document:
         container: Any = self.values
         steps = name.split(".")
         for depth, text in enumerate(steps, 1):
-            step: str | int = text
+            step: Any = text
             if isinstance(container, list):
                 if not text.isdecimal() or int(text) >= len(container):
                     raise UserError(

@@ -70,7 +70,7 @@ def load_grid(path: Path, arguments: Sequence[str], on: Part | None, count: int 
     if not axes:
         raise UserError(f"{path}: nothing to sweep. Add key=a,b arguments, or a `sweep` block.")
     keys, part = [name for name, values in axes.items() if len(values) > 1], on or block_on
-    trials = {}
+    trials: dict[str, Trial] = {}
     for point in _points(axes, count or block_count, path):
         trial = _trial(document, point, places, keys, part, axes.get("model.type", []))
         trials.setdefault(json.dumps(trial.config.plain()), trial)
@@ -133,7 +133,8 @@ def _trial(
         if not leaves_rows_out(config.model):
             raise changed.error(
                 ("model",),
-                f"--on oob needs a forest with bootstrap, or bagging; this {config.model.type} has neither.",
+                f"this {config.model.type} leaves no row out of bag, which --on oob needs. "
+                "Set model.bootstrap: true, or add model.bagging.",
             )
         if not config.model.oob_score:
             point["model.oob_score"] = True

@@ -103,7 +103,7 @@ class Sgd(Baggable):
     shuffle: bool = True
     epsilon: NonNegative = 0.1
     learning_rate: Literal["constant", "optimal", "invscaling", "adaptive"] | None = None
-    eta0: Positive = 0.01
+    eta0: Positive | None = None
     power_t: NonNegative | None = None
     early_stopping: bool = False
     validation_fraction: OpenFraction = 0.1

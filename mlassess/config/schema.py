@@ -50,7 +50,7 @@ class Config(Section):
     seed: Seed = Field(0, description="The model's randomness; never moves the split.")
     task: Task
     dataset: DatasetConfig
-    split: SplitConfig = SplitConfig()
+    split: SplitConfig = SplitConfig.model_validate({})
     model: ModelConfig = Field(discriminator="type")
     metrics: list[MetricName] = Field([], description="The first is the primary one.")
     threshold: (
@@ -63,7 +63,7 @@ class Config(Section):
     repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = Field(
         1, description="Seeds to train, to measure the model's own noise."
     )
-    gates: list[Gate] = []
+    gates: list[Gate] = Field([], description="Conditions for `train` to exit 0.")
     silence: list[Text] = Field([], description="Findings to leave out: CODE or CODE:COLUMN.")
     sweep: dict[str, Any] | None = Field(None, description="Dotted keys and the values to try.")
 

@@ -17,8 +17,8 @@ _DAY_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "month": lambda dates: dates.month,
     "week": lambda dates: dates.isocalendar().week,
     "day": lambda dates: dates.day,
-    "weekday": lambda dates: dates.dayofweek,  # Monday is 0
-    "day_of_year": lambda dates: dates.dayofyear,
+    "weekday": lambda dates: dates.day_of_week,  # Monday is 0
+    "day_of_year": lambda dates: dates.day_of_year,
     "is_month_start": lambda dates: dates.is_month_start,
     "is_month_end": lambda dates: dates.is_month_end,
     "is_quarter_start": lambda dates: dates.is_quarter_start,
@@ -27,7 +27,7 @@ _DAY_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     "is_year_end": lambda dates: dates.is_year_end,
     "days_since_1970": lambda dates: (dates - _EPOCH).days,
 }
-_PARTS = {
+_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
     **_DAY_PARTS,
     "time_of_day": lambda dates: (dates - dates.normalize()) / pd.Timedelta(hours=1),
 }

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
+_FARTHEST = 10
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -18,7 +19,7 @@ class Scale:
 
     median: float
     mean: float
-    deviation: float
+    unit: float  # the standard deviation, or more if a value would lie over 10 units out
     offset: float  # taken off for trees where float32 would blur the values, as with timestamps
 
     @classmethod
@@ -27,11 +28,14 @@ class Scale:
         median, deviation = float(np.median(present)), float(present.std())
         blurred = abs(median) > 2**24 or abs(median) > 1e4 * deviation > 0
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
-        return cls(median, float(present.mean()), deviation or 1.0, offset)
+        mean = float(present.mean())
+        # One row 100 deviations out is enough to make SGD diverge. Clipping it would bend the line.
+        unit = max(deviation, float(np.abs(present - mean).max()) / _FARTHEST)
+        return cls(median, mean, unit if np.ptp(present) else 1.0, offset)
 
     def apply(self, values: Values, linear: bool) -> Values:
         filled = np.where(np.isnan(values), self.median, values)
-        shifted = (filled - self.mean) / self.deviation if linear else filled - self.offset
+        shifted = (filled - self.mean) / self.unit if linear else filled - self.offset
         return np.clip(shifted, -_LARGEST, _LARGEST, out=shifted)
 
 

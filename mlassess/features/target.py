@@ -35,7 +35,7 @@ class Target:
         return widened
 
     def baseline(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """What to predict knowing no feature: the class frequencies, or the mean as it is fitted."""
+        """The best guess without features: the class frequencies, or the mean as it is fitted."""
         if self.n_classes:
             return np.bincount(values, minlength=self.n_classes) / len(values)
         return self.decode(np.array([self.encode(values).mean()]))

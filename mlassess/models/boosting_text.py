@@ -1,6 +1,7 @@
 """Checks a LightGBM text model, whose own loader trusts every index in it."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +54,7 @@ def _require(condition: bool | np.bool_, complaint: str) -> None:
 def _checked_tree(tree: dict[str, str], n_features: int) -> str:
     kept = {}
 
-    def read(name: str, length: int, below: int | None = None, least: int = 0) -> NDArray[np.int64]:
+    def read(name: str, length: int, below: int | None = None, least: int = 0) -> NDArray[Any]:
         values = np.array(tree[name].split(), np.float64 if below is None else np.int64)
         inside = np.isfinite(values) if below is None else (least <= values) & (values < below)
         _require(len(values) == length and inside.all(), f"a tree's {name} is out of range")

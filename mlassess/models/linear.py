@@ -15,6 +15,7 @@ from mlassess.models.base import Fitted, Matrix, MemberByMember, Outputs, Traini
 _IDENTITY, _LOGISTIC, _CLIPPED, _MARGIN = range(4)  # saved in runs: never renumber
 _LINKS = {"log_loss": _LOGISTIC, "modified_huber": _CLIPPED}
 _NEVER = -1e6  # the decision for a class that a bagged member's sample lacked
+_USUAL_STEP = 0.01
 _CELLS_AT_ONCE = 1 << 21
 
 
@@ -58,9 +59,8 @@ class LinearModel(MemberByMember):
             shares = np.clip(decisions, -1, 1) + 1
             shares[~shares.any(axis=1)] = 1
         else:  # keeps the order of very large margins, which a sigmoid would round into ties
-            shares = 1 + decisions / (1 + np.abs(decisions))
-            return shares / 2
-        return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+            return np.asarray(0.5 + 0.5 * decisions / (1 + np.abs(decisions)))
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def to_files(self) -> dict[str, bytes]:
         return archive.pack({name: np.asarray(value) for name, value in vars(self).items()})
@@ -87,6 +87,7 @@ class LinearModel(MemberByMember):
 
 def fit_sgd(config: Sgd, training: Training) -> Fitted:
     parameters = config.model_dump(exclude={"type", "bagging", "oob_score"})
+    parameters["eta0"] = config.eta0 or _stable_step(training.X)
     fit = _fit_classifier if training.n_classes else _fit_regressor
     training.progress.update("SGD", 0, 1)
     try:
@@ -97,6 +98,13 @@ def fit_sgd(config: Sgd, training: Training) -> Fitted:
         ) from error
     training.progress.update("SGD", 1, 1)
     return Fitted(model, converged=config.tol is None or epochs < config.max_iter)
+
+
+def _stable_step(X: Matrix) -> float:
+    """scikit-learn's first step, or less where that would overshoot on the longest row."""
+    from sklearn.utils.extmath import row_norms
+
+    return min(_USUAL_STEP, 2 / (1 + float(row_norms(X, squared=True).max())))
 
 
 def _fit_regressor(parameters: dict[str, Any], training: Training) -> tuple[LinearModel, int]:

@@ -154,5 +154,6 @@ def _warnings(outcome: Outcome) -> Iterator[str]:
     if reports_oob(config.model) and unscored > 0.01 * len(parts["train"]):
         yield f"{unscored:,} rows were in every bag, so the out-of-bag score leaves them out."
     if any(METRICS[name].takes_logs for name in config.metrics):
-        if negative := int((parts.get("validation", parts["train"]).predicted < 0).sum()):
+        negative = int((parts.get("validation", parts["train"]).predicted < 0).sum())
+        if negative:
             yield f"{negative:,} predictions are negative; metrics of logs count them as 0."

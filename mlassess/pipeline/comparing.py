@@ -17,9 +17,9 @@ from mlassess.record import (
     ConfigChange,
     GateResult,
     Record,
-    SeedNoise,
     Side,
     metric_names,
+    seed_noise,
 )
 from mlassess.store.lookup import find_run
 from mlassess.store.run import Run, require_finished
@@ -52,7 +52,7 @@ def compare(
     except UserError as error:
         raise UserError(f"runs {base[0]['id']} and {new[0]['id']} do not pair: {error}") from None
     before, after = (_side(name, *both) for both in zip(records, pair, strict=True))
-    change, units = comparison.difference(name, *pair, [_noise(record) for record in records])
+    change, units = comparison.difference(name, *pair, [seed_noise(record) for record in records])
     verdict = comparison.verdict(name, change, margin)
     method, notes = units.method, []
     if comparison.identical(*pair):
@@ -81,10 +81,6 @@ def _is_trained(record: Record) -> bool:
     return "model" in record["config"]
 
 
-def _noise(record: Record) -> SeedNoise:
-    return record.get("seed_noise", {"method": "unknown"})
-
-
 def _require_metric(name: str, record: Record) -> None:
     if problem := metric_problem(name, record["task"]):
         raise UserError(f"run {record['id']}: {problem}")
@@ -106,9 +102,9 @@ def _side(name: str, record: Record, predictions: Predictions) -> Side:
     value = statistic(name, predictions).value
     if value is None:
         raise UserError(
-            f"run {record['id']}: {name} is undefined on its validation rows. Choose another --metric."
+            f"run {record['id']}: {name} is undefined on its rows. Choose another --metric."
         )
-    noise = _noise(record)
+    noise = seed_noise(record)
     return {
         "id": record["id"],
         "name": record["name"],
@@ -119,7 +115,7 @@ def _side(name: str, record: Record, predictions: Predictions) -> Side:
 
 
 def _notes(label: str, record: Record) -> Iterator[str]:
-    if _noise(record)["method"] == "unknown":
+    if seed_noise(record)["method"] == "unknown":
         how = (
             "Train it with repeats=5 to measure it."
             if _is_trained(record)

@@ -134,8 +134,8 @@ def check(config: Config, problem: Problem) -> None:
         at = int((problem.target < 0).argmax())
         raise UserError(
             f"{data.place(at)}, column {quote(config.dataset.target)}: {problem.target[at]:g} is "
-            f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a gap, "
-            "add it to dataset.na_values; otherwise use rmse or mae, without log_target."
+            f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a "
+            "gap, add it to dataset.na_values; otherwise use rmse or mae, without log_target."
         )
     if config.threshold and len(classes) > 2:
         raise UserError(

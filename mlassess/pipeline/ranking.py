@@ -10,7 +10,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.config.grid import Grid, Trial
 from mlassess.metrics import METRICS
 from mlassess.pipeline.reloading import load_predictions
-from mlassess.record import SeedNoise, Sweep, TrialResult
+from mlassess.record import Sweep, TrialResult, seed_noise
 from mlassess.store.run import Run
 
 Entry = tuple[Trial, Run, TrialResult]
@@ -80,14 +80,10 @@ def _mark_ties(name: str, part: str, entries: list[Entry]) -> None:
     champion = load_predictions(best, part)
     for _, run, line in entries:
         pair = _on_shared_rows(champion, load_predictions(run, part))
-        noises = [_noise(one) for one in (best, run)] if part == "validation" else []
+        noises = [seed_noise(one.record) for one in (best, run)] if part == "validation" else []
         change, _ = difference(name, *pair, noises)
         line["difference"] = change
         line["tied_with_best"] = verdict(name, change, 0) != "worse"
-
-
-def _noise(run: Run) -> SeedNoise:
-    return run.record.get("seed_noise", {"method": "unknown"})
 
 
 def _on_shared_rows(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
@@ -100,8 +96,8 @@ def _on_shared_rows(first: Predictions, second: Predictions) -> tuple[Prediction
 
 def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
     notes = [
-        f"The winner's score is optimistic: it is the best of {len(runs)} on the rows that chose it. "
-        "For a fair figure, score sealed rows once with `mlassess test`."
+        f"The winner's score is optimistic: it is the best of {len(runs)} on the rows that "
+        "chose it. For a fair figure, score sealed rows once with `mlassess test`."
     ]
     if n_groups > 1:
         notes.append(
@@ -109,9 +105,9 @@ def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
         )
     if grid.on == "oob":
         notes.append(
-            "Out-of-bag scores cannot see a shift in time, and their ties allow for the rows' noise only."
+            "Out-of-bag scores cannot see a shift in time, and these ties leave out seed noise."
         )
-    elif any(_noise(run)["method"] == "unknown" for run in runs):
+    elif any(seed_noise(run.record)["method"] == "unknown" for run in runs):
         notes.append(
             "Some trials' seed noise is unknown, so more may be tied. Add repeats=5 to measure it."
         )

@@ -1,4 +1,4 @@
-"""What a report is made of, whatever it is shown in. All text here is plain; renderers escape it."""
+"""What a report is made of, wherever it is shown. All text here is plain; renderers escape it."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,0 +1,39 @@
+# Each target sets up what it needs from python3 and make alone.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel-check bench bench-train study
+
+demo: .venv/.installed
+	$(BIN)/mlassess train configs/digits.yaml > /dev/null
+	$(BIN)/mlassess report latest
+
+test: .venv/.dev-installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+wheel-check: .venv/.dev-installed
+	.ci/check-wheel
+
+bench-train: .venv/.installed
+	$(BIN)/python -m benchmarks.whole_run $(ARGS)
+
+study: .venv/.installed
+	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.verdicts
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.dev-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/.installed

@@ -1,0 +1,58 @@
+"""The numbers behind the ROC, precision-recall, threshold and calibration plots."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.assessment.statistics import Values
+
+
+class ThresholdCurve(NamedTuple):
+    """At each distinct score, highest first: the result of calling it and all above it positive."""
+
+    thresholds: Values
+    precision: Values
+    recall: Values
+    false_positive_rate: Values
+
+
+def threshold_curve(positive: NDArray[np.bool_], scores: Values) -> ThresholdCurve:
+    """`positive` must hold both kinds of row."""
+    levels, level = np.unique(scores, return_inverse=True)
+    hits = np.cumsum(np.bincount(level, positive)[::-1])
+    called = np.cumsum(np.bincount(level)[::-1])
+    alarms = called - hits
+    return ThresholdCurve(levels[::-1], hits / called, hits / hits[-1], alarms / alarms[-1])
+
+
+def thinned(curve: ThresholdCurve, most: int) -> ThresholdCurve:
+    """At most `most` of its points, evenly spaced along the path that all four arrays trace."""
+    if len(curve.thresholds) <= most:
+        return curve
+    travelled = np.append(0, np.abs(np.diff(np.array(curve))).sum(axis=0).cumsum())
+    kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], most)))
+    return ThresholdCurve(*(values[kept] for values in curve))
+
+
+class Calibration(NamedTuple):
+    """For each bin that holds a row."""
+
+    predicted: Values  # the mean probability
+    observed: Values  # the share of rows for which it came true
+    rows: NDArray[Any]
+
+
+def probability_bins(probabilities: Values, bins: int) -> NDArray[np.intp]:
+    """Bins of equal width; a probability on an edge falls in the lower one."""
+    return np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], probabilities)
+
+
+def calibration(came_true: NDArray[np.bool_], probabilities: Values, bins: int = 10) -> Calibration:
+    bin_of = probability_bins(probabilities, bins)
+    rows = np.bincount(bin_of)
+    predicted, observed = (
+        np.bincount(bin_of, values)[rows > 0] / rows[rows > 0]
+        for values in (probabilities, came_true)
+    )
+    return Calibration(predicted, observed, rows[rows > 0])

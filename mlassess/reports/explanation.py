@@ -1,0 +1,123 @@
+"""The reports of `explain`."""
+
+import textwrap
+from collections.abc import Iterator
+
+from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.text import interval, number, plural
+from mlassess.store.diagnostics import Node, Tree
+from mlassess.store.explanation import Dependence, Explanation, PixelMap
+
+MOST_COLUMNS = 20
+_MOST_PATCHES, _MOST_POINTS, _RULE_WIDTH = 10, 7, 46
+_SHADES = " .:-=+*#"
+_TREE_KINDS = {
+    "single": "The model's tree",
+    "member": "The first of the model's trees",
+    "boosted": "The first boosted tree, which moves a prediction only part of the way to these values",
+}
+
+
+def explanation_report(result: Explanation) -> Iterator[Block]:
+    pixels = result.get("pixel_map")
+    yield Heading(f"What run {result['id']} leans on")
+    yield importance_table(result, _MOST_PATCHES if pixels else MOST_COLUMNS)
+    yield Paragraph(importance_method(result), "faint")
+    if pixels:
+        yield Heading("Pixel map (denser marks matter more)")
+        yield _pixel_map(pixels)
+    for dependence in result["partial_dependence"]:
+        yield Heading(f"Mean {result['output']} if every row had this {dependence['column']}")
+        yield _dependence_table(dependence)
+    if result["notes"]:
+        yield Items([Item("Note", note, "warning") for note in result["notes"]])
+
+
+def importance_table(result: Explanation, most: int) -> Table:
+    rows = [
+        [
+            one["column"],
+            number(one["value"]),
+            interval({"value": one["value"], "low": one["low"], "high": one["high"]}),
+        ]
+        for one in result["importance"][:most]
+    ]
+    if (hidden := len(result["importance"]) - most) > 0:
+        rows.append([f"({hidden:,} more in --json)", "", ""])
+    first = "pixels" if "pixel_map" in result else "column"
+    return Table([first, f"{result['metric']} worsens by", "95% interval"], rows, stressed=1)
+
+
+def importance_method(result: Explanation) -> str:
+    patch = result["pixel_map"]["patch"] if "pixel_map" in result else 0
+    what = {0: "column", 1: "pixel"}.get(patch, f"square of {patch} by {patch} pixels")
+    return (
+        f"Each {what} was shuffled {plural(result['shuffles'], 'time')} among "
+        f"{result['rows']:,} validation rows, where {result['metric']} is "
+        f"{number(result['value'])}. Intervals: {result['method']}. "
+        f"{'Pixels' if patch else 'Columns'} that carry the same information share the credit."
+    )
+
+
+def _pixel_map(pixels: PixelMap) -> Table:
+    top = max(0.0, *map(max, pixels["values"])) or 1.0
+
+    def shade(value: float) -> str:
+        return 2 * _SHADES[round(max(value, 0) / top * (len(_SHADES) - 1))]
+
+    lines = [f"|{''.join(map(shade, row))}|" for row in pixels["values"]]
+    edge = f"+{'-' * (len(lines[0]) - 2)}+"
+    return Table([edge], [[line] for line in (*lines, edge)])
+
+
+def grid_label(value: float | str | None) -> str:
+    if value is None:
+        return "(missing)"
+    return value if isinstance(value, str) else f"{value:.12g}"
+
+
+def _dependence_table(dependence: Dependence) -> Table:
+    grid, curves = dependence["grid"], dependence["curves"]
+    points = list(range(len(grid)))
+    if dependence["kind"] != "category" and len(grid) > _MOST_POINTS:
+        points = [round(at * points[-1] / (_MOST_POINTS - 1)) for at in range(_MOST_POINTS)]
+    rows = [[grid_label(grid[at]), *(number(one["values"][at]) for one in curves)] for at in points]
+    return Table([dependence["column"], *(one["label"] for one in curves)], rows)
+
+
+def tree_report(tree: Tree, target: str) -> Iterator[Block]:
+    yield Heading("The first levels of a tree")
+    value = "class" if "label" in tree["root"] else target
+    yield Table(["rule", "rows", value, tree["error"]], list(_tree_lines(tree["root"], 0)))
+    yield Paragraph(tree_method(tree, target), "faint")
+
+
+def _tree_lines(node: Node, depth: int) -> Iterator[list[str]]:
+    cells = [f"{node['rows']:,}", node_value(node), number(node["error"])]
+    stem = "|  " * (depth - 1)
+    first, *rest = textwrap.wrap(
+        node["rule"] + " (leaf)" * node["leaf"],
+        _RULE_WIDTH,
+        initial_indent=stem + "+- " * bool(depth),
+        subsequent_indent=stem + "|    ",
+    )
+    yield [first, *cells]
+    yield from ([line, "", "", ""] for line in rest)
+    for child in node["children"]:
+        yield from _tree_lines(child, depth + 1)
+
+
+def node_value(node: Node) -> str:
+    return f"{node['label']} ({node['value']:.1%})" if "label" in node else number(node["value"])
+
+
+def tree_method(tree: Tree, target: str) -> str:
+    value = {
+        "gini": "a class with its share of them, and their Gini impurity",
+        "rmse": f"their mean {target}, and the rmse of predicting that for them all",
+        "rmsle": f"their mean {target} (taken in logs), and the rmsle of predicting that for them all",
+    }[tree["error"]]
+    return (
+        f"{_TREE_KINDS[tree['kind']]}. Each node gives the tree's training rows that reach it "
+        f"(each counted once), {value}."
+    )

@@ -1,0 +1,83 @@
+"""The confusion matrix, legible for any number of classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from mlassess.record import ClassReport
+from mlassess.reports.html.drawing import BLUES, INK, ORANGES, Chart, blank, short
+
+_MOST_NAMED, _TICKS = 10, 10
+_SHADING = (
+    "Blue is right and orange is wrong. Both darken with the share of the true class; the "
+    "darkest orange is the commonest mistake."
+)
+
+
+def confusion_charts(report: ClassReport, part: str) -> Iterator[Chart]:
+    labels = [one["label"] for one in report["per_class"]]
+    counts = np.array(report["confusion_matrix"])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    name, title = f"confusion-{part}", f"Confusion matrix of the {part} rows"
+    if len(labels) <= _MOST_NAMED:
+        yield Chart(name, title, _SHADING, _counted(counts, shares, labels))
+        return
+    ticks = np.linspace(0, len(labels) - 1, _TICKS).round().astype(int)
+    figure, _ = _shaded(shares, ticks, [labels[at] for at in ticks])
+    yield Chart(
+        name, title, f"All {len(labels):,} classes, of which some are named. {_SHADING}", figure
+    )
+    if worst := _most_confused(counts):
+        cells = np.ix_(worst, worst)
+        figure = _counted(counts[cells], shares[cells], [labels[at] for at in worst])
+        caption = "The same matrix, cut down to the classes of the commonest mistakes."
+        yield Chart(f"{name}-worst", "The most confused classes", caption, figure)
+
+
+def _most_confused(counts: NDArray[Any]) -> list[int]:
+    mistakes = (counts - np.diag(counts.diagonal())).ravel()
+    commonest = np.argsort(-mistakes, kind="stable")[: np.count_nonzero(mistakes)]
+    pairs = np.column_stack(np.divmod(commonest[: _MOST_NAMED**2], len(counts)))
+    return list(dict.fromkeys(pairs.ravel().tolist()))[:_MOST_NAMED]
+
+
+def _darkness(shares: NDArray[Any]) -> NDArray[Any]:
+    right = np.eye(len(shares), dtype=bool)
+    return np.where(right, shares, shares / (shares[~right].max(initial=0) or 1))
+
+
+def _shaded(shares: NDArray[Any], ticks: Any, labels: list[str]) -> tuple[Figure, Axes]:
+    darkness, right = _darkness(shares), np.eye(len(shares), dtype=bool)[..., None]
+    colours = np.where(right, BLUES(0.8 * darkness), ORANGES(0.8 * darkness))
+    colours[shares == 0] = 1
+    slanted = max(map(len, labels)) * len(labels) > 36
+    figure = blank(3.3 if len(shares) < 4 else 4.6 if slanted else 4.1)
+    axes = figure.subplots()
+    axes.imshow(colours, interpolation="none", aspect="auto")
+    names = [short(label, 14) for label in labels]
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axes.set_xticks(ticks, names, **slant)
+    axes.set_yticks(ticks, names)
+    axes.set(xlabel="predicted class", ylabel="true class")
+    axes.grid(visible=False)
+    axes.tick_params(length=3 * (len(labels) < len(shares)))
+    axes.spines[:].set(visible=True, color="#e1e5ea")
+    return figure, axes
+
+
+def _counted(counts: NDArray[Any], shares: NDArray[Any], labels: list[str]) -> Figure:
+    figure, axes = _shaded(shares, range(len(labels)), labels)
+    darkness, roomy = _darkness(shares), len(labels) <= 4
+    for (true, predicted), count in np.ndenumerate(counts):
+        if roomy:
+            text = f"{count:,}\n{shares[true, predicted]:.1%}"
+        else:
+            text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count or "")
+        colour = "white" if true == predicted and darkness[true, true] > 0.65 else INK
+        size = 11 if roomy else 9
+        axes.text(predicted, true, text, ha="center", va="center", color=colour, fontsize=size)
+    return figure

@@ -1,0 +1,82 @@
+"""Sections of blocks and charts, as one HTML file that fetches nothing and runs nothing."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+
+import jinja2
+
+import mlassess
+from mlassess.reports.blocks import Block, Tone
+from mlassess.reports.html.drawing import Chart
+from mlassess.reports.html.tree import Branch
+from mlassess.reports.text import printable
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: str
+    detail: str = ""
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Lines of a file, as they are."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Hidden until the reader opens it."""
+
+    summary: str
+    content: Block | Listing
+
+
+Piece = Block | Chart | Tile | Listing | Folded | Branch
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    pieces: Iterable[Piece]
+
+
+def _shown(value: object) -> object:
+    return printable(value) if type(value) is str else value
+
+
+def _kind(piece: Piece) -> str:
+    return type(piece).__name__
+
+
+def _source(chart: Chart) -> str:
+    # As an image, a figure keeps its ids to itself and can hold nothing active.
+    return "data:image/svg+xml;base64," + base64.b64encode(chart.svg()).decode()
+
+
+def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
+    """Empty sections are left out. Neighbouring charts or tiles share a row."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"kind": _kind, "source": _source}
+    grouped = [
+        (section.title, [(kind, list(run)) for kind, run in groupby(section.pieces, _kind)])
+        for section in sections
+    ]
+    return environment.get_template("page.html").render(
+        title=title,
+        subtitle=subtitle,
+        sections=[(name, groups) for name, groups in grouped if groups],
+        version=mlassess.__version__,
+    )

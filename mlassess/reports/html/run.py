@@ -1,0 +1,195 @@
+"""A run's page: the answer first, then each section that applies."""
+
+from collections.abc import Iterator
+
+import yaml
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.metrics import METRICS
+from mlassess.pipeline.reloading import load_predictions
+from mlassess.record import Record, headline_part, metric_names
+from mlassess.reports import run_report
+from mlassess.reports.blocks import Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
+from mlassess.reports.html import curves, errors
+from mlassess.reports.html.confusion import confusion_charts
+from mlassess.reports.html.drawing import Chart, style
+from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
+from mlassess.reports.html.images import image_charts
+from mlassess.reports.html.importance import explanation_charts
+from mlassess.reports.html.page import Folded, Listing, Piece, Section, Tile, render
+from mlassess.reports.html.split import split_charts
+from mlassess.reports.html.tree import Branch, branches, tree_chart
+from mlassess.reports.run_report import PART_NAMES
+from mlassess.reports.text import interval, number, plural
+from mlassess.store.diagnostics import Diagnostics, Tree, read_diagnostics
+from mlassess.store.explanation import read_explanation
+from mlassess.store.run import Run
+
+_NOT_HELD_OUT = {
+    "oob": "This run has no validation rows, so the figures show its out-of-bag predictions.",
+    "train": "This run has no validation rows, so the figures show its training rows, which "
+    "flatter the model.",
+}
+
+
+def run_page(run: Run) -> str:
+    record = run.record
+    subtitle = f"{record['model']} · run {run.id}"
+    with style():
+        return render(record["name"], subtitle, _sections(run))
+
+
+def run_figures(run: Run) -> list[tuple[str, bytes]]:
+    """Each figure's file name and content."""
+    with style():
+        pieces = (piece for section in _sections(run) for piece in section.pieces)
+        drawn = (tree_chart(piece) if isinstance(piece, Branch) else piece for piece in pieces)
+        return [(f"{one.name}.png", one.png()) for one in drawn if isinstance(one, Chart)]
+
+
+def _sections(run: Run) -> Iterator[Section]:
+    record, found = run.record, read_diagnostics(run)
+    predictions = load_predictions(run, headline_part(record))
+    yield Section("The answer", _answer(record))
+    yield Section("The split", _split(record, found))
+    if predictions.classes:
+        yield Section("Classes", _classes(record))
+        yield Section("Curves", _curves(record, predictions))
+    yield Section("Errors", _errors(run, predictions, found))
+    if "ensemble" in found:
+        title = "The forest" if member_noun(record) == "tree" else "The bag"
+        yield Section(title, ensemble_charts(record, found["ensemble"]))
+    if "tree" in found:
+        yield Section("A tree", _tree(found["tree"], record["data"]["target"]))
+    yield Section("What matters", _explanation(run))
+    yield Section("To reproduce", _provenance(record))
+
+
+def _answer(record: Record) -> Iterator[Piece]:
+    yield from _tiles(record)
+    if (part := headline_part(record)) != "validation":
+        yield Paragraph(_NOT_HELD_OUT[part], "warning")
+    yield from run_report.gates(record)
+    yield from run_report.findings(record)
+    yield from run_report.warnings(record)
+    yield Heading("Scores")
+    # The warning about missing validation rows stands above already.
+    yield from (b for b in run_report.scores(record) if getattr(b, "tone", "") != "warning")
+    yield from run_report.test_scores(record)
+    yield from run_report.facts(record)
+
+
+def _tiles(record: Record) -> Iterator[Tile]:
+    name, metrics = metric_names(record)[0], record["metrics"]
+    for part in (headline_part(record), "test"):
+        if score := metrics.get(part, {}).get(name):
+            bounds = "no interval" if score.get("low") is None else f"95%: {interval(score)}"
+            yield Tile(f"{PART_NAMES[part]} {name}", number(score["value"]), bounds)
+    direction = "higher" if METRICS[name].higher_is_better else "lower"
+    baseline = number(metrics["baseline"][name]["value"])
+    yield Tile(f"baseline {name}", baseline, f"knows no column; {direction} is better")
+    if gates := record.get("gates"):
+        met = sum(gate["passed"] for gate in gates)
+        verdict = "passed" if met == len(gates) else "failed"
+        detail = f"{met} of {len(gates)} met"
+        yield Tile("gates", verdict, detail, "good" if met == len(gates) else "bad")
+    codes = ", ".join(dict.fromkeys(found["code"] for found in record["findings"]))
+    yield Tile(
+        "findings", str(len(record["findings"]) or "none"), codes, "warning" if codes else "plain"
+    )
+
+
+def _split(record: Record, found: Diagnostics) -> Iterator[Piece]:
+    yield from split_charts(record, found.get("timeline"))
+    yield from run_report.folds(record)
+
+
+def _classes(record: Record) -> Iterator[Piece]:
+    reports = record["class_reports"]
+    for part in (headline_part(record), "test"):
+        if report := reports.get(part):
+            yield Heading(f"Each class among the {PART_NAMES[part]} rows")
+            *shortened, table = run_report.class_table(report)
+            yield table
+            if shortened:
+                rows = [
+                    [one["label"], *map(number, (one["precision"], one["recall"], one["f1"]))]
+                    for one in report["per_class"]
+                ]
+                yield Paragraph("Those are the weakest classes.", "faint")
+                every = Table(["", "precision", "recall", "f1-score"], rows)
+                yield Folded(f"All {len(rows):,} classes", every)
+            yield from confusion_charts(report, PART_NAMES[part])
+
+
+def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
+    if predictions.probabilities is None:
+        return
+    rows = f"{PART_NAMES[headline_part(record)]} rows"
+    rankings = curves.class_rankings(predictions)
+    if len(predictions.classes) == 2:
+        yield from curves.ranking_charts(rankings, f"On the {rows}.")
+        if rankings[0].is_defined:
+            yield curves.threshold_chart(record, predictions, rankings[0])
+    else:
+        about = f"Each class against the rest, on the {rows}; those weakest by F1 are in colour."
+        yield from curves.ranking_charts(rankings, about)
+    if predictions.are_scores:
+        yield Paragraph(
+            "This model gives scores, not probabilities, so it has no calibration or log loss.",
+            "faint",
+        )
+    else:
+        yield curves.calibration_chart({rows: predictions})
+        yield curves.loss_chart(predictions)
+
+
+def _errors(run: Run, predictions: Predictions, found: Diagnostics) -> Iterator[Piece]:
+    record = run.record
+    metric = metric_names(record)[0]
+    if not predictions.classes:
+        yield from errors.regression_charts(predictions, record["data"]["target"], metric)
+    yield from errors.over_time({"": predictions}, metric, time_column(record))
+    if "image" in found:
+        yield from image_charts(run, predictions, found["image"])
+    else:
+        yield from errors.worst_table(predictions, metric)
+    yield from run_report.slices(record)
+
+
+def time_column(record: Record) -> str:
+    config = record["config"]
+    return config.get("split", {}).get("column") or config.get("score", {}).get("time") or "time"
+
+
+def _tree(tree: Tree, target: str) -> Iterator[Piece]:
+    yield Paragraph(f"{tree_method(tree, target)} A darker box has a higher value.", "faint")
+    yield branches(tree)
+
+
+def _explanation(run: Run) -> Iterator[Piece]:
+    result = read_explanation(run)
+    if result is None:
+        return
+    if not holds_at_threshold(run.record, result["metric"]):
+        yield Paragraph("Importance was measured at the run's own threshold.", "warning")
+    yield from explanation_charts(result)
+    yield from (Paragraph(note, "faint") for note in result["notes"])
+    yield Folded("Importance as a table", importance_table(result, 5 * MOST_COLUMNS))
+
+
+def _provenance(record: Record) -> Iterator[Piece]:
+    data, versions = record["data"], record.get("versions", {})
+    items = [
+        Item("Made", record["created"][:19].replace("T", " ") + " UTC"),
+        Item("Data", data["source"], detail=f"checksum {data['checksum']}"),
+        Item("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),
+    ]
+    if git := record.get("git"):
+        items.append(Item("Git", ", ".join(f"{key} {value}" for key, value in git.items())))
+    if "model" in record["config"]:
+        yield Command(f"mlassess reproduce {record['id']}")
+    yield Items(items)
+    config = yaml.safe_dump(record["config"], sort_keys=False, allow_unicode=True)
+    yield Folded(f"The resolved config ({plural(config.count(chr(10)), 'line')})", Listing(config))

@@ -1,0 +1,113 @@
+"""A sweep's page: the score against each parameter, with the ties marked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mlassess.metrics import METRICS
+from mlassess.record import Ranking, Sweep, TrialResult
+from mlassess.reports.blocks import Heading
+from mlassess.reports.html import drawing
+from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, Chart, plot, short, style
+from mlassess.reports.html.page import Piece, Section, Tile, render
+from mlassess.reports.run_report import PART_NAMES
+from mlassess.reports.sweep_report import sweep_report
+from mlassess.reports.text import number, plural, setting
+
+_MOST_TICKS, _MOST_CHARTS = 8, 24
+_MARKS: dict[str, dict[str, Any]] = {
+    "best": {"marker": "*", "color": ORANGE, "markeredgecolor": "#7a5200", "ms": 15, "zorder": 4},
+    "tied with it": {"marker": "o", "color": BLUE, "ms": 7, "zorder": 3},
+    "worse": {"marker": "x", "color": GREY, "ms": 6},
+}
+
+
+def sweep_page(sweep: Sweep) -> str:
+    direction = "higher" if METRICS[sweep["metric"]].higher_is_better else "lower"
+    subtitle = f"By {PART_NAMES[sweep['on']]} {sweep['metric']}; {direction} is better"
+    sections = [
+        Section("The answer", _answer(sweep)),
+        Section("The score against each parameter", _charts(sweep)),
+    ]
+    with style():
+        return render(f"A sweep of {plural(len(sweep['trials']), 'trial')}", subtitle, sections)
+
+
+def _answer(sweep: Sweep) -> Iterator[Piece]:
+    trials = sweep["trials"]
+    if sweep["best"]:
+        by_id = {trial["id"]: trial for trial in trials}
+        for label, run in (("best", sweep["best"]), ("recommended", sweep["recommended"])):
+            chosen = by_id[run]
+            settings = ", ".join(
+                f"{key.removeprefix('model.')}={setting(value)}"
+                for key, value in chosen["overrides"].items()
+            )
+            yield Tile(f"{label} {sweep['metric']}", number(chosen["value"]), short(settings, 200))
+        tied = sum(trial["tied_with_best"] for trial in trials) - 1
+        yield Tile(
+            "tied with the best", f"{tied:,}", f"of {plural(len(trials) - 1, 'other trial')}"
+        )
+    yield from list(sweep_report(sweep))[1:]  # its heading is the page's title
+
+
+def _charts(sweep: Sweep) -> Iterator[Piece]:
+    room = _MOST_CHARTS
+    for group, ranking in enumerate(sweep["groups"], 1):
+        trials = [trial for trial in sweep["trials"] if trial.get("group") == group]
+        varied = [key for key in sweep["keys"] if len(_values(trials, key)) > 1][:room]
+        room -= len(varied)
+        if varied and len(sweep["groups"]) > 1:
+            yield Heading(f"Group {group}")
+        for at, key in enumerate(varied, 1):
+            yield _against(f"sweep-{group}-{at}", key, trials, ranking, sweep)
+
+
+def _value(trial: TrialResult, key: str) -> str:
+    return setting(trial["overrides"].get(key, "-"))
+
+
+def _values(trials: list[TrialResult], key: str) -> list[str]:
+    """Numbers in rising order, then the rest as text."""
+
+    def order(trial: TrialResult) -> tuple[float, str]:
+        value = trial["overrides"].get(key)
+        return value if isinstance(value, int | float) else np.inf, _value(trial, key)
+
+    return list(dict.fromkeys(_value(trial, key) for trial in sorted(trials, key=order)))
+
+
+def _against(
+    name: str, key: str, trials: list[TrialResult], ranking: Ranking, sweep: Sweep
+) -> Chart:
+    values = _values(trials, key)
+    figure, axes = plot(key, f"{PART_NAMES[sweep['on']]} {sweep['metric']}")
+    places = np.array([values.index(_value(trial, key)) for trial in trials])
+    scores = np.array([trial["value"] for trial in trials])
+    marks = np.array(
+        [
+            "best"
+            if one["id"] == ranking["best"]
+            else "tied with it"
+            if one["tied_with_best"]
+            else "worse"
+            for one in trials
+        ]
+    )
+    # The trials come best first, so the first at each place is that value's best.
+    axes.plot(range(len(values)), scores[np.unique(places, return_index=True)[1]], **drawing.GUIDE)
+    for mark, look in _MARKS.items():
+        if (chosen := marks == mark).any():
+            many = bool(chosen.sum() > 100)
+            axes.plot(places[chosen], scores[chosen], ls="", label=mark, rasterized=many, **look)
+    ticks = range(0, len(values), -(-len(values) // _MOST_TICKS))
+    labels = [short(values[at], 18) for at in ticks]
+    slanted = max(map(len, labels)) * len(labels) > 42
+    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axes.set_xticks(ticks, labels, **slant)
+    axes.set_xlim(-0.5, len(values) - 0.5)
+    axes.margins(y=0.1)
+    drawing.legend(figure)
+    caption = "Each mark is a trial. The dashed line joins the best trial at each value."
+    return Chart(name, key, caption, figure)

@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from tests.tables import codes, customers, predictions_of, write_experiment
+
+
+def test_only_test_scores_them_and_looks_add_up_across_runs(cli):
+    config = write_experiment(cli, "bought", split={"test": 0.2})
+    first = cli.json("train", config)
+    assert "test" not in first["metrics"]
+    assert (first["rows"]["test"], first["test_looks"]) == (80, 0)
+    shown = {
+        i
+        for p in (cli.folder / first["path"]).glob("predictions*")
+        for i in predictions_of(cli, first, p.name)["id"]
+    }
+
+    tested = cli.json("test", first["id"])
+    rows = predictions_of(cli, tested, "predictions-test.parquet")
+    score = tested["metrics"]["test"]["accuracy"]
+    assert (
+        score["low"]
+        < score["value"]
+        == (rows["truth"] == rows["prediction"]).mean()
+        < score["high"]
+    )
+    assert not shown & set(rows["id"])
+    assert tested["test_looks"] == 1
+    assert "test-reused" not in codes(tested)
+
+    assert cli.json("train", config, "seed=1")["test_looks"] == 1
+    assert "test-reused" in codes(cli.json("test", "latest"))
+    assert "(2 looks)" in cli("report", first["id"]).text
+    assert cli.json("train", config, "split.test=0.1")["test_looks"] == 0
+    assert "test" not in cli.json("report", first["id"], "--threshold", 0.3)["metrics"]
+
+
+def test_looks_at_once_are_all_counted(cli):
+    run = cli.json("train", write_experiment(cli, model="sgd", split={"test": 0.2}))
+    processes = [cli.start("test", run["id"]) for _ in range(4)]
+    assert [process.wait() for process in processes] == [0] * 4
+    assert cli.json("report", run["id"])["test_looks"] == 4
+
+
+def test_changed_data_is_refused_and_costs_no_look(cli):
+    cli("train", write_experiment(cli, split={"test": 0.2}))
+    shutil.copy(cli.folder / "table.csv", cli.folder / "original.csv")
+    customers(seed=1).to_csv(cli.folder / "table.csv", index=False)
+    assert "has changed" in cli.refusal("test", "latest")
+    assert cli.json("test", "latest", "--data", "original.csv")["test_looks"] == 1
+
+
+def test_a_run_without_sealed_rows_says_so(cli):
+    cli("train", write_experiment(cli))
+    assert "split.test" in cli.refusal("test", "latest")
+
+
+@pytest.mark.parametrize("changed", [None, "data", "config"])
+def test_reproduce_names_what_changed(cli, changed):
+    run = cli.json("train", write_experiment(cli, "grade", split={"folds": 2}))
+    if changed == "data":
+        table = customers()
+        table.assign(size=-table["size"] + table["age"]).to_csv(
+            cli.folder / "table.csv", index=False
+        )
+    if changed == "config":
+        path = cli.folder / run["path"] / "config.yaml"
+        path.write_text(path.read_text().replace("\nseed: 0", "\nseed: 4"))
+    result = cli.json("reproduce", "latest", status=int(bool(changed)))
+    assert [change["kind"] for change in result["changes"]] == [changed] * bool(changed)
+    assert len(cli.json("list")) == 1
+
+
+def test_reproduce_names_a_library_that_changed(cli):
+    run = cli.json("train", write_experiment(cli))
+    path = cli.folder / run["path"] / "run.json"
+    path.write_text(
+        path.read_text().replace(f'"numpy": "{run["versions"]["numpy"]}"', '"numpy": "0.9"')
+    )
+    assert "library changed numpy was 0.9" in cli("reproduce", "latest").text
