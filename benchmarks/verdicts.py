@@ -45,9 +45,8 @@ def main(seeds: int = 24) -> None:
         records = [record for record, _ in runs[new]]
         actual = np.std([r["metrics"]["validation"]["rmsle"]["value"] for r in records], ddof=1)
         estimated = np.sqrt(np.mean([r["seed_noise"]["sd"]["rmsle"] ** 2 for r in records]))
-        print(
-            f"| {question} | {len(results)} | {rose:.0%} | {worse:.1%} | {actual:.4f} | {estimated:.4f} |"
-        )
+        shares, deviations = f"{rose:.0%} | {worse:.1%}", f"{actual:.4f} | {estimated:.4f}"
+        print(f"| {question} | {len(results)} | {shares} | {deviations} |")
 
 
 if __name__ == "__main__":

@@ -116,7 +116,9 @@ def _attempt(
 ) -> Run | str:
     try:
         return solve(trial.config, problem, baselines, bench, watch)
-    except (UserError, MemoryError) as error:
-        message = str(error) or "out of memory"
+    except OSError:  # a full disk or a lost cluster would fail every later trial too
+        raise
+    except Exception as error:  # even a library's own failure must not cost the other trials
+        message = str(error) if isinstance(error, UserError) else repr(error)
         bench.progress.note(f"The trial {' '.join(trial.arguments)} failed: {message}")
         return message

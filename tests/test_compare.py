@@ -78,7 +78,8 @@ def test_unknown_seed_noise_is_said_with_the_remedy(runs):
         ("base resplit", "validation rows differ"),
         ("base mae-only", "has no rmse"),
         ("base again --metric f1", "does not suit"),
-        ("base again --margin nan", "finite"),
+        ("base again --margin inf", "finite"),
+        ("base again --margin nan", "--margin"),
         ("base bsae", "'base'"),
     ],
 )

@@ -39,8 +39,8 @@ def test_the_one_threshold_holds_everywhere(cli, model, source):
     assert source in run["threshold"]["chosen"]
     assert run["metrics"]["validation"]["recall"]["value"] == pytest.approx(0.9, abs=0.07)
     assert ((rows["probability_Yes"] >= threshold) == (rows["prediction"] == "Yes")).all()
-    confusion = pd.crosstab(rows["truth"], rows["prediction"]).to_numpy().tolist()
-    assert run["class_reports"]["validation"]["confusion_matrix"] == confusion
+    confusion = pd.crosstab(rows["truth"], rows["prediction"]).loc[run["classes"], run["classes"]]
+    assert run["class_reports"]["validation"]["confusion_matrix"] == confusion.to_numpy().tolist()
     cli("predict", "latest", "table.csv", "-o", "p.parquet")
     new = pd.read_parquet(cli.folder / "p.parquet")
     assert ((new["probability_Yes"] >= threshold) == (new["bought"] == "Yes")).all()

@@ -39,7 +39,7 @@ def test_report_imports_nothing_heavy(cli):
     imports = cli.start("report", "latest", env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate()[1]
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "pydantic", "yaml", "filelock"}
+    assert not loaded & {"numpy", "pandas", "yaml", "filelock", "mlassess.config.schema"}
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
@@ -116,7 +116,7 @@ def test_list_sorts_by_validation_score_only(cli):
         (lambda t: t.assign(amount=t["size"]), "amount", "is negative"),
         (lambda t: t[:1], "amount", "no training rows"),
         (lambda t: t[:2], "amount", "one row"),
-        (lambda t: t[["id", "amount"]], "amount", "no column is left"),
+        (lambda t: t[["id", "amount"]], "amount", "no column left to learn from"),
     ],
 )
 def test_hard_cases_get_a_clear_message(cli, change, target, expected):

@@ -94,6 +94,8 @@ def main() -> NoReturn:
         signal.signal(number, _stop)
     # Read when NumPy loads. BLAS runs on one thread here, so idle ones would only exceed --jobs.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # LightGBM's threads otherwise spin while they wait, which is ruinous on shared cores.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         app(prog_name="mlassess")
     except _Stopped as stopped:
@@ -109,8 +111,8 @@ def main() -> NoReturn:
             BAD_INPUT, "Error: out of memory. Try dataset.sample, a smaller model or fewer --jobs."
         )
     except Exception as error:
-        if isinstance(error.__cause__ or error.__context__, _Stopped):  # wrapped by native code
-            _leave(128 + (error.__cause__ or error.__context__).args[0], "Stopped.")  # type: ignore[union-attr]
+        if isinstance(cause := error.__cause__ or error.__context__, _Stopped):
+            _leave(128 + cause.args[0], "Stopped.")  # native code wrapped it
         _leave(
             BUG,
             *traceback.format_exc().splitlines(),

@@ -137,6 +137,12 @@ def check(config: Config, problem: Problem) -> None:
             f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a "
             "gap, add it to dataset.na_values; otherwise use rmse or mae, without log_target."
         )
+    counts = getattr(config.model, "criterion", None) == "poisson"
+    if counts and (problem.target.min() < 0 or not problem.target.any()):
+        raise UserError(
+            f"model.criterion: poisson is for counts, but {quote(config.dataset.target)} is "
+            "negative in some rows or 0 in all. Use squared_error."
+        )
     if config.threshold and len(classes) > 2:
         raise UserError(
             f"threshold: this needs two classes, and there are {len(classes)}: {listing(classes)}. "

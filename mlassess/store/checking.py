@@ -1,4 +1,4 @@
-"""Whether a run.json has the shape that record.py declares. pydantic would slow `report` down."""
+"""Whether a run.json has the shape that record.py declares, without building a pydantic schema."""
 
 import math
 from functools import cache
@@ -21,7 +21,7 @@ def damage(record: Any) -> str | None:
     finished = record.get("status") == "finished"
     for name, kind in _fields(Record).items():
         needed = name in _ALWAYS or (finished and name in _WHEN_FINISHED)
-        if not (_fits(record[name], kind) if name in record else not needed):
+        if not (fits(record[name], kind) if name in record else not needed):
             return name
     if finished:
         names = {tuple(scores) for scores in record["metrics"].values()}
@@ -31,19 +31,19 @@ def damage(record: Any) -> str | None:
     return None
 
 
-def _fits(value: Any, kind: Any) -> bool:
+def fits(value: Any, kind: Any) -> bool:
     origin, inner = get_origin(kind), get_args(kind)
     if is_typeddict(kind):
         return isinstance(value, dict) and all(
-            _fits(value[name], field) if name in value else name not in kind.__required_keys__
+            fits(value[name], field) if name in value else name not in kind.__required_keys__
             for name, field in _fields(kind).items()
         )
     if origin is list:
-        return isinstance(value, list) and all(_fits(item, inner[0]) for item in value)
+        return isinstance(value, list) and all(fits(item, inner[0]) for item in value)
     if origin is dict:
-        return isinstance(value, dict) and all(_fits(item, inner[1]) for item in value.values())
+        return isinstance(value, dict) and all(fits(item, inner[1]) for item in value.values())
     if origin is UnionType:
-        return any(_fits(value, option) for option in inner)
+        return any(fits(value, option) for option in inner)
     if origin is Literal:
         return value in inner
     if kind is float:

@@ -1,0 +1,234 @@
+"""A run is whole or marked as not finished, whatever happens to the process or the files."""
+
+import hashlib
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.command import PROGRAM
+from tests.processes import start_paused, wait_until
+from tests.tables import customers, write_experiment
+
+STAGES = {
+    "load": ("mlassess.experiment.load_data", 1),
+    "prepare": ("mlassess.pipeline.fitting.fit_columns", 1),
+    "fit": ("mlassess.pipeline.fitting.fit_model", 1),
+    "assess": ("mlassess.experiment.assess", 1),
+    "save, in the middle of a file": ("os.fsync", 4),
+    "save, before the record": ("mlassess.store.writing.git_state", 1),
+}
+
+
+def statuses(cli):
+    return [run["status"] for run in cli.json("list")]
+
+
+@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_signal_at_each_stage(cli, stage, number, status):
+    function, call = STAGES[stage]
+    config = write_experiment(cli, model="gradient_boosting")
+    process = start_paused(cli, "train", config, at=function, call=call)
+    begun = stage != "load"
+    assert statuses(cli) == ["running"] * begun
+    process.send_signal(number)
+    printed, complaints = process.communicate(timeout=60)
+    assert (process.returncode, printed) == (status, "") and "Traceback" not in complaints
+    assert statuses(cli) == ["interrupted"] * begun
+    assert ("interrupted" if begun else "no run") in cli.refusal("compare", "latest", "latest")
+
+
+@pytest.mark.parametrize("model", ["random_forest", "scratch_forest", "gradient_boosting"])
+def test_ctrl_c_stops_a_long_fit(cli, model):
+    config = write_experiment(cli, table=customers(20_000), model=model)
+    ours, theirs = os.openpty()
+    arguments = ["train", config, "model.n_estimators=100000"]
+    process = cli.start(*arguments, stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    screen = bytearray()
+    wait_until(lambda: screen.extend(os.read(ours, 4096)) or screen.count(b"/100000") > 3)
+    process.send_signal(signal.SIGINT)
+    screen += subprocess.run(["cat"], stdin=ours, capture_output=True, timeout=60).stdout
+    assert process.wait() == 130 and b"Traceback" not in screen
+    assert b"\x1b[?25h" in screen  # the cursor is back
+    assert statuses(cli) == ["interrupted"]
+
+
+def no_file_over(size):
+    """Options for a process whose writes fail as on a full disk. It must cache no cut bytecode."""
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        "env": {"PYTHONDONTWRITEBYTECODE": "1"},
+    }
+
+
+@pytest.mark.parametrize(("room", "expected"), [(100, []), (3000, ["failed"])])
+def test_a_disk_that_fills_up(cli, room, expected):
+    config = write_experiment(cli, model="sgd")
+    cli("train", config)
+    process = cli.start("train", config, **no_file_over(room))
+    message = process.communicate()[1]
+    assert process.returncode == 2 and "free space" in message and message.count("\n") == 1
+    assert statuses(cli) == ["finished", *expected]
+    assert not list(cli.folder.glob("runs/*/.*.partial"))
+
+
+def test_a_full_disk_keeps_the_earlier_predictions(cli):
+    cli("train", write_experiment(cli, model="sgd"))
+    earlier = cli.write("out.csv", "earlier")
+    arguments = ["predict", "latest", "table.csv", "-o", "out.csv"]
+    process = cli.start(*arguments, **no_file_over(3000))
+    assert "out.csv" in process.communicate()[1] and process.returncode == 2
+    assert earlier.read_text() == "earlier"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_report_that_cannot_be_written_is_no_success(cli):
+    with open("/dev/full", "w") as full:
+        process = cli.start("train", write_experiment(cli, model="sgd"), stdout=full)
+    assert "No space" in process.communicate()[1] and process.returncode == 2
+    assert statuses(cli) == ["finished"]
+
+
+def test_a_read_only_folder(cli):
+    config = write_experiment(cli, model="sgd", split={"test": 40})
+    cli("train", config)
+    # Root writes anywhere, unless it gives that power up.
+    bound = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+
+    def run(*arguments):
+        command = [*bound, PROGRAM, *arguments]
+        options = {"capture_output": True, "text": True}
+        return subprocess.run(command, cwd=cli.folder, env=cli.environment, **options)
+
+    subprocess.run(["chmod", "-R", "a-w", cli.folder / "runs"], check=True)
+    refused = run("train", config)
+    assert refused.returncode == 2 and "--runs-dir" in refused.stderr
+    unseen = run("test", "latest")  # a look that cannot be counted is not given
+    assert (unseen.returncode, unseen.stdout) == (2, "") and "permissions" in unseen.stderr
+    assert run("compare", "latest", "latest").returncode == 0
+    subprocess.run(["chmod", "-R", "u+w", cli.folder / "runs"], check=True)
+
+
+@pytest.mark.parametrize(("bound", "status"), [(1000, 0), (0, 1)])
+def test_a_closed_pipe_keeps_the_run_and_the_exit_status(cli, bound, status):
+    config = write_experiment(cli, model="sgd", gates=[{"metric": "rmse", "max": bound}])
+    process = cli.start("train", config)
+    process.stdout.close()
+    assert process.stderr.read().startswith("Saved") and process.wait() == status
+    assert statuses(cli) == ["finished"]
+
+
+def test_eight_trainings_at_once(cli):
+    config = write_experiment(cli, model="sgd")
+    processes = [cli.start("train", config, f"seed={seed}", "--json") for seed in range(8)]
+    ids = [json.loads(process.communicate()[0])["id"] for process in processes]
+    runs = {run["id"]: run for run in cli.json("list")}
+    assert [runs[one]["config"]["seed"] for one in ids] == list(range(8))
+    assert statuses(cli) == ["finished"] * 8
+
+
+@pytest.fixture(scope="module")
+def trained(module_cli):
+    for model in ("random_forest", "sgd", "gradient_boosting"):
+        module_cli("train", write_experiment(module_cli, model=model, name=model))
+    return module_cli
+
+
+def copy_of(trained, name, cli):
+    shutil.copy(trained.folder / "table.csv", cli.folder)
+    path = trained.json("report", name)["path"]
+    return shutil.copytree(trained.folder / path, cli.folder / path)
+
+
+def edited(**fields):
+    return lambda text: json.dumps(json.loads(text) | fields)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda text: text[:200], "cannot read"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: "[" * 100_000, "cannot read"),
+        (edited(metrics={"validation": {"rmse": {"value": "good"}}}), "metrics"),
+        (edited(metrics={}), "metrics"),
+        (edited(rows=None), "rows"),
+        (edited(format=2), "Upgrade"),
+    ],
+)
+def test_one_damaged_record_breaks_nothing_else(trained, cli, change, expected):
+    copy_of(trained, "random_forest", cli)
+    record = copy_of(trained, "sgd", cli) / "run.json"
+    record.write_text(change(record.read_text()))
+    listed = cli("list", "--json")
+    assert [run["name"] for run in listed.json] == ["random_forest"] and expected in listed.stderr
+    for reference in (record.parent, "latest"):  # never quietly the run before it
+        assert expected in cli.refusal("report", reference)
+    cli("report", "random_forest")
+
+
+def forge(folder, name):
+    """Make an edited file's checksum fit, as someone who edits a run on purpose would."""
+    record = json.loads((folder / "run.json").read_text())
+    record["files"][name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+    (folder / "run.json").write_text(json.dumps(record))
+
+
+PREDICT = ["predict", "latest", "table.csv", "-o", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("random_forest", "model.npz"),
+        ("random_forest", "features.json"),
+        ("sgd", "model.npz"),
+        ("gradient_boosting", "model.txt"),
+    ],
+)
+def test_a_model_file_that_is_cut_short(trained, cli, model, name):
+    folder = copy_of(trained, model, cli)
+    content = (folder / name).read_bytes()
+    (folder / name).write_bytes(content[: len(content) // 2])
+    assert "checksum" in cli.refusal(*PREDICT)
+    forge(folder, name)
+    assert f"{name}: this file is damaged" in cli.refusal(*PREDICT)
+
+
+@pytest.mark.parametrize("model", ["random_forest", "sgd"])
+def test_every_array_of_a_model_is_checked(trained, cli, model):
+    folder = copy_of(trained, model, cli)
+    arrays = dict(np.load(folder / "model.npz"))
+    for name, array in arrays.items():
+        for wrong in (array.ravel()[:0], array.astype(object)):
+            np.savez(folder / "model.npz", **arrays | {name: wrong})
+            forge(folder, "model.npz")
+            result = cli(*PREDICT, status=None)
+            harmless = not array.size and wrong.dtype == array.dtype
+            assert harmless or (result.status == 2 and "damaged" in result.stderr), name
+
+
+@pytest.mark.parametrize("field", ["split_feature", "left_child", "right_child", "num_leaves"])
+def test_an_index_out_of_range_never_reaches_lightgbm(trained, cli, field):
+    model = copy_of(trained, "gradient_boosting", cli) / "model.txt"
+    text = model.read_text().replace(f"\n{field}=-", f"\n{field}=", 1)
+    model.write_text(text.replace(f"\n{field}=", f"\n{field}=9999", 1))
+    forge(model.parent, "model.txt")
+    assert "out of range" in cli.refusal(*PREDICT)
+
+
+def test_a_model_of_another_run_does_not_fit(trained, cli):
+    folder = copy_of(trained, "random_forest", cli)
+    other = cli.json("train", write_experiment(cli, "grade"), "--runs-dir", "other")
+    shutil.copy(cli.folder / other["path"] / "model.npz", folder)
+    forge(folder, "model.npz")
+    assert "does not fit" in cli.refusal(*PREDICT)
