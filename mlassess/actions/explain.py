@@ -23,7 +23,7 @@ from mlassess.progress import Progress
 from mlassess.record import metric_names
 from mlassess.splits import Rows
 from mlassess.store import files
-from mlassess.store.diagnostics import read_diagnostics
+from mlassess.store.diagnostics import read_diagnostics, read_images
 from mlassess.store.explanation import Dependence, Explanation, Importance
 from mlassess.store.run import Run, read_table
 from mlassess.store.writing import amend
@@ -31,7 +31,7 @@ from mlassess.store.writing import amend
 # The work is counted in rows sent down a tree, not timed, so every machine gives the same answer.
 _TREE_VISITS = 60_000_000
 _FEWEST_ROWS, _MOST_ROWS, _MOST_IMAGES, _MOST_SHUFFLES = 500, 5000, 2000, 5
-_DEPENDENCE_COLUMNS, _DEPENDENCE_ROWS = 6, 1000
+_DEPENDENCE_COLUMNS, _FEWEST_AVERAGED, _MOST_AVERAGED = 6, 200, 1000
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def explain(run: Run, data: Path | None, bench: Bench) -> Explanation:
     if "validation" not in require_trained(run).metrics:
         raise UserError(
             f"run {run.id} has no validation rows, and importance measured on training rows would "
-            "flatter the model. Train with split.type=random, or give --tree to see its first tree."
+            "flatter the model. Train it again with split.type=random."
         )
     notes = []
     if folds := len(run.record.get("folds", [])):
@@ -63,11 +63,13 @@ def explain(run: Run, data: Path | None, bench: Bench) -> Explanation:
     else:
         held = _saved_rows(run)
 
-    metric, image = metric_names(run.record)[0], read_diagnostics(run).get("image")
+    metric, image = metric_names(run.record)[0], None
     features, recipe = held.predictor.recipe.features, held.predictor.recipe
     if isinstance(features, Columns):
         groups = probing.column_positions(features)
     else:
+        image = read_diagnostics(run).get("image")
+        read_images(run, image)  # refuses a shape that is missing or does not fit
         assert image
         groups = probing.patch_positions(image, features.names)
         if held.predictions.classes:
@@ -130,7 +132,7 @@ def _importance(
     def decided(outputs: Outputs) -> Predictions:
         return held.predictions.with_outputs(outputs, held.predictor.decide(outputs))
 
-    original = decided(probe.outputs(probe.matrix))
+    original = decided(probe.untouched)
     value = statistic(metric, original).value
     if value is None:
         raise UserError(
@@ -175,13 +177,17 @@ def _dependences(
 ) -> Iterator[Dependence]:
     top = [one["column"] for one in ranked if one["value"] is None or one["value"] > 0]
     del top[_DEPENDENCE_COLUMNS:]
-    probe = probing.Probe(held.predictor, held.sample(_DEPENDENCE_ROWS).table, bench.jobs)
+    passes = _DEPENDENCE_COLUMNS * probing.GRID_POINTS
+    affordable = _TREE_VISITS // 2 // (passes * _cost_of_a_row(run, held.predictor))
+    table = held.sample(min(max(affordable, _FEWEST_AVERAGED), _MOST_AVERAGED)).table
+    probe = probing.Probe(held.predictor, table, bench.jobs)
     labels = held.predictions.classes or [run.record["data"]["target"]]
-    for done, column in enumerate(top, 1):
-        dependence = probing.partial_dependence(probe, column, labels)
+    for done, column in enumerate(top):
         bench.progress.update("Partial dependence", done, len(top))
+        dependence = probing.partial_dependence(probe, column, labels)
         if len(dependence["grid"]) > 1:
             yield dependence
+    bench.progress.update("Partial dependence", len(top), len(top))
 
 
 def _save(run: Run, result: Explanation, progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """The numbers behind the ROC, precision-recall, threshold and calibration plots."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,12 +27,18 @@ def threshold_curve(positive: NDArray[np.bool_], scores: Values) -> ThresholdCur
     return ThresholdCurve(levels[::-1], hits / called, hits / hits[-1], alarms / alarms[-1])
 
 
+def along_path(coordinates: Sequence[Values], most: int) -> NDArray[np.intp]:
+    """About `most` of the points, evenly spaced along their path, with both ends of any jump."""
+    if len(coordinates[0]) <= most:
+        return np.arange(len(coordinates[0]))
+    steps = np.abs(np.diff(np.array(coordinates))).sum(axis=0)
+    travelled = np.append(0, steps.cumsum())
+    spaced = np.searchsorted(travelled, np.linspace(0, travelled[-1], most))
+    return np.union1d(spaced, np.flatnonzero(steps > 2 * travelled[-1] / most))
+
+
 def thinned(curve: ThresholdCurve, most: int) -> ThresholdCurve:
-    """At most `most` of its points, evenly spaced along the path that all four arrays trace."""
-    if len(curve.thresholds) <= most:
-        return curve
-    travelled = np.append(0, np.abs(np.diff(np.array(curve))).sum(axis=0).cumsum())
-    kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], most)))
+    kept = along_path(curve, most)
     return ThresholdCurve(*(values[kept] for values in curve))
 
 

@@ -42,8 +42,8 @@ def _show_tree(run: Run, as_json: bool) -> None:
     tree = read_diagnostics(run).get("tree")
     if tree is None:
         raise UserError(
-            f"--tree: run {run.id} ({run.record['model']}) has no tree to show. Name a tree, a "
-            "forest, or gradient boosting for a number or two classes; or leave the flag out."
+            f"--tree: run {run.id} ({run.record['model']}) has no tree to show. Name the run "
+            "of a tree, a forest or gradient boosting, or leave the flag out."
         )
     blocks = tree_report(tree, run.record["data"]["target"])
     output.show({"id": run.id, "tree": tree}, blocks, as_json)

@@ -10,8 +10,9 @@ from mlassess.config.schema import Config
 from mlassess.pipeline.first_tree import first_tree
 from mlassess.pipeline.outcome import Members, Outcome
 from mlassess.pipeline.problem import Problem
-from mlassess.splits import Rows, make_split
-from mlassess.store.diagnostics import Diagnostics, Ensemble, Moment, Spread, Timeline
+from mlassess.splits import make_split
+from mlassess.store.diagnostics import CALENDAR, Diagnostics, Ensemble, Moment, Spread, Timeline
+from mlassess.store.documents import LARGEST
 
 _STEPS = {
     "s": "second",
@@ -63,19 +64,20 @@ def _timeline(config: Config, problem: Problem, times: NDArray[Any]) -> Timeline
     bin_of = np.searchsorted(edges[1:-1].astype(times.dtype), times, side="right")
     n_bins = len(edges) - 1
     counts = np.bincount(part_of * n_bins + bin_of, minlength=len(parts) * n_bins)
+    counts = counts.reshape(-1, n_bins)
 
-    def span(rows: Rows) -> list[Moment]:
-        return _moments(np.array([times[rows].min(), times[rows].max()]))
+    def span(rows: NDArray[Any]) -> list[Moment]:
+        own = times[rows]
+        return _moments(np.array([own.min(), own.max()]))
+
+    held = {part: code for code, part in enumerate(parts) if counts[code].any()}
 
     return {
         "column": str(config.split.time_column),
         "step": step,
         "edges": _moments(edges),
-        "rows": {
-            part: own.tolist()
-            for part, own in zip(parts, counts.reshape(-1, n_bins), strict=True)
-            if own.any()
-        },
+        "rows": {part: counts[code].tolist() for part, code in held.items()},
+        "spans": {part: span(part_of == code) for part, code in held.items()},
         "folds": [{"train": span(f.train), "validation": span(f.validation)} for f in split.folds],
     }
 
@@ -90,9 +92,13 @@ def _bins(first: Any, last: Any) -> tuple[str | None, NDArray[Any]]:
         return None, first + (width or 1) * np.arange((last - first) // (width or 1) + 2)
     for unit in _STEPS:
         start, end = (moment.astype(f"datetime64[{unit}]") for moment in (first, last))
-        if (end - start).astype(np.int64) < _MOST_DATE_BINS:
+        if (count := int((end - start).astype(np.int64))) < _MOST_DATE_BINS:
             break
-    return _STEPS[unit], np.arange(start, end + np.timedelta64(2, unit))  # type: ignore[call-overload]
+    each = count // _MOST_DATE_BINS + 1
+    edges = (start + each * np.arange(count // each + 2)).astype("datetime64[s]")
+    return f"{each} {_STEPS[unit]}s" if each > 1 else _STEPS[unit], edges.clip(
+        *np.array(CALENDAR, edges.dtype)
+    )
 
 
 def _moments(times: NDArray[Any]) -> list[Moment]:
@@ -145,7 +151,7 @@ def _spread(spreads: Values, losses: Values, root: bool) -> Spread:
     )
     errors = (np.bincount(group, losses) / rows) ** (0.5 if root else 1)
     means = np.bincount(group, spreads) / rows
-    finite = np.isfinite(means + errors)  # a diverged member can overflow
+    finite = means + errors <= LARGEST  # a diverged member can overflow
     return {
         "rows": rows[finite].tolist(),
         "spread": means[finite].tolist(),

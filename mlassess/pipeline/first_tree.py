@@ -9,9 +9,7 @@ from mlassess.config.model import GradientBoosting, Sgd
 from mlassess.pipeline.outcome import Outcome
 from mlassess.pipeline.tree_rules import Fork, divide
 from mlassess.splits import Rows
-from mlassess.store.diagnostics import Node, Tree
-
-_LEVELS = 3  # of splits, which makes at most 15 nodes
+from mlassess.store.diagnostics import TREE_LEVELS, Node, Tree
 
 
 class _Walk(NamedTuple):
@@ -21,14 +19,16 @@ class _Walk(NamedTuple):
 
 def first_tree(outcome: Outcome) -> Tree | None:
     config, problem, predictor = outcome.config, outcome.problem, outcome.predictor
-    boosted = isinstance(config.model, GradientBoosting)
-    # With many classes a boosted tree serves just one of them, which a drawing would hide.
-    if isinstance(config.model, Sgd) or (boosted and predictor.model.n_outputs > 2):
+    if isinstance(config.model, Sgd):
         return None
+    boosted = isinstance(config.model, GradientBoosting)
+    # Of many classes a boosted tree serves one, and the first tree serves the first.
+    seen = outcome.kept.target.seen
+    shown = 1 if len(problem.classes) == 2 else seen[0] if boosted and seen else None
     walk = (_boosted_walk if boosted else _forest_walk)(predictor.model)
 
     def grow(at: Any, rule: str, rows: Rows, levels: int) -> Node:
-        node, fork = _measure(outcome, rule, rows), walk.fork_at(at)
+        node, fork = _measure(outcome, rule, rows, shown), walk.fork_at(at)
         node["leaf"] = fork is None
         if fork and levels:
             sides = divide(fork, predictor.recipe.features, problem.data.columns, rows)
@@ -45,7 +45,7 @@ def first_tree(outcome: Outcome) -> Tree | None:
     return {
         "kind": "boosted" if boosted else "member" if predictor.model.n_members > 1 else "single",
         "error": "gini" if problem.classes else "rmsle" if config.dataset.log_target else "rmse",
-        "root": grow(walk.root, "all rows", rows, _LEVELS),
+        "root": grow(walk.root, "all rows", rows, TREE_LEVELS),
     }
 
 
@@ -72,12 +72,13 @@ def _boosted_walk(model: Any) -> _Walk:
     return _Walk(first_round["tree_info"][0]["tree_structure"], fork_at)
 
 
-def _measure(outcome: Outcome, rule: str, rows: Rows) -> Node:
+def _measure(outcome: Outcome, rule: str, rows: Rows, shown: int | None) -> Node:
+    """`shown` is the class whose share is given; None picks the commonest."""
     classes, truth = outcome.problem.classes, outcome.problem.target[rows]
     node = Node(rule=rule, rows=len(rows), value=0.0, error=0.0, leaf=True, children=[])
     if classes:
         shares = np.bincount(truth, minlength=len(classes)) / len(rows)
-        shown = 1 if len(classes) == 2 else int(shares.argmax())
+        shown = int(shares.argmax()) if shown is None else shown
         node["label"], node["value"] = classes[shown], float(shares[shown])
         node["error"] = float(1 - shares @ shares)
     else:

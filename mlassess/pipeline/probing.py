@@ -14,10 +14,10 @@ from mlassess.models.base import Outputs
 from mlassess.pipeline.predictor import Predictor
 from mlassess.splits import Rows
 from mlassess.store.diagnostics import ImageShape
-from mlassess.store.explanation import Curve, Dependence
+from mlassess.store.explanation import MOST_LEVELS, Curve, Dependence
 
 _MOST_PATCHES_A_SIDE = 14
-_GRID_POINTS, _MOST_LEVELS, _MOST_CURVES = 20, 10, 4
+GRID_POINTS, _MOST_CURVES = 20, 4
 _TAILS = 0.025  # of a column's values, left off each end of its grid
 
 
@@ -34,11 +34,18 @@ class Probe:
         matrix = self.predictor.recipe.features.transform(self.table)
         return np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
 
+    @cached_property
+    def untouched(self) -> Outputs:
+        return self.outputs(self.matrix)
+
     def outputs(self, matrix: Matrix) -> Outputs:
         return self.predictor.recipe.target.decode(self.predictor.model.predict(matrix, self.jobs))
 
     def shuffled(self, positions: Rows, order: Rows) -> Outputs:
-        return self.replaced(positions, self.matrix[:, positions][order])
+        block = self.matrix[:, positions]
+        if not (block[order] != block).sum():  # a constant column, such as an image's border
+            return self.untouched
+        return self.replaced(positions, block[order])
 
     def replaced(self, positions: Rows, block: Matrix) -> Outputs:
         matrix = self.matrix
@@ -96,13 +103,21 @@ def partial_dependence(probe: Probe, column: str, labels: list[str]) -> Dependen
     # Of two classes the positive one tells all; of many, show those that move the most.
     swings = np.ptp(means, axis=0) if len(grid) else np.zeros(len(labels))
     shown = [1] if len(labels) == 2 else np.argsort(-swings, kind="stable")[:_MOST_CURVES].tolist()
-    curves = [Curve(label=labels[at], values=means[:, at].tolist()) for at in shown]
-    return {"column": column, "kind": kind, "grid": [*map(_plain, grid)], "curves": curves}
+    if isinstance(encoder, Categories) and not encoder.ordered:
+        order = np.argsort(-means[:, shown[0]], kind="stable")
+        grid, means = grid.iloc[order], means[order]
+    return {
+        "column": column,
+        "kind": kind,
+        "rows": len(cells),
+        "grid": [*map(_plain, grid)],
+        "curves": [Curve(label=labels[at], values=means[:, at].tolist()) for at in shown],
+    }
 
 
 def _commonest(cells: pd.Series, encoder: Categories) -> pd.Series:
     counts = np.bincount(encoder.codes(cells))
-    codes = np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]
+    codes = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(counts))]
     codes = np.sort(codes) if encoder.ordered else codes
     return pd.Series(pd.Categorical.from_codes(codes - 1, encoder.levels))
 
@@ -110,8 +125,8 @@ def _commonest(cells: pd.Series, encoder: Categories) -> pd.Series:
 def _spaced(cells: pd.Series) -> pd.Series:
     """Each value if there are few, or else values at even steps of rank."""
     values = cells.dropna().sort_values()
-    if values.nunique() > _GRID_POINTS:
-        ranks = np.linspace(_TAILS, 1 - _TAILS, _GRID_POINTS) * (len(values) - 1)
+    if values.nunique() > GRID_POINTS:
+        ranks = np.linspace(_TAILS, 1 - _TAILS, GRID_POINTS) * (len(values) - 1)
         values = values.iloc[ranks.round().astype(int)]
     return values.drop_duplicates()
 

@@ -36,4 +36,7 @@ def _scored_rows(outcome: Outcome) -> pd.DataFrame:
     if data.image:
         sample = np.random.default_rng(0).permutation(lines)[:_IMAGES_KEPT]
         lines = np.union1d(sample, worst_rows(outcome.parts[part])[:_MISTAKES_KEPT])
+        if part == "train" and (oob := outcome.parts.get("oob")):  # the page shows these instead
+            worst = oob.about["row"].to_numpy()[worst_rows(oob)[:_MISTAKES_KEPT]]
+            lines = np.union1d(lines, np.flatnonzero(np.isin(data.rows[rows], worst)))
     return data.columns.iloc[rows[lines]].set_axis(pd.Index(lines))

@@ -67,7 +67,7 @@ def _levels(encoder: Categories, codes: NDArray[Any]) -> str:
         gaps = int(counts[0] > 0)
         names = [f"{names[gaps]} to {names[-1]}", *names[:gaps]]
     elif len(names) > shown + 1:
-        names = [*names[:shown], f"{len(names) - shown:,} others"]
+        names = [*names[:shown], f"one of {len(names) - shown:,} others"]
     listed = " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
     return f"{encoder.column} is {listed}"
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table
-from mlassess.reports.text import interval, number, plural
+from mlassess.reports.text import interval, number, printable
 from mlassess.store.diagnostics import Node, Tree
 from mlassess.store.explanation import Dependence, Explanation, PixelMap
 
@@ -14,7 +14,7 @@ _SHADES = " .:-=+*#"
 _TREE_KINDS = {
     "single": "The model's tree",
     "member": "The first of the model's trees",
-    "boosted": "The first boosted tree, which moves a prediction only part of the way to these values",
+    "boosted": "The first boosted tree, which moves a prediction part of the way to these values",
 }
 
 
@@ -51,8 +51,9 @@ def importance_table(result: Explanation, most: int) -> Table:
 def importance_method(result: Explanation) -> str:
     patch = result["pixel_map"]["patch"] if "pixel_map" in result else 0
     what = {0: "column", 1: "pixel"}.get(patch, f"square of {patch} by {patch} pixels")
+    times = "once" if result["shuffles"] == 1 else f"{result['shuffles']} times"
     return (
-        f"Each {what} was shuffled {plural(result['shuffles'], 'time')} among "
+        f"Each {what} was shuffled {times} among "
         f"{result['rows']:,} validation rows, where {result['metric']} is "
         f"{number(result['value'])}. Intervals: {result['method']}. "
         f"{'Pixels' if patch else 'Columns'} that carry the same information share the credit."
@@ -72,7 +73,7 @@ def _pixel_map(pixels: PixelMap) -> Table:
 
 def grid_label(value: float | str | None) -> str:
     if value is None:
-        return "(missing)"
+        return "(missing or new)"
     return value if isinstance(value, str) else f"{value:.12g}"
 
 
@@ -88,23 +89,24 @@ def _dependence_table(dependence: Dependence) -> Table:
 def tree_report(tree: Tree, target: str) -> Iterator[Block]:
     yield Heading("The first levels of a tree")
     value = "class" if "label" in tree["root"] else target
-    yield Table(["rule", "rows", value, tree["error"]], list(_tree_lines(tree["root"], 0)))
+    yield Table(["rule", "rows", value, tree["error"]], list(_tree_lines(tree["root"])))
     yield Paragraph(tree_method(tree, target), "faint")
 
 
-def _tree_lines(node: Node, depth: int) -> Iterator[list[str]]:
+def _tree_lines(node: Node, twig: str = "", stem: str = "") -> Iterator[list[str]]:
+    """`twig` starts the node's own line, and `stem` every line under it."""
     cells = [f"{node['rows']:,}", node_value(node), number(node["error"])]
-    stem = "|  " * (depth - 1)
     first, *rest = textwrap.wrap(
-        node["rule"] + " (leaf)" * node["leaf"],
+        printable(node["rule"]) + " (leaf)" * node["leaf"],
         _RULE_WIDTH,
-        initial_indent=stem + "+- " * bool(depth),
-        subsequent_indent=stem + "|    ",
-    )
+        initial_indent=twig,
+        subsequent_indent=stem + ("|  " if node["children"] else "   "),
+    ) or [twig]
     yield [first, *cells]
     yield from ([line, "", "", ""] for line in rest)
     for child in node["children"]:
-        yield from _tree_lines(child, depth + 1)
+        last = child is node["children"][-1]
+        yield from _tree_lines(child, stem + "+- ", stem + ("   " if last else "|  "))
 
 
 def node_value(node: Node) -> str:
@@ -114,8 +116,8 @@ def node_value(node: Node) -> str:
 def tree_method(tree: Tree, target: str) -> str:
     value = {
         "gini": "a class with its share of them, and their Gini impurity",
-        "rmse": f"their mean {target}, and the rmse of predicting that for them all",
-        "rmsle": f"their mean {target} (taken in logs), and the rmsle of predicting that for them all",
+        "rmse": f"their mean {target}, and the rmse of predicting that",
+        "rmsle": f"their mean {target} (taken in logs), and the rmsle of predicting that",
     }[tree["error"]]
     return (
         f"{_TREE_KINDS[tree['kind']]}. Each node gives the tree's training rows that reach it "

@@ -2,8 +2,12 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from mlassess.metrics import METRICS
 from mlassess.store import files
-from mlassess.store.run import Run, has_file, read_json
+from mlassess.store.documents import Checks, are_dates, are_numbers, read_document
+from mlassess.store.run import Run, has_file
+
+MOST_LEVELS = 10  # of a category, in its partial dependence
 
 
 class Importance(TypedDict):
@@ -23,7 +27,8 @@ class Curve(TypedDict):
 class Dependence(TypedDict):
     column: str
     kind: Literal["number", "date", "category"]
-    grid: list[float | str | None]  # None stands for a missing category
+    rows: int  # that each mean is taken over
+    grid: list[float | str | None]  # None is a category that is missing, or new since training
     curves: list[Curve]
 
 
@@ -47,4 +52,21 @@ class Explanation(TypedDict):
 
 
 def read_explanation(run: Run) -> Explanation | None:
-    return read_json(run, files.EXPLANATION) if has_file(run, files.EXPLANATION) else None
+    """None before `explain`, or if its file has been removed."""
+    if not has_file(run, files.EXPLANATION):
+        return None
+    result: Explanation = read_document(run, files.EXPLANATION, Explanation, _checks)
+    return result
+
+
+def _checks(result: Explanation) -> Checks:
+    yield "metric", result["metric"] in METRICS
+    yield "importance", bool(result["importance"])
+    if pixels := result.get("pixel_map"):
+        widths = set(map(len, pixels["values"]))
+        yield "pixel_map", pixels["patch"] > 0 and len(widths) == 1 and 0 not in widths
+    for dependence in result["partial_dependence"]:
+        grid, lengths = dependence["grid"], {len(one["values"]) for one in dependence["curves"]}
+        yield "a curve", len(grid) > 1 and lengths == {len(grid)}
+        if dependence["kind"] != "category":
+            yield "a grid", (are_dates if dependence["kind"] == "date" else are_numbers)(grid)

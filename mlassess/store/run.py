@@ -152,13 +152,6 @@ def damaged(run: Run, name: str, reason: object) -> UserError:
     return UserError(f"{run.path / name}: this file is damaged or edited: {reason}. {_REMEDY}")
 
 
-def read_json(run: Run, name: str) -> Any:
-    try:
-        return json.loads(read_file(run, name))
-    except ValueError as error:
-        raise damaged(run, name, error) from None
-
-
 def read_table(run: Run, name: str) -> "pd.DataFrame":
     import pyarrow
     import pyarrow.parquet

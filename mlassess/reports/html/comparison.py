@@ -12,9 +12,9 @@ from mlassess.pipeline.reloading import load_predictions
 from mlassess.record import Comparison, metric_names
 from mlassess.reports import comparison_report
 from mlassess.reports.blocks import Paragraph, Table, Tone
-from mlassess.reports.html import curves, drawing, errors
+from mlassess.reports.html import curves, drawing, errors, probabilities
 from mlassess.reports.html.drawing import BLUE, GREY, PALE, SERIES, Chart, plot, short, style
-from mlassess.reports.html.page import Piece, Section, Tile, render
+from mlassess.reports.html.page import Panel, Piece, Section, Tile, render
 from mlassess.reports.html.run import time_column
 from mlassess.reports.text import interval, number
 from mlassess.store.run import Run
@@ -47,13 +47,13 @@ def _answer(comparison: Comparison) -> Iterator[Piece]:
     for label, side in (("BASE", comparison["base"]), ("NEW", comparison["new"])):
         yield Tile(f"{label} {name}", number(side["value"]), side["name"])
     yield _difference(comparison)
-    yield from comparison_report.answer(comparison)
+    yield Panel("The evidence", comparison_report.answer(comparison))
 
 
 def _difference(comparison: Comparison) -> Chart:
     name, margin, change = comparison["metric"], comparison["margin"], comparison["difference"]
     value, low, high = np.array([change["value"], change["low"], change["high"]], float)
-    figure, axes = plot(f"{name}: NEW minus BASE", "", 1.7)
+    figure, axes = plot(f"{name}: NEW minus BASE", "", 2.1)
     if margin:
         axes.axvspan(-margin, margin, color=PALE, alpha=0.6, lw=0)
     axes.axvline(0, color=GREY, linewidth=1)
@@ -85,8 +85,8 @@ def _side_by_side(
         for name in shared
     ]
     if len(rows) > 1:
-        yield Table(["validation", "BASE", "NEW"], rows)
-        yield Paragraph(f"The verdict is about {metric} alone.", "faint")
+        remark = Paragraph(f"The verdict is about {metric} alone.", "faint")
+        yield Panel("The validation scores", [Table(["metric", "BASE", "NEW"], rows), remark])
 
 
 def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
@@ -99,8 +99,8 @@ def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
         ]
         about = "On the validation rows." if binary else "Each class against the rest, all pooled."
         yield from curves.ranking_charts(rankings, about)
-    if all(map(curves.has_probabilities, runs.values())):
-        yield curves.calibration_chart(runs)
+    if all(map(probabilities.has_probabilities, runs.values())):
+        yield probabilities.calibration_chart(runs)
     yield _recall_by_class(runs)
 
 
@@ -128,7 +128,7 @@ def _recall_by_class(runs: dict[str, Predictions]) -> Chart:
         caption += f" These are the {_MOST_CLASSES} classes that changed most."
     figure, axes = plot("recall", "class", max(2.2, 1.2 + 0.22 * len(labels)))
     recalls = [[own[label] for label in labels] for own in (before, after)]
-    axes.hlines(range(len(labels)), *recalls, color=PALE, linewidth=2)
+    axes.hlines(range(len(labels)), recalls[0], recalls[1], color=PALE, linewidth=2)
     for name, values, series, marker in zip(runs, recalls, SERIES, "oD", strict=False):
         axes.plot(values, range(len(labels)), marker, color=series["color"], ms=6, label=name)
     drawing.name_rows(axes, labels, 18)

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mlassess.record import ClassReport
-from mlassess.reports.html.drawing import BLUES, INK, ORANGES, Chart, blank, short
+from mlassess.reports.html.drawing import BLUES, INK, ORANGES, Chart, blank, name_ticks, short
 
-_MOST_NAMED, _TICKS = 10, 10
+_MOST_NAMED, _TICKS, _MOST_CELLS, _SHADES = 10, 10, 125, 40
 _SHADING = (
     "Blue is right and orange is wrong. Both darken with the share of the true class; the "
-    "darkest orange is the commonest mistake."
+    "darkest orange is the likeliest mistake."
 )
 
 
@@ -50,17 +50,27 @@ def _darkness(shares: NDArray[Any]) -> NDArray[Any]:
     return np.where(right, shares, shares / (shares[~right].max(initial=0) or 1))
 
 
+def _pooled(darkness: NDArray[Any]) -> NDArray[Any]:
+    """With more classes than can be seen, neighbours share a cell, which shows their darkest."""
+    cells = min(len(darkness), _MOST_CELLS)
+    starts = np.arange(cells) * len(darkness) // cells
+    return np.maximum.reduceat(np.maximum.reduceat(darkness, starts), starts, axis=1)
+
+
 def _shaded(shares: NDArray[Any], ticks: Any, labels: list[str]) -> tuple[Figure, Axes]:
-    darkness, right = _darkness(shares), np.eye(len(shares), dtype=bool)[..., None]
-    colours = np.where(right, BLUES(0.8 * darkness), ORANGES(0.8 * darkness))
-    colours[shares == 0] = 1
-    slanted = max(map(len, labels)) * len(labels) > 36
-    figure = blank(3.3 if len(shares) < 4 else 4.6 if slanted else 4.1)
+    darkness = _pooled(_darkness(shares))
+    right = np.eye(len(darkness), dtype=bool)[..., None]
+    # Few shades, so that a large matrix makes a small picture.
+    shades = np.ceil(darkness * _SHADES) / _SHADES
+    colours = np.where(right, BLUES(0.8 * shades), ORANGES(shades))
+    colours[darkness == 0] = 1
+    far = len(shares) - 0.5
+    figure = blank(3.0 if len(shares) < 4 else 4.1)
     axes = figure.subplots()
-    axes.imshow(colours, interpolation="none", aspect="auto")
+    axes.imshow(colours, interpolation="none", aspect="auto", extent=(-0.5, far, far, -0.5))
     names = [short(label, 14) for label in labels]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(ticks, names, **slant)
+    if name_ticks(axes, ticks, names):
+        figure.set_figheight(figure.get_figheight() + 0.5)
     axes.set_yticks(ticks, names)
     axes.set(xlabel="predicted class", ylabel="true class")
     axes.grid(visible=False)
@@ -77,7 +87,7 @@ def _counted(counts: NDArray[Any], shares: NDArray[Any], labels: list[str]) -> F
             text = f"{count:,}\n{shares[true, predicted]:.1%}"
         else:
             text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count or "")
-        colour = "white" if true == predicted and darkness[true, true] > 0.65 else INK
+        colour = "white" if true == predicted and darkness[true, true] > 0.75 else INK
         size = 11 if roomy else 9
         axes.text(predicted, true, text, ha="center", va="center", color=colour, fontsize=size)
     return figure

@@ -1,25 +1,24 @@
-"""Figures of a classifier's scores. Each takes several runs or classes, to share its axes."""
+"""ROC and precision-recall curves, of several runs or classes on the same axes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mlassess.assessment import curves
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Values
-from mlassess.record import Record
 from mlassess.reports.html import drawing
-from mlassess.reports.html.drawing import BLUE, GUIDE, INK, ORANGE, PALE, SERIES, Chart, plot, short
-from mlassess.reports.text import number
+from mlassess.reports.html.drawing import GUIDE, PALE, SERIES, Chart, plot, short
 
-_POINTS = 300
+_POINTS, _FINE_POINTS = 250, 10_000
+_ZOOMS = (0.02, 0.05, 0.1, 0.2, 0.3)
 _WEAKEST, _OTHERS = 3, 12
-_LOSS_BINS, _SMALLEST_PROBABILITY = 10, float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Ranking:
 
     @cached_property
     def curve(self) -> curves.ThresholdCurve:
-        return curves.thinned(curves.threshold_curve(self.positive, self.scores), _POINTS)
+        return curves.thinned(curves.threshold_curve(self.positive, self.scores), _FINE_POINTS)
 
 
 def class_rankings(predictions: Predictions) -> list[Ranking]:
@@ -73,126 +72,89 @@ def _styles(rankings: Sequence[Ranking]) -> Iterator[tuple[Ranking, dict[str, An
             yield ranking, {"color": PALE, "linewidth": 1, "label": "others" if first else None}
 
 
-def _mark(axes: Axes, x: float, y: float, style: dict[str, Any]) -> None:
-    axes.plot(x, y, "o", color=style["color"], ms=8, markeredgecolor="white", zorder=4)
+class _Trace(NamedTuple):
+    x: Values
+    y: Values
+    dot: tuple[float, float] | None  # from the predicted labels, so that it fits the tables
+    style: dict[str, Any]
+
+
+def _roc(ranking: Ranking, style: dict[str, Any]) -> _Trace:
+    curve, positive, called = ranking.curve, ranking.positive, ranking.called
+    dot = called[~positive].mean(), called[positive].mean()
+    return _Trace(np.append(0, curve.false_positive_rate), np.append(0, curve.recall), dot, style)
+
+
+def _precision_recall(ranking: Ranking, style: dict[str, Any]) -> _Trace:
+    curve, positive, called = ranking.curve, ranking.positive, ranking.called
+    dot = (called[positive].mean(), positive[called].mean()) if called.any() else None
+    precision = np.append(curve.precision[0], curve.precision)
+    return _Trace(np.append(0, curve.recall), precision, dot, {**style, "drawstyle": "steps-pre"})
+
+
+def _draw(axes: Axes, traces: list[_Trace], corner: int, reach: float) -> None:
+    """The part of each trace within `reach` of the perfect point, (corner, 1)."""
+    for x, y, dot, style in traces:
+        near = np.maximum(abs(x - corner), 1 - y) <= reach
+        beside = np.convolve(near, np.ones(3))[1:-1] > 0  # so that the line runs off the edge
+        x, y = x[beside], y[beside]
+        kept = curves.along_path([x, y], _POINTS)
+        axes.plot(x[kept], y[kept], **style)
+        if dot and style["color"] != PALE:
+            axes.plot(*dot, "o", color=style["color"], ms=8, markeredgecolor="white", zorder=4)
+
+
+def _zoom(traces: list[_Trace], corner: int) -> float | None:
+    """How much of the corner holds the named curves' bends, if they all hug it."""
+    named = [trace for trace in traces if trace.style["color"] != PALE]
+    bend = max(np.maximum(abs(x - corner), 1 - y).min() for x, y, _, _ in named)
+    dots = max(
+        (max(abs(one.dot[0] - corner), 1 - one.dot[1]) for one in named if one.dot), default=0
+    )
+    wanted = max(2 * bend, min(1.1 * dots, _ZOOMS[-1]))
+    return next((zoom for zoom in _ZOOMS if zoom >= wanted), None) if bend else None
+
+
+def _cornered(
+    x: str, y: str, traces: list[_Trace], corner: int, chance: list[float] | None
+) -> tuple[Figure, str]:
+    """A good model's curves crowd into a corner, so that is enlarged in the room they leave."""
+    figure, axes = plot(x, y, 3.9)
+    _draw(axes, traces, corner, 1)
+    if chance:
+        axes.plot([0, 1], chance, **GUIDE, label="chance")
+    drawing.unit_square(axes)
+    labels = axes.get_legend_handles_labels()[1]
+    drawing.legend(figure, 2 if len(labels) == 4 or max(map(len, labels)) > 12 else 3)
+    if (zoom := _zoom(traces, corner)) is None:
+        return figure, ""
+    inset = axes.inset_axes((0.17 if corner else 0.42, 0.22, 0.55, 0.52))
+    _draw(inset, traces, corner, zoom)
+    left, pad = corner * (1 - zoom), zoom / 25
+    xticks, yticks = (np.linspace(start, start + zoom, 3) for start in (left, 1 - zoom))
+    inset.set_xticks(xticks, drawing.amounts(xticks), fontsize=9)
+    inset.set_yticks(yticks, drawing.amounts(yticks), fontsize=9)
+    inset.set(xlim=(left - pad, left + zoom + pad), ylim=(1 - zoom - pad, 1 + pad))
+    inset.spines[:].set_visible(True)
+    axes.grid(visible=False)
+    return figure, " The inset enlarges the corner."
 
 
 def ranking_charts(rankings: Sequence[Ranking], about: str) -> Iterator[Chart]:
-    """ROC and precision-recall. The dots come from the predicted labels, so they fit the tables."""
-    if not (rankings := [one for one in rankings if one.is_defined]):
+    """The ROC curve and the precision-recall curve."""
+    rankings = [one for one in rankings if one.is_defined]
+    if not any(one.label for one in rankings):
         return
-    roc, on_roc = plot("false positive rate", "recall (true positive rate)", 3.6)
-    precise, on_precise = plot("recall", "precision", 3.6)
-    for ranking, style in _styles(rankings):
-        curve, positive, called = ranking.curve, ranking.positive, ranking.called
-        recall, precision = np.append(0, curve.recall), curve.precision
-        on_roc.plot(np.append(0, curve.false_positive_rate), recall, **style)
-        on_precise.step(recall, np.append(precision[0], precision), where="pre", **style)
-        if ranking.label:
-            _mark(on_roc, called[~positive].mean(), called[positive].mean(), style)
-            if called.any():
-                _mark(on_precise, called[positive].mean(), positive[called].mean(), style)
-    on_roc.plot([0, 1], [0, 1], **GUIDE, label="chance")
-    if len(shares := {float(one.positive.mean()) for one in rankings}) == 1:
-        on_precise.axhline(shares.pop(), **GUIDE, label="chance")
-    for figure, axes in ((roc, on_roc), (precise, on_precise)):
-        drawing.unit_square(axes)
-        drawing.legend(figure, 2 if max(len(one.label or "") for one in rankings) > 12 else 3)
-    caption = f"{about} A dot marks the labels that were predicted."
-    yield Chart("roc", "ROC curve", caption, roc)
-    yield Chart("precision-recall", "Precision against recall", caption, precise)
-
-
-def threshold_in_use(record: Record, predictions: Predictions) -> float | None:
-    """None for another tool's labels that do not follow from its probabilities at one half."""
-    if "threshold" in record:
-        return record["threshold"]["value"]
-    assert predictions.probabilities is not None
-    scores = predictions.probabilities[:, 1]
-    return 0.5 if ((predictions.predicted == (scores > 0.5)) | (scores == 0.5)).all() else None
-
-
-def threshold_chart(record: Record, predictions: Predictions, ranking: Ranking) -> Chart:
-    what = "score" if predictions.are_scores else "probability"
-    figure, axes = plot(f"threshold on the {what} of {ranking.label}", "precision or recall", 3.6)
-    curve = ranking.curve
-    for name, values, style in (
-        ("precision", curve.precision, SERIES[0]),
-        ("recall", curve.recall, SERIES[1]),
-    ):
-        # A threshold between two scores acts as the higher one does.
-        levels = np.append(curve.thresholds, 0)
-        axes.step(levels, np.append(values, values[-1]), where="post", label=name, **style)
-    caption = "The labels were given with the predictions, so no threshold is marked."
-    if (threshold := threshold_in_use(record, predictions)) is not None:
-        axes.axvline(threshold, color=INK, linewidth=1, label=f"threshold {threshold:.3g}")
-        chosen = record["threshold"]["chosen"] if "threshold" in record else "the default"
-        caption = f"The threshold is {number(threshold)}, {chosen}."
-    if "threshold" in record and "folds" in record["threshold"]:
-        axes.vlines(record["threshold"]["folds"], 0, 1, **GUIDE)
-        caption += " Each fold's rows were labelled at that fold's own, dashed."
-    drawing.unit_square(axes)
-    drawing.legend(figure)
-    return Chart("threshold", "Precision and recall at each threshold", caption, figure)
-
-
-def has_probabilities(predictions: Predictions) -> bool:
-    return predictions.probabilities is not None and not predictions.are_scores
-
-
-def _calibration(predictions: Predictions) -> curves.Calibration:
-    probabilities = predictions.probabilities
-    assert probabilities is not None
-    if len(predictions.classes) == 2:
-        return curves.calibration(predictions.truth == 1, probabilities[:, 1])
-    right = probabilities.argmax(axis=1) == predictions.truth
-    return curves.calibration(right, probabilities.max(axis=1))
-
-
-def calibration_chart(runs: dict[str, Predictions]) -> Chart:
-    classes = next(iter(runs.values())).classes
-    what = f"class {short(classes[1], 20)}" if len(classes) == 2 else "the likeliest class"
-    figure, axes = plot(f"predicted probability of {what}", "share of rows in that class", 3.6)
-    for (label, predictions), style in zip(runs.items(), SERIES, strict=False):
-        predicted, observed, rows = _calibration(predictions)
-        axes.plot(predicted, observed, label=label, **style)
-        sizes = 8 + 130 * np.sqrt(rows / rows.sum())
-        axes.scatter(predicted, observed, sizes, style["color"], zorder=3, clip_on=False)
-    axes.plot([0, 1], [0, 1], **GUIDE, label="calibrated")
-    drawing.unit_square(axes)
-    drawing.legend(figure, 2)
-    caption = (
-        "Rows in ten bins of probability; a larger dot holds more. Above the diagonal the "
-        "probabilities are too low, and below it too high."
+    styled = list(_styles(rankings))
+    caption = f"{about} A dot marks where the predicted labels fall."
+    traces = [_roc(*one) for one in styled]
+    figure, more = _cornered(
+        "false positive rate", "recall (true positive rate)", traces, 0, [0, 1]
     )
-    return Chart("calibration", "Calibration", caption, figure)
+    yield Chart("roc", "ROC curve", caption + more, figure)
 
-
-def loss_chart(predictions: Predictions) -> Chart:
-    assert predictions.probabilities is not None
-    given = predictions.probabilities[np.arange(len(predictions)), predictions.truth]
-    losses = -np.log(np.clip(given, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY))
-    figure = drawing.blank(3.6)
-    above, below = figure.subplots(2, sharex=True, height_ratios=[2, 3])
-    drawing.labelled(above, "", "a row's loss")
-    drawing.labelled(below, "probability given to the true class", "share")
-    grid = np.geomspace(0.005, 1, 100)
-    above.plot(grid, -np.log(grid), color=INK, linewidth=1.4)
-    above.set(yticks=[0, 2, 4], ylim=(0, 5))
-    bin_of = curves.probability_bins(given, _LOSS_BINS)
-    middles = (np.arange(_LOSS_BINS) + 0.5) / _LOSS_BINS
-    for label, weights, shift, colour in (
-        ("of the rows", None, -0.02, BLUE),
-        ("of the log loss", losses, 0.02, ORANGE),
-    ):
-        totals = np.bincount(bin_of, weights, _LOSS_BINS)
-        below.bar(middles + shift, totals / totals.sum(), 0.04, color=colour, label=label)
-    below.set_xlim(0, 1)
-    drawing.as_shares(below.yaxis)
-    drawing.legend(figure)
-    poor = given < 0.5
-    caption = (
-        f"Log loss punishes confident mistakes. The {poor.mean():.1%} of rows whose true class "
-        f"got under one half make {losses[poor].sum() / losses.sum():.1%} of it."
-    )
-    return Chart("loss", "The loss against the predicted probability", caption, figure)
+    shares = {float(one.positive.mean()) for one in rankings}
+    chance = [*shares, *shares] if len(shares) == 1 else None
+    traces = [_precision_recall(*one) for one in styled]
+    figure, more = _cornered("recall", "precision", traces, 1, chance)
+    yield Chart("precision-recall", "Precision against recall", caption + more, figure)

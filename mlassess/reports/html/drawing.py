@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from mlassess.reports.text import printable
+from mlassess.store.diagnostics import CALENDAR
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines also differ in dash.
 BLUE, ORANGE, GREEN, PINK, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
@@ -28,9 +30,10 @@ SERIES: list[dict[str, Any]] = [
 ]
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (3, 3))}
 BLUES = LinearSegmentedColormap.from_list("blues", ["#f4f9fc", "#56b4e9", BLUE, "#003b5c"])
-ORANGES = LinearSegmentedColormap.from_list("oranges", ["#fff3df", ORANGE, "#a84400"])
+ORANGES = LinearSegmentedColormap.from_list("oranges", ["#fff6e6", "#f5bd4f", "#e88a2a"])
 
 _WIDTH = 4.6  # inches
+_TICK_ROOM = 30  # characters
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is a dollar
     "svg.fonttype": "none",  # the browser sets the text, so it has every script's glyphs
@@ -84,6 +87,7 @@ def style() -> Iterator[None]:
     """Figures must be drawn and saved inside this. It ignores the user's matplotlibrc."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        warnings.filterwarnings("ignore", "AutoDateLocator was unable")  # it still picks a step
         yield
 
 
@@ -99,8 +103,8 @@ def plot(x: str, y: str, height: float = 3.3) -> tuple[Figure, Axes]:
 def labelled(axes: Axes, x: str, y: str) -> Axes:
     axes.set(xlabel=short(x, 56), ylabel=short(y, 36))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        axis.set_major_formatter(_tick)
+        axis.set_major_locator(_Spaced(5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter(_Amounts())
     return axes
 
 
@@ -110,12 +114,37 @@ def short(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def _tick(value: float, position: object = None) -> str:
-    size = abs(value)
-    for least, unit, suffix in ((1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
-        if least <= size < 1e12:
-            return f"{value / unit:.9g}{suffix}".replace("-", "\N{MINUS SIGN}")
-    return f"{value + 0.0:.9g}".replace("-", "\N{MINUS SIGN}")
+def amounts(values: Iterable[float]) -> list[str]:
+    """Tick labels. Thousands get a k only beside larger amounts, which spares the years."""
+    values = list(values)
+    large = max(map(abs, values), default=0) >= 1e4
+
+    def written(value: float) -> str:
+        for unit, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+            if large and unit <= abs(value) < 1e12:
+                return f"{value / unit:.12g}{suffix}"
+        return f"{value + 0.0:.12g}"
+
+    return [written(value).replace("-", "\N{MINUS SIGN}") for value in values]
+
+
+class _Amounts(ticker.Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return amounts([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        return amounts(values)
+
+
+class _Spaced(ticker.MaxNLocator):
+    """Every other tick, where the labels are too long to stand side by side."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        ticks = super().tick_values(vmin, vmax)
+        inside = [tick for tick in ticks if min(vmin, vmax) <= tick <= max(vmin, vmax)]
+        labels = amounts(inside)
+        crowded = len(labels) > 2 and len(labels) * max(map(len, labels)) > _TICK_ROOM
+        return inside[::2] if crowded else inside
 
 
 def legend(figure: Figure, columns: int = 3) -> None:
@@ -128,26 +157,38 @@ def as_shares(axis: Axis) -> None:
 
 
 def as_counts(axis: Axis) -> None:
-    axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+    axis.set_major_locator(_Spaced(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def unit_square(axes: Axes) -> None:
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
-def as_times(axis: Axis, times: Any) -> None:
-    """Date ticks, unless the time column holds plain numbers."""
-    if np.asarray(times).dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+def suit_x(axes: Axes, values: NDArray[Any]) -> None:
+    """Ticks that suit dates or whole numbers, once `values` have been drawn."""
+    if values.dtype.kind == "M":
+        calendar = dates.date2num(np.array(CALENDAR, "datetime64[s]"))  # type: ignore[no-untyped-call]
+        axes.set_xlim(*np.clip(axes.get_xlim(), *calendar))
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif not (values % 1).any():
+        as_counts(axes.xaxis)
 
 
 def log_ticks(axis: Axis, low: float, high: float) -> None:
     steps = (1, 2, 5) if high / low < 200 else (1,)
     axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
     axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(_tick)
+    axis.set_major_formatter(_Amounts())
+
+
+def name_ticks(axes: Axes, places: Iterable[float], names: list[str]) -> bool:
+    """Names along the x axis, slanted if they would touch. Returns whether they are."""
+    slanted = max(map(len, names)) * len(names) > _TICK_ROOM
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(list(places), names, **(slant if slanted else {}))
+    return slanted
 
 
 def name_rows(axes: Axes, names: list[str], most: int = 22) -> None:

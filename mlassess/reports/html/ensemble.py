@@ -12,7 +12,7 @@ from mlassess.store.diagnostics import Ensemble
 
 
 def member_noun(record: Record) -> str:
-    return "member" if record["config"]["model"].get("bagging") else "tree"
+    return "member" if record["config"].get("model", {}).get("bagging") else "tree"
 
 
 def holds_at_threshold(record: Record, metric: str) -> bool:
@@ -24,21 +24,19 @@ def holds_at_threshold(record: Record, metric: str) -> bool:
 def ensemble_charts(record: Record, ensemble: Ensemble) -> Iterator[Chart]:
     if holds_at_threshold(record, ensemble["metric"]):
         yield _growth(record, ensemble)
-    if holds_at_threshold(record, "accuracy"):  # its errors are counted in labels
+    # The spread's errors are counted in labels.
+    if holds_at_threshold(record, "accuracy") and ensemble["spread"]["rows"]:
         yield _spread(record, ensemble)
     if ensemble["error_correlations"]:
         yield _correlations(member_noun(record), ensemble["error_correlations"])
 
 
-def flattens_at(ensemble: Ensemble, tolerance: float) -> int | None:
-    """The size from which the score stays within `tolerance` of its last value.
-
-    None if that is past half of the members: every curve ends near its own end.
-    """
+def flattens_at(ensemble: Ensemble, tolerance: float) -> int:
+    """The size from which the score stays within `tolerance` of its last value."""
     sizes, scores = ensemble["sizes"], np.array(ensemble["scores"], float)
     near = np.abs(scores - scores[-1]) <= tolerance
     settled = int(np.logical_and.accumulate(near[::-1]).sum())
-    return sizes[-settled] if settled and sizes[-settled] <= sizes[-1] / 2 else None
+    return sizes[-max(settled, 1)]
 
 
 def _growth(record: Record, ensemble: Ensemble) -> Chart:
@@ -47,18 +45,19 @@ def _growth(record: Record, ensemble: Ensemble) -> Chart:
     axes.plot(ensemble["sizes"], np.array(ensemble["scores"], float), "o-", color=BLUE, ms=3)
     drawing.as_counts(axes.xaxis)
     axes.set_xlim(left=0)
-    caption = f"The first so many {noun}s together, on {ensemble['rows']:,} validation rows."
+    caption = f"Measured on {ensemble['rows']:,} validation rows."
     score = record["metrics"]["validation"][name]
     low, high = score.get("low"), score.get("high")
     if last is not None and low is not None and high is not None:
         error = (high - low) / 4
-        label = "within a standard error"
+        label = "± a standard error"
         axes.axhspan(last - error, last + error, color=PALE, alpha=0.6, lw=0, label=label)
-        if flat := flattens_at(ensemble, error):
-            axes.axvline(flat, **GUIDE, label=f"flat from {flat:,}")
-            caption += f" From {flat:,} on, the score stays within a standard error of its last."
-        else:
-            caption += f" The score has not flattened out, so more {noun}s may help."
+        flat = flattens_at(ensemble, error)
+        axes.axvline(flat, **GUIDE, label=f"within it from {flat:,}")
+        caption += f" From {flat:,} on, the score stays within a standard error of its last"
+        # Every curve ends near its own end, so settling late shows nothing.
+        late = flat > ensemble["sizes"][-1] / 2
+        caption += f". That is late, so more {noun}s may still help." if late else ": it is flat."
         drawing.legend(figure)
     return Chart("ensemble-size", f"The score as {noun}s are added", caption, figure)
 
@@ -71,16 +70,17 @@ def _spread(record: Record, ensemble: Ensemble) -> Chart:
         what, error = "log prediction", "rmsle"
     else:
         what, error = "prediction", "rmse"
-    figure, axes = plot(f"spread: sd of the {noun}s' {what}", error)
+    figure, axes = plot(f"sd of the {noun}s' {what}", error)
     sizes = 400 * np.array(spread["rows"]) / ensemble["rows"]
     axes.plot(spread["spread"], spread["error"], color=BLUE, linewidth=1.2)
     axes.scatter(spread["spread"], spread["error"], sizes, BLUE, zorder=3, clip_on=False)
+    axes.update_datalim([(0, 0)])
     axes.set(xlim=(0, None), ylim=(0, None))
     if "classes" in record:
         drawing.as_shares(axes.yaxis)
     caption = (
-        f"Validation rows in tenths, by how much the {noun}s disagree about them (equal tenths "
-        "merge). If the line rises, the spread tells which predictions to doubt."
+        f"Validation rows in up to ten groups, by how much the {noun}s disagree about them. If the "
+        "line rises, the spread tells which predictions to doubt."
     )
     return Chart("ensemble-spread", f"The spread of the {noun}s' predictions", caption, figure)
 
@@ -88,7 +88,7 @@ def _spread(record: Record, ensemble: Ensemble) -> Chart:
 def _correlations(noun: str, pairs: list[float]) -> Chart:
     figure, axes = plot(f"correlation of two {noun}s' errors", f"pairs of {noun}s")
     lowest, mean = min(0.0, *pairs), float(np.mean(pairs))
-    axes.hist(pairs, 50, (lowest, 1), color=BLUE)
+    axes.hist(pairs, bins=50, range=(lowest, 1), color=BLUE)
     axes.axvline(mean, color=INK, linewidth=1, label=f"mean {mean:.2f}")
     drawing.as_counts(axes.yaxis)
     drawing.legend(figure)

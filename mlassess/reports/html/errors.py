@@ -11,9 +11,10 @@ from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Values, statistic
 from mlassess.metrics import METRICS
-from mlassess.reports.blocks import Block, Heading, Paragraph, Table
+from mlassess.reports.blocks import Paragraph, Table
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, SERIES, Chart, plot, short
+from mlassess.reports.html.page import Panel
 from mlassess.reports.text import number
 
 _MOST_DOTS, _WORST, _BINS = 2000, 10, 50
@@ -124,19 +125,19 @@ def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterato
     for (label, predictions), style in zip(runs.items(), SERIES, strict=False):
         scores = [statistic(metric, predictions.take(rows)).value for rows in blocks]
         axes.plot(times, np.array(scores, float), marker="o", ms=4, label=label, **style)
-    drawing.as_times(axes.xaxis, times)
+    drawing.suit_x(axes, times)
     if METRICS[metric].scale == "error":
         axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     if len(runs) > 1:
         drawing.legend(figure, 2)
     caption = (
         f"{len(blocks)} stretches of about {len(about) // len(blocks):,} rows each. A score that "
-        "worsens with time says that the model goes stale."
+        "worsens with time is a sign that the model goes stale."
     )
     yield Chart("error-over-time", "The score over time", caption, figure)
 
 
-def worst_table(predictions: Predictions, metric: str) -> Iterator[Block]:
+def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterator[Panel]:
     in_logs, classes = METRICS[metric].takes_logs, predictions.classes
     worst = predictions.take(worst_rows(_logged(predictions) if in_logs else predictions)[:_WORST])
     if not len(worst) or (classes and worst.probabilities is None):
@@ -149,15 +150,17 @@ def worst_table(predictions: Predictions, metric: str) -> Iterator[Block]:
             for (true, said), outputs in zip(pairs, worst.probabilities, strict=True)
         ]
     else:
-        title, last = "The worst rows" + ", by ratio" * in_logs, "error"
-        cells = [[number(true), number(said), number(said - true, True)] for true, said in pairs]
+        title, last = "The worst rows", "error" + " in logs" * in_logs
+        cells = [
+            [number(true), number(said), number(error, signed=True)]
+            for (true, said), error in zip(pairs, residuals(worst, metric).tolist(), strict=True)
+        ]
     has_ids = "id" in worst.about
     names = worst.about["id"] if has_ids else worst.about["row"] + 1
-    yield Heading(title)
-    yield Table(
-        ["id" if has_ids else "row", "actual", "predicted", last],
+    table = Table(
+        [id_column if has_ids else "row", "actual", "predicted", last],
         [[str(name), *row] for name, row in zip(names, cells, strict=True)],
         text_columns=3 if classes else 1,
     )
-    if not has_ids:
-        yield Paragraph("Rows count from 1, without the header and empty lines.", "faint")
+    counting = Paragraph("Rows count from 1, without the header and empty lines.", "faint")
+    yield Panel(title, [table] if has_ids else [table, counting])

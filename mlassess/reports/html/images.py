@@ -8,16 +8,15 @@ from matplotlib.figure import Figure
 
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.reports.html.drawing import PALE, Chart, blank, short
-from mlassess.store import files
-from mlassess.store.diagnostics import ImageShape
-from mlassess.store.run import Run, read_table
+from mlassess.store.diagnostics import ImageShape, read_images
+from mlassess.store.run import Run
 
 _ACROSS, _SHOWN = 6, 18
 _INCHES_A_LINE, _LINE = 1.12, 1.55  # a line's height, in inches and in pictures
 
 
 def image_charts(run: Run, predictions: Predictions, shape: ImageShape) -> Iterator[Chart]:
-    pixels = read_table(run, files.ROWS)
+    pixels = read_images(run, shape)
     # The file counts lines of the validation rows, or else of the training rows.
     source = run.predictions("validation" if "validation" in run.metrics else "train")
     pixels.index = source["row"].to_numpy()[pixels.index]
@@ -34,13 +33,14 @@ def image_charts(run: Run, predictions: Predictions, shape: ImageShape) -> Itera
     others = np.setdiff1d(np.flatnonzero(is_kept), wrong[np.logical_and.accumulate(is_kept[wrong])])
     if len(others) < _SHOWN or is_kept.all():
         others = np.flatnonzero(is_kept)
-    key = "true → predicted"
+    key = "Under each: true → predicted"
     if predictions.classes:
-        key += f", and the prediction's {'score' if predictions.are_scores else 'probability'}"
+        output = "score" if predictions.are_scores else "probability"
+        key = f"Under each: its class (true → predicted, if wrong) and the prediction's {output}"
     if sample := np.random.default_rng(0).permutation(others)[:_SHOWN].tolist():
-        yield Chart("images", "A few images", f"Drawn at random: {key}.", pictures(sample))
+        yield Chart("images", "A few images", f"Drawn at random. {key}.", pictures(sample))
     if len(mistakes):
-        caption = f"Of {len(wrong):,} mistakes: {key}."
+        caption = f"The worst of {len(wrong):,}. {key}."
         if not is_kept[wrong[:_SHOWN]].all():
             caption += (
                 f" These are the worst among the {is_kept.sum():,} images that the run keeps."
@@ -53,9 +53,7 @@ def _labels(predictions: Predictions, line: int) -> str:
     true, said = predictions.truth[line], predictions.predicted[line]
     if predictions.probabilities is None:
         return f"{true:g} → {said:.2g}"
-    names = (short(predictions.classes[code], 5) for code in (true, said))
-    arrow = " → " if len(predictions.classes) > 2 else "→"
-    text = arrow.join(names) if true != said else short(predictions.classes[true], 5) + " right"
+    text = " → ".join(short(predictions.classes[code], 5) for code in dict.fromkeys([true, said]))
     return f"{text}\n{predictions.probabilities[line, said]:.2f}"
 
 
@@ -72,7 +70,7 @@ def _sheet(pixels: pd.DataFrame, labels: list[str], shape: ImageShape) -> Figure
             image, "gray_r", vmin=0, vmax=shape["full_scale"], extent=box, interpolation="none"
         )
         axes.fill_between(box[:2], *box[2:], facecolor="none", edgecolor=PALE, linewidth=0.8)
-        axes.text(left + 0.5, top + 0.95, label, ha="center", va="top", fontsize=9.5)
+        axes.text(left + 0.5, top + 0.95, label, ha="center", va="top", fontsize=9)
     axes.set(xlim=(0, _ACROSS), ylim=(lines * _LINE, -0.05))
     axes.set_axis_off()
     return figure

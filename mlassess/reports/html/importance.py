@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from mlassess.reports.explanation import MOST_COLUMNS, grid_label, importance_method
 from mlassess.reports.html import drawing
-from mlassess.reports.html.drawing import BLUE, BLUES, GREY, INK, SERIES, Chart, plot, short
-from mlassess.store.explanation import Dependence, Explanation, PixelMap
+from mlassess.reports.html.drawing import BLUE, BLUES, GREY, INK, PALE, SERIES, Chart, plot, short
+from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, PixelMap
 
-_MARKERS = "os^D"
+_MARKERS, _LONGEST_BESIDE = "os^D", 20
 
 
 def explanation_charts(result: Explanation) -> Iterator[Chart]:
@@ -27,7 +28,7 @@ def _bars(result: Explanation) -> Chart:
     axes.barh(range(len(shown)), np.nan_to_num(value), 0.65, color=BLUE, alpha=0.75)
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.xaxis.get_major_locator().set_params(nbins=4)
+    axes.locator_params("x", nbins=4)
     drawing.name_rows(axes, [one["column"] for one in shown])
     caption = f"Lines are 95% intervals. {importance_method(result)}"
     return Chart("importance", "Permutation importance", caption, figure)
@@ -54,23 +55,52 @@ def _dependence(dependence: Dependence, output: str, rank: int) -> Chart:
     if len(curves) == 1:
         label = short(curves[0]["label"], 18)
         mean = f"mean predicted {label}" if output == "prediction" else f"{mean} of {label}"
-    figure, axes = plot(mean, "", 2.9) if kind == "category" else plot(column, mean, 2.9)
-    for curve, series, marker in zip(curves, SERIES, _MARKERS, strict=False):
-        style: dict[str, Any] = {**series, "marker": marker}
-        style["label"] = f"class {short(curve['label'], 16)}"
-        if kind == "category":
-            axes.plot(curve["values"], range(len(curve["values"])), **{**style, "linestyle": ""})
-        else:
-            grid = np.array(dependence["grid"], "datetime64[s]" if kind == "date" else float)
-            axes.plot(grid, curve["values"], ms=3.5, **style)
-            drawing.as_times(axes.xaxis, grid)
-    if kind == "category":
-        drawing.name_rows(axes, [grid_label(level) for level in dependence["grid"]], 26)
-        axes.grid(axis="y", visible=True)
-        axes.xaxis.get_major_locator().set_params(nbins=3)
+    figure, remark = (_by_level if kind == "category" else _by_amount)(dependence, mean)
+    caption = f"The mean {output} if every row had this value, all else unchanged.{remark}"
     if len(curves) > 1:
+        figure.set_figheight(figure.get_figheight() + 0.5)
         drawing.legend(figure, 2)
-    caption = f"The mean {output} if every row had this value, all else unchanged."
-    if kind == "category":
-        caption += " The commonest values are shown."
-    return Chart(f"dependence-{rank}", f"Partial dependence on {column}", caption, figure)
+    return Chart(
+        f"dependence-{rank}", f"Partial dependence on {short(column, 80)}", caption, figure
+    )
+
+
+def _styled(dependence: Dependence) -> Iterator[tuple[list[float], dict[str, Any]]]:
+    for curve, series, marker in zip(dependence["curves"], SERIES, _MARKERS, strict=False):
+        label = f"class {short(curve['label'], 16)}"
+        yield curve["values"], {**series, "marker": marker, "label": label}
+
+
+def _by_level(dependence: Dependence, mean: str) -> tuple[Figure, str]:
+    names = [grid_label(level) for level in dependence["grid"]]
+    long = max(map(len, names)) > _LONGEST_BESIDE
+    figure, axes = plot(mean, "", 0.9 + len(names) * (0.32 if long else 0.22))
+    for values, style in _styled(dependence):
+        axes.plot(values, range(len(values)), **{**style, "linestyle": ""})
+    drawing.name_rows(axes, [""] * len(names) if long else names, _LONGEST_BESIDE)
+    axes.grid(axis="y", visible=True, color=PALE)
+    axes.grid(axis="x", visible=not long)
+    if long:  # each name goes above its line, where it has the whole width
+        axes.set_ylim(top=-0.8)
+        for at, name in enumerate(names):
+            place = axes.get_yaxis_transform()
+            axes.text(0.01, at - 0.22, short(name, 60), size=9, transform=place, in_layout=False)
+    else:
+        axes.locator_params("x", nbins=4)
+    return figure, " Only the commonest values are shown." * (len(names) >= MOST_LEVELS)
+
+
+def _by_amount(dependence: Dependence, mean: str) -> tuple[Figure, str]:
+    figure, axes = plot(dependence["column"], mean, 2.9)
+    dated = dependence["kind"] == "date"
+    grid = np.array(dependence["grid"], "datetime64[us]" if dated else float)
+    # One far value, such as the year 1000 for "unknown", would squeeze the rest against an edge.
+    by_rank = not dated and len(grid) > 4 and np.diff(grid).max() > 0.6 * np.ptp(grid)
+    for values, style in _styled(dependence):
+        axes.plot(np.arange(len(grid)) if by_rank else grid, values, ms=3.5, **style)
+    if not by_rank:
+        drawing.suit_x(axes, grid)
+        return figure, ""
+    places = np.linspace(0, len(grid) - 1, 5).round().astype(int)
+    drawing.name_ticks(axes, places, drawing.amounts(float(f"{at:.4g}") for at in grid[places]))
+    return figure, " The values are spaced by rank, as one lies far from the rest."

@@ -37,7 +37,15 @@ class Folded:
     content: Block | Listing
 
 
-Piece = Block | Chart | Tile | Listing | Folded | Branch
+@dataclass(frozen=True)
+class Panel:
+    """Text and tables that can stand beside a chart or another panel."""
+
+    title: str
+    pieces: Iterable[Block | Folded]
+
+
+Piece = Block | Chart | Panel | Tile | Listing | Folded | Branch
 
 
 @dataclass(frozen=True)
@@ -54,13 +62,17 @@ def _kind(piece: Piece) -> str:
     return type(piece).__name__
 
 
+def _row_kind(piece: Piece) -> str:
+    return "abreast" if isinstance(piece, Chart | Panel) else "tiles" * isinstance(piece, Tile)
+
+
 def _source(chart: Chart) -> str:
     # As an image, a figure keeps its ids to itself and can hold nothing active.
     return "data:image/svg+xml;base64," + base64.b64encode(chart.svg()).decode()
 
 
 def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
-    """Empty sections are left out. Neighbouring charts or tiles share a row."""
+    """Empty sections are left out. Neighbouring tiles, or charts and panels, share a row."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -71,7 +83,7 @@ def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
     )
     environment.filters |= {"kind": _kind, "source": _source}
     grouped = [
-        (section.title, [(kind, list(run)) for kind, run in groupby(section.pieces, _kind)])
+        (section.title, [(kind, list(run)) for kind, run in groupby(section.pieces, _row_kind)])
         for section in sections
     ]
     return environment.get_template("page.html").render(

@@ -7,18 +7,18 @@ import yaml
 from mlassess.assessment.predictions import Predictions
 from mlassess.metrics import METRICS
 from mlassess.pipeline.reloading import load_predictions
-from mlassess.record import Record, headline_part, metric_names
+from mlassess.record import ClassReport, Record, headline_part, metric_names
 from mlassess.reports import run_report
 from mlassess.reports.blocks import Command, Heading, Item, Items, Paragraph, Table
 from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
-from mlassess.reports.html import curves, errors
+from mlassess.reports.html import curves, errors, probabilities
 from mlassess.reports.html.confusion import confusion_charts
-from mlassess.reports.html.drawing import Chart, style
+from mlassess.reports.html.drawing import Chart, short, style
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
 from mlassess.reports.html.images import image_charts
 from mlassess.reports.html.importance import explanation_charts
-from mlassess.reports.html.page import Folded, Listing, Piece, Section, Tile, render
-from mlassess.reports.html.split import split_charts
+from mlassess.reports.html.page import Folded, Listing, Panel, Piece, Section, Tile, render
+from mlassess.reports.html.split import split_pieces
 from mlassess.reports.html.tree import Branch, branches, tree_chart
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.text import interval, number, plural
@@ -71,13 +71,13 @@ def _answer(record: Record) -> Iterator[Piece]:
     if (part := headline_part(record)) != "validation":
         yield Paragraph(_NOT_HELD_OUT[part], "warning")
     yield from run_report.gates(record)
-    yield from run_report.findings(record)
+    # How to silence a finding is of no use to a page's reader.
+    yield from (b for b in run_report.findings(record) if not isinstance(b, Paragraph))
     yield from run_report.warnings(record)
-    yield Heading("Scores")
     # The warning about missing validation rows stands above already.
-    yield from (b for b in run_report.scores(record) if getattr(b, "tone", "") != "warning")
-    yield from run_report.test_scores(record)
-    yield from run_report.facts(record)
+    scores = [b for b in run_report.scores(record) if getattr(b, "tone", "") != "warning"]
+    yield Panel("Scores", [*scores, *run_report.test_scores(record)])
+    yield Panel("The run", run_report.facts(record))
 
 
 def _tiles(record: Record) -> Iterator[Tile]:
@@ -88,7 +88,7 @@ def _tiles(record: Record) -> Iterator[Tile]:
             yield Tile(f"{PART_NAMES[part]} {name}", number(score["value"]), bounds)
     direction = "higher" if METRICS[name].higher_is_better else "lower"
     baseline = number(metrics["baseline"][name]["value"])
-    yield Tile(f"baseline {name}", baseline, f"knows no column; {direction} is better")
+    yield Tile(f"baseline {name}", baseline, f"a constant guess; {direction} is better")
     if gates := record.get("gates"):
         met = sum(gate["passed"] for gate in gates)
         verdict = "passed" if met == len(gates) else "failed"
@@ -101,26 +101,36 @@ def _tiles(record: Record) -> Iterator[Tile]:
 
 
 def _split(record: Record, found: Diagnostics) -> Iterator[Piece]:
-    yield from split_charts(record, found.get("timeline"))
-    yield from run_report.folds(record)
+    yield from split_pieces(record, found.get("timeline"))
+    if "folds" in record:
+        yield Panel("Folds", [b for b in run_report.folds(record) if not isinstance(b, Heading)])
 
 
 def _classes(record: Record) -> Iterator[Piece]:
     reports = record["class_reports"]
     for part in (headline_part(record), "test"):
         if report := reports.get(part):
-            yield Heading(f"Each class among the {PART_NAMES[part]} rows")
-            *shortened, table = run_report.class_table(report)
-            yield table
-            if shortened:
-                rows = [
-                    [one["label"], *map(number, (one["precision"], one["recall"], one["f1"]))]
-                    for one in report["per_class"]
-                ]
-                yield Paragraph("Those are the weakest classes.", "faint")
-                every = Table(["", "precision", "recall", "f1-score"], rows)
-                yield Folded(f"All {len(rows):,} classes", every)
             yield from confusion_charts(report, PART_NAMES[part])
+            yield _class_table(report, PART_NAMES[part])
+
+
+def _class_table(report: ClassReport, part: str) -> Panel:
+    *shortened, table = run_report.class_table(report)
+    if not shortened:
+        return Panel(f"Each class among the {part} rows", [table])
+    rows = [
+        [
+            short(one["label"], 40),
+            *map(number, (one["precision"], one["recall"], one["f1"])),
+            f"{one['support']:,}",
+        ]
+        for one in report["per_class"]
+    ]
+    every = Folded(
+        f"All {len(rows):,} classes",
+        Table(["", "precision", "recall", "f1-score", "support"], rows),
+    )
+    return Panel(f"The weakest classes among the {part} rows", [table, every])
 
 
 def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
@@ -131,7 +141,7 @@ def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
     if len(predictions.classes) == 2:
         yield from curves.ranking_charts(rankings, f"On the {rows}.")
         if rankings[0].is_defined:
-            yield curves.threshold_chart(record, predictions, rankings[0])
+            yield probabilities.threshold_chart(record, predictions, rankings[0])
     else:
         about = f"Each class against the rest, on the {rows}; those weakest by F1 are in colour."
         yield from curves.ranking_charts(rankings, about)
@@ -141,8 +151,8 @@ def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
             "faint",
         )
     else:
-        yield curves.calibration_chart({rows: predictions})
-        yield curves.loss_chart(predictions)
+        yield probabilities.calibration_chart({rows: predictions})
+        yield probabilities.loss_chart(predictions)
 
 
 def _errors(run: Run, predictions: Predictions, found: Diagnostics) -> Iterator[Piece]:
@@ -154,13 +164,18 @@ def _errors(run: Run, predictions: Predictions, found: Diagnostics) -> Iterator[
     if "image" in found:
         yield from image_charts(run, predictions, found["image"])
     else:
-        yield from errors.worst_table(predictions, metric)
+        yield from errors.worst_table(predictions, metric, _setting(record, "dataset", "id", "id"))
     yield from run_report.slices(record)
 
 
 def time_column(record: Record) -> str:
+    return _setting(record, "split", "column", "time")
+
+
+def _setting(record: Record, section: str, key: str, option: str) -> str:
+    """A column's name, from the config or from that option of `score`; else the option's own."""
     config = record["config"]
-    return config.get("split", {}).get("column") or config.get("score", {}).get("time") or "time"
+    return config.get(section, {}).get(key) or config.get("score", {}).get(option) or option
 
 
 def _tree(tree: Tree, target: str) -> Iterator[Piece]:
@@ -187,7 +202,8 @@ def _provenance(record: Record) -> Iterator[Piece]:
         Item("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),
     ]
     if git := record.get("git"):
-        items.append(Item("Git", ", ".join(f"{key} {value}" for key, value in git.items())))
+        changes = ", with uncommitted changes" if git.get("dirty") else ""
+        items.append(Item("Git", f"commit {git.get('commit')}{changes}"))
     if "model" in record["config"]:
         yield Command(f"mlassess reproduce {record['id']}")
     yield Items(items)

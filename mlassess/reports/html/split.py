@@ -8,27 +8,48 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from mlassess.record import Record, metric_names
+from mlassess.reports.blocks import Block, Paragraph, Table
+from mlassess.reports.explanation import grid_label
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, INK, ORANGE, PALE, Chart, plot
+from mlassess.reports.html.page import Panel
 from mlassess.reports.text import number
 from mlassess.store.diagnostics import Moment, Timeline
 
 _PARTS = {
     "train": ("train", BLUE),
     "unsampled": ("not sampled", "#b5d9ef"),
-    "gap": ("gap", PALE),
+    "gap": ("gap", "#9aa5b1"),
     "validation": ("validation", ORANGE),
     "test": ("sealed test", INK),
 }
 
 
-def split_charts(record: Record, timeline: Timeline | None) -> Iterator[Chart]:
+def split_pieces(record: Record, timeline: Timeline | None) -> Iterator[Chart | Panel]:
     if timeline:
         yield _rows_over_time(timeline)
+        yield _parts(timeline)
         if len(timeline["folds"]) > 1:
             yield _fold_spans(timeline)
     if "folds" in record:
         yield _fold_scores(record)
+
+
+def _parts(timeline: Timeline) -> Panel:
+    def written(moment: Moment) -> str:
+        return grid_label(moment).replace("T", " ")
+
+    rows = [
+        [label, f"{sum(timeline['rows'][part]):,}", *map(written, timeline["spans"][part])]
+        for part, (label, _) in _PARTS.items()
+        if part in timeline["rows"]
+    ]
+    blocks: list[Block] = [Table(["part", "rows", "first", "last"], rows)]
+    if len(timeline["folds"]) > 1:
+        blocks.append(
+            Paragraph("Later folds also train on earlier folds' validation rows.", "faint")
+        )
+    return Panel("The parts", blocks)
 
 
 def _times(moments: Sequence[Moment]) -> NDArray[Any]:
@@ -46,9 +67,9 @@ def _rows_over_time(timeline: Timeline) -> Chart:
             axes.fill_between(edges, below, above, step="post", color=colour, lw=0, label=label)
             below = above
     axes.set_ylim(bottom=0)
-    drawing.as_times(axes.xaxis, edges)
+    drawing.suit_x(axes, edges)
     drawing.as_counts(axes.yaxis)
-    drawing.legend(figure, 3 if len(timeline["rows"]) > 4 else 4)
+    drawing.legend(figure, 2 if len(timeline["rows"]) == 4 else 3)
     caption = "Where each part of the split lies in time."
     if "test" in timeline["rows"]:
         caption += " Of the sealed rows, only their number is drawn."
@@ -63,12 +84,16 @@ def _number_folds(axes: Axes, count: int) -> None:
 
 def _fold_spans(timeline: Timeline) -> Chart:
     figure, axes = plot(timeline["column"], "fold")
-    for at, fold in enumerate(timeline["folds"], 1):
-        for part, span in (("train", fold["train"]), ("validation", fold["validation"])):
-            label, colour = _PARTS[part]
-            shown = label if at == 1 else None
-            axes.fill_between(_times(span), at - 0.25, at + 0.25, color=colour, label=shown)
-    drawing.as_times(axes.xaxis, _times(timeline["edges"]))
+    folds = timeline["folds"]
+    for part, spans in (
+        ("train", [fold["train"] for fold in folds]),
+        ("validation", [fold["validation"] for fold in folds]),
+    ):
+        label, colour = _PARTS[part]
+        starts, ends = np.array([_times(span) for span in spans]).T
+        thickness = min(12, max(1, 90 / len(folds)))  # points
+        axes.hlines(range(1, len(folds) + 1), starts, ends, colour, lw=thickness, label=label)
+    drawing.suit_x(axes, _times(timeline["edges"]))
     _number_folds(axes, len(timeline["folds"]))
     drawing.legend(figure)
     caption = "Each fold trains on the past and is scored on what follows."

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlassess.metrics import METRICS
 from mlassess.record import Ranking, Sweep, TrialResult
-from mlassess.reports.blocks import Heading
+from mlassess.reports.blocks import Block, Command, Heading, Paragraph
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, Chart, plot, short, style
 from mlassess.reports.html.page import Piece, Section, Tile, render
@@ -29,6 +29,7 @@ def sweep_page(sweep: Sweep) -> str:
     sections = [
         Section("The answer", _answer(sweep)),
         Section("The score against each parameter", _charts(sweep)),
+        Section("Every trial", _trials(sweep)),
     ]
     with style():
         return render(f"A sweep of {plural(len(sweep['trials']), 'trial')}", subtitle, sections)
@@ -49,7 +50,16 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
         yield Tile(
             "tied with the best", f"{tied:,}", f"of {plural(len(trials) - 1, 'other trial')}"
         )
-    yield from list(sweep_report(sweep))[1:]  # its heading is the page's title
+        yield Paragraph("Recommended is the quickest to fit of those that tie with the best:")
+        yield Command(sweep["command"])
+    if failed := sum("error" in trial or not trial.get("passed") for trial in trials):
+        yield Paragraph(f"{failed:,} of the trials failed, or failed a gate.", "bad")
+    yield from (Paragraph(note, "warning") for note in sweep["notes"])
+
+
+def _trials(sweep: Sweep) -> list[Block]:
+    """The terminal's report, less the heading and the notes, which open the page."""
+    return list(sweep_report({**sweep, "notes": []}))[1:]
 
 
 def _charts(sweep: Sweep) -> Iterator[Piece]:
@@ -83,7 +93,8 @@ def _against(
 ) -> Chart:
     values = _values(trials, key)
     figure, axes = plot(key, f"{PART_NAMES[sweep['on']]} {sweep['metric']}")
-    places = np.array([values.index(_value(trial, key)) for trial in trials])
+    place_of = {value: place for place, value in enumerate(values)}
+    places = np.array([place_of[_value(trial, key)] for trial in trials])
     scores = np.array([trial["value"] for trial in trials])
     marks = np.array(
         [
@@ -97,15 +108,26 @@ def _against(
     )
     # The trials come best first, so the first at each place is that value's best.
     axes.plot(range(len(values)), scores[np.unique(places, return_index=True)[1]], **drawing.GUIDE)
+    # The others stand a little aside, so that close scores do not hide each other.
+    shifts, sides = np.zeros(len(trials)), np.resize([-0.16, 0.16, -0.08, 0.08], len(trials))
+    for place in range(len(values)):
+        own = np.flatnonzero(places == place)
+        shifts[own[1:]] = sides[: len(own) - 1]
     for mark, look in _MARKS.items():
         if (chosen := marks == mark).any():
             many = bool(chosen.sum() > 100)
-            axes.plot(places[chosen], scores[chosen], ls="", label=mark, rasterized=many, **look)
+            axes.plot(
+                (places + shifts)[chosen],
+                scores[chosen],
+                ls="",
+                label=mark,
+                rasterized=many,
+                **look,
+            )
     ticks = range(0, len(values), -(-len(values) // _MOST_TICKS))
     labels = [short(values[at], 18) for at in ticks]
-    slanted = max(map(len, labels)) * len(labels) > 42
-    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(ticks, labels, **slant)
+    if drawing.name_ticks(axes, ticks, labels):
+        figure.set_figheight(4)
     axes.set_xlim(-0.5, len(values) - 0.5)
     axes.margins(y=0.1)
     drawing.legend(figure)

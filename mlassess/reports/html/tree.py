@@ -1,7 +1,6 @@
 """A tree, drawn: as boxes that the page lays out for any width, and as a figure for --plots."""
 
 import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -10,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, to_he
 from mlassess.reports.explanation import node_value
 from mlassess.reports.html.drawing import GREY, Chart, blank, short
 from mlassess.reports.text import number, plural, printable
-from mlassess.store.diagnostics import Node, Tree
+from mlassess.store.diagnostics import Node, Tree, nodes
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#fbfdfe", "#74bdea"])  # under dark text
 
@@ -24,14 +23,8 @@ class Branch:
     children: list["Branch"]
 
 
-def _nodes(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node["children"]:
-        yield from _nodes(child)
-
-
 def branches(tree: Tree) -> Branch:
-    values = [node["value"] for node in _nodes(tree["root"])]
+    values = [node["value"] for node, _ in nodes(tree["root"])]
     in_logs = tree["error"] == "rmsle" and min(values) > 0
     scale = (LogNorm if in_logs else Normalize)(min(values), max(values))
 
