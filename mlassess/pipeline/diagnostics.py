@@ -39,7 +39,8 @@ def diagnose(outcome: Outcome) -> Diagnostics:
     if problem.times is not None:
         found["timeline"] = _timeline(outcome.config, problem, problem.times)
     if outcome.members:
-        found["ensemble"] = _ensemble(outcome.config.metrics[0], _sampled(outcome.members))
+        with np.errstate(all="ignore"):  # what overflows is left out
+            found["ensemble"] = _ensemble(outcome.config.metrics[0], _sampled(outcome.members))
     if tree := first_tree(outcome):
         found["tree"] = tree
     return found
@@ -164,6 +165,5 @@ def _correlations(errors: Values) -> list[float]:
     varied = errors[np.ptp(errors, axis=1) > 0]
     if len(varied) < 2:
         return []
-    with np.errstate(all="ignore"):
-        pairs = np.corrcoef(varied)[np.triu_indices(len(varied), 1)]
+    pairs = np.corrcoef(varied)[np.triu_indices(len(varied), 1)]
     return list(pairs[np.isfinite(pairs)].round(3).tolist())

@@ -84,5 +84,7 @@ def _measure(outcome: Outcome, rule: str, rows: Rows, shown: int | None) -> Node
     else:
         target = outcome.kept.target
         node["value"] = float(target.baseline(truth)[0])
-        node["error"] = float(target.encode(truth).std())
+        fitted = target.encode(truth)
+        unit = np.abs(fitted).max() or 1  # squares of huge values would overflow
+        node["error"] = float((fitted / unit).std() * unit)
     return node

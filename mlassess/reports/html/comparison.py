@@ -25,7 +25,7 @@ _MOST_CLASSES, _MOST_POOLED_SCORES = 12, 2_000_000
 def comparison_page(comparison: Comparison, base: Run, new: Run) -> str:
     names = base.record["name"], new.record["name"]
     paired = pair(load_predictions(base), load_predictions(new))
-    labels = (f"{side}: {short(n, 16)}" for side, n in zip(("BASE", "NEW"), names, strict=True))
+    labels = (f"{side}: {short(n, 17)}" for side, n in zip(("BASE", "NEW"), names, strict=True))
     runs = dict(zip(labels, paired, strict=True))
     sections = [
         Section("The answer", _answer(comparison)),

@@ -49,7 +49,7 @@ def class_rankings(predictions: Predictions) -> list[Ranking]:
     """The positive class; or of many, the weakest by F1 and an even choice of the others."""
     classes, truth, predicted = predictions.classes, predictions.truth, predictions.predicted
     if len(classes) == 2:
-        return [Ranking.of(f"class {short(classes[1], 24)}", predictions, 1)]
+        return [Ranking.of(f"class {short(classes[1], 18)}", predictions, 1)]
     hits, actual, called = (
         np.bincount(codes, minlength=len(classes))
         for codes in (truth[truth == predicted], truth, predicted)
@@ -125,7 +125,7 @@ def _cornered(
         axes.plot([0, 1], chance, **GUIDE, label="chance")
     drawing.unit_square(axes)
     labels = axes.get_legend_handles_labels()[1]
-    drawing.legend(figure, 2 if len(labels) == 4 or max(map(len, labels)) > 12 else 3)
+    drawing.legend(figure, 2 if len(labels) == 4 or max(map(drawing.width, labels)) > 12 else 3)
     if (zoom := _zoom(traces, corner)) is None:
         return figure, ""
     inset = axes.inset_axes((0.17 if corner else 0.42, 0.22, 0.55, 0.52))

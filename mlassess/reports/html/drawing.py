@@ -1,11 +1,13 @@
 """The one look of every figure. Each is drawn narrow, so that its text stays legible on a phone."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.style
 import numpy as np
@@ -101,7 +103,8 @@ def plot(x: str, y: str, height: float = 3.3) -> tuple[Figure, Axes]:
 
 
 def labelled(axes: Axes, x: str, y: str) -> Axes:
-    axes.set(xlabel=short(x, 56), ylabel=short(y, 36))
+    axes.set_xlabel(short(x, 52))
+    axes.set_ylabel(textwrap.fill(short(y, 48), 30), linespacing=1.35)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(_Spaced(5, steps=[1, 2, 2.5, 5, 10]))
         axis.set_major_formatter(_Amounts())
@@ -111,7 +114,18 @@ def labelled(axes: Axes, x: str, y: str) -> Axes:
 def short(text: str, most: int) -> str:
     """Cut in the middle, as similar labels tend to differ at their ends."""
     text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    shown, kept = text, min(most, len(text)) - 1
+    while width(shown) > most:
+        shown = f"{text[: (kept + 1) // 2]}…{text[len(text) - kept // 2 :]}"
+        kept -= 1
+    return shown
+
+
+def width(text: str) -> float:
+    """Roughly, in small letters."""
+    return sum(
+        2.5 if east_asian_width(one) in ("W", "F") else 1 + 0.4 * one.isupper() for one in text
+    )
 
 
 def amounts(values: Iterable[float]) -> list[str]:
@@ -168,6 +182,7 @@ def suit_x(axes: Axes, values: NDArray[Any]) -> None:
     """Ticks that suit dates or whole numbers, once `values` have been drawn."""
     if values.dtype.kind == "M":
         calendar = dates.date2num(np.array(CALENDAR, "datetime64[s]"))  # type: ignore[no-untyped-call]
+        axes.set_xlabel(short(axes.get_xlabel(), 26))  # the year or month is written beside it
         axes.set_xlim(*np.clip(axes.get_xlim(), *calendar))
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
@@ -185,7 +200,7 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
 
 def name_ticks(axes: Axes, places: Iterable[float], names: list[str]) -> bool:
     """Names along the x axis, slanted if they would touch. Returns whether they are."""
-    slanted = max(map(len, names)) * len(names) > _TICK_ROOM
+    slanted = max(map(width, names)) * len(names) > _TICK_ROOM
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(list(places), names, **(slant if slanted else {}))
     return slanted

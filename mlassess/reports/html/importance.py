@@ -29,7 +29,7 @@ def _bars(result: Explanation) -> Chart:
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.locator_params("x", nbins=4)
-    drawing.name_rows(axes, [one["column"] for one in shown])
+    drawing.name_rows(axes, [one["column"] for one in shown], 26)
     caption = f"Lines are 95% intervals. {importance_method(result)}"
     return Chart("importance", "Permutation importance", caption, figure)
 
@@ -67,13 +67,13 @@ def _dependence(dependence: Dependence, output: str, rank: int) -> Chart:
 
 def _styled(dependence: Dependence) -> Iterator[tuple[list[float], dict[str, Any]]]:
     for curve, series, marker in zip(dependence["curves"], SERIES, _MARKERS, strict=False):
-        label = f"class {short(curve['label'], 16)}"
+        label = f"class {short(curve['label'], 14)}"
         yield curve["values"], {**series, "marker": marker, "label": label}
 
 
 def _by_level(dependence: Dependence, mean: str) -> tuple[Figure, str]:
     names = [grid_label(level) for level in dependence["grid"]]
-    long = max(map(len, names)) > _LONGEST_BESIDE
+    long = max(map(drawing.width, names)) > _LONGEST_BESIDE
     figure, axes = plot(mean, "", 0.9 + len(names) * (0.32 if long else 0.22))
     for values, style in _styled(dependence):
         axes.plot(values, range(len(values)), **{**style, "linestyle": ""})
@@ -84,7 +84,7 @@ def _by_level(dependence: Dependence, mean: str) -> tuple[Figure, str]:
         axes.set_ylim(top=-0.8)
         for at, name in enumerate(names):
             place = axes.get_yaxis_transform()
-            axes.text(0.01, at - 0.22, short(name, 60), size=9, transform=place, in_layout=False)
+            axes.text(0.01, at - 0.22, short(name, 68), size=9, transform=place, in_layout=False)
     else:
         axes.locator_params("x", nbins=4)
     return figure, " Only the commonest values are shown." * (len(names) >= MOST_LEVELS)
@@ -102,5 +102,5 @@ def _by_amount(dependence: Dependence, mean: str) -> tuple[Figure, str]:
         drawing.suit_x(axes, grid)
         return figure, ""
     places = np.linspace(0, len(grid) - 1, 5).round().astype(int)
-    drawing.name_ticks(axes, places, drawing.amounts(float(f"{at:.4g}") for at in grid[places]))
+    drawing.name_ticks(axes, places, drawing.amounts(float(f"{at:.5g}") for at in grid[places]))
     return figure, " The values are spaced by rank, as one lies far from the rest."
