@@ -166,7 +166,7 @@ def _even_parts(
 
 
 def _by_time(config: SplitConfig, rows: Rows, times: NDArray[Any]) -> Split:
-    order = rows[np.argsort(times[rows], kind="stable")]
+    order = rows[np.argsort(times[rows])]  # ties may fall in any order, as no cut parts them
     times = times[order]
     cuts, total = _boundaries(times), len(order)
     gap = _gap(config, times)

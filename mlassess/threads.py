@@ -1,7 +1,12 @@
-"""The one bound on threads."""
+"""The bound on threads, and work shared out within it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @contextmanager
@@ -23,3 +28,12 @@ def bounded_threads(jobs: int | None) -> Iterator[int]:
             yield jobs
     finally:
         pyarrow.set_cpu_count(before)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
+    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code."""
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

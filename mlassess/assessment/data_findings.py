@@ -60,21 +60,21 @@ def leakage(
         if values.dtype.kind == "M":  # a smooth series is close to its neighbours in time
             continue
         order = np.argsort(_numbers(values), kind="stable")
-        if times is not None and _is_clock(_numbers(values)[order], times[rows][order]):
-            continue
         steps = np.diff(truth[order])
         left = (
             np.mean(steps**2)
             if truth.dtype.kind == "f"
             else np.mean(steps != 0) / (1 - shares @ shares)
         )
-        if (explained := float(1 - left)) >= _LEAKS_FROM:
+        if (explained := float(1 - left)) < _LEAKS_FROM:
+            continue
+        if times is None or not _is_clock(_numbers(values), times[rows]):
             message = f"{quote(name)} alone explains {explained:.1%} of the target's variation."
             yield finding("leakage", message, [name], explained=explained)
 
 
 def _is_clock(values: NDArray[Any], times: NDArray[Any]) -> bool:
-    """Whether the sorted `values` only count time, like a row number."""
+    """Whether `values` only count time, like a row number."""
     in_order = times[np.lexsort((times, values))]
     return bool((in_order[1:] >= in_order[:-1]).all())
 
@@ -97,17 +97,19 @@ def drift(table: pd.DataFrame, train: Rows, validation: Rows) -> Iterator[Findin
 
 def _distance(before: pd.Series, after: pd.Series) -> float:
     """Kolmogorov-Smirnov for ordered values; for categories, total variation beyond chance."""
-    _, level = np.unique(np.concatenate([_numbers(before), _numbers(after)]), return_inverse=True)
-    pooled = np.bincount(level) / len(level)
-    first, second = (
-        np.bincount(side, minlength=len(pooled)) / len(side)
-        for side in np.split(level, [len(before)])
-    )
+    level, distinct = pd.factorize(np.concatenate([_numbers(before), _numbers(after)]), sort=True)
+
+    def share_gaps(level: Rows) -> NDArray[np.float64]:
+        first, second = (
+            np.bincount(side, minlength=len(distinct)) / len(side)
+            for side in np.split(level, [len(before)])
+        )
+        return first - second
+
     if not isinstance(before.dtype, pd.CategoricalDtype):
-        return float(np.abs(np.cumsum(first - second)).max())
-    shuffled = np.split(np.random.default_rng(0).permutation(level), [len(before)])
-    left, right = (np.bincount(side, minlength=len(pooled)) / len(side) for side in shuffled)
-    return float(np.abs(first - second).sum() - np.abs(left - right).sum()) / 2
+        return float(np.abs(np.cumsum(share_gaps(level))).max())
+    by_chance = share_gaps(np.random.default_rng(0).permutation(level))
+    return float(np.abs(share_gaps(level)).sum() - np.abs(by_chance).sum()) / 2
 
 
 def duplicates(

@@ -3,6 +3,8 @@
 Command files import what is heavy inside their function, so that `report` and `--help` are instant.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -96,6 +98,9 @@ def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # LightGBM's threads otherwise spin while they wait, which is ruinous on shared cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # The libraries' imports make many objects and no garbage; searching them costs half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="mlassess")
     except _Stopped as stopped:

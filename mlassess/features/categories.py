@@ -18,9 +18,10 @@ class Categories:
     @classmethod
     def fit(cls, column: str, values: pd.Series, order: list[str] | None) -> "Categories":
         known = values.cat.categories
-        counts = np.bincount(values.cat.codes.to_numpy(np.intp) + 1, minlength=len(known) + 1)
-        levels = order or sorted(known[counts[1:] > 0])
-        return cls(column, list(levels), order is not None, bool(counts[0]))
+        seen = np.zeros(len(known) + 1, bool)
+        seen[values.array.codes] = True  # pandas codes a gap as -1, which is the extra place
+        levels = order or sorted(known[seen[:-1]].tolist())
+        return cls(column, list(levels), order is not None, bool(seen[-1]))
 
     @property
     def names(self) -> list[str]:
@@ -28,8 +29,7 @@ class Categories:
 
     def codes(self, values: pd.Series) -> NDArray[np.int32]:
         found = pd.Index(self.levels).get_indexer(values.cat.categories) + 1
-        # pandas codes a gap as -1, which picks the appended 0.
-        codes: NDArray[np.int32] = np.append(found, 0).astype(np.int32)[values.cat.codes]
+        codes: NDArray[np.int32] = np.append(found, 0).astype(np.int32).take(values.array.codes)
         return codes
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:

@@ -33,11 +33,8 @@ _PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
 }
 
 
-def _parts(values: pd.Series, names: list[str]) -> Iterator[Values]:
-    # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.
-    codes, distinct = pd.factorize(values)
-    for name in names:
-        yield np.append(np.asarray(_PARTS[name](distinct), np.float64), np.nan)[codes]
+def _part(name: str, dates: pd.DatetimeIndex) -> Values:
+    return np.asarray(_PARTS[name](dates), np.float64)
 
 
 @dataclass(frozen=True)
@@ -48,9 +45,10 @@ class Dates:
 
     @classmethod
     def fit(cls, column: str, values: pd.Series) -> "Dates":
-        distinct = pd.DatetimeIndex(values.dropna().unique())
-        names = list(_PARTS if (distinct != distinct.normalize()).any() else _DAY_PARTS)
-        scales = dict(zip(names, map(Scale.fit, _parts(values, names)), strict=True))
+        counts = values.value_counts(sort=False).sort_index()
+        distinct = counts.index
+        names = _PARTS if (distinct != distinct.normalize()).any() else _DAY_PARTS
+        scales = {name: Scale.fit(_part(name, distinct), counts.to_numpy()) for name in names}
         return cls(column, scales, bool(values.isna().any()))
 
     @property
@@ -58,7 +56,10 @@ class Dates:
         return [f"{self.column}_{part}" for part in [*self.parts, *["na"] * self.flag]]
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
-        for scale, part in zip(self.parts.values(), _parts(values, [*self.parts]), strict=True):
-            yield scale.apply(part, linear)
+        # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.
+        codes, distinct = pd.factorize(values)
+        for name, scale in self.parts.items():
+            part = scale.apply(np.append(_part(name, distinct), np.nan), linear)
+            yield part.astype(np.float32).take(codes)
         if self.flag:
             yield values.isna().to_numpy()

@@ -1,7 +1,7 @@
 """All columns together, as the float32 matrix that a model takes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -14,11 +14,13 @@ from mlassess.errors import UserError, quote
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers
+from mlassess.threads import R, T, in_threads
 
 Encoder = Numbers | Categories | Dates
 Matrix = Any  # a float32 array, or a CSR matrix for a linear model on a table
 
 _FEWEST_TO_CALL_UNIQUE = 20
+_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Pixels:
     def unordered(self) -> list[int]:
         return []
 
-    def transform(self, table: pd.DataFrame) -> Matrix:
+    def transform(self, table: pd.DataFrame, jobs: int = 1) -> Matrix:
         pixels = table[self.columns].to_numpy(np.float32, copy=True)
         pixels /= np.float32(self.full_scale)
         return np.nan_to_num(pixels, copy=False)
@@ -73,17 +75,20 @@ class Columns:
         owners = enumerate(self._owners())
         return [at for at, owner in owners if isinstance(owner, Categories) and not owner.ordered]
 
-    def transform(self, table: pd.DataFrame) -> Matrix:
-        encoded = (
-            values
-            for encoder in self.encoders
-            for values in encoder.encode(table[encoder.column], self.linear)
-        )
+    def transform(self, table: pd.DataFrame, jobs: int = 1) -> Matrix:
+        columns = [(encoder, table[encoder.column]) for encoder in self.encoders]
         if self.linear:
+            encoded = (part for encoder, values in columns for part in encoder.encode(values, True))
             return self._one_hot(encoded, len(table))
-        matrix = np.empty((len(table), len(self.names)), np.float32, order="F")
-        for position, values in enumerate(encoded):
-            matrix[:, position] = values
+        starts = np.cumsum([0, *(len(encoder.names) for encoder in self.encoders)])
+        matrix = np.empty((len(table), starts[-1]), np.float32, order="F")
+
+        def fill(index: int) -> None:
+            encoder, values = columns[index]
+            for position, part in enumerate(encoder.encode(values, False), starts[index]):
+                matrix[:, position] = part
+
+        _for_each(fill, range(len(columns)), len(table), jobs)
         return matrix
 
     def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
@@ -125,27 +130,35 @@ Features = Columns | Pixels
 
 
 def fit_columns(
-    training: pd.DataFrame, ordered: dict[str, list[str]], linear: bool
+    training: pd.DataFrame, ordered: dict[str, list[str]], linear: bool, jobs: int = 1
 ) -> tuple[Columns, list[str]]:
     """Encoders for the training rows, and a warning for each column that can teach nothing."""
-    encoders: list[Encoder] = []
-    warnings = []
-    for name, values in training.items():
-        present = int(values.count())
-        if not present:
-            warnings.append(f"{quote(name)} is empty in the training rows, so it is not used.")
-        elif isinstance(values.dtype, pd.CategoricalDtype):
-            codes = Categories.fit(name, values, ordered.get(name))
-            if not codes.ordered and len(codes.levels) == present >= _FEWEST_TO_CALL_UNIQUE:
-                warnings.append(
-                    f"{quote(name)} holds different text in every training row, so it is not "
-                    "used. Name it in dataset.id or dataset.drop."
-                )
-            else:
-                encoders.append(codes)
-        else:
-            encoders.append((Dates if values.dtype.kind == "M" else Numbers).fit(name, values))
+    columns = [values for _, values in training.items()]
+    fitted = _for_each(lambda values: _fit_column(values, ordered), columns, len(training), jobs)
+    encoders = [one for one in fitted if not isinstance(one, str)]
+    warnings = [one for one in fitted if isinstance(one, str)]
     if not encoders:
         reason = warnings[0] if warnings else "Every column is the target, the id or dropped."
         raise UserError(f"dataset: no column is left to learn from. {reason} Keep or add one.")
     return Columns(encoders, linear), warnings
+
+
+def _fit_column(values: pd.Series, ordered: dict[str, list[str]]) -> Encoder | str:
+    """Its encoder, or the reason for leaving it out."""
+    name, present = values.name, int(values.count())
+    if not present:
+        return f"{quote(name)} is empty in the training rows, so it is not used."
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return (Dates if values.dtype.kind == "M" else Numbers).fit(name, values)
+    codes = Categories.fit(name, values, ordered.get(name))
+    if not codes.ordered and len(codes.levels) == present >= _FEWEST_TO_CALL_UNIQUE:
+        return (
+            f"{quote(name)} holds different text in every training row, so it is not used. "
+            "Name it in dataset.id or dataset.drop."
+        )
+    return codes
+
+
+def _for_each(work: Callable[[T], R], columns: Iterable[T], n_rows: int, jobs: int) -> list[R]:
+    threaded = n_rows >= _ROWS_WORTH_THREADS
+    return list(in_threads(work, columns, jobs) if threaded else map(work, columns))

@@ -23,15 +23,20 @@ class Scale:
     offset: float  # taken off for trees where float32 would blur the values, as with timestamps
 
     @classmethod
-    def fit(cls, values: Values) -> "Scale":
-        present = np.clip(values[~np.isnan(values)], -_LARGEST, _LARGEST)
-        median, deviation = float(np.median(present)), float(present.std())
+    def fit(cls, distinct: Values, counts: NDArray[np.intp]) -> "Scale":
+        """Each value stands for `counts` rows. Most columns have far fewer values than rows."""
+        order = np.argsort(distinct, kind="stable")
+        distinct, counts = np.clip(distinct[order], -_LARGEST, _LARGEST), counts[order]
+        total = counts.sum()
+        middle = np.searchsorted(np.cumsum(counts), [(total - 1) // 2, total // 2], side="right")
+        median = float(distinct[middle].mean())
+        mean = float(np.average(distinct, weights=counts))
+        deviation = float(np.sqrt(np.average((distinct - mean) ** 2, weights=counts)))
         blurred = abs(median) > 2**24 or abs(median) > 1e4 * deviation > 0
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
-        mean = float(present.mean())
         # One row 100 deviations out is enough to make SGD diverge. Clipping it would bend the line.
-        unit = max(deviation, float(np.abs(present - mean).max()) / _FARTHEST)
-        return cls(median, mean, unit if np.ptp(present) else 1.0, offset)
+        unit = max(deviation, float(np.abs(distinct - mean).max()) / _FARTHEST)
+        return cls(median, mean, unit if np.ptp(distinct) else 1.0, offset)
 
     def apply(self, values: Values, linear: bool) -> Values:
         filled = np.where(np.isnan(values), self.median, values)
@@ -47,7 +52,10 @@ class Numbers:
 
     @classmethod
     def fit(cls, column: str, values: pd.Series) -> "Numbers":
-        return cls(column, Scale.fit(values.to_numpy(np.float64)), bool(values.isna().any()))
+        numbers = values.to_numpy(np.float64)
+        gaps = np.isnan(numbers)
+        scale = Scale.fit(*np.unique(numbers[~gaps], return_counts=True))
+        return cls(column, scale, bool(gaps.any()))
 
     @property
     def names(self) -> list[str]:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.model import Bagging
-from mlassess.models.base import Fitted, Training, in_threads, pack_rows
+from mlassess.models.base import Fitted, Training, pack_rows
 from mlassess.progress import SILENT
+from mlassess.threads import in_threads
 
 
 def fit_bagged(config: Bagging, fit: Callable[[Training], Fitted], training: Training) -> Fitted:

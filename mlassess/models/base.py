@@ -1,9 +1,8 @@
 """What every model adapter takes and gives."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,6 @@ from mlassess.progress import Progress
 Matrix = Any  # float32 (rows, features): an array, or a CSR matrix for linear models
 Outputs = NDArray[np.float64]  # (rows, 1) for regression, (rows, classes) for classification
 InBag = NDArray[np.uint8]  # (members, ceil(rows / 8)): one bit for each row a member trained on
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Model(Protocol):
@@ -104,12 +100,3 @@ def balanced_weights(y: NDArray[Any]) -> NDArray[np.float64]:
     counts = np.bincount(y)
     weights: NDArray[np.float64] = len(y) / (np.count_nonzero(counts) * counts[y])
     return weights
-
-
-def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
-    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code."""
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from mlassess.config.model import Sgd
 from mlassess.errors import UserError
 from mlassess.models import archive
-from mlassess.models.base import Fitted, Matrix, MemberByMember, Outputs, Training, in_threads
+from mlassess.models.base import Fitted, Matrix, MemberByMember, Outputs, Training
+from mlassess.threads import in_threads
 
 _IDENTITY, _LOGISTIC, _CLIPPED, _MARGIN = range(4)  # saved in runs: never renumber
 _LINKS = {"log_loss": _LOGISTIC, "modified_huber": _CLIPPED}

@@ -17,9 +17,9 @@ from mlassess.models.base import (
     Outputs,
     Training,
     balanced_weights,
-    in_threads,
     pack_rows,
 )
+from mlassess.threads import in_threads
 
 
 @dataclass(frozen=True)

@@ -71,26 +71,26 @@ def fold_of(problem: Problem, index: int | None) -> Fold:
     return problem.split.kept if index is None else problem.split.folds[index]
 
 
-def prepare(config: Config, problem: Problem, index: int | None) -> Prepared:
+def prepare(config: Config, problem: Problem, index: int | None, jobs: int) -> Prepared:
     key = (index, isinstance(config.model, Sgd) and not problem.data.image)
     prepared: Prepared | None = problem.prepared.get(key)
     if prepared is None:
         if not problem.keeps_all:
             problem.prepared.clear()
-        prepared = problem.prepared[key] = _prepare(config, problem, fold_of(problem, index))
+        prepared = problem.prepared[key] = _prepare(config, problem, fold_of(problem, index), jobs)
     return prepared
 
 
-def _prepare(config: Config, problem: Problem, fold: Fold) -> Prepared:
+def _prepare(config: Config, problem: Problem, fold: Fold, jobs: int) -> Prepared:
     training, warnings = problem.table.iloc[fold.train], list[str]()
     features: Features
     if image := problem.data.image:
         features = Pixels(problem.data.features, image.full_scale)
     else:
         linear = isinstance(config.model, Sgd)
-        features, warnings = fit_columns(training, config.dataset.ordered, linear)
-    validation = features.transform(problem.table.iloc[fold.validation])
-    return Prepared(features, features.transform(training), validation, warnings)
+        features, warnings = fit_columns(training, config.dataset.ordered, linear, jobs)
+    validation = features.transform(problem.table.iloc[fold.validation], jobs)
+    return Prepared(features, features.transform(training, jobs), validation, warnings)
 
 
 def fit(
@@ -99,7 +99,7 @@ def fit(
     """`keep` also returns the predictor of a model that the run does not save."""
     watch, fold = Stopwatch(), fold_of(problem, job.fold)
     with watch.timing("prepare"):
-        prepared = prepare(config, problem, job.fold)
+        prepared = prepare(config, problem, job.fold, jobs)
     seed = config.seed
     if job.repeat:  # unrelated to the repeats of the next seed up
         seed = int(np.random.RandomState([config.seed, job.repeat]).randint(2**31 - 1))
@@ -215,7 +215,7 @@ def _inner_scores(
     for part in split.folds:
         fold = Fold(train[part.train], train[part.validation])
         if np.ptp(problem.target[fold.train]):
-            prepared = _prepare(config, problem, fold)
+            prepared = _prepare(config, problem, fold, jobs)
             fitted, _ = _train(config, problem, fold.train, prepared, seed, jobs, SILENT)
             scores[part.validation] = fitted.model.predict(prepared.validation, jobs)[:, 1]
     return scores
