@@ -19,7 +19,7 @@ from mlassess.store.writing import new_run
 
 Fitter = Callable[[Config, Problem, int, Progress], dict[Job, Fit]]
 
-_STAGES = ("load", "prepare", "compile", "fit", "assess", "save")
+_STAGES = ("load", "prepare", "start", "compile", "fit", "assess", "save")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 CONFIG_BYTES = 250_000
 CONFIG_VALUES = 100_000  # after YAML aliases are expanded
 CONFIG_DEPTH = 20
+NAME_CHARACTERS = 200
 COLUMNS = 20_000
 CLASSES = 1_000
 UNPACKED_BYTES = 8 * 2**30  # of one gzip or zip archive, workbook or model file

@@ -1,12 +1,11 @@
 """Many experiments from one config: the grid, reuse of finished trials, and a ranking with ties."""
 
 import itertools
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from mlassess.config.grid import Grid, Trial
+from mlassess.config.grid import Grid, Trial, settings_key
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
 from mlassess.errors import UserError
@@ -98,14 +97,14 @@ def _finished_runs(bench: Bench) -> dict[str, list[Run]]:
     by_config: dict[str, list[Run]] = {}
     for run in list_runs(bench.runs_dir)[0]:
         if run.record["status"] == "finished" and run.record.get("versions") == library_versions():
-            by_config.setdefault(json.dumps(run.record["config"]), []).append(run)
+            by_config.setdefault(settings_key(run.record["config"]), []).append(run)
     return by_config
 
 
 def _reusable(trial: Trial, problem: Problem, finished: dict[str, list[Run]]) -> Run | None:
     if any(gate.not_worse_than for gate in trial.config.gates):
         return None  # the run that it names may be another by now
-    for run in reversed(finished.get(json.dumps(trial.config.plain()), [])):
+    for run in reversed(finished.get(settings_key(trial.config.plain()), [])):
         if run.record["data"]["checksum"] == problem.data.checksum and is_intact(run):
             return run
     return None

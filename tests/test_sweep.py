@@ -52,6 +52,14 @@ def test_a_sweep_block_and_a_draw_that_grows(cli):
     assert sorted(trial["reused"] for trial in second["trials"]) == [False, True, True]
 
 
+def test_a_trial_never_takes_the_name_of_a_trained_run(cli):
+    config = write_experiment(cli, model="tree")
+    trained = cli.json("train", config, "name=main")
+    trials = by_overrides(cli.json("sweep", config, "name=main", "model.max_depth=4,1"))
+    assert (trials[4,]["id"], trials[4,]["reused"]) == (trained["id"], True)
+    assert [run["name"] for run in cli.json("list")] == ["main", "main:max_depth=1"]
+
+
 def test_ranking_out_of_bag_needs_no_validation_rows(cli):
     config = write_experiment(cli, split={"type": "none"})
     assert "--on oob" in cli.refusal("sweep", config, "model.max_depth=1,5")

@@ -45,6 +45,11 @@ class Grid:
     trials: list[Trial]
 
 
+def settings_key(plain: dict[str, Any]) -> str:
+    """Equal for configs that differ in name at most."""
+    return json.dumps({**plain, "name": None})
+
+
 def load_grid(path: Path, arguments: Sequence[str], on: Part | None, count: int | None) -> Grid:
     document = read_document(path)
     block = document.values.pop("sweep", None) or {}
@@ -73,7 +78,7 @@ def load_grid(path: Path, arguments: Sequence[str], on: Part | None, count: int 
     trials: dict[str, Trial] = {}
     for point in _points(axes, count or block_count, path):
         trial = _trial(document, point, places, keys, part, axes.get("model.type", []))
-        trials.setdefault(json.dumps(trial.config.plain()), trial)
+        trials.setdefault(settings_key(trial.config.plain()), trial)
     return Grid(path, part, keys, list(trials.values()))
 
 
@@ -146,6 +151,11 @@ def _trial(
     overrides = {name: value for name, value in point.items() if name in keys}
     if places.get("dataset.path", COMMAND_LINE) != COMMAND_LINE:  # it was relative to the config
         point["dataset.path"] = config.dataset.path
+    if overrides:
+        # Under the config's own name, the last trial would pose as the run that `train` made.
+        values = (f"{key.removeprefix('model.')}={written(v)}" for key, v in overrides.items())
+        name = f"{config.name}:{','.join(values)}"[: limits.NAME_CHARACTERS]
+        config = config.model_copy(update={"name": name})
     return Trial(overrides, [f"{name}={written(value)}" for name, value in point.items()], config)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mlassess import limits
 from mlassess.config import rules
 from mlassess.config.dataset import Reading
 from mlassess.config.document import COMMAND_LINE, Document, Key, parse_overrides, read_document
@@ -80,7 +81,7 @@ def resolve(document: Document) -> Config:
 
 def _apply_shorthands(document: Document) -> None:
     values = document.values
-    values.setdefault("name", Path(document.source).stem[:200])
+    values.setdefault("name", Path(document.source).stem[: limits.NAME_CHARACTERS])
     for name in ("split", "metrics", "gates", "silence"):  # a heading with nothing under it
         if name in values and values[name] is None:
             del values[name]

@@ -44,7 +44,7 @@ class Gate(Section):
 class Config(Section):
     """An mlassess experiment."""
 
-    name: Annotated[Text, Field(min_length=1, max_length=200)] = Field(
+    name: Annotated[Text, Field(min_length=1, max_length=limits.NAME_CHARACTERS)] = Field(
         "run", description="The run's name; by default the config file's."
     )
     seed: Seed = Field(0, description="The model's randomness; never moves the split.")

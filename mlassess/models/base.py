@@ -60,7 +60,6 @@ class Fitted:
     model: Model
     in_bag: InBag | None = None
     converged: bool = True
-    compile_seconds: float = 0.0
 
 
 class MemberByMember:

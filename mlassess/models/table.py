@@ -4,35 +4,50 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlassess.config.model import ModelConfig, bagging_of
 from mlassess.models.bagging import fit_bagged
 from mlassess.models.base import Fitted, Model, Training
+from mlassess.progress import Progress
 
-# Module, fitting function and model class. Named, not imported, so that a run pays for the
-# start-up of its own model's libraries only.
+
+class _Adapter(NamedTuple):
+    """Names, not imports, so that a run pays for the start-up of its own model's libraries only."""
+
+    module: str
+    fit: str
+    model_class: str
+    library: str
+
+    def find(self, name: str) -> Any:
+        return getattr(import_module(f"mlassess.models.{self.module}"), name)
+
+
 _ADAPTERS = {
-    "sgd": ("linear", "fit_sgd", "LinearModel"),
-    "tree": ("trees", "fit_tree", "TreeModel"),
-    "random_forest": ("trees", "fit_library_forest", "TreeModel"),
-    "extra_trees": ("trees", "fit_library_forest", "TreeModel"),
-    "scratch_forest": ("trees", "fit_scratch_forest", "TreeModel"),
-    "gradient_boosting": ("boosting", "fit_boosting", "BoostedModel"),
+    "sgd": _Adapter("linear", "fit_sgd", "LinearModel", "sklearn.linear_model"),
+    "tree": _Adapter("trees", "fit_tree", "TreeModel", "sklearn.tree"),
+    "random_forest": _Adapter("trees", "fit_library_forest", "TreeModel", "sklearn.ensemble"),
+    "extra_trees": _Adapter("trees", "fit_library_forest", "TreeModel", "sklearn.ensemble"),
+    "scratch_forest": _Adapter("trees", "fit_scratch_forest", "TreeModel", "numba"),
+    "gradient_boosting": _Adapter("boosting", "fit_boosting", "BoostedModel", "lightgbm"),
 }
-
-
 MODEL_TYPES = frozenset(_ADAPTERS)
 
 
-def _adapter(model_type: str) -> tuple[Callable[[Any, Training], Fitted], type[Model]]:
-    module_name, function, model_class = _ADAPTERS[model_type]
-    module = import_module(f"mlassess.models.{module_name}")
-    return getattr(module, function), getattr(module, model_class)
+def start_up(config: ModelConfig, progress: Progress) -> float:
+    """Load the model's code, so that fitting times compare. Gives the seconds spent compiling."""
+    adapter = _ADAPTERS[config.type]
+    import_module(adapter.library)
+    adapter.find(adapter.fit)
+    if config.type != "scratch_forest":
+        return 0.0
+    return float(adapter.find("compile_scratch_forest")(progress))
 
 
 def fit_model(config: ModelConfig, training: Training) -> Fitted:
-    fit = partial(_adapter(config.type)[0], config)
+    adapter = _ADAPTERS[config.type]
+    fit: Callable[[Training], Fitted] = partial(adapter.find(adapter.fit), config)
     bagging = bagging_of(config)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Maximum number of iteration")  # a finding says it
@@ -42,4 +57,6 @@ def fit_model(config: ModelConfig, training: Training) -> Fitted:
 
 def load_model(model_type: str, files: dict[str, bytes]) -> Model:
     """Raises ValueError if the files are not a sound model of that type."""
-    return _adapter(model_type)[1].from_files(files)
+    adapter = _ADAPTERS[model_type]
+    model: Model = adapter.find(adapter.model_class).from_files(files)
+    return model

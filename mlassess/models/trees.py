@@ -19,6 +19,7 @@ from mlassess.models.base import (
     balanced_weights,
     pack_rows,
 )
+from mlassess.progress import Progress
 from mlassess.threads import in_threads
 
 
@@ -116,6 +117,21 @@ def fit_library_forest(config: RandomForest | ExtraTrees, training: Training) ->
     return Fitted(model, np.stack(in_bag) if config.bootstrap else None)
 
 
+def compile_scratch_forest(progress: Progress) -> float:
+    """Fits two rows, which loads every kernel. Gives the seconds spent compiling them."""
+    from mlassess.forest.fitting import ForestSettings, fit_forest
+
+    return fit_forest(
+        np.eye(2),
+        np.arange(2),
+        ForestSettings(n_estimators=1),
+        n_classes=0,
+        seed=0,
+        n_jobs=1,
+        on_compile=lambda: progress.note("Compiling the forest. This happens once and is cached."),
+    ).compile_seconds
+
+
 def fit_scratch_forest(config: ScratchForest, training: Training) -> Fitted:
     from mlassess.forest.fitting import ForestSettings, fit_forest
 
@@ -132,6 +148,5 @@ def fit_scratch_forest(config: ScratchForest, training: Training) -> Fitted:
         n_jobs=training.jobs,
         sample_weight=balanced_weights(training.y) if config.class_weight else None,
         on_tree=lambda done: progress.update("Trees", done, config.n_estimators),
-        on_compile=lambda: progress.note("Compiling the forest. This happens once and is cached."),
     )
-    return Fitted(TreeModel(forest.trees), forest.in_bag, compile_seconds=forest.compile_seconds)
+    return Fitted(TreeModel(forest.trees), forest.in_bag)

@@ -15,7 +15,7 @@ from mlassess.errors import UserError
 from mlassess.features.matrix import Features, Matrix, Pixels, fit_columns
 from mlassess.features.target import Target
 from mlassess.models.base import Fitted, Outputs, Training
-from mlassess.models.table import fit_model
+from mlassess.models.table import fit_model, start_up
 from mlassess.pipeline.predictor import Predictor, Recipe
 from mlassess.pipeline.problem import Problem
 from mlassess.progress import SILENT, Progress, Stopwatch
@@ -103,10 +103,11 @@ def fit(
     seed = config.seed
     if job.repeat:  # unrelated to the repeats of the next seed up
         seed = int(np.random.RandomState([config.seed, job.repeat]).randint(2**31 - 1))
+    with watch.timing("start"):
+        watch.seconds["compile"] = start_up(config.model, progress)
+    watch.seconds["start"] -= watch.seconds["compile"]
     with watch.timing("fit"):
         fitted, target = _train(config, problem, fold.train, prepared, seed, jobs, progress)
-    watch.seconds["compile"] += fitted.compile_seconds
-    watch.seconds["fit"] -= fitted.compile_seconds
 
     result = Fit(target, fitted.converged, warnings=list(prepared.warnings), watch=watch)
     model, kept = fitted.model, job == Job(None)
