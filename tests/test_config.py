@@ -82,6 +82,12 @@ def test_overrides_reach_any_key(tmp_path):
     assert (config.split.folds, config.metrics, config.name) == (3, ["f1", "brier"], "a: b")
 
 
+def test_an_override_keeps_the_type_of_a_section_written_in_short():
+    short = {"dataset": "digits", "split": "none", "model": "sgd"}
+    config = load_config(short, ["dataset.positive=5", "split.test=0.1", "model.alpha=1"])
+    assert (config.dataset.type, config.split.type, config.model.type) == ("digits", "none", "sgd")
+
+
 def test_another_models_parameter_is_refused_until_it_is_removed(tmp_path):
     text = FOREST + "  n_estimators: 7\n"
     with pytest.raises(UserError, match=r"line 7.*model.n_estimators=null"):

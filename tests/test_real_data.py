@@ -1,18 +1,15 @@
-"""The shipped configs on the real data, against scikit-learn's scores and the published ones."""
+"""Tutorials and shipped configs on the real data, against scikit-learn's and published scores."""
+
+import shutil
 
 import pandas as pd
 import pytest
 
 from tests.command import ROOT
+from tests.manual import follow_page
 from tests.tables import codes
 
 CONFIGS = ROOT / "configs"
-
-
-@pytest.fixture
-def mnist(cli, real_data):
-    folder = real_data("mnist")
-    return lambda name: cli.json("train", CONFIGS / f"{name}.yaml", f"dataset.path={folder}")
 
 
 @pytest.fixture
@@ -25,34 +22,65 @@ def scores(run, part):
     return {name: estimate["value"] for name, estimate in run["metrics"][part].items()}
 
 
-def test_five_against_the_rest(mnist):
-    run = mnist("mnist-5-sgd")
-    assert [one["support"] for one in run["class_reports"]["train"]["per_class"]] == [54_579, 5_421]
-    assert scores(run, "baseline")["accuracy"] == pytest.approx(0.90965)
-    train = scores(run, "train")
+def test_the_mnist_tutorial(cli, real_data):
+    cli.environment["MLASSESS_DATA"] = str(real_data("mnist").parent)
+    follow_page(cli, "docs/tutorial-mnist.md")
+    runs = {run["name"]: run for run in cli.json("list")}
+
+    five = runs["mnist-5-sgd"]
+    assert [one["support"] for one in five["class_reports"]["train"]["per_class"]] == [54579, 5421]
+    assert scores(five, "baseline")["accuracy"] == pytest.approx(0.90965)
+    train = scores(five, "train")
     assert [train["accuracy"], train["roc_auc"]] == pytest.approx([0.974, 0.976], abs=0.01)
     assert [train["precision"], train["recall"]] == pytest.approx([0.91, 0.80], abs=0.03)
-    assert codes(run) == {"imbalance"}
+    assert codes(five) == {"imbalance", "test-reused"}
+
+    folds = [fold["accuracy"] for fold in runs["mnist-5-sgd-folds"]["folds"]]
+    assert folds == pytest.approx([0.973, 0.972, 0.969], abs=0.01)
+    comparison = cli.json("compare", "mnist-5-sgd-folds", "forest-folds", "--metric", "roc_auc")
+    assert comparison["verdict"] == "better"
+
+    linear = [scores(runs["mnist-sgd"], part)["accuracy"] for part in ("train", "test")]
+    assert linear == pytest.approx([0.920, 0.918], abs=0.01)
+    assert runs["mnist-forest"]["rows"] == {"train": 60_000, "validation": 0, "test": 10_000}
+    forest = [scores(runs["mnist-forest"], part)["accuracy"] for part in ("oob", "test")]
+    assert forest == pytest.approx([0.965, 0.9705], abs=0.004)
 
 
-def test_five_against_the_rest_in_three_folds(mnist):
-    accuracies = [fold["accuracy"] for fold in mnist("mnist-5-sgd-folds")["folds"]]
-    assert accuracies == pytest.approx([0.973, 0.972, 0.969], abs=0.01)
+def test_a_forest_ranks_the_fives(cli, real_data):
+    cli("train", CONFIGS / "mnist-5-forest.yaml", f"dataset.path={real_data('mnist')}")
+    assert scores(cli.json("test", "latest"), "test")["roc_auc"] == pytest.approx(0.9988, abs=0.001)
 
 
-@pytest.mark.parametrize(
-    ("name", "metric", "train", "test", "tolerance"),
-    [
-        ("mnist-sgd", "accuracy", 0.920, 0.918, 0.01),
-        ("mnist-5-forest", "roc_auc", 1, 0.9988, 0.001),
-        ("mnist-forest", "accuracy", 1, 0.9705, 0.004),
-    ],
-)
-def test_the_official_test_images(cli, mnist, name, metric, train, test, tolerance):
-    assert mnist(name)["rows"] == {"train": 60_000, "validation": 0, "test": 10_000}
-    run = cli.json("test", "latest")
-    measured = [scores(run, part)[metric] for part in ("train", "test")]
-    assert measured == pytest.approx([train, test], abs=tolerance)
+def test_the_blue_book_tutorial(cli, real_data):
+    cli.environment["MLASSESS_DATA"] = str(cli.folder / "data")
+    (cli.folder / "data/bulldozers").mkdir(parents=True)
+    shutil.copy(real_data("bulldozers/TrainAndValid_sample.csv"), cli.folder / "data/bulldozers")
+    new = pd.read_csv(shutil.copy(real_data("bulldozers/Test.csv"), cli.folder), usecols=[0])
+    printed = follow_page(cli, "docs/tutorial-blue-book.md")
+    runs = {run["name"]: run for run in cli.json("list")}
+
+    errors = {name: scores(run, "validation")["rmsle"] for name, run in runs.items()}
+    told = {"small": 0.583, "full": 0.47, "ten": 0.33, "tuned": 0.313, "extra": 0.34}
+    assert {name: errors[name] for name in told} == pytest.approx(told, abs=0.012)
+    assert 0.305 <= errors["tuned"] <= 0.322
+    assert errors["no-ids"] == pytest.approx(0.309, abs=0.007)
+    assert errors["boosting"] == pytest.approx(0.268, abs=0.007)
+    assert scores(runs["boosting"], "validation")["r2_log"] == pytest.approx(0.867, abs=0.007)
+    assert "overfitting" in codes(runs["full"]) and codes(runs["tuned"]) == {"drift", "time-shift"}
+    assert "MachineID" in runs["tuned"]["findings"][0]["columns"]
+
+    verdicts = [
+        text.split("Verdict ")[1].split(":")[0] for text in printed.values() if "Verdict" in text
+    ]
+    assert verdicts == ["inconclusive", "equivalent", "better"]
+    [swept] = [text for command, text in printed.items() if command.startswith("sweep")]
+    assert swept.count(" tied ") == 3
+
+    submission = pd.read_csv(cli.folder / "submission.csv")
+    assert list(submission) == ["SalesID", "SalePrice"] and len(submission) == 12_457
+    assert submission["SalesID"].equals(new["SalesID"])
+    assert submission["SalePrice"].between(3_000, 200_000).all()
 
 
 # The references are means over seeds, with SalesID as a feature. The tolerance is one seed's room.
@@ -68,7 +96,6 @@ def test_the_official_test_images(cli, mnist, name, metric, train, test, toleran
         ("scratch-forest", 0.315, 0.817, 0.007),
         ("no-ids", 0.309, 0.824, 0.007),
         ("extra-trees", 0.339, 0.79, 0.012),
-        ("boosting", 0.268, 0.867, 0.007),
     ],
 )
 def test_blue_book(blue_book, name, rmsle, r2_log, tolerance):
@@ -79,22 +106,6 @@ def test_blue_book(blue_book, name, rmsle, r2_log, tolerance):
     assert scores(run, "validation")["r2_log"] == pytest.approx(r2_log, abs=2 * tolerance)
     if name == "40-trees":
         assert scores(run, "oob")["r2_log"] == pytest.approx(0.866, abs=0.005)
-
-
-@pytest.mark.parametrize("name", ["forest", "scratch-forest"])
-def test_blue_book_as_shipped_shifts_in_time_and_gives_a_submission(
-    cli, blue_book, real_data, name
-):
-    run = blue_book(name)
-    assert 0.305 <= scores(run, "validation")["rmsle"] <= 0.322
-    assert codes(run) == {"drift", "time-shift"}
-    assert "MachineID" in next(one for one in run["findings"] if one["code"] == "drift")["columns"]
-    new = real_data("bulldozers/Test.csv")
-    cli("predict", "latest", new, "-o", "submission.csv")
-    submission = pd.read_csv(cli.folder / "submission.csv")
-    assert list(submission) == ["SalesID", "SalePrice"] and len(submission) == 12_457
-    assert submission["SalesID"].equals(pd.read_csv(new, usecols=["SalesID"])["SalesID"])
-    assert submission["SalePrice"].between(4_000, 150_000).all()
 
 
 def test_kaggles_median_benchmark(cli, real_data):

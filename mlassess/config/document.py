@@ -20,6 +20,7 @@ from mlassess.errors import UserError, quote
 Key = tuple[str | int, ...]
 
 COMMAND_LINE = "command line"
+TYPED_SECTIONS = ("dataset", "split", "model")  # each may be written as just its type
 _PLAIN = "?"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,30}(?<!_)")
@@ -95,7 +96,9 @@ class Document:
                 container[step] = value
                 break
             child = container[step] if isinstance(container, list) else container.get(step)
-            if not isinstance(child, dict | list):
+            if depth == 1 and step in TYPED_SECTIONS and isinstance(child, str):
+                child = container[step] = {"type": child}
+            elif not isinstance(child, dict | list):
                 child = container[step] = {}
                 self.places[key] = place
             container = child

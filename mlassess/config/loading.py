@@ -10,7 +10,14 @@ from typing import Any, TypeVar
 from mlassess import limits
 from mlassess.config import rules
 from mlassess.config.dataset import Reading
-from mlassess.config.document import COMMAND_LINE, Document, Key, parse_overrides, read_document
+from mlassess.config.document import (
+    COMMAND_LINE,
+    TYPED_SECTIONS,
+    Document,
+    Key,
+    parse_overrides,
+    read_document,
+)
 from mlassess.config.model import (
     CRITERIA,
     LIGHTGBM_NAMES,
@@ -85,7 +92,7 @@ def _apply_shorthands(document: Document) -> None:
     for name in ("split", "metrics", "gates", "silence"):  # a heading with nothing under it
         if name in values and values[name] is None:
             del values[name]
-    for name in ("dataset", "split", "model"):
+    for name in TYPED_SECTIONS:
         if isinstance(values.get(name), str):
             values[name] = {"type": values[name]}
     dataset, model = values.get("dataset"), values.get("model")
