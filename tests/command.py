@@ -20,6 +20,7 @@ _FORKS.set_forkserver_preload(
         "mlassess.cli",
         "mlassess.experiment",
         "mlassess.models.trees",
+        "mlassess.reports.html",
         "sklearn.datasets",
         "sklearn.ensemble",
         "sklearn.linear_model",

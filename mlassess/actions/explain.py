@@ -149,7 +149,7 @@ def _importance(
             yield [decided(probe.shuffled(positions, order)) for order in orders]
         bench.progress.update("Shuffling columns", len(groups), len(groups))
 
-    estimates, units = importances(metric, original, each_column())
+    estimates, units = importances(metric, original, orders, each_column())
     ranked = [
         Importance(column=column, value=one["value"], low=one["low"], high=one["high"])
         for column, one in zip(groups, estimates, strict=True)

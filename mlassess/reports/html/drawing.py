@@ -186,7 +186,10 @@ def suit_x(axes: Axes, values: NDArray[Any]) -> None:
         axes.set_xlim(*np.clip(axes.get_xlim(), *calendar))
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        if np.ptp(values.astype("datetime64[M]")):  # the ticks name the months
+            formatter.offset_formats[2] = "%Y"
+        axes.xaxis.set_major_formatter(formatter)
     elif not (values % 1).any():
         as_counts(axes.xaxis)
 

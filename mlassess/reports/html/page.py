@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import jinja2
+from markupsafe import Markup
 
 import mlassess
 from mlassess.reports.blocks import Block, Tone
@@ -66,6 +67,12 @@ def _row_kind(piece: Piece) -> str:
     return "abreast" if isinstance(piece, Chart | Panel) else "tiles" * isinstance(piece, Tile)
 
 
+def _breakable(text: str) -> Markup:
+    """A long name such as min_samples_leaf may fold at its underscores on a phone."""
+    text = printable(text)
+    return Markup("_<wbr>").join(text.split("_") if len(text) > 11 else [text])
+
+
 def _source(chart: Chart) -> str:
     # As an image, a figure keeps its ids to itself and can hold nothing active.
     return "data:image/svg+xml;base64," + base64.b64encode(chart.svg()).decode()
@@ -81,7 +88,7 @@ def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"kind": _kind, "source": _source}
+    environment.filters |= {"breakable": _breakable, "kind": _kind, "source": _source}
     grouped = [
         (section.title, [(kind, list(run)) for kind, run in groupby(section.pieces, _row_kind)])
         for section in sections

@@ -23,7 +23,7 @@ from mlassess.reports.html.tree import Branch, branches, tree_chart
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.text import interval, number, plural
 from mlassess.store.diagnostics import Diagnostics, Tree, read_diagnostics
-from mlassess.store.explanation import read_explanation
+from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import Run
 
 _NOT_HELD_OUT = {
@@ -49,7 +49,7 @@ def run_figures(run: Run) -> list[tuple[str, bytes]]:
 
 
 def _sections(run: Run) -> Iterator[Section]:
-    record, found = run.record, read_diagnostics(run)
+    record, found, explained = run.record, read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
     yield Section("The answer", _answer(record))
     yield Section("The split", _split(record, found))
@@ -62,7 +62,8 @@ def _sections(run: Run) -> Iterator[Section]:
         yield Section(title, ensemble_charts(record, found["ensemble"]))
     if "tree" in found:
         yield Section("A tree", _tree(found["tree"], record["data"]["target"]))
-    yield Section("What matters", _explanation(run))
+    if explained:
+        yield Section("What matters", _explanation(record, explained))
     yield Section("To reproduce", _provenance(record))
 
 
@@ -183,11 +184,8 @@ def _tree(tree: Tree, target: str) -> Iterator[Piece]:
     yield branches(tree)
 
 
-def _explanation(run: Run) -> Iterator[Piece]:
-    result = read_explanation(run)
-    if result is None:
-        return
-    if not holds_at_threshold(run.record, result["metric"]):
+def _explanation(record: Record, result: Explanation) -> Iterator[Piece]:
+    if not holds_at_threshold(record, result["metric"]):
         yield Paragraph("Importance was measured at the run's own threshold.", "warning")
     yield from explanation_charts(result)
     yield from (Paragraph(note, "faint") for note in result["notes"])

@@ -23,6 +23,10 @@ _PARTS = {
     "validation": ("validation", ORANGE),
     "test": ("sealed test", INK),
 }
+_WITH_FOLDS = (
+    "Here train counts the rows that no fold validates on. Later folds, and the saved model, "
+    "also train on earlier folds' validation rows."
+)
 
 
 def split_pieces(record: Record, timeline: Timeline | None) -> Iterator[Chart | Panel]:
@@ -46,9 +50,7 @@ def _parts(timeline: Timeline) -> Panel:
     ]
     blocks: list[Block] = [Table(["part", "rows", "first", "last"], rows)]
     if len(timeline["folds"]) > 1:
-        blocks.append(
-            Paragraph("Later folds also train on earlier folds' validation rows.", "faint")
-        )
+        blocks.append(Paragraph(_WITH_FOLDS, "faint"))
     return Panel("The parts", blocks)
 
 

@@ -41,7 +41,7 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
         by_id = {trial["id"]: trial for trial in trials}
         for label, run in (("best", sweep["best"]), ("recommended", sweep["recommended"])):
             chosen = by_id[run]
-            settings = ", ".join(
+            settings = " ".join(
                 f"{key.removeprefix('model.')}={setting(value)}"
                 for key, value in chosen["overrides"].items()
             )
