@@ -53,9 +53,10 @@ def test_a_page_fetches_nothing_logs_nothing_and_fits(browser, pages, kind):
 
 
 def test_users_text_stays_text(browser, pages):
-    tab, page = browser.new_page(), pages["run"]
-    tab.on("console", lambda message: pytest.fail(message.text))
+    tab, page, logged = browser.new_page(), pages["run"], []
+    tab.on("console", lambda message: logged.append(message.text))
     tab.goto(page.path.as_uri())
+    assert logged == []  # so the page's policy blocks nothing of its own
     assert tab.title() == "</title>$a^$"
     shown = tab.inner_text("main")
     for text in (f"Partial dependence on {SCRIPT}", f"{SCRIPT} at most", FORMULA, IMAGE, "</td>"):

@@ -29,7 +29,7 @@ from mlassess.store.run import Run, read_table
 from mlassess.store.writing import amend
 
 # The work is counted in rows sent down a tree, not timed, so every machine gives the same answer.
-_TREE_VISITS = 60_000_000
+_TREE_VISITS = 40_000_000
 _FEWEST_ROWS, _MOST_ROWS, _MOST_IMAGES, _MOST_SHUFFLES = 500, 5000, 2000, 5
 _DEPENDENCE_COLUMNS, _FEWEST_AVERAGED, _MOST_AVERAGED = 6, 200, 1000
 
