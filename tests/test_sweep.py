@@ -131,13 +131,14 @@ def test_finished_trials_survive_a_kill_but_not_a_change(cli):
 
 def test_data_is_loaded_and_prepared_once(cli, monkeypatch):
     calls = []
-    for module, name in ((sweep, "load_data"), (sweep, "pose"), (fitting, "fit_columns")):
 
-        def counted(*arguments, original=getattr(module, name)):
-            calls.append(original.__name__)
-            return original(*arguments)
+    def count(module, name):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given: calls.append(name) or original(*given))
 
-        monkeypatch.setattr(module, name, counted)
+    count(sweep, "load_data")
+    count(sweep, "pose")
+    count(fitting, "fit_columns")
     grid = load_grid(write_experiment(cli), ["model.max_depth=1,2,3", "split.seed=0,1"], None, None)
     assert len(sweep.run_sweep(grid, experiment.Bench(cli.folder / "runs", 1))["trials"]) == 6
     assert calls == ["load_data", "pose", "fit_columns", "pose", "fit_columns"]

@@ -26,8 +26,8 @@ _PARQUET = (".parquet", ".pq")
 _MEMBER_CELLS_AT_ONCE = 4_000_000
 _MOST_NAMED = 5
 _SURPRISES = {
-    "unseen": "categories that training never saw, taken as missing",
-    "gap": "gaps in columns that had none in training, filled in",
+    "unseen": "Cells with a category that training never saw are taken as missing",
+    "gap": "Gaps in columns that had none in training are filled in",
 }
 
 
@@ -153,4 +153,4 @@ def _warnings(surprises: Counter[tuple[str, str]]) -> Iterable[str]:
                 if len(counts) > _MOST_NAMED
                 else ""
             )
-            yield f"{sum(n for _, n in counts):,} cells hold {words}: {named}{more}."
+            yield f"{words} ({sum(n for _, n in counts):,} in all): {named}{more}."

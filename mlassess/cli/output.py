@@ -57,6 +57,7 @@ def _console(stream: TextIO) -> "Console":
         file=stream,
         force_terminal=terminal,
         color_system="auto" if colours else None,
+        no_color=not colours,
         width=shutil.get_terminal_size().columns if terminal else 80,
         highlight=False,
     )

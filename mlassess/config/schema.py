@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
+from mlassess.config.document import TYPED_SECTIONS
 from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig
 from mlassess.config.section import NonNegative, Probability, Section, Seed, Share, Text
 from mlassess.config.split import SplitConfig
@@ -53,13 +54,7 @@ class Config(Section):
     split: SplitConfig = SplitConfig.model_validate({})
     model: ModelConfig = Field(discriminator="type")
     metrics: list[MetricName] = Field([], description="The first is the primary one.")
-    threshold: (
-        Annotated[
-            ThresholdRule,
-            BeforeValidator(_number_as_rule, json_schema_input_type=Probability | ThresholdRule),
-        ]
-        | None
-    ) = None
+    threshold: Annotated[ThresholdRule, BeforeValidator(_number_as_rule)] | None = None
     repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = Field(
         1, description="Seeds to train, to measure the model's own noise."
     )
@@ -81,6 +76,10 @@ class Config(Section):
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
     schema["required"].remove("task")  # a named data set brings its own
+    properties = schema["properties"]
+    properties["threshold"]["anyOf"].append({"type": "number", "minimum": 0, "maximum": 1})
+    for name in TYPED_SECTIONS:
+        properties[name] = {"anyOf": [properties[name], {"type": "string"}]}
     boosting = schema["$defs"]["GradientBoosting"]["properties"]
     boosting.update({alias: boosting[name] for alias, name in LIGHTGBM_NAMES.items()})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,0 +1,61 @@
+name: extra_trees
+seed: 0
+task: classification
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: bought
+  positive: null
+  log_target: false
+  id: id
+  drop:
+  - amount
+  - grade
+  dates: []
+  categorical: []
+  ordered: {}
+  sample: null
+split:
+  type: random
+  column: null
+  validation: 0.2
+  test: 0.15
+  gap: null
+  group: shop
+  folds: null
+  seed: 0
+model:
+  type: extra_trees
+  max_depth: null
+  min_samples_leaf: 1
+  min_samples_split: 2
+  max_features: sqrt
+  criterion: gini
+  max_leaf_nodes: null
+  min_impurity_decrease: 0.0
+  ccp_alpha: 0.0
+  class_weight: null
+  oob_score: false
+  n_estimators: 6
+  bootstrap: false
+  max_samples: null
+metrics:
+- accuracy
+- balanced_accuracy
+- f1
+- roc_auc
+- log_loss
+threshold: null
+repeats: 1
+gates: []
+silence: []

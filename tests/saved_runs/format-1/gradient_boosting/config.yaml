@@ -1,0 +1,59 @@
+name: gradient_boosting
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  ordered: {}
+  sample: null
+split:
+  type: random
+  column: null
+  validation: 0.2
+  test: 0.15
+  gap: null
+  group: null
+  folds: null
+  seed: 0
+model:
+  type: gradient_boosting
+  class_weight: null
+  oob_score: false
+  bagging: null
+  n_estimators: 4
+  learning_rate: 0.1
+  max_depth: null
+  max_leaf_nodes: 6
+  min_samples_leaf: 5
+  l2_regularization: 0.0
+  reg_alpha: 0.0
+  max_features: null
+  colsample_bytree: 1.0
+  subsample: 1.0
+metrics:
+- rmse
+- mae
+- r2
+threshold: null
+repeats: 1
+gates: []
+silence: []

@@ -1,0 +1,48 @@
+"""Runs saved in each released format must open for ever. Never regenerate those folders."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import mlassess
+from mlassess.models.table import MODEL_TYPES
+from mlassess.record import FORMAT
+from tests.command import ROOT
+
+RUNS = sorted(path.parent for path in ROOT.glob("tests/saved_runs/format-*/*/run.json"))
+
+
+def saved_record(folder):
+    return json.loads((folder / "run.json").read_text())
+
+
+def test_every_kind_of_model_is_saved_in_the_current_format():
+    assert {run.name for run in RUNS if saved_record(run)["format"] == FORMAT} >= MODEL_TYPES
+
+
+@pytest.mark.parametrize("original", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+def test_it_opens_and_predicts_the_same(cli, original):
+    record, beside = saved_record(original), original.parent
+    run = shutil.copytree(original, cli.folder / "run")
+    assert cli.json("report", run).items() >= record.items()
+    primary, estimate = next(iter(record["metrics"]["validation"].items()))
+    assert f"{primary} " in cli("report", run).stdout
+    assert cli.json("compare", run, run)["new"]["value"] == pytest.approx(estimate["value"])
+    assert len(mlassess.load_run(run).predictions()) == record["rows"]["validation"]
+    if "explanation.json" in record["files"] or original.name in ("scored", "random_forest"):
+        cli("report", run, "--html", "page.html")
+        assert "<img" in (cli.folder / "page.html").read_text()
+    if original.name == "scored":
+        return
+
+    images = original.name == "images"
+    cli("predict", run, beside / ("new-images.csv" if images else "new.csv"), "-o", "out.csv")
+    predicted, expected = map(
+        pd.read_csv, (cli.folder / "out.csv", beside / f"{original.name}.csv")
+    )
+    pd.testing.assert_frame_equal(predicted, expected, rtol=1e-9, atol=1e-12)
+    tested = cli.json("test", run, *["--data", beside / "table.csv"] * (not images))
+    then = record["metrics"]["test"][primary]["value"]
+    assert tested["metrics"]["test"][primary]["value"] == pytest.approx(then)
