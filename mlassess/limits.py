@@ -6,6 +6,7 @@ CONFIG_DEPTH = 20
 NAME_CHARACTERS = 200
 COLUMNS = 20_000
 CLASSES = 1_000
+LARGEST_TARGET = 1e38  # LightGBM holds targets as float32, and variances take fourth powers
 UNPACKED_BYTES = 8 * 2**30  # of one gzip or zip archive, workbook or model file
 IDX_BYTES = 2**30  # as an IDX header or an npz array declares it
 TRIALS = 10_000

@@ -65,6 +65,11 @@ def test_the_report_names_the_keys_that_differ(runs):
     )
 
 
+def test_another_model_is_one_change(runs):
+    changes = runs.json("compare", "base", "sgd")["config_changes"]
+    assert [change["key"] for change in changes] == ["model.type"]
+
+
 def test_unknown_seed_noise_is_said_with_the_remedy(runs):
     assert "repeats=5" in runs("compare", "base", "sgd").text
     result = runs.json("compare", "base", "repeated")

@@ -99,7 +99,7 @@ def test_every_finding_field_and_limit_is_documented():
     assert not set(Record.__annotations__) - documented("run-format.md")
     page = (ROOT / "docs/limits.md").read_text()
     for size in (value for name, value in vars(limits).items() if name.isupper()):
-        assert (f" {size:,}" if size < 2**30 else f" {size >> 30} GiB") in page
+        assert f" {size:,}" in page or f" {int(size) >> 30} GiB" in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -115,6 +115,18 @@ def test_copies_of_a_row_add_no_certainty(key, words):
     assert words in method
 
 
+def test_a_few_large_errors_stretch_the_interval_to_the_bad_side():
+    errors, rows = np.random.RandomState(0).normal(size=300), pd.DataFrame({"row": range(300)})
+
+    def reach(errors):
+        made = Predictions(rows, np.zeros(300), errors, [])
+        score = scores_with_intervals(["rmse"], made)[0]["rmse"]
+        return np.log(score["high"] / score["value"]) / np.log(score["value"] / score["low"])
+
+    assert reach(errors) == pytest.approx(1, abs=0.1)
+    assert reach(np.sinh(2 * errors)) > 1.1
+
+
 def test_no_certainty_is_claimed_at_the_edges():
     truth = np.array([1] * 4 + [0] * 96)
     flawless = predictions(truth, np.eye(2)[truth])

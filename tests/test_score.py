@@ -73,6 +73,7 @@ def test_columns_find_their_classes(cli, rows, options):
         ("y,p 1.5,2 2.5,-3", "--prediction p --metrics rmsle", "negative"),
         ("y,p a,a b,b", "--prediction p --metrics roc_auc", "--probability"),
         ("a,b,p 1,1,0 0,1,1", "--truth a,b --prediction p", "one-hot"),
+        ("y,p 1.5,2 2.5,1e300", "--prediction p", "limit"),
         ("y,p 1,1", "--prediction y", "twice"),
         ("y,pred 1,1", "--prediction prde", "'pred'"),
     ],

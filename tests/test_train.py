@@ -114,6 +114,7 @@ def test_list_sorts_by_validation_score_only(cli):
         (lambda t: t.assign(bought="No"), "bought", "one class"),
         (lambda t: t.assign(bought=t["size"]), "bought", "regression"),
         (lambda t: t.assign(amount=t["size"]), "amount", "is negative"),
+        (lambda t: t.assign(amount=t["amount"] * 1e200), "amount", "limit of 1e+38"),
         (lambda t: t[:1], "amount", "no training rows"),
         (lambda t: t[:2], "amount", "one row"),
         (lambda t: t[["id", "amount"]], "amount", "no column left to learn from"),

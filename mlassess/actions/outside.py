@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess import limits
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
 from mlassess.datasets import Kind, Table, read_columns
@@ -94,7 +95,9 @@ class Outside:
         return about
 
     def values(self, table: Table) -> Predictions:
-        truth, predicted = (
-            table.columns[n].to_numpy() for n in (*self.sources.truth, self.sources.prediction)
-        )
+        names, most = (*self.sources.truth, str(self.sources.prediction)), limits.LARGEST_TARGET
+        for name in names:
+            huge = table.columns[name].abs() > most
+            self.refuse(table, name, huge, f"is past the limit of {most:g}. Mend or remove the row")
+        truth, predicted = (table.columns[name].to_numpy() for name in names)
         return Predictions(self.about(table), truth, predicted, [])

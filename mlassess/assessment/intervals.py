@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units, resample
 from mlassess.assessment.statistics import Statistic, statistic, values
@@ -41,16 +43,35 @@ def _estimate(metric: Metric, one: Statistic, error: float, units: Units) -> Est
     unknown: Estimate = {"value": value, "low": None, "high": None}
     if value is None or not math.isfinite(error):
         return unknown
-    t = t_quantile(units.degrees_of_freedom)
     if metric.scale == "share":
+        t = t_quantile(units.degrees_of_freedom)
         low, high = _share_bounds(value, error, t, one.cases, units)
         return {"value": value, "low": min(low, value), "high": max(high, value)}
     shortfall = metric.shortfall(value)
     if shortfall <= _NO_SPREAD * metric.higher_is_better or error <= _NO_SPREAD * shortfall:
         return unknown  # no spread was seen, and an error has no ceiling to fall back on
-    factor = math.exp(min(t * error / shortfall, _WIDEST_LOG))
-    low, high = sorted(map(metric.shortfall, (shortfall / factor, shortfall * factor)))
+    spread = error / shortfall
+    skew, freedom = _shape(metric, one, units)
+    t = t_quantile(freedom)
+    # A sample that misses the rare large errors looks both better and steadier than it is. This is
+    # the first Edgeworth term for a t statistic, less the part that the log scale already gives.
+    lean = max(0.0, skew * (2 * _Z**2 + 1) / 6 - spread * _Z**2 / 2)
+    ends = (shortfall * math.exp(min(reach * spread, _WIDEST_LOG)) for reach in (-t, t + lean))
+    low, high = sorted(map(metric.shortfall, ends))
     return {"value": value, "low": low, "high": high}
+
+
+def _shape(metric: Metric, one: Statistic, units: Units) -> tuple[float, float]:
+    """The shortfall's skewness, and its degrees of freedom: few, if a few units make its spread."""
+    without_each = one.evaluate(one.sums - units.add_up(one.terms))
+    without_each = without_each[np.isfinite(without_each)]
+    if len(without_each) < 2 or not np.ptp(without_each):
+        return 0.0, units.degrees_of_freedom
+    pulls = (without_each - without_each.mean()) * (1 if metric.higher_is_better else -1)
+    pulls /= np.linalg.norm(pulls)
+    squares = pulls * pulls
+    by_kurtosis = 3 / float(squares @ squares) - 1  # the number of units less one, if normal
+    return float(squares @ pulls), min(units.degrees_of_freedom, by_kurtosis)
 
 
 def _wilson(share: float, cases: float, t: float) -> tuple[float, float]:

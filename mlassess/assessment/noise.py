@@ -1,5 +1,6 @@
 """How far a metric would move if only the model's seed changed."""
 
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -48,4 +49,5 @@ def from_members(
 
 def _deviation(scores: list[float | None], factor: float) -> float | None:
     defined = [score for score in scores if score is not None]
-    return float(np.sqrt(factor * np.var(defined, ddof=1))) if len(defined) > 1 else None
+    # Exact arithmetic, in which even a runaway model's errors cannot overflow.
+    return factor**0.5 * statistics.stdev(defined) if len(defined) > 1 else None

@@ -26,6 +26,12 @@ def read_target(column: Column, numbers: NumberReader, task: Task) -> Target:
     where = f"{column.places.files[0][1]}, column {quote(column.name)}"
     if task == "regression":
         values = numbers.read(column, "If the target holds classes, set task: classification.")
+        if (huge := np.abs(values) > limits.LARGEST_TARGET).any():
+            raise column.refuse_row(
+                int(huge.argmax()),
+                f"is past the limit of {limits.LARGEST_TARGET:g} for a target. If it stands for a "
+                "gap, list it in dataset.na_values; otherwise use a larger unit.",
+            )
         target = Target(values, np.flatnonzero(~np.isnan(values)))
     else:
         labels = read_labels(column, numbers, keep_na=True)

@@ -149,6 +149,9 @@ def _changes_between(base: Record, new: Record) -> list[ConfigChange]:
     ignored = {"name"}
     if base["data"]["checksum"] == new["data"]["checksum"]:
         ignored.add("dataset.path")  # the same file in another checkout
+    before, after = (record["config"].get("model", {}) for record in (base, new))
+    # A parameter that only one of two models has says no more than model.type does.
+    ignored |= {f"model.{name}" for name in before.keys() ^ after.keys()} - {"model.bagging"}
     return [c for c in config_changes(base["config"], new["config"]) if c["key"] not in ignored]
 
 
