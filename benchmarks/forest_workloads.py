@@ -66,23 +66,35 @@ def grow(sample: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def date_parts(dates: pd.Series) -> pd.DataFrame:
+    parts = {part: getattr(dates.dt, part) for part in DATE_PARTS}
+    parts["week"] = dates.dt.isocalendar().week
+    parts["elapsed"] = (dates - pd.Timestamp(0)).dt.days
+    return pd.DataFrame(parts)
+
+
+def encode(table: pd.DataFrame, train: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Medians with flags for numbers and codes for text; and which columns are those codes."""
+    columns, categories = [], []
+    for _, column in table.items():
+        if pd.api.types.is_numeric_dtype(column):
+            has_gaps = column.isna().any()
+            columns.append(column.fillna(column[train].median()) if has_gaps else column)
+            if column[train].isna().any():
+                columns.append(column.isna())
+        else:
+            levels = pd.Index(column[train].dropna().unique()).sort_values()
+            categories.append(len(columns))
+            columns.append(levels.get_indexer(column) + 1)
+    return np.column_stack([np.asarray(column, np.float32) for column in columns]), categories
+
+
 def prepare_sales(sales: pd.DataFrame) -> Table:
-    """Date parts, category codes, medians with flags and the log price; validation is 2012."""
+    """The log price, from date parts and the other columns; validation is 2012."""
     y = np.log(sales.pop("SalePrice").to_numpy(float))
     dates = sales.pop("saledate")
     train = (dates < "2012-01-01").to_numpy()
-    columns = {part: getattr(dates.dt, part) for part in DATE_PARTS}
-    columns["week"] = dates.dt.isocalendar().week
-    columns["elapsed"] = (dates - pd.Timestamp(0)).dt.days
-    for name, column in sales.items():
-        if pd.api.types.is_numeric_dtype(column):
-            columns[name] = column.fillna(column[train].median())
-            if column[train].isna().any():
-                columns[f"{name}_na"] = column.isna()
-        else:
-            levels = pd.Index(column[train].dropna().unique()).sort_values()
-            columns[name] = levels.get_indexer(column) + 1
-    X = np.column_stack([np.asarray(column, np.float32) for column in columns.values()])
+    X, _ = encode(date_parts(dates).join(sales), train)
     return Table(X[train], y[train], X[~train], y[~train])
 
 

@@ -131,10 +131,10 @@ class ExtraTrees(Forest, _LibraryGrowth):
 
 
 class ScratchForest(Forest, _Growth):
-    """The from-scratch forest."""
+    """The from-scratch forest. `splitter: sets` is `best`, plus splits on sets of categories."""
 
     type: Literal["scratch_forest"]
-    splitter: Literal["best", "random"] = "best"
+    splitter: Literal["best", "random", "sets"] = "best"
 
 
 class GradientBoosting(Baggable):

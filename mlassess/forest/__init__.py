@@ -1,7 +1,9 @@
 """A random forest written from scratch; docs/forest.md explains how it works.
 
-To read it, follow a fit: `fitting`, `coding`, `sampling`, `grower`, `search`, `ranking`,
-`squared_error` or `gini`, and `partition`. `trees` holds the result and `predictor` walks it.
+To read it, follow a fit: `fitting`, `table`, `sampling`, `grower`, `problem` and `search`. A small
+node's cut comes from `small_node`; a larger one's from `screening`, `column`, `ranking` and
+`squared_error` or `gini`. `partition` carries it out. `trees` holds the result and `predictor`
+walks it.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -14,7 +14,7 @@ def draw_features(work: Workspace, n_drawn: int, n_more: int, start: int) -> int
     Nodes are visited left to right, so after a feature proves constant in the slice of the sample
     that ends at `constant_until`, just that node's descendants have a `start` below it.
     """
-    features, n_kept = work.features, np.uint64(0)
+    features, n_kept = work.shuffled, np.uint64(0)
     for place in range(np.uint64(n_drawn), np.uint64(n_drawn + n_more)):
         n_left = np.uint64(len(features)) - np.uint64(place)
         pick = np.uint64(place) + (_next_bits(work.random_state) * n_left >> np.uint64(32))

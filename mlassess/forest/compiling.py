@@ -47,6 +47,14 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(**options)(function))
 
 
+def pasted(function: Function) -> Function:
+    """As `inlined`, for a function with one caller that mostly calls others.
+
+    numba would compile all that it calls once more for it; pasted into the caller, it is quicker.
+    """
+    return cast(Function, njit(inline="always", **_OPTIONS)(function))
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written: numba would compile once for each kind of argument."""
     view = array.view()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +48,7 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
             n_jobs=effective_n_jobs(self.n_jobs),
             sample_weight=weights,
+            categorical=() if self.categorical_features is None else self.categorical_features,
             on_compile=_announce_compilation,
         )
         self.trees_ = fitted.trees
@@ -67,9 +69,10 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
 class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
     """A random forest that minimises squared error, with `RandomForestRegressor`'s parameters.
 
-    `splitter="random"` grows extremely randomised trees. X may hold NaN. After `fit` there are
-    `trees_`, `feature_importances_` and, with `oob_score`, `oob_score_` (R²) and `oob_prediction_`,
-    which is NaN for a row that every tree drew.
+    `splitter="random"` grows extremely randomised trees, and the columns whose indices are in
+    `categorical_features` may be split on sets of their values. X may hold NaN. After `fit` there
+    are `trees_`, `feature_importances_` and, with `oob_score`, `oob_score_` (R²) and
+    `oob_prediction_`, which is NaN for a row that every tree drew.
     """
 
     def __init__(
@@ -84,6 +87,7 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         oob_score: bool = False,
+        categorical_features: Sequence[int] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -96,6 +100,7 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
         self.bootstrap = bootstrap
         self.max_samples = max_samples
         self.oob_score = oob_score
+        self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -121,10 +126,10 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
 class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
     """A random forest that minimises Gini impurity, with `RandomForestClassifier`'s parameters.
 
-    `splitter="random"` grows extremely randomised trees, and `class_weight` is a dict or
-    "balanced". X may hold NaN. After `fit` there are `trees_`, `classes_`, `feature_importances_`
-    and, with `oob_score`, `oob_score_` (accuracy) and `oob_decision_function_`, which is NaN for a
-    row that every tree drew.
+    `splitter`, `categorical_features` and NaN are as in `ForestRegressor`, and `class_weight` is a
+    dict or "balanced". After `fit` there are `trees_`, `classes_`, `feature_importances_` and, with
+    `oob_score`, `oob_score_` (accuracy) and `oob_decision_function_`, which is NaN for a row that
+    every tree drew.
     """
 
     def __init__(
@@ -139,6 +144,7 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         bootstrap: bool = True,
         max_samples: int | float | None = None,
         oob_score: bool = False,
+        categorical_features: Sequence[int] | None = None,
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -152,6 +158,7 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         self.bootstrap = bootstrap
         self.max_samples = max_samples
         self.oob_score = oob_score
+        self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state

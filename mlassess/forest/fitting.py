@@ -1,6 +1,6 @@
 """Fitting a forest: code the table once, then grow one tree per task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from mlassess.forest.grower import grow_tree
 from mlassess.forest.nodes import Nodes, join
 from mlassess.forest.sampling import Sampler
 from mlassess.forest.settings import ForestSettings
+from mlassess.forest.table import Table
 from mlassess.forest.threads import map_in_threads
 from mlassess.forest.trees import Trees
 
@@ -34,25 +35,29 @@ def fit_forest(
     seed: int,
     n_jobs: int,
     sample_weight: Array | None = None,
+    categorical: Collection[int] = (),
     on_tree: Callable[[int], None] | None = None,
     on_compile: Callable[[], None] | None = None,
 ) -> FittedForest:
     """Fit X, float32 (n_rows, n_features) with NaN for missing, to y (n_rows,).
 
-    `n_classes` is 0 for regression; otherwise y holds classes from 0 to `n_classes - 1`. `on_tree`
-    gets the number of trees done, and `on_compile` is called before a compilation, both in the
-    calling thread. The result does not depend on `n_jobs`.
+    `n_classes` is 0 for regression; otherwise y holds classes from 0 to `n_classes - 1`. A column
+    in `categorical` may also be split on a set of values, if all are whole numbers from 0 to 255.
+    `on_tree` gets the number of trees done, and `on_compile` is called before a compilation, both
+    in the calling thread. The result does not depend on `n_jobs`.
     """
     X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
     _check_table(X, y, n_classes)
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+    _check_categorical(categorical, X.shape[1], settings)
     compile_seconds = time_compilation(_use_every_kernel, on_compile)
-    trees, in_bag, importances = _fit(X, y, weights, settings, n_classes, seed, n_jobs, on_tree)
-    return FittedForest(trees, in_bag, importances, compile_seconds)
+    table = code_table(X, set(categorical), n_jobs)
+    grown = _grow_forest(table, y, weights, settings, n_classes, seed, n_jobs, on_tree)
+    return FittedForest(*grown, compile_seconds)
 
 
-def _fit(
-    X: Array,
+def _grow_forest(
+    table: Table,
     y: Array,
     weights: Array | None,
     settings: ForestSettings,
@@ -61,9 +66,9 @@ def _fit(
     n_jobs: int,
     on_tree: Callable[[int], None] | None,
 ) -> tuple[Trees, Array | None, Array]:
-    n_rows, n_features = X.shape
+    n_rows, n_features = table.bins.shape
     rules = settings.rules(n_rows, n_features, n_classes)
-    codes, levels = code_table(X, n_jobs)
+    rules = rules._replace(category_sets=bool(table.features["is_category"].any()))
     sampler = Sampler(y, weights, settings.n_draws(n_rows) if settings.bootstrap else None)
     bag_shape = (settings.n_estimators, (n_rows + 7) // 8)
     in_bag = np.empty(bag_shape, np.uint8) if settings.bootstrap else None
@@ -75,7 +80,7 @@ def _fit(
             drawn = np.zeros(n_rows, np.bool_)
             drawn[sample.rows] = True
             in_bag[index] = np.packbits(drawn, bitorder="little")
-        return grow_tree(codes, levels, rules, sample, int(rng.integers(1, 2**63)))
+        return grow_tree(table, rules, sample, int(rng.integers(1, 2**63)))
 
     grown = map_in_threads(grow, range(settings.n_estimators), n_jobs, on_tree)
     trees = Trees(join([nodes for nodes, _ in grown]), n_features, max(1, int(n_classes)))
@@ -84,7 +89,8 @@ def _fit(
 
 def _use_every_kernel() -> None:
     X = np.eye(2, dtype=np.float32)
-    trees, _, _ = _fit(X, np.arange(2.0), None, ForestSettings(n_estimators=1), 0, 0, 1, None)
+    table, settings = code_table(X, (), 1), ForestSettings(n_estimators=1)
+    trees, _, _ = _grow_forest(table, np.arange(2.0), None, settings, 0, 0, 1, None)
     trees.predict(X)
 
 
@@ -101,6 +107,14 @@ def _check_table(X: Array, y: Array, n_classes: int) -> None:
         raise ValueError("y holds NaN, infinity or a value beyond 1e100")
     if n_classes and not np.all((y >= 0) & (y < n_classes) & (y == np.floor(y))):
         raise ValueError(f"y must hold classes from 0 to {n_classes - 1}")
+
+
+def _check_categorical(columns: Collection[int], n_features: int, settings: ForestSettings) -> None:
+    for column in columns:
+        if isinstance(column, bool | np.bool_) or column not in range(n_features):
+            raise ValueError(f"categorical features are 0 to {n_features - 1}, not {column!r}")
+    if len(columns) and settings.splitter == "random":
+        raise ValueError("splits on sets of categories need splitter='best'")
 
 
 def checked_weights(sample_weight: Array, n_rows: int) -> Array:

@@ -1,15 +1,18 @@
-"""The best cut by Gini impurity, at a cost per row that does not grow with the classes."""
+"""The best cut by Gini impurity, at a cost per row that does not grow with the classes.
+
+A side's *score* is the sum of its classes' squared weights, over its own weight. A cut gains the
+scores of its two sides, less that of the node.
+"""
 
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.sampling import Sample
-from mlassess.forest.squared_error import MARGIN
+from mlassess.forest.problem import MARGIN, Node
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def weigh_classes(node: Sample, class_weights: Array) -> tuple[int, float]:
+def weigh_classes(node: Node, class_weights: Array) -> tuple[int, float]:
     """Fill `class_weights`, and return how many classes the node holds, and a scale for its gain.
 
     If they are just two, a and b, a gain in Gini is 2 / (a - b)² times that in squared error.
@@ -26,13 +29,7 @@ def weigh_classes(node: Sample, class_weights: Array) -> tuple[int, float]:
 
 @inlined
 def best_cut(
-    work: Workspace,
-    n_entries: int,
-    n_ranks: int,
-    node: Sample,
-    weight: float,
-    min_leaf: int,
-    best: float,
+    work: Workspace, n_entries: int, n_ranks: int, node: Node, min_leaf: int, best: float
 ) -> tuple[float, int]:
     """The gain and the highest rank on the left, or -1 if no cut beats `best`.
 
@@ -40,7 +37,7 @@ def best_cut(
     top down to it. The other side is the rest of the node, so the common code's rows are not read.
     """
     ranks, places = work.column.ranks, work.column.places
-    weights, targets = node.weights, node.targets
+    weights, targets, weight = node.weights, node.targets, node.weight
     common = ranks[n_entries - 1]
     n_sorted = n_entries - 1
     n_below = _sort_by_rank(ranks[:n_sorted], common, work.rank_ends[:n_ranks], work.order)

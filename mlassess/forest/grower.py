@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from mlassess.forest import gini, squared_error
-from mlassess.forest.coding import Codes, Levels
+from mlassess.forest import category_sets, gini
 from mlassess.forest.compiling import Array, inlined, int64, kernel
-from mlassess.forest.nodes import SPLIT, Nodes
+from mlassess.forest.nodes import SET_BYTES, SPLIT, Nodes
 from mlassess.forest.partition import partition
+from mlassess.forest.problem import BY_SET, Node, measure, no_choice
 from mlassess.forest.sampling import Sample
-from mlassess.forest.search import Node, find_split, no_choice
+from mlassess.forest.search import find_split
 from mlassess.forest.settings import Rules
+from mlassess.forest.table import Table
 from mlassess.forest.workspace import Workspace
 
 
-def grow_tree(
-    codes: Codes, levels: Levels, rules: Rules, sample: Sample, seed: int
-) -> tuple[Nodes, Array]:
+def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[Nodes, Array]:
     """One tree, and the gain (n_features,) of its splits on each feature. Reorders `sample`."""
-    n_rows, n_features, n_classes = len(sample.rows), len(codes.widths), rules.n_classes
+    n_rows, n_classes = len(sample.rows), rules.n_classes
     most_leaves = n_rows // rules.min_leaf + 1
     tree = Nodes(
         roots=np.empty(1, np.int32),
@@ -26,50 +25,52 @@ def grow_tree(
         leaf_values=np.empty(n_classes + n_rows),
         leaf_starts=np.empty(n_classes + most_leaves + 1, np.uint32),
         leaf_classes=np.empty(n_classes + n_rows, np.uint32),
+        category_sets=np.empty(most_leaves * SET_BYTES * rules.category_sets, np.uint8),
     )
     # Leaf k serves every node that holds class k alone.
     tree.leaf_values[:n_classes] = 1
     tree.leaf_classes[:n_classes] = np.arange(n_classes)
     tree.leaf_starts[: n_classes + 1] = np.arange(n_classes + 1)
 
-    gains = np.zeros(n_features)
-    work = Workspace.allocate(n_rows, n_features, levels.most, n_classes, seed)
-    n_splits, n_leaves = grow(codes, levels, rules, sample, work, tree, gains)
+    gains = np.zeros(len(table.features))
+    work = Workspace.allocate(table, n_rows, rules, seed)
+    n_splits, n_leaves, n_sets = grow(table, rules, sample, work, tree, gains)
     n_values = tree.leaf_starts[n_leaves] if n_classes else n_leaves
-    sparse_sizes = (n_leaves + 1, n_values) if n_classes > 1 else (0, 0)
-    sizes = (1, n_splits, n_splits, n_values, *sparse_sizes)
-    return Nodes(*(array[:size].copy() for array, size in zip(tree, sizes, strict=True))), gains
+    return Nodes(
+        roots=tree.roots,
+        splits=tree.splits[:n_splits].copy(),
+        missing_left=tree.missing_left[:n_splits].copy(),
+        leaf_values=tree.leaf_values[:n_values].copy(),
+        leaf_starts=tree.leaf_starts[: n_leaves + 1 if n_classes > 1 else 0].copy(),
+        leaf_classes=tree.leaf_classes[: n_values if n_classes > 1 else 0].copy(),
+        category_sets=tree.category_sets[: n_sets * SET_BYTES].copy(),
+    ), gains
 
 
 @kernel
 def grow(
-    codes: Codes,
-    levels: Levels,
-    rules: Rules,
-    sample: Sample,
-    work: Workspace,
-    tree: Nodes,
-    gains: Array,
-) -> tuple[int, int]:
-    """Fill `tree` and `gains`, and return the numbers of splits and leaves."""
-    n_splits, n_leaves = 0, rules.n_classes
-    start, end, depth, parent, is_left = 0, len(sample.rows), 0, -1, False
-    n_waiting = 0
+    table: Table, rules: Rules, sample: Sample, work: Workspace, tree: Nodes, gains: Array
+) -> tuple[int, int, int]:
+    """Fill `tree` and `gains`, and return the numbers of splits, leaves and sets."""
+    n_splits, n_leaves, n_sets, n_waiting = 0, rules.n_classes, 0, 0
+    start, end, depth, parent, is_left = int64(0), len(sample.rows), 0, -1, False
     while True:
-        part = Sample(sample.rows[start:end], sample.weights[start:end], sample.targets[start:end])
-        weight, mean, impure = squared_error.centre(part.weights, part.targets, work.terms)
+        node = measure(sample, start, end)
         n_present, gain_scale = 0, 1.0
-        if rules.n_classes and impure:
-            n_present, gain_scale = gini.weigh_classes(part, work.class_weights)
+        if rules.n_classes and not node.is_pure:
+            n_present, gain_scale = gini.weigh_classes(node, work.class_weights)
         choice = no_choice()
-        if impure and depth < rules.max_depth and end - start >= rules.min_split:
-            choice = find_split(
-                codes, levels, rules, Node(part, start, weight, n_present > 2), work
-            )
+        if not node.is_pure and depth < rules.max_depth and end - start >= rules.min_split:
+            work.last_read[0] = -1
+            choice = find_split(table, rules, node, n_present > 2, work)
 
         if choice.feature >= 0:
             _link(tree, parent, is_left, n_splits)
-            n_left, threshold, missing_left = partition(codes, levels, choice, part, work)
+            n_left, threshold, missing_left = partition(table, choice, node, work)
+            if choice.last_left == BY_SET:
+                bits = tree.category_sets[n_sets * SET_BYTES : (n_sets + 1) * SET_BYTES]
+                missing_left = category_sets.save(table, choice, work, bits)
+                n_sets += 1
             split = tree.splits[n_splits]
             split["feature"], split["threshold"] = choice.feature, threshold
             tree.missing_left[n_splits] = missing_left
@@ -82,17 +83,14 @@ def grow(
             n_splits += 1
             continue
 
-        if rules.n_classes and not impure:
-            _link(tree, parent, is_left, ~int64(part.targets[0]))
+        if rules.n_classes and node.is_pure:
+            _link(tree, parent, is_left, ~int64(node.targets[0]))
         else:
             _link(tree, parent, is_left, ~n_leaves)
-            if rules.n_classes:
-                _store_shares(tree, n_leaves, work.class_weights, weight)
-            else:
-                tree.leaf_values[n_leaves] = mean
+            _store_leaf(tree, n_leaves, node, work.class_weights)
             n_leaves += 1
         if n_waiting == 0:
-            return n_splits, n_leaves
+            return n_splits, n_leaves, n_sets
         n_waiting -= 1
         right = work.waiting[n_waiting]
         start, end, is_left = end, int64(right["end"]), False
@@ -110,10 +108,14 @@ def _link(tree: Nodes, parent: int, is_left: bool, node: int) -> None:
 
 
 @inlined
-def _store_shares(tree: Nodes, leaf: int, class_weights: Array, weight: float) -> None:
+def _store_leaf(tree: Nodes, leaf: int, node: Node, class_weights: Array) -> None:
+    """The node's mean, or the share of each class that it holds."""
+    if len(class_weights) == 0:
+        tree.leaf_values[leaf] = node.origin + node.shift
+        return
     entry = int64(tree.leaf_starts[leaf])
     for label, class_weight in enumerate(class_weights):
         if class_weight > 0:
-            tree.leaf_classes[entry], tree.leaf_values[entry] = label, class_weight / weight
+            tree.leaf_classes[entry], tree.leaf_values[entry] = label, class_weight / node.weight
             entry += 1
     tree.leaf_starts[leaf + 1] = entry

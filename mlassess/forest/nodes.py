@@ -12,10 +12,14 @@ from mlassess.forest.compiling import Array
 
 # A row goes left when x[feature] <= threshold. Sixteen bytes, so a step reads one cache line.
 SPLIT = np.dtype([("feature", "<u4"), ("threshold", "<f4"), ("left", "<i4"), ("right", "<i4")])
+# A threshold of NaN marks a split on a set: the k-th such split owns the k-th SET_BYTES of
+# `category_sets`. A whole number v from 0 to 255 goes left if bit v % 8 of byte v // 8 is set, and
+# any other value goes where NaN does.
+SET_BYTES = 32
 
 
 class Nodes(NamedTuple):
-    """With one output, leaf `i` predicts `leaf_values[i]` and the last two arrays are empty.
+    """With one output, leaf `i` predicts `leaf_values[i]` and the other leaf arrays are empty.
 
     With more, its entries are `leaf_starts[i]:leaf_starts[i + 1]` of `leaf_classes` and
     `leaf_values`, and any other class has probability 0. Splits may share a leaf, and all those
@@ -28,6 +32,7 @@ class Nodes(NamedTuple):
     leaf_values: Array
     leaf_starts: Array
     leaf_classes: Array
+    category_sets: Array
 
 
 DTYPES = {
@@ -37,6 +42,7 @@ DTYPES = {
     "leaf_values": np.dtype("<f8"),
     "leaf_starts": np.dtype("<u4"),
     "leaf_classes": np.dtype("<u4"),
+    "category_sets": np.dtype("u1"),
 }
 
 
@@ -47,7 +53,7 @@ def count_leaves(nodes: Nodes) -> int:
 def join(parts: list[Nodes]) -> Nodes:
     """The trees of all the parts, renumbered."""
     joined = Nodes(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-    if max(map(len, joined)) > np.iinfo(np.int32).max:
+    if max(len(joined.splits), len(joined.leaf_values)) > np.iinfo(np.int32).max:
         raise ValueError("the forest has over 2**31 nodes; use fewer trees or larger leaves")
     n_roots = n_splits = n_leaves = n_values = 0
     leaf_starts = [parts[0].leaf_starts[:1]]
@@ -73,7 +79,8 @@ def check(nodes: Nodes, n_features: int, n_outputs: int) -> None:
     require(len(nodes.missing_left) == len(splits), "missing_left has the wrong length")
     require(np.all(nodes.missing_left <= 1), "missing_left holds more than 0 and 1")
     require(np.all(splits["feature"] < n_features), "a split uses a feature that does not exist")
-    require(not np.isnan(splits["threshold"]).any(), "a threshold is NaN")
+    n_sets = np.count_nonzero(np.isnan(splits["threshold"]))
+    require(len(nodes.category_sets) == n_sets * SET_BYTES, "a NaN threshold lacks its set")
     _check_leaves(nodes, n_outputs)
     for links in (roots, splits["left"], splits["right"]):
         inside = (-count_leaves(nodes) <= links) & (links < len(splits))

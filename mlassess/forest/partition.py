@@ -2,40 +2,43 @@
 
 import numpy as np
 
-from mlassess.forest import ranking
-from mlassess.forest.coding import Codes, Levels
 from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.problem import BY_SET, Choice, Node
 from mlassess.forest.sampling import Sample
-from mlassess.forest.search import Choice
+from mlassess.forest.table import Table, level, read_codes
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def partition(
-    codes: Codes, levels: Levels, choice: Choice, node: Sample, work: Workspace
-) -> tuple[int, float, bool]:
+def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tuple[int, float, bool]:
     """Put the left child's rows first. Returns their number, the threshold and NaN's side."""
-    n_rows, missing = len(node.rows), levels.missing_codes[choice.feature]
-    row_codes = work.row_codes[:n_rows]
-    ranking.read(codes, choice.feature, node.rows, row_codes)
+    n_rows, missing = len(node.rows), table.features[choice.feature]["missing_code"]
+    codes, goes_left = work.row_codes[:n_rows], work.column.ranks[:n_rows]
+    if work.last_read[0] != choice.feature:
+        read_codes(table, choice.feature, node.rows, codes)
+
+    if choice.last_left == BY_SET:
+        for place in range(n_rows):
+            goes_left[place] = work.best_set[codes[place]]
+        return _move(node, goes_left, work.spare), np.nan, choice.missing_left
+
     first_right, any_missing = 2**31, False
-    goes_left = work.column.ranks[:n_rows]
     for place in range(n_rows):
-        code = int64(row_codes[place])
+        code = int64(codes[place])
         left = (code <= choice.last_left) | ((code == missing) & choice.missing_left)
         goes_left[place] = left
         first_right = min(first_right, code + (int64(left) << 32))
         any_missing |= code == missing
     n_left = _move(node, goes_left, work.spare)
 
-    values = levels.values[levels.starts[choice.feature] :]
     threshold = choice.threshold
     if choice.last_left < 0:  # NaN alone goes left
         threshold = -np.inf
     elif first_right == missing:  # NaN alone goes right
         threshold = np.inf
     elif np.isnan(threshold):
-        low, high = np.float64(values[choice.last_left]), np.float64(values[first_right])
+        low = level(table, choice.feature, choice.last_left)
+        high = level(table, choice.feature, first_right)
         halfway = np.float64(np.float32((low + high) / 2))
         threshold = halfway if halfway < high else low
     # With no NaN to learn from, a later one follows the majority.
@@ -43,7 +46,7 @@ def partition(
 
 
 @inlined
-def _move(node: Sample, goes_left: Array, spare: Sample) -> int:
+def _move(node: Node, goes_left: Array, spare: Sample) -> int:
     """Rows keep their order on each side, so columns are always read forwards."""
     n_left = n_right = np.uint64(0)
     for place in range(len(goes_left)):

@@ -1,4 +1,4 @@
-"""Reading a feature for a node's rows, and numbering its codes from 0 again without sorting.
+"""Numbering the codes of a node's rows from 0 again, without sorting.
 
 A node of 50 rows may hold codes scattered up to 400,000. Ranks keep their order and are few, so
 that the buckets that come next are few too. Ranks may have gaps.
@@ -6,33 +6,12 @@ that the buckets that come next are few too. Ranks may have gaps.
 
 import numpy as np
 
-from mlassess.forest.coding import Codes
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import count_ones
+from mlassess.forest.table import Table, level
 from mlassess.forest.workspace import Bitset, Column
 
 ONE = np.uint64(1)
-
-
-@inlined
-def read(codes: Codes, feature: int, rows: Array, row_codes: Array) -> None:
-    """Fill `row_codes` from the copy of the table that suits a node of this size."""
-    width = codes.widths[feature]
-    start, stride = codes.column_starts[feature], 1
-    if len(rows) <= codes.small_node:
-        start, stride = codes.row_starts[feature], codes.row_bytes >> (width >> 1)
-    if width == 1:
-        _read(codes.as_uint8, start, stride, rows, row_codes)
-    elif width == 2:
-        _read(codes.as_uint16, start, stride, rows, row_codes)
-    else:
-        _read(codes.as_uint32, start, stride, rows, row_codes)
-
-
-@inlined
-def _read(view: Array, start: int, stride: int, rows: Array, row_codes: Array) -> None:
-    for place in range(len(rows)):
-        row_codes[place] = view[np.uint64(start + stride * int64(rows[place]))]
 
 
 @inlined
@@ -75,10 +54,12 @@ def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) 
 
 
 @inlined
-def rank_by_threshold(codes: Array, values: Array, threshold: float, ranks: Array) -> int:
+def rank_by_threshold(
+    table: Table, feature: int, codes: Array, threshold: float, ranks: Array
+) -> int:
     """For a random split, which may cut in one place only: 0 up to it, 1 above and 2 for NaN."""
     for entry in range(len(codes)):
-        value = values[codes[entry]]
+        value = level(table, feature, int64(codes[entry]))
         ranks[entry] = int64(value > threshold) + 2 * int64(np.isnan(value))
     return 3
 

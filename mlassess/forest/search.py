@@ -1,121 +1,66 @@
 """The search for one node's split, over a random subset of the features."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from mlassess.forest import chance, gini, ranking, squared_error, tiny
-from mlassess.forest.coding import Codes, Levels
-from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.machine import LANES
-from mlassess.forest.sampling import Sample
+from mlassess.forest import category_sets, chance, column, screening, small_node
+from mlassess.forest.compiling import Array, int64, pasted
+from mlassess.forest.problem import MARGIN, Choice, Node, no_choice
 from mlassess.forest.settings import Rules
-from mlassess.forest.workspace import Workspace
+from mlassess.forest.table import Table
+from mlassess.forest.workspace import SMALL_NODE, Workspace
 
 
-class Node(NamedTuple):
-    sample: Sample
-    start: int  # where its slice of the tree's sample starts
-    weight: float
-    by_gini: bool  # only with three classes or more; two are cut as numbers would be
+@pasted
+def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Workspace) -> Choice:
+    """Try `max_features` features, and go on drawing for as long as all have been constant.
 
-
-class Choice(NamedTuple):
-    feature: int  # -1 for no split
-    gain: float
-    last_left: int  # the highest code that goes left, NaN aside
-    missing_left: bool
-    threshold: float  # NaN for halfway to the next value in the node
-
-
-@inlined
-def no_choice() -> Choice:
-    # Any cut beats this, even one of no gain, which may uncover an interaction below it.
-    return Choice(-1, -1.0, 0, False, np.nan)
-
-
-@inlined
-def find_split(codes: Codes, levels: Levels, rules: Rules, node: Node, work: Workspace) -> Choice:
-    """Try `max_features` features, and go on drawing for as long as all have been constant."""
-    rows, best = node.sample.rows, no_choice()
-    is_tiny = len(rows) <= LANES and levels.most <= tiny.MOST_LEVELS
-    is_tiny &= not (node.by_gini or rules.random_splits)
-    work.keys[:] = tiny.NO_KEY
-    n_drawn, any_varied = 0, False
-    while not any_varied and n_drawn < len(work.features):
+    `by_gini` is for three classes or more; two are cut as numbers would be.
+    """
+    best, n_rows = no_choice(), len(node.rows)
+    n_drawn, any_varied = int64(0), False
+    while not any_varied and n_drawn < len(table.features):
         # Every cut of two rows is the same cut, so one feature that varies is enough.
-        n_more = 1 if n_drawn or len(rows) == 2 else rules.max_features
-        for turn in range(chance.draw_features(work, n_drawn, n_more, node.start)):
-            feature = int64(work.drawn[turn])
-            if is_tiny and levels.missing_codes[feature] < 0:
-                varies = tiny.read_keys(codes, feature, rows, work.keys)
-                if varies:
-                    gain, cut = tiny.best_cut(
-                        work, len(rows), node.weight, rules.min_leaf, best.gain
-                    )
-                    if cut >= 0:
-                        best = Choice(feature, gain, cut, False, np.nan)
-            else:
-                row_codes = work.row_codes[: len(rows)]
-                ranking.read(codes, feature, rows, row_codes)
-                lowest, highest = ranking.code_range(row_codes)
-                varies = lowest < highest
-                if varies:
-                    best = _try_column(levels, feature, lowest, highest, rules, node, work, best)
-            if not varies:
-                work.constant_until[feature] = node.start + len(rows)
-            any_varied |= varies
+        n_more = 1 if n_drawn or n_rows == 2 else rules.max_features
+        features = work.drawn[: chance.draw_features(work, n_drawn, n_more, node.start)]
         n_drawn += n_more
-    return best
-
-
-@inlined
-def _try_column(
-    levels: Levels,
-    feature: int,
-    lowest: int,
-    highest: int,
-    rules: Rules,
-    node: Node,
-    work: Workspace,
-    best: Choice,
-) -> Choice:
-    """The better of `best` and the best cut of the feature now in `work.row_codes`."""
-    n_rows = len(node.sample.rows)
-    n_entries = ranking.list_entries(work.row_codes[:n_rows], work.column)
-    codes, ranks = work.column.codes[:n_entries], work.column.ranks[:n_entries]
-    missing, threshold = levels.missing_codes[feature], np.nan
-    if rules.random_splits:
-        values = levels.values[levels.starts[feature] :]
-        top = _highest_code(codes, codes, highest, missing)
-        low, high = np.float64(values[lowest]), np.float64(values[top])
-        threshold = chance.draw_threshold(low, high, work.random_state)
-        n_ranks = ranking.rank_by_threshold(codes, values, threshold, ranks)
-    else:
-        n_ranks = ranking.rank(codes, lowest, highest, work.bitset, ranks)
-
-    # NaN has the top rank, so it goes right. If the node has any, try again with it at the bottom.
-    for missing_left in range(2 if highest == missing else 1):
-        if missing_left:
-            for entry in range(n_entries):
-                ranks[entry] = 0 if codes[entry] == missing else ranks[entry] + 1
-        limits = node.weight, rules.min_leaf, best.gain
-        if node.by_gini:
-            gain, cut = gini.best_cut(work, n_entries, n_ranks, node.sample, *limits)
+        if n_rows <= SMALL_NODE and not (by_gini or rules.random_splits):
+            best = small_node.search(table, features, node, rules.min_leaf, work, best)
         else:
-            gain, cut = squared_error.best_cut(work, n_entries, n_ranks, n_rows, *limits)
-        if cut >= 0:
-            last_left = _highest_code(codes, ranks, cut, missing)
-            best = Choice(feature, gain, last_left, missing_left == 1, threshold)
+            best = _search_with_bounds(table, features, rules, node, by_gini, work)
+
+        for turn in range(len(features)):
+            any_varied |= work.varies[turn]
+            work.constant_until[features[turn]] = (not work.varies[turn]) * (node.start + n_rows)
+        if rules.category_sets and not by_gini:
+            best = category_sets.search(table, features, node, rules.min_leaf, work, best)
     return best
 
 
-@inlined
-def _highest_code(codes: Array, ranks: Array, cut: int, missing: int) -> int:
-    """Among the entries ranked up to `cut`, NaN aside; -1 if there is none."""
-    highest = np.int32(-1)
-    for entry in range(len(codes)):
-        code = np.int32(codes[entry])
-        counts = (ranks[entry] <= np.uint32(cut)) & (code != np.int32(missing))
-        highest = max(highest, code if counts else np.int32(-1))
-    return int64(highest)
+@pasted
+def _search_with_bounds(
+    table: Table, features: Array, rules: Rules, node: Node, by_gini: bool, work: Workspace
+) -> Choice:
+    """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
+    bounds = work.bounds[: len(features)]
+    bounds[:] = screening.UNKNOWN
+    if len(node.rows) > SMALL_NODE and not rules.random_splits:
+        screening.bound_gains(table, features, node, by_gini, work)
+
+    # The likeliest winner goes first, since its gain rules out the most.
+    favourite, highest = 0, -np.inf
+    for turn in range(len(features)):
+        if highest < bounds[turn] < screening.UNKNOWN:
+            favourite, highest = turn, bounds[turn]
+
+    best, best_turn = no_choice(), 0
+    for step in range(len(features)):
+        turn = favourite if step == 0 else step - (step <= favourite)
+        work.varies[turn] = bounds[turn] != screening.CONSTANT
+        if bounds[turn] >= best.gain:
+            to_beat = best.gain / MARGIN**2 if turn < best_turn else best.gain
+            work.varies[turn], choice = column.search(
+                table, int64(features[turn]), rules, node, by_gini, work, to_beat
+            )
+            if choice.feature >= 0:
+                best, best_turn = choice, turn
+    return best

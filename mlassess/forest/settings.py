@@ -15,6 +15,7 @@ class Rules(NamedTuple):
     min_split: int
     max_features: int
     random_splits: bool
+    category_sets: bool = False
 
 
 @dataclass(frozen=True)

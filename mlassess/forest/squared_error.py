@@ -2,40 +2,15 @@
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.compiling import inlined, int64
 from mlassess.forest.machine import add_record
-from mlassess.forest.workspace import Workspace
-
-# A gain must beat the best by more than rounding can, so that ties go to the first one found.
-MARGIN = 1 + 1e-11
-
-
-@inlined
-def centre(weights: Array, targets: Array, terms: Array) -> tuple[float, float, bool]:
-    """Fill `terms`, and return the node's weight, its mean and whether its targets differ."""
-    origin = targets[0]  # Differences keep their precision when all targets are near 1e12.
-    weight = total = 0.0
-    differ = False
-    for place in range(len(weights)):
-        weight += weights[place]
-        total += weights[place] * (targets[place] - origin)
-        differ |= targets[place] != origin
-    shift = total / weight
-    for place in range(len(weights)):
-        terms[place]["weight"] = weights[place]
-        terms[place]["residual"] = weights[place] * (targets[place] - origin - shift)
-    return weight, origin + shift, differ
+from mlassess.forest.problem import MARGIN, Node, terms
+from mlassess.forest.workspace import Workspace, clear
 
 
 @inlined
 def best_cut(
-    work: Workspace,
-    n_entries: int,
-    n_ranks: int,
-    n_rows: int,
-    weight: float,
-    min_leaf: int,
-    best: float,
+    work: Workspace, n_entries: int, n_ranks: int, node: Node, min_leaf: int, best: float
 ) -> tuple[float, int]:
     """The gain and the highest rank on the left, or -1 if no cut beats `best`.
 
@@ -44,10 +19,10 @@ def best_cut(
     """
     buckets, ranks, places = work.buckets, work.column.ranks, work.column.places
     for entry in range(n_entries - 1):
-        add_record(buckets, ranks[entry], work.terms, places[entry])
+        add_record(buckets, ranks[entry], terms(node, places[entry]))
 
-    cut, common = -1, int64(ranks[n_entries - 1])
-    fewest, most = np.float64(min_leaf), np.float64(n_rows - min_leaf)
+    cut, common, weight = -1, int64(ranks[n_entries - 1]), node.weight
+    fewest, most = np.float64(min_leaf), np.float64(len(node.rows) - min_leaf)
     bar = best * MARGIN / weight
     # Buckets join a side from the bottom up to the common code, then from the top down to it.
     for rank, step in ((0, 1), (n_ranks - 1, -1)):
@@ -57,16 +32,11 @@ def best_cut(
             count += bucket["count"]
             side += bucket["weight"]
             total += bucket["residual"]
-            _empty(bucket)
+            clear(bucket)
             product = side * (weight - side)
             if total * total > bar * product and fewest <= count <= most and product > 0:
                 best, cut = total * total / product * weight, min(rank, rank + step)
                 bar = best * MARGIN / weight
             rank += step
-    _empty(buckets[common])  # A random split ranks other codes with the common one.
+    clear(buckets[common])  # A random split ranks other codes with the common one.
     return best, cut
-
-
-@inlined
-def _empty(bucket: Array) -> None:
-    bucket["count"] = bucket["weight"] = bucket["residual"] = bucket["padding"] = 0

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mlassess.forest.compiling import Array, read_only
-from mlassess.forest.nodes import DTYPES, SPLIT, Nodes, check, join, require
-from mlassess.forest.predictor import Walk, add_trees
+from mlassess.forest.nodes import DTYPES, SET_BYTES, SPLIT, Nodes, check, join, require
+from mlassess.forest.predictor import Walk, add_trees, transpose
 from mlassess.forest.threads import map_in_threads
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**23
 _NO_BAGS = np.empty((0, 0), np.uint8)
+_NO_SETS = np.empty(0, np.uint8)
 
 
 class Split(NamedTuple):
-    """A row goes to the node `left` when its feature is at most `threshold`."""
+    """A row goes `left` if its feature is in `categories`, or without them at most `threshold`."""
 
     feature: int
     threshold: float
@@ -56,7 +58,7 @@ class Trees:
         splits["left"] = node_of[tree.children_left[at]]
         splits["right"] = node_of[tree.children_right[at]]
         missing_left = (tree.missing_go_to_left[at] != 0).astype(np.uint8)
-        nodes = Nodes(node_of[:1].copy(), splits, missing_left, *leaf_arrays)
+        nodes = Nodes(node_of[:1].copy(), splits, missing_left, *leaf_arrays, _NO_SETS)
         return cls(nodes, int(tree.n_features), values.shape[1])
 
     @classmethod
@@ -73,6 +75,7 @@ class Trees:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """The inverse of `to_arrays`. Raises ValueError for anything that it could not give."""
+        arrays = {"category_sets": _NO_SETS, **arrays}
         for name in ("shape", *DTYPES):
             require(name in arrays, f"{name} is missing")
         shape = np.asarray(arrays["shape"])
@@ -90,7 +93,12 @@ class Trees:
         if node < 0:
             return None
         feature, threshold, left, right = self.nodes.splits[node].tolist()
-        return Split(feature, threshold, bool(self.nodes.missing_left[node]), left, right)
+        split = Split(feature, threshold, bool(self.nodes.missing_left[node]), left, right)
+        if not np.isnan(threshold):
+            return split
+        bits = self.nodes.category_sets.reshape(-1, SET_BYTES)[self._set_numbers[node]]
+        members = np.flatnonzero(np.unpackbits(bits, bitorder="little"))
+        return split._replace(threshold=0.0, categories=tuple(members.tolist()))
 
     def predict(self, X: Array, n_jobs: int = 1) -> Array:
         """The mean over the trees, (n_rows, n_outputs)."""
@@ -110,10 +118,9 @@ class Trees:
         """Each tree's prediction, (n_trees, n_rows, n_outputs)."""
         each = np.zeros((self.n_trees, len(X), self.n_outputs))
 
-        def predict_batch(batch: Array, rows: slice) -> None:
+        def predict_batch(columns: Array, rows: slice) -> None:
             for tree, totals in enumerate(each):
-                alone = self.nodes._replace(roots=self.nodes.roots[tree : tree + 1])
-                _add(alone, batch, totals[rows], _NO_BAGS, totals[:0])
+                self._add(slice(tree, tree + 1), columns, totals[rows], _NO_BAGS, totals[:0])
 
         self._in_batches(predict_batch, X, n_jobs)
         return each
@@ -122,9 +129,9 @@ class Trees:
         mean = np.zeros((len(X), self.n_outputs))
         oob_mean = np.zeros((len(X) if len(in_bag) else 0, self.n_outputs))
 
-        def predict_batch(batch: Array, rows: slice) -> None:
+        def predict_batch(columns: Array, rows: slice) -> None:
             bags = in_bag[:, rows.start // 8 : rows.stop // 8]
-            oob_counts = _add(self.nodes, batch, mean[rows], bags, oob_mean[rows])
+            oob_counts = self._add(slice(None), columns, mean[rows], bags, oob_mean[rows])
             mean[rows] /= self.n_trees
             oob_mean[rows] /= np.where(oob_counts, oob_counts, np.nan)[:, None]
 
@@ -136,21 +143,41 @@ class Trees:
         if X.ndim != 2 or X.shape[1] != self.n_features:
             raise ValueError(f"X has shape {X.shape}; the trees need {self.n_features} columns")
         # A batch stays in the cache while the trees pass, and starts on a byte of `in_bag`.
-        size = 8 * max(8, _BATCH_BYTES // (32 * max(self.n_features, 64)))
+        most = max(256, _BATCH_BYTES // (4 * max(self.n_features, 64)))
+        n_batches = max(1, n_jobs) * (len(X) // (most * max(1, n_jobs)) + 1)
+        size = max(256, len(X) // n_batches) // 16 * 16 + 24
 
         def run(start: int) -> None:
             rows = slice(start, start + size)
-            task(read_only(np.ascontiguousarray(X[rows], np.float32)), rows)
+            task(_by_columns(X[rows]), rows)
 
         map_in_threads(run, range(0, len(X), size), n_jobs)
 
+    def _add(
+        self, trees: slice, columns: Array, totals: Array, in_bag: Array, oob_totals: Array
+    ) -> Array:
+        """Call the kernel with its scratch space, and return the out-of-bag counts."""
+        nodes = Nodes(*map(read_only, self.nodes._replace(roots=self.nodes.roots[trees])))
+        oob_counts, walk = np.zeros(len(oob_totals), np.int64), Walk.allocate(len(totals))
+        set_numbers = read_only(self._set_numbers)
+        add_trees(nodes, set_numbers, columns, totals, in_bag.copy(), oob_totals, oob_counts, walk)
+        return oob_counts
 
-def _add(nodes: Nodes, X: Array, totals: Array, in_bag: Array, oob_totals: Array) -> Array:
-    """Call the kernel with its scratch space, and return the out-of-bag counts."""
-    oob_counts = np.zeros(len(oob_totals), np.int64)
-    frozen = Nodes(*map(read_only, nodes))
-    add_trees(frozen, X, totals, in_bag.copy(), oob_totals, oob_counts, Walk.allocate(len(X)))
-    return oob_counts
+    @cached_property
+    def _set_numbers(self) -> Array:
+        """For each split on a set, which set; empty if there is none."""
+        if not len(self.nodes.category_sets):
+            return np.empty(0, np.int32)
+        return np.cumsum(np.isnan(self.nodes.splits["threshold"]), dtype=np.int32) - np.int32(1)
+
+
+def _by_columns(X: Array) -> Array:
+    columns = np.empty(X.shape[::-1], np.float32)
+    if X.dtype == np.float32 and X.flags.c_contiguous:
+        transpose(read_only(X), columns)
+    else:
+        columns[:] = X.T
+    return columns
 
 
 def _round_down(thresholds: Array) -> Array:

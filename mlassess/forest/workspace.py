@@ -4,13 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlassess.forest.compiling import Array
+from mlassess.forest.compiling import Array, inlined
 from mlassess.forest.machine import LANES
 from mlassess.forest.sampling import Sample
+from mlassess.forest.settings import Rules
+from mlassess.forest.table import MOST_BINS, Table
 
-# What squared error needs to know of a row, or of many. A residual is weight * (target - mean).
-SUMS = np.dtype([("count", "f8"), ("weight", "f8"), ("residual", "f8"), ("padding", "f8")])
+SMALL_NODE = 32  # the most rows that `small_node` takes
+MOST_HISTOGRAMS = 48  # that one pass over a node's rows fills
+# A histogram's length. At a power of two, all their first bins would contend for one cache set.
+HISTOGRAM = MOST_BINS + 3
+
+# What squared error needs to know of a row, or of many. With d = target - the node's mean, a row's
+# residual is weight * d and its error is weight * d².
+SUMS = np.dtype([("count", "f8"), ("weight", "f8"), ("residual", "f8"), ("error", "f8")])
 WAITING = np.dtype([("end", "i4"), ("depth", "i4"), ("parent", "i4")])
+
+
+class Small(NamedTuple):
+    """For `small_node`: float64 by place, with LANES to spare."""
+
+    codes: Array  # for each drawn feature
+    residuals: Array
+    gains: Array
+
+
+class Screen(NamedTuple):
+    """For `screening`. The histograms lie end to end, and are all zeros between uses."""
+
+    features: Array  # those worth screening
+    turns: Array  # where each of them is among the drawn
+    sums: Array  # SUMS per bin
+    classes: Array  # weight per bin and class
 
 
 class Column(NamedTuple):
@@ -36,50 +61,75 @@ class Bitset(NamedTuple):
 class Workspace(NamedTuple):
     waiting: Array  # a stack of the right children still to grow
     spare: Sample  # the right child's rows, during a partition
-    keys: Array  # (LANES,) a tiny node's codes
-    row_codes: Array  # any other node's
+    random_state: Array  # (1,)
+    class_weights: Array  # per class, in the node
+    side_weights: Array  # per class, on one side of a cut
+
+    shuffled: Array  # all features, shuffled as they are drawn
+    constant_until: Array  # per feature: see `chance.draw_features`
+    drawn: Array  # the features to try in the node. A *turn* is a position in it.
+    varies: Array  # per turn: false if the feature is known to be constant in the node
+    bounds: Array  # per turn: at least the feature's best gain
+    small: Small
+    screen: Screen
+
+    row_codes: Array  # per place: the codes of the feature in `last_read`
+    last_read: Array  # (1,)
     column: Column
     bitset: Bitset
-    terms: Array  # SUMS per row of the node
     buckets: Array  # SUMS per rank; all zeros between uses
     rank_ends: Array  # per rank; all zeros between uses
-    order: Array  # the column's entries or the keys, sorted
-    class_weights: Array  # per class, in the node
-    side_weights: Array  # per class, on one side of a split
-    features: Array  # all features, shuffled as they are drawn
-    drawn: Array  # the features to try in the node
-    constant_until: Array  # per feature: see `chance.draw_features`
-    random_state: Array  # (1,)
+    order: Array  # the column's entries, sorted
+
+    category_means: Array  # per code
+    category_order: Array  # codes, by those means
+    best_set: Array  # per code: whether it goes left
 
     @classmethod
-    def allocate(
-        cls, n_rows: int, n_features: int, n_levels: int, n_classes: int, seed: int
-    ) -> "Workspace":
-        n_entries, n_ranks, n_words = n_rows + 1, 2 * n_rows + 1, n_levels // 64 + 1
-        terms = _aligned_sums(n_rows)
-        terms["count"] = 1
+    def allocate(cls, table: Table, n_rows: int, rules: Rules, seed: int) -> "Workspace":
+        n_codes, n_features = table.bins.shape
+        n_entries, n_ranks, n_words = n_rows + 1, 2 * n_rows + 1, n_codes // 64 + 1
+        n_turns, n_small = rules.max_features, SMALL_NODE + LANES
+        n_bins = min(n_turns, MOST_HISTOGRAMS) * HISTOGRAM
         return cls(
-            np.empty(n_rows, WAITING),
-            Sample(np.empty(n_rows, np.uint32), np.empty(n_rows), np.empty(n_rows)),
-            np.empty(LANES, np.int32),
-            np.empty(n_rows, np.uint32),
-            Column(*np.empty((3, n_entries), np.uint32)),
-            Bitset(
+            waiting=np.empty(n_rows, WAITING),
+            spare=Sample(np.empty(n_rows, np.uint32), np.empty(n_rows), np.empty(n_rows)),
+            random_state=np.array([seed], np.uint64),
+            class_weights=np.zeros(rules.n_classes),
+            side_weights=np.zeros(rules.n_classes),
+            shuffled=np.arange(n_features, dtype=np.uint32),
+            constant_until=np.zeros(n_features, np.int64),
+            drawn=np.empty(n_turns, np.uint32),
+            varies=np.empty(n_turns, np.bool_),
+            bounds=np.empty(n_turns),
+            small=Small(np.empty((n_turns, n_small)), np.empty(n_small), np.empty(n_small)),
+            screen=Screen(
+                features=np.empty(n_turns, np.uint32),
+                turns=np.empty(n_turns, np.uint32),
+                sums=_aligned_sums(n_bins),
+                classes=np.zeros((n_bins, rules.n_classes if rules.n_classes > 2 else 0)),
+            ),
+            row_codes=np.empty(n_rows, np.uint32),
+            last_read=np.empty(1, np.int64),
+            column=Column(*np.empty((3, n_entries), np.uint32)),
+            bitset=Bitset(
                 np.zeros(n_words, np.uint64),
                 np.zeros(n_words // 64 + 1, np.uint64),
                 *np.empty((2, n_words), np.uint32),
             ),
-            terms=terms,
             buckets=_aligned_sums(n_ranks),
             rank_ends=np.zeros(n_ranks, np.uint32),
             order=np.empty(n_entries, np.uint32),
-            class_weights=np.zeros(n_classes),
-            side_weights=np.zeros(n_classes),
-            features=np.arange(n_features, dtype=np.uint32),
-            drawn=np.empty(n_features, np.uint32),
-            constant_until=np.zeros(n_features, np.int64),
-            random_state=np.array([seed], np.uint64),
+            category_means=np.empty(MOST_BINS),
+            category_order=np.empty(MOST_BINS, np.uint8),
+            best_set=np.empty(MOST_BINS, np.bool_),
         )
+
+
+@inlined
+def clear(sums: Array) -> None:
+    """Empty one record of SUMS."""
+    sums["count"] = sums["weight"] = sums["residual"] = sums["error"] = 0
 
 
 def _aligned_sums(length: int) -> Array:

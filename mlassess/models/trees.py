@@ -136,6 +136,9 @@ def fit_scratch_forest(config: ScratchForest, training: Training) -> Fitted:
     from mlassess.forest.fitting import ForestSettings, fit_forest
 
     parameters = _parameters(config, training)
+    by_sets = config.splitter == "sets"
+    if by_sets:
+        parameters["splitter"] = "best"
     shared = [field.name for field in fields(ForestSettings) if field.name in parameters]
     progress = training.progress
     progress.update("Trees", 0, config.n_estimators)
@@ -147,6 +150,7 @@ def fit_scratch_forest(config: ScratchForest, training: Training) -> Fitted:
         seed=training.seed,
         n_jobs=training.jobs,
         sample_weight=balanced_weights(training.y) if config.class_weight else None,
+        categorical=training.unordered if by_sets else (),
         on_tree=lambda done: progress.update("Trees", done, config.n_estimators),
     )
     return Fitted(TreeModel(forest.trees), forest.in_bag)

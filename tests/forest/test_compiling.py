@@ -14,7 +14,8 @@ import numpy as np
 from mlassess.forest import compiling, grower, nodes, trees
 none = np.empty(0, "u4")
 leaf = nodes.Nodes(
-    np.array([-1], "i4"), np.empty(0, nodes.SPLIT), np.empty(0, "u1"), np.ones(1), none, none
+    np.array([-1], "i4"), np.empty(0, nodes.SPLIT), np.empty(0, "u1"), np.ones(1), none, none,
+    np.empty(0, "u1"),
 )
 predict = lambda: print(trees.Trees(leaf, 1, 1).predict(np.zeros((1, 1))).item())
 compiling.time_compilation(predict, lambda: print("compiling"))
@@ -43,7 +44,8 @@ def copy_package(folder):
 
 
 def test_the_kernels_are_exact_as_plain_python():
-    run_tests(HERE / "test_exactness.py", NUMBA_DISABLE_JIT="1", FOREST_EXAMPLES="10")
+    files = HERE / "test_exactness.py", HERE / "test_category_sets.py"
+    run_tests(*files, "-k", "not fitted", NUMBA_DISABLE_JIT="1", FOREST_EXAMPLES="10")
 
 
 def test_the_kernels_stay_in_bounds():
@@ -51,6 +53,7 @@ def test_the_kernels_stay_in_bounds():
     cache = HERE / "__pycache__" / "bounds-checked"
     run_tests(
         HERE / "test_exactness.py",
+        HERE / "test_category_sets.py",
         HERE / "test_trees.py",
         NUMBA_BOUNDSCHECK="1",
         NUMBA_CACHE_DIR=str(cache),

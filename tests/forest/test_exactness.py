@@ -1,14 +1,13 @@
 """Every node of a fitted tree, against the naive search."""
 
 import os
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlassess.forest import coding
+from mlassess.forest import coding, screening
 from mlassess.forest.fitting import ForestSettings, fit_forest
 from mlassess.forest.trees import Trees
 from tests.forest import naive
@@ -90,11 +89,10 @@ def check_tree(X, y, weights, n_classes, **options):
 @given(
     seed=st.integers(0, 2**32),
     kinds=st.lists(st.sampled_from(list(COLUMNS)), min_size=1, max_size=4),
-    n_used=st.sampled_from([90, 50, 33, 32, 7, 2, 1]),
+    n_used=st.sampled_from([150, 90, 50, 33, 32, 7, 2, 1]),
     spread=st.sampled_from([1, 8]),
     weighting=st.sampled_from(list(WEIGHTS)),
     offset=st.sampled_from([0.0, 1e12]),
-    cache_bytes=st.sampled_from([0, coding.CACHE_BYTES]),
     options=st.fixed_dictionaries(
         {
             "min_samples_leaf": st.sampled_from([1, 3]),
@@ -105,11 +103,10 @@ def check_tree(X, y, weights, n_classes, **options):
     ),
 )
 def test_every_node_has_the_best_gain(
-    n_classes, seed, kinds, n_used, spread, weighting, offset, cache_bytes, options
+    n_classes, seed, kinds, n_used, spread, weighting, offset, options
 ):
     problem = make_problem(seed, kinds, n_used * spread, n_used, n_classes, weighting, offset)
-    with mock.patch.object(coding, "CACHE_BYTES", cache_bytes):
-        check_tree(*problem, n_classes, **options)
+    check_tree(*problem, n_classes, **options)
 
 
 @pytest.mark.parametrize("n_classes", [0, 4])
@@ -118,17 +115,55 @@ def test_each_kind_of_column(kind, n_classes):
     check_tree(*make_problem(1, [kind, "flag"], 400, 70, n_classes), n_classes)
 
 
-@pytest.mark.parametrize(("n_classes", "cache_bytes"), [(0, 0), (3, coding.CACHE_BYTES)])
-def test_codes_of_all_three_widths(n_classes, cache_bytes, monkeypatch):
-    monkeypatch.setattr(coding, "CACHE_BYTES", cache_bytes)
-    X, y, weights = make_problem(2, ["few", "distinct", "gaps"], 67_000, 80, n_classes)
-    check_tree(X, y, weights, n_classes)
-    if not INTERPRETED:
-        assert coding.code_table(X, 1)[0].widths.tolist() == [1, 4, 2]
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("kind", ["distinct", "mostly zero", "gaps"])
+def test_a_cut_inside_a_bin_beats_a_rival_between_bins(kind, n_classes):
+    # The rival misplaces one row, so only a bound that covers the inside of a bin can exceed it.
+    rng = np.random.default_rng(0)
+    column = COLUMNS[kind](rng, 1200).astype(np.float32)
+    assert coding.code_table(column[:, None], (), 1).mixed_bins.any()
+    for share in (0.8, 0.85, 0.9):
+        above = column > np.nanquantile(column, share)
+        y = np.where(above | np.isnan(column), 0, 1 + (rng.random(1200) < 0.05) * (n_classes > 2))
+        rival = (y == 0) ^ (np.arange(1200) == np.argmax(y == 1))
+        X = np.column_stack([rival, column]).astype(np.float32)
+        stump = ForestSettings(n_estimators=1, bootstrap=False, max_depth=1)
+        trees = fit_forest(X, y, stump, n_classes=n_classes, seed=0, n_jobs=1).trees
+        assert trees.split_at(trees.root(0)).feature == 1
 
 
-@pytest.mark.parametrize("n_levels", [256, 257, 65_536, 65_537])
-def test_the_highest_code_of_a_width_is_not_wrapped(n_levels):
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_more_features_than_one_pass_screens(n_classes):
+    kinds = ["few", "flag", "constant", "mostly gaps"] * (screening.MOST_HISTOGRAMS // 2)
+    check_tree(*make_problem(3, kinds, 60, 60, n_classes), n_classes, max_depth=2)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_codes_spread_over_many_words_of_the_bitset(n_classes):
+    check_tree(*make_problem(2, ["few", "distinct", "gaps"], 10_000, 80, n_classes), n_classes)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("n_rows", [40, 1500])
+def test_codes_keep_the_order_of_values_and_bins_that_of_codes(n_rows, order):
+    X = make_problem(4, list(COLUMNS), n_rows, n_rows, 0)[0]
+    X[::2] *= -1  # which also gives -0, and a second bit pattern for NaN
+    X[:4] = np.copysign(X[:4], -1)
+    table = coding.code_table(np.array(X, order=order), (), 2)
+    for feature, about in enumerate(table.features):
+        levels, codes = np.unique(X[:, feature], return_inverse=True)
+        bins, wide = table.bins[:, feature], about["wide_column"]
+        assert np.array_equal(table.wide_codes[wide] if wide >= 0 else bins, codes)
+        stored = table.levels[about["first_level"] :][: len(levels)]
+        assert np.array_equal(stored, levels, equal_nan=True)
+        assert np.all(np.diff(bins[np.argsort(codes)].astype(int)) >= 0)
+        is_mixed = [len(set(codes[bins == each])) > 1 for each in range(about["n_bins"])]
+        assert table.mixed_bins[feature, : about["n_bins"]].tolist() == is_mixed
+        assert not (np.isnan(levels[-1]) and is_mixed[-1])
+
+
+@pytest.mark.parametrize("n_levels", [255, 256, 257])
+def test_the_highest_code_of_a_byte_is_not_wrapped(n_levels):
     X = np.arange(n_levels, dtype=np.float32)[:, None]
     weights = np.zeros(n_levels)
     weights[:20] = weights[-20:] = 1

@@ -104,6 +104,15 @@ def test_the_released_format_keeps_its_meaning():
     X = np.array([[9, 0.5], [9, np.nan], [0, 0.6]], np.float32)
     assert Trees.from_arrays(arrays).predict(X).tolist() == [[0, 1], [0, 1], [0.25, 0.75]]
 
+    arrays["splits"]["threshold"] = np.nan
+    arrays["category_sets"] = np.array([0b100, 0b1, *[0] * 29, 0b10000000], "u1")
+    trees = Trees.from_arrays(arrays)
+    assert trees.split_at(0).categories == (2, 8, 255)
+    left, right = [2, 8, 255, np.nan, -1, 256, 3.5, 1e30], [0, 3, 254]
+    for copies in (1, 10):  # A few rows and a crowd take different ways down.
+        X = np.array([[0, value] for value in (left + right) * copies], np.float32)
+        assert trees.predict(X)[:, 0].tolist() == ([0] * 8 + [0.25] * 3) * copies
+
 
 def test_input_of_the_wrong_shape_is_refused(classifier):
     with pytest.raises(ValueError, match="need 5 columns"):
@@ -139,7 +148,8 @@ def test_a_missing_empty_or_retyped_array_is_refused(classifier):
     arrays = classifier.to_arrays()
     for name, array in arrays.items():
         others = {key: value for key, value in arrays.items() if key != name}
-        wrong = [array[:0], array[None], np.zeros(len(array), np.float16)]
-        for damaged in (others, *({**others, name: each} for each in wrong)):
+        wrong = [array[None], np.zeros(len(array), np.float16), *[array[:0]] * bool(len(array))]
+        without = [others] * (name != "category_sets")
+        for damaged in (*without, *({**others, name: each} for each in wrong)):
             with pytest.raises(ValueError, match="damaged"):
                 Trees.from_arrays(damaged)
