@@ -20,6 +20,9 @@ lint: .venv/.dev-installed
 wheel-check: .venv/.dev-installed
 	.ci/check-wheel
 
+bench: .venv-bench/.installed
+	.venv-bench/bin/python -m benchmarks.forest $(ARGS)
+
 bench-train: .venv/.installed
 	$(BIN)/python -m benchmarks.whole_run $(ARGS)
 
@@ -37,3 +40,12 @@ $(BIN)/python:
 .venv/.dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/.installed
+
+# The peers get an environment of their own, one by one, so that one that fails is merely absent.
+.venv-bench/.installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --editable .
+	grep -v '^#' benchmarks/requirements.txt | while read -r peer; do \
+		.venv-bench/bin/python -m pip install --quiet "$$peer" || echo "Going on without $$peer"; \
+	done
+	touch $@

@@ -16,9 +16,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from forest_workloads import WORKLOADS, Sources
 
-HERE = Path(__file__).resolve().parent
+from benchmarks.forest_workloads import WORKLOADS, Sources
+
+ROOT = Path(__file__).resolve().parents[1]
 PEERS = {"sklearn": "sklearn", "intelex": "sklearnex", "ydf": "ydf"}
 SETTINGS = ("n_estimators", "min_samples_leaf", "max_features", "max_samples")
 HEADINGS = ("workload", "library", "fit", "predict", "score", "fits", "peak memory", "model")
@@ -37,7 +38,9 @@ def parse_options():
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--seeds", type=int, default=3, help="fits per library and workload, at most")
     add("--patience", type=float, default=12, help="seconds of fitting after which seeds stop")
-    add("--give-up", type=float, default=4, help="stop intelex or YDF at this many times our time")
+    add(
+        "--give-up", type=float, default=10, help="stop intelex or YDF at this multiple of our time"
+    )
     add("--jobs", type=int, default=2, help="threads for every library")
     add("--full-csv", type=Path, help="Kaggle's TrainAndValid.csv; by default the sample is grown")
     return parser.parse_args()
@@ -74,8 +77,9 @@ class Bench:
             "first_use_only": False,
         } | changes
         done = subprocess.run(
-            [sys.executable, "-P", HERE / "forest_fit.py", json.dumps(job)],
-            env=os.environ | {"PYTHONPATH": str(HERE.parent), "NUMBA_CACHE_DIR": str(self.folder)},
+            [sys.executable, "-m", "benchmarks.forest_fit", json.dumps(job)],
+            cwd=ROOT,
+            env=os.environ | {"NUMBA_CACHE_DIR": str(self.folder)},
             stdout=subprocess.PIPE,
         )
         if done.returncode == -signal.SIGALRM:
@@ -110,9 +114,11 @@ class Bench:
 
     def scaling(self):
         full = WORKLOADS["full"]
-        one, two = (self.run("ours", full, n_jobs=n_jobs)["fit"] for n_jobs in (1, 2))
-        tenth = self.run("ours", full, n_jobs=2, every=10)["fit"]
-        print(f"| {full.title} | fit | over the time with two threads |\n| --- | --- | --- |")
+        cases = {"n_jobs": 1}, {"n_jobs": 2}, {"n_jobs": 2, "every": 10}
+        rounds = [[self.run("ours", full, **case)["fit"] for case in cases] for _ in range(2)]
+        one, two, tenth = np.min(rounds, axis=0)
+        print(f"| {full.title} | fit, best of two | over the time with two threads |")
+        print("| --- | --- | --- |")
         print(f"| two threads | {two:.2f} s | |\n| one thread | {one:.2f} s | {one / two:.2f}x |")
         print(f"| two threads, every tenth row | {tenth:.2f} s | 1/{two / tenth:.1f} |")
 

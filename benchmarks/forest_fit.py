@@ -1,4 +1,4 @@
-"""One fit by one library, in a process of its own: forest_fit.py JOB_AS_JSON. Prints JSON.
+"""One fit by one library, in a process of its own: takes the job as JSON and prints JSON.
 
 Each library is imported only where it is used, so that the peak memory is its own.
 """

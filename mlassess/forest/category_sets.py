@@ -8,14 +8,14 @@ without that row. Only the tree's own rows take part, so out-of-bag scores stay 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.compiling import Array, inlined, int64, pasted
 from mlassess.forest.machine import add_record
 from mlassess.forest.problem import BY_SET, MARGIN, Choice, Node, terms
 from mlassess.forest.table import Table, level
 from mlassess.forest.workspace import Workspace, clear
 
 
-@inlined
+@pasted
 def search(
     table: Table, features: Array, node: Node, min_leaf: int, work: Workspace, best: Choice
 ) -> Choice:
@@ -91,13 +91,13 @@ def _gain(left: float, total: float, weight: float) -> float:
 
 
 @inlined
-def save(table: Table, choice: Choice, work: Workspace, bits: Array) -> bool:
+def save(table: Table, choice: Choice, best_set: Array, bits: Array) -> bool:
     """Write the chosen set as a bit for each value. Returns whether NaN goes left."""
     about = table.features[choice.feature]
     bits[:] = 255 * choice.missing_left
     for code in range(about["n_bins"] - (about["missing_code"] >= 0)):
-        if work.best_set[code] != choice.missing_left:
+        if best_set[code] != choice.missing_left:
             value = int64(level(table, choice.feature, code))
             bits[value >> 3] ^= 1 << (value & 7)
     missing = about["missing_code"]
-    return bool(work.best_set[missing]) if missing >= 0 else choice.missing_left
+    return bool(best_set[missing]) if missing >= 0 else choice.missing_left

@@ -1,5 +1,6 @@
 """Turning a table of floats into codes and bins. This is the only sorting of rows in a fit."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -21,7 +22,7 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int) -> Table:
     narrow = _code_narrow_columns(X, bins, n_jobs)
     wide = [feature for feature in range(n_features) if feature not in narrow]
 
-    room = np.full(n_features, MOST_BINS)
+    room = np.full(n_features, min(MOST_BINS, n_rows))
     room[wide] = n_rows
     table = Table(
         features=np.empty(n_features, FEATURE),
@@ -69,7 +70,7 @@ def _code_narrow_columns(X: Array, bins: Array, n_jobs: int) -> dict[int, Array]
     steps = (1, n_rows) if by_columns else (n_features, 1)
     seen = np.empty((n_features, MOST_BINS), np.uint32)
     n_seen = np.zeros(n_features, np.int64)
-    width = min(64, -(-n_features // max(1, n_jobs)))
+    width = min(64, math.ceil(n_features / n_jobs))
 
     def number_columns(first: int) -> None:
         slots = np.zeros((min(width, n_features - first), 2**_HASH_BITS), np.uint16)
@@ -147,7 +148,7 @@ def _rank(column: Array, codes: Array) -> tuple[Array, Array]:
 
 def _group_into_bins(rows_up_to: Array, has_missing: bool) -> Array:
     """Each level's bin. NaN, and any level that would fill a bin, has one to itself."""
-    per_bin = -(-rows_up_to[-1] // WIDE_BINS)
+    per_bin = math.ceil(rows_up_to[-1] / WIDE_BINS)
     ends_bin = np.diff(rows_up_to // per_bin, prepend=np.int32(0)) > 0
     alone = np.diff(rows_up_to, prepend=np.int32(0)) >= per_bin
     alone[-1] |= has_missing

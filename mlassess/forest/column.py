@@ -45,11 +45,12 @@ def search(
         if missing_left:
             for entry in range(n_entries):
                 ranks[entry] = 0 if codes[entry] == missing else ranks[entry] + 1
-        limits = rules.min_leaf, to_beat
         if by_gini:
-            gain, cut = gini.best_cut(work, n_entries, n_ranks, node, *limits)
+            gain, cut = gini.best_cut(work, n_entries, n_ranks, node, rules.min_leaf, to_beat)
         else:
-            gain, cut = squared_error.best_cut(work, n_entries, n_ranks, node, *limits)
+            gain, cut = squared_error.best_cut(
+                work.column, n_entries, n_ranks, node, rules.min_leaf, to_beat, work.buckets
+            )
         if cut >= 0:
             last_left = _highest_code(codes, ranks, cut, missing)
             best, to_beat = Choice(feature, gain, last_left, missing_left == 1, threshold), gain

@@ -12,7 +12,7 @@ from mlassess.forest.nodes import Nodes, join
 from mlassess.forest.sampling import Sampler
 from mlassess.forest.settings import ForestSettings
 from mlassess.forest.table import Table
-from mlassess.forest.threads import map_in_threads
+from mlassess.forest.threads import check_jobs, map_in_threads
 from mlassess.forest.trees import Trees
 
 __all__ = ["FittedForest", "ForestSettings", "checked_weights", "fit_forest"]
@@ -47,6 +47,7 @@ def fit_forest(
     in the calling thread. The result does not depend on `n_jobs`.
     """
     X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
+    check_jobs(n_jobs)
     _check_table(X, y, n_classes)
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     _check_categorical(categorical, X.shape[1], settings)

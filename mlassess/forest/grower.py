@@ -69,7 +69,7 @@ def grow(
             n_left, threshold, missing_left = partition(table, choice, node, work)
             if choice.last_left == BY_SET:
                 bits = tree.category_sets[n_sets * SET_BYTES : (n_sets + 1) * SET_BYTES]
-                missing_left = category_sets.save(table, choice, work, bits)
+                missing_left = category_sets.save(table, choice, work.best_set, bits)
                 n_sets += 1
             split = tree.splits[n_splits]
             split["feature"], split["threshold"] = choice.feature, threshold

@@ -27,7 +27,7 @@ def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tupl
         code = int64(codes[place])
         left = (code <= choice.last_left) | ((code == missing) & choice.missing_left)
         goes_left[place] = left
-        first_right = min(first_right, code + (int64(left) << 32))
+        first_right = min(first_right, code + (int64(left) << 32))  # skips left codes, unbranched
         any_missing |= code == missing
     n_left = _move(node, goes_left, work.spare)
 
@@ -47,17 +47,20 @@ def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tupl
 
 @inlined
 def _move(node: Node, goes_left: Array, spare: Sample) -> int:
-    """Rows keep their order on each side, so columns are always read forwards."""
-    n_left = n_right = np.uint64(0)
+    _left_first(node.weights, goes_left, spare.weights)
+    _left_first(node.targets, goes_left, spare.targets)
+    return _left_first(node.rows, goes_left, spare.rows)
+
+
+@inlined
+def _left_first(array: Array, goes_left: Array, spare: Array) -> int:
+    """Each side keeps its order, so the table is always read forwards."""
+    n_left = np.uint64(0)
     for place in range(len(goes_left)):
-        row, weight, target = node.rows[place], node.weights[place], node.targets[place]
-        node.rows[n_left], node.weights[n_left], node.targets[n_left] = row, weight, target
-        spare.rows[n_right], spare.weights[n_right], spare.targets[n_right] = row, weight, target
+        # Write to both sides and advance one: an `if` here would be mispredicted often.
+        array[n_left] = spare[np.uint64(place) - n_left] = array[place]
         n_left += np.uint64(goes_left[place])
-        n_right = np.uint64(place + 1) - n_left
-    for moved in range(n_right):
-        to = n_left + np.uint64(moved)
-        node.rows[to] = spare.rows[moved]
-        node.weights[to] = spare.weights[moved]
-        node.targets[to] = spare.targets[moved]
+    right = array[n_left:]
+    for place in range(len(right)):
+        right[place] = spare[place]
     return int64(n_left)

@@ -9,11 +9,11 @@ before it went left, those after it went right, and its own rows were predicted 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.compiling import Array, inlined, int64, pasted
 from mlassess.forest.machine import add_record, prefetch
 from mlassess.forest.problem import Node, terms
 from mlassess.forest.table import Table
-from mlassess.forest.workspace import HISTOGRAM, MOST_HISTOGRAMS, Workspace, clear
+from mlassess.forest.workspace import HISTOGRAM, MOST_HISTOGRAMS, Screen, Workspace, clear
 
 UNKNOWN = np.inf
 CONSTANT = -np.inf
@@ -24,11 +24,11 @@ _ROUNDING = 1 + 1e-9
 _LEAST_SHARE = 1e-14  # of the node's weight; it keeps an empty side from dividing by 0
 
 
-@inlined
+@pasted
 def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: Workspace) -> None:
     """Lower `work.bounds`, which starts as UNKNOWN, for the features where that pays."""
     screen, n_screened = work.screen, 0
-    cost_of_bin = len(work.class_weights) // 2 if by_gini else 1
+    cost_of_bin = len(work.class_weights) if by_gini else 1
     for turn in range(len(features)):
         about = table.features[features[turn]]
         pays = cost_of_bin * about["n_bins"] <= BINS_PER_ROW * len(node.rows)
@@ -37,13 +37,14 @@ def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: 
 
     for first in range(0, n_screened, MOST_HISTOGRAMS):
         group = screen.features[first : min(first + MOST_HISTOGRAMS, n_screened)]
-        _fill(table, group, node, by_gini, work)
+        _fill(table, group, node, by_gini, screen)
         for slot in range(len(group)):
             feature, start = int64(group[slot]), slot * HISTOGRAM
             end = start + table.features[feature]["n_bins"]
             if by_gini:
+                weights = work.class_weights, work.side_weights
                 bound = _bound_gini(
-                    screen.classes[start:end], table.mixed_bins[feature], node, work
+                    screen.classes[start:end], table.mixed_bins[feature], node, *weights
                 )
             else:
                 bound = _bound_squared_error(table, feature, screen.sums[start:end], node)
@@ -51,22 +52,25 @@ def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: 
 
 
 @inlined
-def _fill(table: Table, group: Array, node: Node, by_gini: bool, work: Workspace) -> None:
+def _fill(table: Table, group: Array, node: Node, by_gini: bool, screen: Screen) -> None:
     """An addition waits for the last one to its bin. Meanwhile, the other features' go ahead."""
+    row_bytes = table.bins.shape[1]
     for place in range(len(node.rows)):
-        later = table.bins[node.rows[min(place + _ROWS_AHEAD, len(node.rows) - 1)]]
-        if len(later) < 64 * len(group):
-            for line in range(0, len(later) + 63, 64):
-                prefetch(later, min(line, len(later) - 1))
+        # Ask for a later row now: the additions would keep the processor from looking ahead.
+        later = table.bins[node.rows[np.uint64(min(place + _ROWS_AHEAD, len(node.rows) - 1))]]
+        prefetch(later, 0)
+        prefetch(later, row_bytes - 1)
+        for line in range(64, row_bytes - 1, 64):
+            prefetch(later, line)
         bins = table.bins[node.rows[place]]
         if by_gini:
             weight, label = node.weights[place], np.uint32(node.targets[place])
             for slot in range(len(group)):
-                work.screen.classes[slot * HISTOGRAM + int64(bins[group[slot]]), label] += weight
+                screen.classes[slot * HISTOGRAM + int64(bins[group[slot]]), label] += weight
         else:
             row_terms = terms(node, place)
             for slot in range(len(group)):
-                add_record(work.screen.sums, slot * HISTOGRAM + int64(bins[group[slot]]), row_terms)
+                add_record(screen.sums, slot * HISTOGRAM + int64(bins[group[slot]]), row_terms)
 
 
 @inlined
@@ -102,9 +106,12 @@ def _walk(histogram: Array, mixed: Array, node: Node, left: float, total: float)
 
 
 @inlined
-def _bound_gini(histogram: Array, mixed: Array, node: Node, work: Workspace) -> float:
-    """Also empties the histogram (n_bins, n_classes). `gini` explains a side's score."""
-    lefts, totals, least = work.side_weights, work.class_weights, node.weight * _LEAST_SHARE
+def _bound_gini(histogram: Array, mixed: Array, node: Node, totals: Array, lefts: Array) -> float:
+    """Also empties the histogram (n_bins, n_classes). `gini` explains a side's score.
+
+    `totals` is the weight of each class in the node, and `lefts` is scratch space like it.
+    """
+    least = node.weight * _LEAST_SHARE
     lefts[:] = 0
     bound = left = left_score = 0.0
     for bin_ in range(len(histogram)):

@@ -24,13 +24,13 @@ def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Work
         features = work.drawn[: chance.draw_features(work, n_drawn, n_more, node.start)]
         n_drawn += n_more
         if n_rows <= SMALL_NODE and not (by_gini or rules.random_splits):
-            best = small_node.search(table, features, node, rules.min_leaf, work, best)
+            best = small_node.search(table, features, node, rules.min_leaf, work)
         else:
             best = _search_with_bounds(table, features, rules, node, by_gini, work)
 
         for turn in range(len(features)):
             any_varied |= work.varies[turn]
-            work.constant_until[features[turn]] = (not work.varies[turn]) * (node.start + n_rows)
+            work.constant_until[features[turn]] = 0 if work.varies[turn] else node.start + n_rows
         if rules.category_sets and not by_gini:
             best = category_sets.search(table, features, node, rules.min_leaf, work, best)
     return best
@@ -54,9 +54,10 @@ def _search_with_bounds(
 
     best, best_turn = no_choice(), 0
     for step in range(len(features)):
-        turn = favourite if step == 0 else step - (step <= favourite)
+        turn = favourite if step == 0 else step - (step <= favourite)  # then the rest, in order
         work.varies[turn] = bounds[turn] != screening.CONSTANT
         if bounds[turn] >= best.gain:
+            # A tie goes to the feature drawn first, as it would without a favourite.
             to_beat = best.gain / MARGIN**2 if turn < best_turn else best.gain
             work.varies[turn], choice = column.search(
                 table, int64(features[turn]), rules, node, by_gini, work, to_beat

@@ -6,46 +6,54 @@ work is quadratic, but it has no branch to mispredict and tries LANES cuts at a 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.compiling import Array, inlined, int64, pasted
 from mlassess.forest.machine import LANES, add_where, larger, largest, load, spread, store
-from mlassess.forest.problem import MARGIN, Choice, Node, terms
+from mlassess.forest.problem import MARGIN, Choice, Node, no_choice, terms
 from mlassess.forest.table import Table, read_codes
 from mlassess.forest.workspace import Workspace
 
 
-@inlined
-def search(
-    table: Table, features: Array, node: Node, min_leaf: int, work: Workspace, best: Choice
-) -> Choice:
-    """The better of `best` and these features' best cut. Sets `work.varies` for each."""
+@pasted
+def search(table: Table, features: Array, node: Node, min_leaf: int, work: Workspace) -> Choice:
+    """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
+    # Each stage covers all the features, so that one feature's waits overlap the next one's work.
     n_rows, small = len(node.rows), work.small
     for place in range(n_rows):
         small.residuals[place] = terms(node, place)[2]
-    # All reading comes first, so that the waits for memory overlap.
     for turn in range(len(features)):
         codes = small.codes[turn]
         read_codes(table, int64(features[turn]), node.rows, codes)
         store(codes, n_rows, spread(codes[0]))  # Spare lanes repeat a cut.
 
+    n_tries = 0
     for turn in range(len(features)):
-        feature, codes = int64(features[turn]), small.codes[turn]
-        lowest, highest = _extremes(codes, n_rows)
+        lowest, highest = _extremes(small.codes[turn], n_rows)
         work.varies[turn] = lowest < highest
-        if lowest == highest:
-            continue
+        small.turns[n_tries], small.missing_left[n_tries] = turn, False
+        n_tries += work.varies[turn]
         # NaN has the top code, so it goes right. If the node has any, try it at the bottom too.
-        missing = table.features[feature]["missing_code"]
-        for missing_left in range(2 if highest == missing else 1):
-            if missing_left:
-                for place in range(n_rows + LANES):
-                    codes[place] = -1 if codes[place] == missing else codes[place]
-            gain = _try_every_cut(codes, small.residuals, node, min_leaf, small.gains)
-            if gain >= 0 and gain > best.gain * MARGIN:
-                place = 0
-                while small.gains[place] != gain:
-                    place += 1
-                best = Choice(feature, gain, int64(codes[place]), missing_left == 1, np.nan)
-    return best
+        if highest == table.features[features[turn]]["missing_code"] and work.varies[turn]:
+            small.turns[n_tries], small.missing_left[n_tries] = turn, True
+            n_tries += 1
+
+    winner, best_gain = -1, -1.0
+    for attempt in range(n_tries):
+        codes = small.codes[small.turns[attempt]]
+        if small.missing_left[attempt]:
+            missing = table.features[features[small.turns[attempt]]]["missing_code"]
+            for place in range(n_rows + LANES):
+                codes[place] = -1 if codes[place] == missing else codes[place]
+        gain = _try_every_cut(codes, small.residuals, node, min_leaf, small.gains[attempt])
+        if gain > max(best_gain * MARGIN, -1.0):
+            winner, best_gain = attempt, gain
+    if winner < 0:
+        return no_choice()
+
+    place, turn = 0, small.turns[winner]
+    while small.gains[winner, place] != best_gain:
+        place += 1
+    last_left = int64(small.codes[turn, place])
+    return Choice(int64(features[turn]), best_gain, last_left, small.missing_left[winner], np.nan)
 
 
 @inlined

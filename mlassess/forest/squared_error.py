@@ -2,22 +2,28 @@
 
 import numpy as np
 
-from mlassess.forest.compiling import inlined, int64
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record
 from mlassess.forest.problem import MARGIN, Node, terms
-from mlassess.forest.workspace import Workspace, clear
+from mlassess.forest.workspace import Column, clear
 
 
 @inlined
 def best_cut(
-    work: Workspace, n_entries: int, n_ranks: int, node: Node, min_leaf: int, best: float
+    column: Column,
+    n_entries: int,
+    n_ranks: int,
+    node: Node,
+    min_leaf: int,
+    best: float,
+    buckets: Array,
 ) -> tuple[float, int]:
     """The gain and the highest rank on the left, or -1 if no cut beats `best`.
 
     Residuals sum to 0, so if one side's sum is s, the other's is -s, and the squared error falls
     by s²/side + s²/rest = s² * weight / (side * rest), where side and rest are their weights.
     """
-    buckets, ranks, places = work.buckets, work.column.ranks, work.column.places
+    ranks, places = column.ranks, column.places
     for entry in range(n_entries - 1):
         add_record(buckets, ranks[entry], terms(node, places[entry]))
 

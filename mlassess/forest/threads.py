@@ -8,6 +8,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def check_jobs(n_jobs: int) -> None:
+    if n_jobs < 1:
+        raise ValueError(f"n_jobs must be at least 1, not {n_jobs}")
+
+
 def map_in_threads(
     task: Callable[[Item], Result],
     items: Sequence[Item],
@@ -15,8 +20,6 @@ def map_in_threads(
     on_result: Callable[[int], None] | None = None,
 ) -> list[Result]:
     """Results in the order of `items`. After Ctrl-C or an error, only running tasks finish."""
-    if n_jobs < 1:
-        raise ValueError(f"n_jobs must be at least 1, not {n_jobs}")
     results = []
     pool = ThreadPoolExecutor(n_jobs)
     try:

@@ -1,5 +1,6 @@
 """Fitted trees, ours or scikit-learn's, as a few flat arrays."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from mlassess.forest.compiling import Array, read_only
 from mlassess.forest.nodes import DTYPES, SET_BYTES, SPLIT, Nodes, check, join, require
 from mlassess.forest.predictor import Walk, add_trees, transpose
-from mlassess.forest.threads import map_in_threads
+from mlassess.forest.threads import check_jobs, map_in_threads
 
 _BATCH_BYTES = 2**23
 _NO_BAGS = np.empty((0, 0), np.uint8)
@@ -142,10 +143,13 @@ class Trees:
         """Threads share out rows, not trees, so sums keep one order at any thread count."""
         if X.ndim != 2 or X.shape[1] != self.n_features:
             raise ValueError(f"X has shape {X.shape}; the trees need {self.n_features} columns")
-        # A batch stays in the cache while the trees pass, and starts on a byte of `in_bag`.
-        most = max(256, _BATCH_BYTES // (4 * max(self.n_features, 64)))
-        n_batches = max(1, n_jobs) * (len(X) // (most * max(1, n_jobs)) + 1)
-        size = max(256, len(X) // n_batches) // 16 * 16 + 24
+        check_jobs(n_jobs)
+        # Batches stay in the cache while the trees pass, and the threads get equally many.
+        most = _BATCH_BYTES / (4 * max(self.n_features, 64))
+        n_batches = n_jobs * (int(len(X) / most / n_jobs) + 1)
+        # An odd multiple of 8: a batch starts on a byte of `in_bag`, and its columns do not lie a
+        # power of two apart, where they would contend for the same part of the cache.
+        size = 8 * (max(32, math.ceil(len(X) / n_batches / 8)) | 1)
 
         def run(start: int) -> None:
             rows = slice(start, start + size)

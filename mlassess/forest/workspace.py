@@ -22,11 +22,13 @@ WAITING = np.dtype([("end", "i4"), ("depth", "i4"), ("parent", "i4")])
 
 
 class Small(NamedTuple):
-    """For `small_node`: float64 by place, with LANES to spare."""
+    """For `small_node`, which tries each feature that varies once, or twice if it holds NaN."""
 
-    codes: Array  # for each drawn feature
-    residuals: Array
-    gains: Array
+    residuals: Array  # per place
+    codes: Array  # float64 per turn and place, with LANES to spare
+    turns: Array  # per try
+    missing_left: Array  # per try
+    gains: Array  # per try and place
 
 
 class Screen(NamedTuple):
@@ -87,8 +89,8 @@ class Workspace(NamedTuple):
 
     @classmethod
     def allocate(cls, table: Table, n_rows: int, rules: Rules, seed: int) -> "Workspace":
-        n_codes, n_features = table.bins.shape
-        n_entries, n_ranks, n_words = n_rows + 1, 2 * n_rows + 1, n_codes // 64 + 1
+        most_codes, n_features = table.bins.shape
+        n_entries, n_ranks, n_words = n_rows + 1, 2 * n_rows + 1, most_codes // 64 + 1
         n_turns, n_small = rules.max_features, SMALL_NODE + LANES
         n_bins = min(n_turns, MOST_HISTOGRAMS) * HISTOGRAM
         return cls(
@@ -102,7 +104,13 @@ class Workspace(NamedTuple):
             drawn=np.empty(n_turns, np.uint32),
             varies=np.empty(n_turns, np.bool_),
             bounds=np.empty(n_turns),
-            small=Small(np.empty((n_turns, n_small)), np.empty(n_small), np.empty(n_small)),
+            small=Small(
+                residuals=np.empty(n_small),
+                codes=np.empty((n_turns, n_small)),
+                turns=np.empty(2 * n_turns, np.uint32),
+                missing_left=np.empty(2 * n_turns, np.bool_),
+                gains=np.empty((2 * n_turns, n_small)),
+            ),
             screen=Screen(
                 features=np.empty(n_turns, np.uint32),
                 turns=np.empty(n_turns, np.uint32),
