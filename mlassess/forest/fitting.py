@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -52,29 +53,17 @@ def fit_forest(
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     _check_categorical(categorical, X.shape[1], settings)
     compile_seconds = time_compilation(_use_every_kernel, on_compile)
+
+    n_rows, n_features = X.shape
+    rules = settings.rules(n_rows, n_features, n_classes)._replace(
+        category_sets=len(categorical) > 0
+    )
     table = code_table(X, set(categorical), n_jobs)
-    grown = _grow_forest(table, y, weights, settings, n_classes, seed, n_jobs, on_tree)
-    return FittedForest(*grown, compile_seconds)
-
-
-def _grow_forest(
-    table: Table,
-    y: Array,
-    weights: Array | None,
-    settings: ForestSettings,
-    n_classes: int,
-    seed: int,
-    n_jobs: int,
-    on_tree: Callable[[int], None] | None,
-) -> tuple[Trees, Array | None, Array]:
-    n_rows, n_features = table.bins.shape
-    rules = settings.rules(n_rows, n_features, n_classes)
-    rules = rules._replace(category_sets=bool(table.features["is_category"].any()))
     sampler = Sampler(y, weights, settings.n_draws(n_rows) if settings.bootstrap else None)
     bag_shape = (settings.n_estimators, (n_rows + 7) // 8)
     in_bag = np.empty(bag_shape, np.uint8) if settings.bootstrap else None
 
-    def grow(index: int) -> tuple[Nodes, Array]:
+    def grow(table: Table, index: int) -> tuple[Nodes, Array]:
         rng = np.random.default_rng([seed, index])
         sample = sampler.draw(rng)
         if in_bag is not None:
@@ -83,16 +72,18 @@ def _grow_forest(
             in_bag[index] = np.packbits(drawn, bitorder="little")
         return grow_tree(table, rules, sample, int(rng.integers(1, 2**63)))
 
-    grown = map_in_threads(grow, range(settings.n_estimators), n_jobs, on_tree)
+    grown = map_in_threads(partial(grow, table), range(settings.n_estimators), n_jobs, on_tree)
+    del table  # Joining holds the trees twice, and would be the peak of memory.
     trees = Trees(join([nodes for nodes, _ in grown]), n_features, max(1, int(n_classes)))
-    return trees, in_bag, _shares(np.sum([_shares(gains) for _, gains in grown], axis=0))
+    importances = _shares(np.sum([_shares(gains) for _, gains in grown], axis=0))
+    return FittedForest(trees, in_bag, importances, compile_seconds)
 
 
 def _use_every_kernel() -> None:
     X = np.eye(2, dtype=np.float32)
-    table, settings = code_table(X, (), 1), ForestSettings(n_estimators=1)
-    trees, _, _ = _grow_forest(table, np.arange(2.0), None, settings, 0, 0, 1, None)
-    trees.predict(X)
+    sample = Sampler(np.arange(2.0), None, None).draw(np.random.default_rng(0))
+    nodes, _ = grow_tree(code_table(X, (), 1), ForestSettings().rules(2, 2, 0), sample, 1)
+    Trees(nodes, 2, 1).predict(X)
 
 
 def _shares(amounts: Array) -> Array:

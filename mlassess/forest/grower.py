@@ -18,13 +18,14 @@ def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[No
     """One tree, and the gain (n_features,) of its splits on each feature. Reorders `sample`."""
     n_rows, n_classes = len(sample.rows), rules.n_classes
     most_leaves = n_rows // rules.min_leaf + 1
+    most_values = n_classes + n_rows if n_classes else most_leaves
     tree = Nodes(
         roots=np.empty(1, np.int32),
         splits=np.empty(most_leaves, SPLIT),
         missing_left=np.empty(most_leaves, np.uint8),
-        leaf_values=np.empty(n_classes + n_rows),
+        leaf_values=np.empty(most_values),
         leaf_starts=np.empty(n_classes + most_leaves + 1, np.uint32),
-        leaf_classes=np.empty(n_classes + n_rows, np.uint32),
+        leaf_classes=np.empty(most_values, np.uint32),
         category_sets=np.empty(most_leaves * SET_BYTES * rules.category_sets, np.uint8),
     )
     # Leaf k serves every node that holds class k alone.

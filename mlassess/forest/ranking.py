@@ -9,7 +9,7 @@ import numpy as np
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import count_ones
 from mlassess.forest.table import Table, level
-from mlassess.forest.workspace import Bitset, Column
+from mlassess.forest.workspace import MOST_GAPS, Bitset, Column
 
 ONE = np.uint64(1)
 
@@ -44,7 +44,8 @@ def code_range(codes: Array) -> tuple[int, int]:
 def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) -> int:
     """Fill `ranks` by whichever way is cheapest, and return the highest rank plus 1."""
     span = highest - lowest + 1
-    if span <= 2 * len(codes):
+    # Gaps cost less to walk than to close, unless their buckets would take much memory.
+    if span <= len(codes) + min(len(codes), MOST_GAPS):
         for entry in range(len(codes)):
             ranks[entry] = codes[entry] - lowest
         return span

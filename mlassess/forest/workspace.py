@@ -11,6 +11,7 @@ from mlassess.forest.settings import Rules
 from mlassess.forest.table import MOST_BINS, Table
 
 SMALL_NODE = 32  # the most rows that `small_node` takes
+MOST_GAPS = 4096  # unused ranks, in `ranking`
 MOST_HISTOGRAMS = 48  # that one pass over a node's rows fills
 # A histogram's length. At a power of two, all their first bins would contend for one cache set.
 HISTOGRAM = MOST_BINS + 3
@@ -90,7 +91,7 @@ class Workspace(NamedTuple):
     @classmethod
     def allocate(cls, table: Table, n_rows: int, rules: Rules, seed: int) -> "Workspace":
         most_codes, n_features = table.bins.shape
-        n_entries, n_ranks, n_words = n_rows + 1, 2 * n_rows + 1, most_codes // 64 + 1
+        n_entries, n_ranks, n_words = n_rows + 1, n_rows + MOST_GAPS + 2, most_codes // 64 + 1
         n_turns, n_small = rules.max_features, SMALL_NODE + LANES
         n_bins = min(n_turns, MOST_HISTOGRAMS) * HISTOGRAM
         return cls(
