@@ -54,8 +54,7 @@ def solve(
         record = draft.record
         with watch.timing("assess"):
             record |= assess(outcome)
-            sealed = record["fingerprints"].get("test")
-            record["test_looks"] = count_looks(bench.runs_dir, sealed) if sealed else 0
+            record["test_looks"] = count_looks(bench.runs_dir, record)
             advice.note_test_reuse(record)
             validation = outcome.parts.get("validation")
             record["gates"] = list(apply_gates(config, record, validation, baselines))

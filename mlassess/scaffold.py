@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.assessment.data_findings import dates_the_rows
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets import Dataset, label_key
 from mlassess.datasets.dataset import Task
@@ -18,7 +19,6 @@ from mlassess.progress import SILENT, Progress
 
 _FEWEST_DATES = 5
 _YES = ("1", "true", "yes", "y", "t", "positive")
-_NOT_WHEN_ROWS_AROSE = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|expir", re.IGNORECASE)
 _GAP_CODES = (-9999, -999, -200, -99)
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 _COMMENT_COLUMN = 30
@@ -137,7 +137,7 @@ def _time_column(data: Dataset, dates: list[str]) -> str | None:
     usable = [
         name
         for name in dates
-        if not _NOT_WHEN_ROWS_AROSE.search(name)
+        if dates_the_rows(data.columns[name])
         and data.columns[name].notna().all()
         and data.columns[name].nunique() >= _FEWEST_DATES
     ]
@@ -191,7 +191,7 @@ def _split_lines(data: Dataset, time_column: str | None) -> list[str]:
 def _model_lines(task: Task) -> list[str]:
     classifying = task == "classification"
     return [
-        _line("type", "scratch_forest", "or random_forest, extra_trees, gradient_boosting, sgd"),
+        _line("type", "scratch_forest", "or random_forest, extra_trees, gradient_boosting"),
         _line("n_estimators", 100),
         _line("min_samples_leaf", 5 if classifying else 3),
         _line("max_features", "sqrt" if classifying else 0.5),

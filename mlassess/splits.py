@@ -1,5 +1,6 @@
 """Rows in, index arrays out. Only the `split` section and the rows decide who is held out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.config.split import SplitConfig, parse_duration, parse_moment
+from mlassess.config.split import SplitConfig, is_number, parse_duration, parse_moment
 from mlassess.errors import UserError
 
 Rows = NDArray[np.intp]
@@ -170,18 +171,22 @@ def _by_time(config: SplitConfig, rows: Rows, times: NDArray[Any]) -> Split:
     times = times[order]
     cuts, total = _boundaries(times), len(order)
     gap = _gap(config, times)
-    first, last = (str(time).replace("T00:00:00.000000", "") for time in times[[0, -1]])
+    first, last = map(written_time, times[[0, -1]])
     context = f"{total:,} rows, with {config.column} from {first} to {last}"
     if config.gap:
         context += f", and a gap of {config.gap}"
 
     def start_of(key: str, size: Size, end: int) -> int:
         if isinstance(size, str):
-            _need_dates(config, times, key, "a fraction or a row count")
-            start = int(np.searchsorted(times, np.datetime64(parse_moment(size))))
+            start = int(np.searchsorted(times, _first_time(config, times, key, size)))
         else:
             wanted = end - _row_count(size, total)
             start = _nearest(cuts[cuts < end], wanted) if wanted > 0 else 0
+            if not start and isinstance(size, int):
+                raise UserError(
+                    f"split.{key}: {size} is taken as a number of rows, and leaves no training "
+                    f'rows ({context}). Give fewer or, for a first value, use quotes: "{size}".'
+                )
         _require(order[start:end], key, key, size, context)
         return start
 
@@ -205,6 +210,37 @@ def _by_time(config: SplitConfig, rows: Rows, times: NDArray[Any]) -> Split:
         key, start = "validation", start_of("validation", config.validation, end)
     parts = _even_parts(cuts, start, end, config.folds, context)
     return Split([Fold(before(a, key), np.sort(order[a:b])) for a, b in parts], kept, test)
+
+
+def written_time(time: Any) -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto"))
+    return repr(float(time)).removesuffix(".0")
+
+
+def counts_like_years(config: SplitConfig, times: NDArray[Any]) -> Iterator[str]:
+    """A warning for each row count that may have been meant as the first year."""
+    ends = np.array([times.min(), times.max()])
+    first, last = (
+        ends.astype("datetime64[Y]").astype(int) + 1970 if ends.dtype.kind == "M" else ends
+    )
+    for key in ("validation", "test"):
+        size = getattr(config, key)
+        if isinstance(size, int) and max(first, 1900) < size <= min(last, 2100):
+            yield (
+                f"split.{key}: {size} is taken as a number of rows. For the rows from that year "
+                f'on, put it in quotes: "{size}".'
+            )
+
+
+def _first_time(config: SplitConfig, times: NDArray[Any], key: str, text: str) -> Any:
+    if times.dtype.kind != "M" and is_number(text):
+        return float(text)
+    _need_dates(config, times, key, "a fraction, a row count or a first value in quotes")
+    try:
+        return np.datetime64(parse_moment(text))
+    except ValueError:
+        raise UserError(f"split.{key}: {text} is no date. Write one such as 2012-01-01.") from None
 
 
 def _need_dates(config: SplitConfig, times: NDArray[Any], key: str, instead: str) -> None:

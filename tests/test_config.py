@@ -88,6 +88,14 @@ def test_an_override_keeps_the_type_of_a_section_written_in_short():
     assert (config.dataset.type, config.split.type, config.model.type) == ("digits", "none", "sgd")
 
 
+def test_oob_score_lapses_only_with_another_model():
+    forest = {"dataset": "digits", "model": {"type": "random_forest", "oob_score": True}}
+    assert not load_config(forest, ["model.type=gradient_boosting"]).model.oob_score
+    assert load_config(forest, ["model.type=scratch_forest"]).model.oob_score
+    with pytest.raises(UserError, match="no row is ever out of bag"):
+        load_config(forest, ["model.bootstrap=false"])
+
+
 def test_another_models_parameter_is_refused_until_it_is_removed(tmp_path):
     text = FOREST + "  n_estimators: 7\n"
     with pytest.raises(UserError, match=r"line 7.*model.n_estimators=null"):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_friedman1
 
 from tests.tables import DIGITS, codes, customers, write_experiment
 
@@ -91,3 +92,57 @@ def test_sgd_that_stops_early(cli):
     assert "not-converged" in result.stdout
     assert "Warning" not in result.stderr
     assert "not-converged" not in codes(cli.json("train", config))
+
+
+def patients():
+    """Ten nearly equal rows each, and a label that is a coin flip for each patient."""
+    random = np.random.RandomState(0)
+    table = pd.DataFrame(random.normal(size=(100, 4)).repeat(10, axis=0)).add_prefix("x")
+    table += random.normal(0, 0.001, table.shape)
+    labels = random.choice(["No", "Yes"], 100).repeat(10)
+    return table.round(5).assign(patient=np.arange(1000) // 10, bought=labels)
+
+
+def test_groups_leave_no_out_of_bag_score_to_flatter(cli):
+    config = write_experiment(cli, "bought", patients(), split={"group": "patient"})
+    run = cli.json("train", config, "model.oob_score=true")
+    assert "oob" not in run["metrics"] and "own group" in run["warnings"][0]
+    assert codes(run) == {"no-better-than-baseline", "overfitting"}
+    gated = ["model.oob_score=true", "split.type=none", "gates=[{metric: f1, min: 0.9}]"]
+    assert "no validation rows" in cli.refusal("train", config, *gated)
+    assert "own group" in cli.refusal("sweep", config, "seed=0,1", "--on", "oob")
+
+
+def test_a_leak_is_found_among_few_groups(cli):
+    table = customers().assign(refund=lambda table: (table["bought"] == "Yes") * 1)
+    run = cli.json("train", write_experiment(cli, "bought", table, split={"group": "shop"}))
+    assert [one["columns"] for one in run["findings"] if one["code"] == "leakage"] == [["refund"]]
+
+
+def test_a_date_that_only_the_positives_have_leaks_and_dates_no_rows(cli):
+    table = customers()
+    table["born"], table["day"] = table["day"], table["day"].where(table["bought"] == "Yes")
+    run = cli.json("train", write_experiment(cli, "bought", table))
+    assert [(one["code"], one["columns"]) for one in run["findings"]] == [("leakage", ["day"])]
+
+
+def test_a_gate_on_a_shift_that_the_model_cannot_show_is_refused(cli):
+    settings = {"split": {"type": "time", "column": "day"}, "gates": [{"finding": "time-shift"}]}
+    assert "out-of-bag" in cli.refusal("train", write_experiment(cli, model="sgd", **settings))
+
+
+def test_small_early_folds_and_calendar_columns_are_no_shift(cli):
+    X, y = make_friedman1(1200, 6, noise=0.3, random_state=0)
+    days = pd.date_range("2020-01-01", periods=len(y))
+    table = (
+        pd.DataFrame(X).add_prefix("x").assign(amount=y, day=days, yr=days.year, mnth=days.month)
+    )
+    split = {"type": "time", "column": "day", "folds": 5}
+    config = write_experiment(cli, table=table, split=split)
+    assert not codes(cli.json("train", config, "model.n_estimators=30"))
+
+
+def test_a_leak_is_found_when_all_training_rows_share_one_time(cli):
+    table = customers().assign(year=np.arange(400) // 200, copy=lambda table: table["amount"])
+    split = {"type": "time", "column": "year", "validation": 0.5}
+    assert "leakage" in codes(cli.json("train", write_experiment(cli, table=table, split=split)))

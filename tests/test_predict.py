@@ -64,3 +64,35 @@ def test_batches_give_the_same_file(cli, monkeypatch, name):
     )
     batched = read(cli) if name == "p.csv" else pd.read_parquet(cli.folder / name)
     pd.testing.assert_frame_equal(batched, read(cli, "whole.csv"), check_dtype=False)
+
+
+@pytest.mark.parametrize("spelling", [("t", "f"), (1, 0)])
+def test_true_and_false_as_databases_export_them(cli, spelling):
+    table = customers().assign(kind=lambda table: table["kind"] == "b")
+    cli("train", write_experiment(cli, table=table, model="sgd"))
+    cli("predict", "latest", "table.csv", "-o", "p.csv")
+    expected = read(cli)
+    table.assign(kind=np.where(table["kind"], *spelling)).to_csv(cli.folder / "new.csv")
+    assert not cli.json("predict", "latest", "new.csv", "-o", "p.csv")["warnings"]
+    assert read(cli).equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "refused"),
+    [
+        (None, "UTC", False),
+        ("Asia/Tokyo", "UTC", False),
+        (None, "America/New_York", True),
+        ("Asia/Tokyo", None, True),
+    ],
+)
+def test_local_times_do_not_mix_with_zoned_ones(cli, trained, given, refused):
+    def in_zone(zone):
+        return customers().assign(day=lambda table: table["day"].dt.tz_localize(zone))
+
+    cli("train", write_experiment(cli, table=in_zone(trained), model="sgd"))
+    in_zone(given).to_csv(cli.folder / "new.csv")
+    in_zone(given).to_parquet(cli.folder / "new.parquet")
+    for name in ("new.csv", "new.parquet"):
+        result = cli("predict", "latest", name, "-o", "p.csv", status=2 * refused)
+        assert ("time zone" in result.stderr) == refused

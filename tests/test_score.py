@@ -74,6 +74,9 @@ def test_columns_find_their_classes(cli, rows, options):
         ("y,p a,a b,b", "--prediction p --metrics roc_auc", "--probability"),
         ("a,b,p 1,1,0 0,1,1", "--truth a,b --prediction p", "one-hot"),
         ("y,p 1.5,2 2.5,1e300", "--prediction p", "limit"),
+        ("y,p 0,False 1,True", "--prediction p", "same way"),
+        ("y,p Yes,yes No,no", "--prediction p", "same way"),
+        ("y,p 0,0 1,0.8", "--prediction p --metrics accuracy", "row 3, column 'p': '0.8'"),
         ("y,p 1,1", "--prediction y", "twice"),
         ("y,pred 1,1", "--prediction prde", "'pred'"),
     ],
@@ -95,3 +98,20 @@ def test_outside_predictions_pair_with_a_trained_run_by_id(cli):
     assert "--id" in cli.refusal(
         "compare", trained["id"], cli.json("score", "p.csv", *options)["id"]
     )
+
+
+def test_one_hot_truth_may_be_true_and_false(cli):
+    rows = "a,b,p True,False,0 False,True,1 True,False,1"
+    run = cli.json(*score(cli, rows, "--truth a,b --prediction p"))
+    assert run["class_reports"]["validation"]["confusion_matrix"] == [[1, 1], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "expected"),
+    [
+        ("y,p 0,0.2 1,0.9", "--logits p", "--probability"),
+        ("y,p a,a b,B b,b", "--prediction p", "only in case"),
+    ],
+)
+def test_doubtful_predictions_get_a_note(cli, rows, options, expected):
+    assert expected in cli.json(*score(cli, rows, options))["warnings"][0]

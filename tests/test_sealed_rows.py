@@ -36,6 +36,15 @@ def test_only_test_scores_them_and_looks_add_up_across_runs(cli):
     assert "test" not in cli.json("report", first["id"], "--threshold", 0.3)["metrics"]
 
 
+def test_looks_outlast_a_change_to_the_training_rows(cli):
+    split, table = {"type": "time", "column": "day", "test": "2024-03-20"}, customers()
+    cli("train", write_experiment(cli, table=table, split=split))
+    cli("test", "latest")
+    cleaned = table[table["day"] > "2024-01-05"][::-1]
+    assert cli.json("train", write_experiment(cli, table=cleaned, split=split))["test_looks"] == 1
+    assert cli.json("test", "latest")["test_looks"] == 2
+
+
 def test_looks_at_once_are_all_counted(cli):
     run = cli.json("train", write_experiment(cli, model="sgd", split={"test": 0.2}))
     processes = [cli.start("test", run["id"]) for _ in range(4)]

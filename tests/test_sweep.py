@@ -82,6 +82,7 @@ def test_trials_on_different_rows_are_ranked_apart(cli):
         ("model.max_dept=1,2", "'max_depth'"),
         ("model.type=tree,sgd --on oob", "no row out of bag"),
         ("seed=1,2 --on test", "--on"),
+        ("metrics=[mae],[rmse]", "primary metrics differ"),
         ("", "nothing to sweep"),
         (" ".join(f"model.k{n}=0,1,2,3,4,5,6,7,8,9" for n in range(12)), "10,000 trials"),
     ],

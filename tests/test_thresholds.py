@@ -82,3 +82,9 @@ def test_slices_cover_every_validation_row(cli, column, count):
         first = slices[0]["metrics"]["mae"]
         assert first["value"] == pytest.approx((own["truth"] - own["prediction"]).abs().mean())
         assert first["low"] < first["value"] < first["high"]
+
+
+def test_a_threshold_changes_no_ranking(cli):
+    config = write_experiment(cli, "bought", metrics=["roc_auc"])
+    runs = [cli.json("train", config, f"threshold={value}")["id"] for value in (0.2, 0.9)]
+    assert cli.json("compare", *runs, "--require", "not-worse")["verdict"] == "equivalent"

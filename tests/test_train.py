@@ -67,13 +67,15 @@ def test_folds_are_reported_and_the_kept_model_saw_all_but_the_test_rows(cli):
 @pytest.mark.parametrize("log_target", [False, True])
 def test_the_baseline_is_the_training_mean(cli, log_target):
     run = cli.json(
-        "train", write_experiment(cli, dataset={"log_target": log_target}, metrics=["mae"])
+        "train", write_experiment(cli, dataset={"log_target": log_target}, metrics=["mae", "mse"])
     )
     train = predictions_of(cli, run, "predictions-train.parquet")["truth"]
     mean = np.expm1(np.log1p(train).mean()) if log_target else train.mean()
     expected = (predictions_of(cli, run)["truth"] - mean).abs().mean()
     assert run["metrics"]["baseline"]["mae"]["value"] == pytest.approx(expected)
     assert run["metrics"]["validation"]["mae"]["value"] < expected
+    squares = (predictions_of(cli, run)["truth"] - train.mean()) ** 2
+    assert run["metrics"]["baseline"]["mse"]["value"] == pytest.approx(squares.mean())
 
 
 def test_without_a_split_only_training_rows_are_scored(cli):
@@ -171,3 +173,15 @@ def test_users_text_stays_text(cli):
     assert row["name"].startswith("'=")
     assert cli.json("report", hostile)["path"] == f"runs/{row['id']}"
     assert "\x1b" not in cli.refusal("report", "\x1b[2J")
+
+
+@pytest.mark.parametrize("column", ["day", "year"])
+def test_a_year_is_a_row_count_unless_it_is_quoted(cli, column):
+    table = customers(3000).assign(year=2009 + np.arange(3000) // 750)
+    table["day"] = pd.to_datetime(table["year"].astype(str) + "-06-01")
+    config = write_experiment(
+        cli, table=table, model="tree", split={"type": "time", "column": column}
+    )
+    counted = cli.json("train", config, "split.validation=2012")
+    assert "from 2010" in counted["split"] and 'quotes: "2012"' in counted["warnings"][0]
+    assert cli.json("train", config, 'split.validation="2012"')["rows"]["validation"] == 750

@@ -46,7 +46,9 @@ class Outside:
             (sources.id, "id"),
         ]
         answer: Kind = "number" if task == "regression" else "label"
-        roles += [(name, answer if len(sources.truth) == 1 else "number") for name in sources.truth]
+        roles += [
+            (name, answer if len(sources.truth) == 1 else "category") for name in sources.truth
+        ]
         roles += [(sources.prediction, answer), *((name, "number") for name in sources.outputs)]
         needed = {name: kind for name, kind in roles if name}
         table = read_columns(

@@ -1,5 +1,6 @@
 """Another tool's class predictions: which classes there are, and which column belongs to which."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.actions.outside import Outside
 from mlassess.assessment.predictions import Predictions, decide
-from mlassess.datasets import Table, label_key
+from mlassess.datasets import Table, case_warning, label_key
 from mlassess.errors import UserError, listing, quote
 from mlassess.pipeline.problem import against_rest, find_class
 
@@ -17,6 +18,7 @@ Outputs = NDArray[np.float64]
 
 _PREFIX = "probability_"
 _ROUNDING = 0.005  # of each probability, if it was written with two decimals
+_BITS = {"0": 0, "1": 1, "false": 0, "true": 1}
 _POSITIVE_OF = {"0": "1", "-1": "1", "false": "true", "no": "yes", "n": "y", "f": "t"}
 
 
@@ -26,6 +28,8 @@ def class_predictions(outside: Outside, table: Table, positive: str | None) -> P
     owners = _owners(columns, positive)
     mentioned = [*given.categories, *owners]
     true = _truth(outside, table, mentioned)
+    if prediction:
+        _check_labels(outside, table, prediction, list(true.categories))
     if len(owners) > 1:
         problem = f"has no column among those of {listing(owners)}. Name them {_PREFIX}<class>"
         outside.refuse(table, outside.sources.truth[0], _codes(true, owners) < 0, problem)
@@ -38,6 +42,7 @@ def class_predictions(outside: Outside, table: Table, positive: str | None) -> P
             "If these are amounts, give --task regression."
         )
 
+    outside.warnings += case_warning(outside.sources.truth[0], classes)
     outputs = None
     if len(columns) == 1:
         owner = owners[0] if owners else _usual_positive(outside, classes)
@@ -55,6 +60,20 @@ def class_predictions(outside: Outside, table: Table, positive: str | None) -> P
     return scored
 
 
+def _check_labels(outside: Outside, table: Table, prediction: str, true: list[str]) -> None:
+    """Refuses predictions that are written so that they could never be right."""
+    column, known = table.columns[prediction], set(map(label_key, true))
+    foreign = [label for label in column.cat.categories if label_key(label) not in known]
+    fractions = [label for label in foreign if re.fullmatch(r"-?\d*\.\d+", label_key(label))]
+    problem = "is no class. For probabilities give --probability; for amounts, --task regression"
+    outside.refuse(table, prediction, column.isin(fractions), problem)
+    if len(foreign) == len(column.cat.categories) and len(foreign) + len(true) > 2:
+        raise UserError(
+            f"{outside.path}, column {quote(prediction)}: no prediction ({listing(foreign)}) is "
+            f"among the true labels ({listing(true)}). Write both the same way."
+        )
+
+
 def _owners(columns: list[str], positive: str | None) -> list[str]:
     """The class of each column of probabilities or logits; none for one that does not say."""
     if all(name.lower().startswith(_PREFIX) for name in columns):
@@ -68,7 +87,7 @@ def _truth(outside: Outside, table: Table, mentioned: list[str]) -> pd.Categoric
     names = outside.sources.truth
     if len(names) == 1:
         return table.columns[names[0]].array
-    hot = table.columns[names].to_numpy()
+    hot = np.column_stack([_as_bits(table.columns[name].array) for name in names])
     wrong = ~np.isin(hot, (0, 1)).all(axis=1) | (hot.sum(axis=1) != 1)
     problem = f"starts a row that is not one-hot. Put one 1 among 0s in {listing(names)}"
     outside.refuse(table, names[0], wrong, problem)
@@ -77,12 +96,22 @@ def _truth(outside: Outside, table: Table, mentioned: list[str]) -> pd.Categoric
     return pd.Categorical.from_codes(hot.argmax(axis=1), labels)
 
 
+def _as_bits(labels: pd.Categorical) -> NDArray[np.intp]:
+    """0 or 1, also for False or True; -1 for anything else."""
+    bits = np.array([_BITS.get(label_key(label), -1) for label in labels.categories])
+    return np.asarray(bits[labels.codes])
+
+
 def _probabilities(outside: Outside, table: Table) -> Outputs:
     from scipy.special import expit, softmax
 
     names = outside.sources.outputs
     outputs: Outputs = table.columns[names].to_numpy()
     if outside.sources.are_logits:
+        if outputs.min() >= 0 and outputs.max() <= 1:
+            outside.warnings.append(
+                "Every logit lies between 0 and 1. If they are probabilities, give --probability."
+            )
         return np.asarray(expit(outputs) if len(names) == 1 else softmax(outputs, axis=1))
     for name, column in zip(names, outputs.T, strict=True):
         problem = "is not between 0 and 1. For logits, use --logits"

@@ -28,8 +28,7 @@ def score_test_rows(run: Run, data: Path | None, bench: Bench) -> Run:
     def add_test(draft: Draft) -> None:
         record = draft.record
         # Counted before anything is written or shown, so that no look goes uncounted.
-        home, known = home_of(run, bench.runs_dir), record.get("test_looks", 0)
-        record["test_looks"] = add_look(home, record["fingerprints"]["test"], run.id, known)
+        record["test_looks"] = add_look(home_of(run, bench.runs_dir), record)
         advice.note_test_reuse(record)
         add_scores(record, config.metrics, {"test": predictions})
         draft.add(files.predictions_file("test"), table_bytes(predictions.to_frame()))

@@ -77,7 +77,7 @@ def difference(
     before, after = statistic(name, base), statistic(name, new)
     if before.value is None or after.value is None:
         return {"value": None, "low": None, "high": None}, units
-    if identical(base, new):
+    if identical(name, base, new):
         return {"value": 0.0, "low": 0.0, "high": 0.0}, units
     value = after.value - before.value
     resampled = resample([before, after], units)
@@ -98,8 +98,10 @@ def difference(
     return {"value": value, "low": value - half, "high": value + half}, units
 
 
-def identical(base: Predictions, new: Predictions) -> bool:
-    if not np.array_equal(base.predicted, new.predicted):
+def identical(name: str, base: Predictions, new: Predictions) -> bool:
+    """Whether the same model made both, as far as this metric can see."""
+    sees_threshold = METRICS[name].needs in ("values", "labels")
+    if sees_threshold and not np.array_equal(base.predicted, new.predicted):
         return False
     if base.probabilities is None or new.probabilities is None:
         return True

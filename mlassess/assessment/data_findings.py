@@ -1,5 +1,6 @@
 """Findings about the table and its split, whatever the model. None reads a sealed row."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,16 @@ from mlassess.record import Finding
 
 Rows = NDArray[np.intp]
 
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 30
+_MOST_ROWS, _MOST_CELLS, _FEWEST_PAIRS = 20_000, 2_000_000, 30
 _LEAKS_FROM = 0.95  # of the target's variation, explained by one column
 _DRIFTS_FROM = 0.2  # of the rows, which would have to change for the two sides to look alike
 _DUPLICATES_FROM = 0.01  # of the validation rows, beyond chance
+_FEWEST_COPIES = 3
 _MOST_NAMED = 5
+_OTHER_DATES = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|expir", re.IGNORECASE)
+_DATE_PART = re.compile(
+    r"^(\w*[_ ])?(y(ea)?r|mo?nth|mo|season|quarter|week|(week)?day)$", re.IGNORECASE
+)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -38,45 +44,57 @@ def _sample(rows: Rows, n_columns: int) -> Rows:
 
 
 def leakage(
-    table: pd.DataFrame, target: NDArray[Any], rows: Rows, times: NDArray[Any] | None
+    table: pd.DataFrame,
+    target: NDArray[Any],
+    rows: Rows,
+    times: NDArray[Any] | None,
+    groups: Rows | None,
 ) -> Iterator[Finding]:
-    """A column leaks if rows that are neighbours in it have nearly the same target.
-
-    Half the squared step between neighbours estimates the variance that the column leaves
-    unexplained, for any shape of relation and with no model to fit.
-    """
+    """A column leaks if rows that are neighbours in it have nearly the same target."""
     rows = _sample(rows, table.shape[1])
     rows = rows[~table.iloc[rows].duplicated().to_numpy()]  # copies are neighbours in every column
-    truth, sample = target[rows], table.iloc[rows]
-    if len(rows) < _FEWEST_ROWS or not np.ptp(truth):
-        return
+    truth, units = target[rows], rows if groups is None else groups[rows]
     if truth.dtype.kind == "f":
         # Ranks, so that a few huge values can neither hide a leak nor pose as one.
-        ranks = pd.Series(truth).rank().to_numpy()
-        truth = ranks / np.sqrt(2 * ranks.var())
-    else:
-        shares = np.bincount(truth) / len(truth)
-    for name, values in sample.items():
-        if values.dtype.kind == "M":  # a smooth series is close to its neighbours in time
-            continue
-        order = np.argsort(_numbers(values), kind="stable")
-        steps = np.diff(truth[order])
-        left = (
-            np.mean(steps**2)
-            if truth.dtype.kind == "f"
-            else np.mean(steps != 0) / (1 - shares @ shares)
-        )
-        if (explained := float(1 - left)) < _LEAKS_FROM:
-            continue
-        if times is None or not _is_clock(_numbers(values), times[rows]):
+        truth = pd.Series(truth).rank().to_numpy()
+    for name, column in table.iloc[rows].items():
+        # A smooth series is close to its neighbours in time, so only a date's gaps count.
+        values = _numbers(column.isna() if column.dtype.kind == "M" else column)
+        order = np.argsort(values, kind="stable")
+        apart = np.diff(units[order]) != 0  # a group's own rows are alike in every column
+        explained = _explained(truth[order[:-1][apart]], truth[order[1:][apart]])
+        if explained >= _LEAKS_FROM and (times is None or not _is_clock(values, times[rows])):
             message = f"{quote(name)} alone explains {explained:.1%} of the target's variation."
             yield finding("leakage", message, [name], explained=explained)
+
+
+def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """How much more alike the targets of these pairs are than those of any two of their rows.
+
+    Half the squared step between neighbours estimates the variance that a column leaves
+    unexplained, for any shape of relation and with no model to fit.
+    """
+    both = np.concatenate([first, second])
+    if len(first) < _FEWEST_PAIRS or not np.ptp(both):
+        return 0.0
+    if both.dtype.kind == "f":
+        return float(1 - np.mean((first - second) ** 2) / (2 * both.var()))
+    shares = np.bincount(both) / len(both)
+    return float(1 - np.mean(first != second) / (1 - shares @ shares))
 
 
 def _is_clock(values: NDArray[Any], times: NDArray[Any]) -> bool:
     """Whether `values` only count time, like a row number."""
     in_order = times[np.lexsort((times, values))]
-    return bool((in_order[1:] >= in_order[:-1]).all())
+    return bool(in_order[0] < in_order[-1] and (in_order[1:] >= in_order[:-1]).all())
+
+
+def is_date_part(column: pd.Series, times: NDArray[Any]) -> bool:
+    """Whether it is named like a part of a date, and the split's own time settles its value."""
+    if not _DATE_PART.search(str(column.name)):
+        return False
+    pairs = pd.DataFrame({"time": times, "value": _numbers(column)}).drop_duplicates()
+    return bool(pairs["time"].is_unique)
 
 
 def drift(table: pd.DataFrame, train: Rows, validation: Rows) -> Iterator[Finding]:
@@ -120,7 +138,7 @@ def duplicates(
         return
     # A narrow table of few distinct values repeats itself by chance, even with shuffled columns.
     by_chance = _copies(table, target, train, validation, np.random.default_rng(0))
-    if copies >= _DUPLICATES_FROM * len(validation) + 3 * by_chance:
+    if copies >= max(_FEWEST_COPIES, _DUPLICATES_FROM * len(validation)) + 3 * by_chance:
         message = (
             f"{copies:,} of {len(validation):,} validation rows repeat a training row in every "
             "feature and the target, so the model is scored on answers it has seen."
@@ -152,8 +170,14 @@ def _copies(
     return len(rows) - n_train
 
 
+def dates_the_rows(column: pd.Series) -> bool:
+    """Whether the column could say when each row arose."""
+    named_otherwise = _OTHER_DATES.search(str(column.name))
+    return bool(column.dtype.kind == "M" and not named_otherwise and column.notna().mean() >= 0.9)
+
+
 def random_split_on_dates(table: pd.DataFrame) -> Iterator[Finding]:
-    dates = [name for name, kind in table.dtypes.items() if kind.kind == "M"]
+    dates = [name for name, column in table.items() if dates_the_rows(column)]
     if dates:
         message = (
             f"The rows are dated ({listing(dates)}) but split at random, so the model is scored "

@@ -41,7 +41,7 @@ def importances(
     before = _pool([statistic(name, original)] * len(orders), undo)
     shuffled = [
         None
-        if all(identical(original, one) for one in shuffles)
+        if all(identical(name, original, one) for one in shuffles)
         else _pool([statistic(name, one) for one in shuffles], undo)
         for shuffles in columns
     ]

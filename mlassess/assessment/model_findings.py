@@ -6,6 +6,7 @@ import numpy as np
 
 from mlassess.advice import finding
 from mlassess.assessment.comparison import difference, verdict
+from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.metrics import METRICS
@@ -81,9 +82,8 @@ def overfitting(parts: dict[str, Predictions], in_logs: bool, ensemble: bool) ->
     yield finding("overfitting", message, train=train, held_out=skill, part=part)
 
 
-def time_shift(record: Record, out_of_bag: Predictions) -> Iterator[Finding]:
-    name = metric_names(record)[0]
-    metric, later = METRICS[name], record["metrics"]["validation"][name]
+def time_shift(name: str, out_of_bag: Predictions, validation: Predictions) -> Iterator[Finding]:
+    metric, later = METRICS[name], scores_with_intervals([name], validation)[0][name]
     earlier, value = statistic(name, out_of_bag).value, later["value"]
     best_case = later["high" if metric.higher_is_better else "low"]
     if earlier is None or value is None or best_case is None:

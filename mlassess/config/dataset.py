@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mlassess.config.section import Count, Section, Text
+from mlassess.config.section import Count, Section, Text, expecting
 
 
 class Reading(Section):
@@ -41,4 +41,6 @@ class DatasetConfig(Reading):
     dates: list[Text] = Field([], description="Columns to expand into date parts.")
     categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")
     ordered: dict[Text, list[Text]] = Field({}, description="Each column's levels, lowest first.")
-    sample: Count | None = Field(None, description="Train on this many rows at most.")
+    sample: Annotated[Count, expecting("a number of rows")] | None = Field(
+        None, description="Train on this many rows at most."
+    )

@@ -60,6 +60,7 @@ class Document:
     folder: Path = field(default_factory=Path.cwd)
     values: dict[str, Any] = field(default_factory=dict)
     places: dict[Key, str] = field(default_factory=dict)
+    overridden: set[str] = field(default_factory=set)
 
     def place(self, key: Key) -> str:
         """Where `key` stands or, if it is absent, the section that lacks it."""
@@ -76,6 +77,7 @@ class Document:
         changed = copy.deepcopy(self)
         for name, value in overrides:
             changed._set(name, copy.deepcopy(value), place)
+            changed.overridden.add(name)
         return changed
 
     def _set(self, name: str, value: Any, place: str) -> None:

@@ -23,7 +23,7 @@ from mlassess.config.loading import resolve
 from mlassess.config.model import MODEL_SECTIONS, leaves_rows_out
 from mlassess.config.schema import Config
 from mlassess.config.section import WrittenFloat, WrittenInt
-from mlassess.errors import UserError, quote
+from mlassess.errors import UserError, listing, quote
 
 Part = Literal["validation", "oob"]
 
@@ -79,6 +79,11 @@ def load_grid(path: Path, arguments: Sequence[str], on: Part | None, count: int 
     for point in _points(axes, count or block_count, path):
         trial = _trial(document, point, places, keys, part, axes.get("model.type", []))
         trials.setdefault(settings_key(trial.config.plain()), trial)
+    if len(primary := {trial.config.metrics[0] for trial in trials.values()}) > 1:
+        raise UserError(
+            f"{path}: the trials' primary metrics differ ({listing(sorted(primary))}), so they "
+            "cannot be ranked. Put the same one first in `metrics`."
+        )
     return Grid(path, part, keys, list(trials.values()))
 
 
@@ -140,6 +145,12 @@ def _trial(
                 ("model",),
                 f"this {config.model.type} leaves no row out of bag, which --on oob needs. "
                 "Set model.bootstrap: true, or add model.bagging.",
+            )
+        if not config.has_fair_oob:
+            raise changed.error(
+                ("split", "group"),
+                "each row's own group is in the bag, so --on oob would favour the model that "
+                "memorises groups. Use --on validation.",
             )
         if not config.model.oob_score:
             point["model.oob_score"] = True

@@ -26,6 +26,7 @@ from mlassess.config.model import (
     Forest,
     Sgd,
     gives_probabilities,
+    leaves_rows_out,
 )
 from mlassess.config.schema import Config
 from mlassess.config.section import Section
@@ -79,6 +80,10 @@ def resolve(document: Document) -> Config:
     document = copy.deepcopy(document)
     _apply_shorthands(document)
     config = _with_defaults(validate(Config, document))
+    swapped = document.overridden & {"model.type", "model.oob_score"} == {"model.type"}
+    if swapped and not leaves_rows_out(config.model):  # oob_score was meant for the other model
+        model = config.model.model_copy(update={"oob_score": False})
+        config = config.model_copy(update={"model": model})
     for key, problem in rules.problems(config):
         raise document.error(key, problem)
     gated = [gate.metric for gate in config.gates if gate.metric]

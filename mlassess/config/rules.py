@@ -93,8 +93,8 @@ def _model(config: Config) -> Problems:
             )
     forest = isinstance(model, models.Forest)
     if models.reports_oob(model) and not models.leaves_rows_out(model):
-        remedy = "Set model.bootstrap: true" if forest else "Add model.bagging with bootstrap"
-        yield ("model", "oob_score"), f"no row is ever out of bag. {remedy}, or set it to false."
+        remedy = "Or set model.bootstrap: true" if forest else "Or add model.bagging"
+        yield ("model", "oob_score"), f"no row is ever out of bag. Set this to false. {remedy}."
     if isinstance(model, models.Forest) and model.max_samples is not None and not model.bootstrap:
         yield ("model", "max_samples"), "this needs model.bootstrap: true. Set that, or remove it."
     if isinstance(model, models.Sgd) and model.alpha == 0 and model.learning_rate == "optimal":
@@ -127,7 +127,10 @@ def _gate(config: Config, gate: Gate, key: Key) -> Problems:
         yield from _finding(gate.finding, (*key, "finding"))
         if gate.finding in config.silence:
             yield key, f"{gate.finding} is silenced, so this gate cannot fail. Remove one of them."
+        if gate.finding == "time-shift" and config.split.type == "time" and not config.has_fair_oob:
+            yield key, "this needs out-of-bag rows. Use a forest or model.bagging, or remove it."
     if gate.metric:
         yield from _metric(config, gate.metric, (*key, "metric"))
-        if config.split.type == "none" and (relative or not models.reports_oob(config.model)):
+        has_oob = models.reports_oob(config.model) and config.has_fair_oob
+        if config.split.type == "none" and (relative or not has_oob):
             yield key, "there are no validation rows to judge by. Use a split other than none."

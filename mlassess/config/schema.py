@@ -8,7 +8,7 @@ from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
-from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig
+from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig, leaves_rows_out
 from mlassess.config.section import NonNegative, Probability, Section, Seed, Share, Text
 from mlassess.config.split import SplitConfig
 from mlassess.metrics import METRICS, Task
@@ -61,6 +61,11 @@ class Config(Section):
     gates: list[Gate] = Field([], description="Conditions for `train` to exit 0.")
     silence: list[Text] = Field([], description="Findings to leave out: CODE or CODE:COLUMN.")
     sweep: dict[str, Any] | None = Field(None, description="Dotted keys and the values to try.")
+
+    @property
+    def has_fair_oob(self) -> bool:
+        """With groups, an out-of-bag row's own group is still in the bag, which flatters it."""
+        return leaves_rows_out(self.model) and not self.split.group
 
     def plain(self) -> dict[str, Any]:
         """Every setting as JSON, which loads back as this config."""

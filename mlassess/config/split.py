@@ -14,9 +14,13 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def parse_moment(text: str) -> datetime:
-    """An ISO date or time, in UTC and without a zone, like the tables' dates."""
-    moment = datetime.fromisoformat(text)
+    """A year, or an ISO date or time, in UTC and without a zone, like the tables' dates."""
+    moment = datetime.fromisoformat(f"{text}-01-01" if len(text) == 4 else text)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d+)?", text, re.ASCII))
 
 
 def parse_duration(text: str) -> timedelta:
@@ -27,7 +31,8 @@ def parse_duration(text: str) -> timedelta:
 
 
 def _moment(text: str) -> str:
-    parse_moment(text)
+    if not is_number(text):
+        parse_moment(text)
     return text
 
 

@@ -24,6 +24,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "threshold": ThresholdRule,
     "gates": Gate,
 }
+_ELSEWHERE = {"random_state": "the top-level key seed", "n_jobs": "the option --jobs"}
 _EXPECTED = {
     "bool_type": "true or false",
     "int_type": "a whole number",
@@ -90,7 +91,8 @@ def _problem(error: ErrorDetails, key: Key, owner: type[Section], model_type: st
     complaint = re.sub(r"^(Input|Value error,|String|Value) ", "", error["msg"])
     if kind in _EXPECTED:
         complaint = f"should be {_EXPECTED[kind]}"
-    return f"{_shown(value)} {complaint}."
+    hint = " For no value, YAML has null." if value == "None" else ""
+    return f"{_shown(value)} {complaint}.{hint}"
 
 
 def _unknown_key(name: str, owner: type[Section], model_type: str | None) -> str:
@@ -98,8 +100,10 @@ def _unknown_key(name: str, owner: type[Section], model_type: str | None) -> str
         takers = [kind for kind, other in MODEL_SECTIONS.items() if name in other.model_fields]
         return (
             f"{model_type} has no such parameter; it is for {', '.join(takers)}. "
-            f"Remove it from the config, or with model.{name}=null."
+            f"Remove it from the config or with model.{name}=null; model={model_type} removes all."
         )
+    if model_type and name in _ELSEWHERE:
+        return f"unknown key. Use {_ELSEWHERE[name]} instead."
     if owner is Config:
         homes = {**_SECTIONS, **dict.fromkeys(["model"], MODEL_SECTIONS["random_forest"])}
         for home in ("dataset", "split", "model"):

@@ -1,7 +1,7 @@
 """Files in, typed columns out. One reader serves train, predict, score and init."""
 
 from mlassess.datasets.dataset import Batch, Dataset, Image, Kind, Table
-from mlassess.datasets.labels import label_key, same_label
+from mlassess.datasets.labels import case_warning, label_key, same_label
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.datasets.selection import column_names, read_columns
@@ -12,6 +12,7 @@ __all__ = [
     "Image",
     "Kind",
     "Table",
+    "case_warning",
     "column_names",
     "label_key",
     "load_dataset",

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets.dates import looks_like_dates, read_dates
+from mlassess.datasets.dates import looks_like_dates, read_dates, zone_of
 from mlassess.datasets.labels import Labels, read_labels, read_ordered
 from mlassess.datasets.numbers import NumberReader
 from mlassess.datasets.sheet import Column
@@ -75,7 +75,8 @@ class ColumnReader:
 
     def date(self, column: Column) -> Typed:
         dates = read_dates(self.without_na(column), self.date_format(column))
-        return Typed(dates.times, "date", {"format": dates.format} if dates.format else {})
+        details = {"format": dates.format, "zone": zone_of(column.cells)}
+        return Typed(dates.times, "date", {key: value for key, value in details.items() if value})
 
     def category(self, column: Column) -> Typed:
         return _category(read_labels(column, self.numbers))

@@ -42,6 +42,7 @@ _SHORT_FORMATS = {
     r"[A-Za-z]{3} \d{4}": "%b %Y",
 }
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+_ZONED = r"(?i).*\d[:.]\d\d[\d:.,]* ?([ap]\.?m\.?)? ?(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
 # Forms such as 31 Okt 2024, which need a format but must not pass for categories.
 _SURELY_DATES = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[T, ]+\d\d?(:\d\d.{0,30}| ?[AaPp][Mm])"
@@ -59,6 +60,17 @@ class Dates:
 
 def is_typed_date(cells: Cells) -> bool:
     return bool(pa.types.is_timestamp(cells.values.type) or pa.types.is_date(cells.values.type))
+
+
+def zone_of(cells: Cells) -> str | None:
+    """For a column of dates: None if it names no zone, "utc" if only that, else "other"."""
+    if not cells.is_text:
+        zone = getattr(cells.values.type, "tz", None)
+        return zone and ("utc" if zone in ("UTC", "Etc/UTC", "+00:00") else "other")
+    if not matches(cells.values.filter(~cells.empty())[:_GLANCE], _ZONED).any():
+        return None
+    shifted = matches(cells.values, _ZONED) & matches(cells.values, r".*[+-][0:]*[1-9][\d:]*")
+    return "other" if shifted.any() else "utc"
 
 
 def looks_like_dates(column: Column, given: str | None) -> bool:
@@ -215,8 +227,8 @@ def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> Us
         complaint = "is not a date in a known format. Give the format in dataset.date_format."
     return column.refuse(
         present & ~best,
-        f"{complaint} If it means missing, list it in dataset.na_values. If the column holds "
-        "codes, list it in dataset.categorical.",
+        f"{complaint} If it means missing, list it in dataset.na_values; a row that is not data, "
+        "in dataset.skip_rows. To train on the column as codes, list it in dataset.categorical.",
     )
 
 

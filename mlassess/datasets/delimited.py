@@ -140,7 +140,8 @@ def _open_text(file: File, encoding: str) -> Iterator[io.TextIOWrapper]:
                 near = f" near {bytes(error.object[max(error.start - 15, 0) : error.end + 15])!r}"
             raise UserError(
                 f"{file.name} is not {encoding} text{near}. Set dataset.encoding, such as cp1252 "
-                "for Excel's CSV or utf-16 for its Unicode text."
+                "for Excel's CSV or utf-16 for its Unicode text. If it is no text at all, save it "
+                "as CSV (plain, gzip or zip), Parquet or xlsx."
             ) from None
 
 

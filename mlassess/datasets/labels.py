@@ -26,6 +26,7 @@ _CLOCK = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d))?|\.([0-5]\d)\.
 _RESPELLABLE = r"[-+.,:' \deE]+|(?i:true|false)|(?s:.*[^\x00-\x7f].*)"
 _WHOLE = r"0|-?[1-9]\d*"
 _LONGEST_NUMBER = 40
+_TRUTH_SPELLINGS = {"true": ("1", "t", "T"), "false": ("0", "f", "F")}  # as databases export them
 
 
 def _number(text: str, numbers: NumberReader | None) -> Decimal | None:
@@ -118,6 +119,9 @@ def read_labels(
     missing.update(label_key(value) for value in numbers.na_values)
     if known is not None:
         by_key = {key: level for level, key in reversed(list(known.items()))}
+        if by_key and by_key.keys() <= _TRUTH_SPELLINGS.keys():
+            for key, level in list(by_key.items()):
+                by_key |= dict.fromkeys(_TRUTH_SPELLINGS[key], level)
         texts = [t if t in known else by_key.get(k, k) for t, k in zip(texts, keys, strict=True)]
 
     key_of = {t: k for t, k in zip(texts, keys, strict=True) if not {t, k} & missing}
@@ -128,6 +132,8 @@ def read_labels(
     code_of = {level: code for code, level in enumerate(levels)}
     codes = np.array([code_of.get(text, -1) for text in texts], np.min_scalar_type(-len(texts) - 2))
     respelled = {key for level, key in key_of.items() if key != level or level in GAPS}
+    if _TRUTH_SPELLINGS.keys() & key_of.values():  # all, to show if the column holds nothing else
+        respelled = set(key_of.values())
     spellings = {level: key_of[level] for level in levels if key_of[level] in respelled}
     return Labels(cells.spread(codes), levels, spellings)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from mlassess.config.dataset import Reading
 from mlassess.datasets.columns import ColumnReader, id_text
 from mlassess.datasets.dataset import Batch
-from mlassess.datasets.dates import read_dates
+from mlassess.datasets.dates import read_dates, zone_of
 from mlassess.datasets.files import File
 from mlassess.datasets.header import Names
 from mlassess.datasets.labels import read_labels
@@ -113,6 +113,18 @@ def _check_rows_are_data(sheet: Sheet, batch: Batch) -> None:
         )
 
 
+def _check_zone(column: Column, times: Any, learnt: str | None) -> None:
+    """Times with an offset become UTC and the others stay as they are, so the two do not mix."""
+    present = ~np.isnat(times)
+    if present.any() and {zone_of(column.cells), learnt} == {None, "other"}:
+        has, had, remedy = ("no", "one", "Add") if learnt else ("a", "none", "Remove")
+        raise column.refuse_row(
+            int(present.argmax()),
+            f"has {has} time zone, and the training rows had {had}, so its hour would be misread. "
+            f"{remedy} the zones.",
+        )
+
+
 class _FeatureReader(ColumnReader):
     def __init__(self, source: Source, reading: Reading, decimal: str | None) -> None:
         super().__init__(source, reading, decimal)
@@ -123,7 +135,9 @@ class _FeatureReader(ColumnReader):
         if feature["kind"] == "category":
             return read_labels(column, self.numbers, feature.get("spellings", {})).categorical()
         if feature["kind"] == "date":
-            return self._dates(column, feature.get("format"))
+            times = self._dates(column, feature.get("format"))
+            _check_zone(column, times, feature.get("zone"))
+            return times
         if feature.get("empty"):  # the model learnt nothing from it, not even its type
             return np.full(len(column.cells), np.nan)
         return self.numbers.read(column, "The column held numbers in training.")

@@ -52,6 +52,7 @@ def fit_model(config: ModelConfig, training: Training) -> Fitted:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Maximum number of iteration")  # a finding says it
         warnings.filterwarnings("ignore", "The number of unique classes")
+        warnings.filterwarnings("ignore", "Using the fractional value max_samples")
         return fit_bagged(bagging, fit, training) if bagging else fit(training)
 
 

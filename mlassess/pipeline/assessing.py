@@ -6,22 +6,23 @@ import numpy as np
 
 from mlassess.advice import finding
 from mlassess.assessment import data_findings, model_findings, thresholds
+from mlassess.assessment.statistics import statistic
 from mlassess.assessment.summary import add_scores
 from mlassess.config.model import Forest, bagging_of, leaves_rows_out, reports_oob
 from mlassess.config.schema import Config
-from mlassess.errors import listing
+from mlassess.errors import listing, quote
 from mlassess.metrics import METRICS
-from mlassess.pipeline.fitting import tunes_out_of_bag
 from mlassess.pipeline.outcome import Outcome
 from mlassess.pipeline.problem import Problem
 from mlassess.record import Finding, Record, Threshold, headline_part
+from mlassess.splits import counts_like_years, written_time
 
 
 def assess(outcome: Outcome) -> Record:
     config, problem, split = outcome.config, outcome.problem, outcome.problem.split
     record: Record = {
         "model": _describe_model(config),
-        "split": _describe_split(config),
+        "split": _describe_split(config, problem),
         "data": {
             "source": problem.data.source,
             "checksum": problem.data.checksum,
@@ -37,7 +38,9 @@ def assess(outcome: Outcome) -> Record:
     parts = {
         part: p for part, p in outcome.parts.items() if part != "oob" or reports_oob(config.model)
     }
-    add_scores(record, config.metrics, {"baseline": outcome.baseline, **parts})
+    guesses = {name: statistic(name, outcome.baseline(name)).value for name in config.metrics}
+    record["metrics"] = {"baseline": {name: {"value": value} for name, value in guesses.items()}}
+    add_scores(record, config.metrics, parts)
     if threshold := _threshold(outcome):
         record["threshold"] = threshold
     if split.folds:
@@ -53,15 +56,16 @@ def _describe_model(config: Config) -> str:
     if isinstance(model, Forest):
         return f"{model.type}, {model.n_estimators:,} tree{'s' * (model.n_estimators > 1)}"
     bagging = bagging_of(model)
-    return f"{model.type}, bagged {bagging.n_estimators:,} times" if bagging else model.type
+    return f"{model.type}, a bag of {bagging.n_estimators:,}" if bagging else model.type
 
 
-def _describe_split(config: Config) -> str:
+def _describe_split(config: Config, problem: Problem) -> str:
     split = config.split
     words = ["random" if split.type == "random" else "none"]
-    if split.type == "time":
-        start = f" from {split.validation}" if isinstance(split.validation, str) else ""
-        words = [f"by time ({split.column}){start}", *[f"gap {split.gap}"] * bool(split.gap)]
+    if split.type == "time" and problem.times is not None:
+        first = written_time(problem.times[problem.split.validation].min())
+        start = split.validation if isinstance(split.validation, str) else first
+        words = [f"by time ({split.column}) from {start}", *[f"gap {split.gap}"] * bool(split.gap)]
     elif split.group:
         words.append(f"grouped by {split.group}")
     elif split.type == "random" and config.task == "classification":
@@ -77,7 +81,7 @@ def _threshold(outcome: Outcome) -> Threshold | None:
         return None
     if rule.value is not None:
         return {"value": value, "chosen": "set in the config"}
-    rows = "out-of-bag rows" if tunes_out_of_bag(outcome.config) else "inner folds"
+    rows = "out-of-bag rows" if outcome.config.has_fair_oob else "inner folds"
     threshold: Threshold = {
         "value": value,
         "chosen": f"tuned on {rows} for {thresholds.describe(rule)}",
@@ -100,25 +104,23 @@ def _inspect_data(config: Config, problem: Problem) -> Iterator[Finding]:
     def suspects(code: str) -> list[str]:
         return [n for n in table if n != clock and f"{code}:{n}" not in config.silence]
 
-    rows = split.kept.train
-    if problem.groups is not None:  # a group's rows are alike in every column, so take one of each
-        rows = rows[np.unique(problem.groups[rows], return_index=True)[1]]
     yield from data_findings.leakage(
-        table[suspects("leakage")], problem.target, rows, problem.times
+        table[suspects("leakage")], problem.target, split.kept.train, problem.times, problem.groups
     )
     if not split.folds:
         return
     last = split.folds[-1]
     yield from data_findings.duplicates(table, problem.target, last.train, last.validation)
-    if clock:  # under a random split the two sides differ by chance alone
-        yield from data_findings.drift(table[suspects("drift")], last.train, last.validation)
+    if (times := problem.times) is not None:  # at random, the sides differ by chance alone
+        free = [n for n in suspects("drift") if not data_findings.is_date_part(table[n], times)]
+        yield from data_findings.drift(table[free], last.train, last.validation)
     else:
         yield from data_findings.random_split_on_dates(problem.data.columns)
 
 
 def _model_findings(outcome: Outcome, record: Record) -> Iterator[Finding]:
     config, parts = outcome.config, outcome.parts
-    part, baseline = headline_part(record), outcome.baseline
+    part, baseline = headline_part(record), outcome.baseline(config.metrics[0])
     if part == "oob":
         baseline = baseline.take(
             np.flatnonzero(baseline.about["row"].isin(parts[part].about["row"]))
@@ -127,8 +129,8 @@ def _model_findings(outcome: Outcome, record: Record) -> Iterator[Finding]:
     yield from model_findings.imbalance(record, parts[part])
     ensemble = isinstance(config.model, Forest) or leaves_rows_out(config.model)
     yield from model_findings.overfitting(parts, config.dataset.log_target, ensemble)
-    if config.split.type == "time" and "oob" in parts:
-        yield from model_findings.time_shift(record, parts["oob"])
+    if config.split.type == "time" and (earlier_and_later := outcome.last_fold()):
+        yield from model_findings.time_shift(config.metrics[0], *earlier_and_later)
     if not all(fit.converged for fit in outcome.fits.values()):
         epochs = getattr(config.model, "max_iter", None)
         message = f"SGD stopped at max_iter ({epochs}) while its loss was still falling."
@@ -140,6 +142,11 @@ def _warnings(outcome: Outcome) -> Iterator[str]:
     yield from problem.data.warnings
     for key in config.split.unused_keys():
         yield f"{key} has no effect on this split."
+    if problem.times is not None:
+        yield from counts_like_years(config.split, problem.times)
+    for entry in config.silence:
+        if (column := entry.partition(":")[2]) and column not in problem.table:
+            yield f"silence: {quote(column)} is not a feature, so {quote(entry)} has no effect."
     if config.repeats > 1 and not problem.split.folds:
         yield "repeats has no effect without validation rows."
     for fit in outcome.fits.values():
@@ -151,7 +158,9 @@ def _warnings(outcome: Outcome) -> Iterator[str]:
             labels = listing(problem.classes[code] for code in new)
             yield f"No training row has the class {labels}, so its validation rows count as errors."
     unscored = len(parts["train"]) - (len(parts["oob"]) if "oob" in parts else 0)
-    if reports_oob(config.model) and unscored > 0.01 * len(parts["train"]):
+    if reports_oob(config.model) and not config.has_fair_oob:
+        yield "No out-of-bag score: each row's own group is in the bag, and would flatter it."
+    elif reports_oob(config.model) and unscored > 0.01 * len(parts["train"]):
         yield f"{unscored:,} rows were in every bag, so the out-of-bag score leaves them out."
     if any(METRICS[name].takes_logs for name in config.metrics):
         negative = int((parts.get("validation", parts["train"]).predicted < 0).sum())

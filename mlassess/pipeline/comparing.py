@@ -55,7 +55,7 @@ def compare(
     change, units = comparison.difference(name, *pair, [seed_noise(record) for record in records])
     verdict = comparison.verdict(name, change, margin)
     method, notes = units.method, []
-    if comparison.identical(*pair):
+    if comparison.identical(name, *pair):
         method = "none needed, as the predictions are identical"
     else:
         notes = [

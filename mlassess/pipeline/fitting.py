@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment import thresholds
-from mlassess.config.model import Sgd, gives_probabilities, leaves_rows_out
+from mlassess.config.model import Sgd, gives_probabilities
 from mlassess.config.schema import Config
 from mlassess.errors import UserError
 from mlassess.features.matrix import Features, Matrix, Pixels, fit_columns
@@ -50,7 +50,7 @@ class Fit:
     validation: Outputs | None = None
     members: NDArray[np.float64] | None = None  # (members, len(member_rows), outputs)
     member_rows: Rows | None = None  # positions among the fold's validation rows
-    # These four are for the model that is kept only.
+    # These four are for the model that is kept only, but `oob` also for the last rolling fold.
     predictor: Predictor | None = None
     train: Outputs | None = None
     oob: Outputs | None = None  # NaN for a row that every member saw
@@ -111,12 +111,14 @@ def fit(
 
     result = Fit(target, fitted.converged, warnings=list(prepared.warnings), watch=watch)
     model, kept = fitted.model, job == Job(None)
+    latest = config.split.type == "time" and job == Job(len(problem.split.folds) - 1)
     with watch.timing("assess"):
-        if fitted.in_bag is not None and (kept or config.threshold):
+        if fitted.in_bag is not None and (kept or latest or config.threshold):
             both = model.predict_with_oob(prepared.train, fitted.in_bag, jobs)
-            train, oob = map(target.decode, both)
+            result.train = target.decode(both[0])
+            result.oob = target.decode(both[1]) if config.has_fair_oob else None
             bag = np.unpackbits(fitted.in_bag[0], count=len(fold.train), bitorder="little")
-            result.train, result.oob, result.first_bag = train, oob, bag.astype(bool)
+            result.first_bag = bag.astype(bool)
         elif kept:
             result.train = target.decode(model.predict(prepared.train, jobs))
         if len(fold.validation):
@@ -136,7 +138,8 @@ def fit(
         )
         result.predictor = Predictor(recipe, model)
     else:
-        result.train = result.oob = result.first_bag = None
+        result.train = result.first_bag = None
+        result.oob = result.oob if latest else None
     return result
 
 
@@ -169,7 +172,7 @@ def _set_threshold(
     if rule is None or rule.value is not None:
         result.threshold = rule.value if rule else None
         return
-    if result.oob is not None and tunes_out_of_bag(config):
+    if result.oob is not None:
         scores = result.oob[:, 1]
     else:
         scores = _inner_scores(config, problem, train, seed, jobs)
@@ -186,11 +189,6 @@ def _set_threshold(
             f"No threshold gives {thresholds.describe(rule)} on the training side, so the one "
             "that comes closest is used."
         )
-
-
-def tunes_out_of_bag(config: Config) -> bool:
-    # An out-of-bag row's group is still in the bag, which would flatter its score.
-    return leaves_rows_out(config.model) and not config.split.group
 
 
 def _inner_scores(

@@ -60,6 +60,19 @@ class Outcome:
             parts["validation"] = self._validation(0)
         return parts
 
+    def last_fold(self) -> tuple[Predictions, Predictions] | None:
+        """One model's out-of-bag and validation predictions; the refit has seen more rows."""
+        fold, fit = self.problem.split.folds[-1], self.fold_fits()[-1]
+        if fit.oob is None or fit.validation is None or np.isnan(fit.oob).all():
+            return None
+
+        def scored(rows: Rows, outputs: Outputs) -> Predictions:
+            made = predictions_for(self.problem, rows, outputs, self.predictor)
+            return replace(made, predicted=decide(outputs, fit.threshold))
+
+        missed = ~np.isnan(fit.oob).any(axis=1)
+        return scored(fold.train[missed], fit.oob[missed]), scored(fold.validation, fit.validation)
+
     def _validation(self, repeat: int) -> Predictions:
         """Every fold's rows, each decided by its own fold's threshold."""
         split, fits = self.problem.split, self.fold_fits(repeat)
@@ -73,14 +86,15 @@ class Outcome:
             pooled, about=pooled.about.assign(fold=fold), predicted=np.concatenate(decided)
         )
 
-    @cached_property
-    def baseline(self) -> Predictions:
+    def baseline(self, metric: str) -> Predictions:
         """Each fold's training mean or class frequencies, on its validation rows if it has any."""
-        split, target = self.problem.split, self.problem.target
+        split, truth, target = self.problem.split, self.problem.target, self.kept.target
+        if metric in ("mse", "rmse", "r2"):  # for these, the mean of the logs is too easy to beat
+            target = replace(target, log=False)
         outputs = np.vstack(
             [
                 np.tile(
-                    self.kept.target.baseline(target[fold.train]),
+                    target.baseline(truth[fold.train]),
                     (len(fold.validation) or len(fold.train), 1),
                 )
                 for fold in split.folds or [split.kept]

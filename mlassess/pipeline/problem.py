@@ -1,6 +1,7 @@
 """The data and its split: all that trials with the same data settings can share."""
 
 import json
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -53,7 +54,21 @@ class Problem:
 
     def fingerprints(self) -> dict[str, str]:
         sets = {part: rows for part, rows in self.row_sets().items() if len(rows)}
-        return {k: fingerprint(self.data.rows[v], self.data.target[v]) for k, v in sets.items()}
+        prints = {k: fingerprint(self.data.rows[v], self.data.target[v]) for k, v in sets.items()}
+        if "test" in sets and (names := self._names(sets["test"])) is not None:
+            # Unlike their places, these survive a change to the other rows of the file.
+            truth = self.data.target[sets["test"]]
+            order = np.lexsort((truth, names))
+            prints["test_names"] = fingerprint(names[order], truth[order])
+        return prints
+
+    def _names(self, rows: Rows) -> NDArray[np.float64] | None:
+        """A number that stands for each row's time, or else its id."""
+        if self.times is not None:
+            return self.times[rows].astype(np.float64)
+        if self.data.ids is None:
+            return None
+        return np.array([zlib.crc32(name.encode()) for name in self.data.ids.iloc[rows]], float)
 
 
 def data_key(config: Config) -> str:

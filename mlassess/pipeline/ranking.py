@@ -103,6 +103,11 @@ def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
         notes.append(
             "The trials were scored on different rows or classes, so each group is ranked apart."
         )
+    if len({run.record["fingerprints"].get("test") for run in runs}) > 1:
+        notes.append(
+            "The trials sealed different rows, so some were scored on rows that others sealed. A "
+            "test score is fair only if the other groups played no part in your choice."
+        )
     if grid.on == "oob":
         notes.append(
             "Out-of-bag scores cannot see a shift in time, and these ties leave out seed noise."

@@ -68,9 +68,8 @@ def open_run(folder: Path, runs_dir: Path) -> Run:
             record["status"] = "interrupted"
     record["path"] = str(folder)
     run = Run(folder, record)
-    if fingerprint := record.get("fingerprints", {}).get("test"):
-        looks = count_looks(home_of(run, runs_dir), fingerprint)
-        record["test_looks"] = max(looks, record.get("test_looks", 0))
+    if "test" in record.get("fingerprints", {}):
+        record["test_looks"] = count_looks(home_of(run, runs_dir), record)
         advice.note_test_reuse(record)
     return run
 
