@@ -174,3 +174,20 @@ def test_the_jackknife_finds_the_spread_over_real_reseedings(name):
     actual = np.std([values([name], scoring(forest().mean(axis=0)))[name] for _ in range(200)])
     estimates = [noise.from_members([name], forest(), scoring)["sd"][name] for _ in range(10)]
     assert np.mean(estimates) == pytest.approx(actual, rel=0.25)
+
+
+def test_a_name_that_has_come_to_mean_new_is_refused(cli):
+    config = write_experiment(cli)
+    first = cli.json("train", config)["id"]
+    assert "Train NEW first" in cli.refusal("compare", "config", "latest")
+    cli("train", config, "model.max_depth=1")
+    assert f"such as {first}" in cli.refusal("compare", "config", "latest")
+    assert cli.json("compare", first, first)["notes"] == ["BASE and NEW are the same run."]
+
+
+def test_a_verdict_across_splits_says_so(cli):
+    config = write_experiment(cli)
+    ids = [cli.json("train", config, f"split.folds={folds}")["id"] for folds in (2, 4)]
+    assert "The splits differ (split.folds)" in cli("compare", *ids, status=None).text
+    swept = cli.json("sweep", config, "split.folds=2,4")
+    assert swept["best"] is None and len(swept["groups"]) == 2

@@ -77,6 +77,10 @@ def test_rows_that_repeat_by_chance_are_not_duplicates(cli):
 
 def test_a_random_split_of_dated_rows(cli):
     assert columns(train(cli, customers(), split={}), "random-split-on-time") == ["day"]
+    for scored in (True, False):
+        config = write_experiment(cli, split="none")
+        run = cli.json("train", config, f"model.oob_score={scored}")
+        assert ("random-split-on-time" in codes(run)) == scored
 
 
 def test_accuracy_under_imbalance(cli):

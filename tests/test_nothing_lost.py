@@ -232,3 +232,16 @@ def test_a_model_of_another_run_does_not_fit(trained, cli):
     shutil.copy(cli.folder / other["path"] / "model.npz", folder)
     forge(folder, "model.npz")
     assert "does not fit" in cli.refusal(*PREDICT)
+
+
+def test_no_output_replaces_data_a_config_or_a_run(cli):
+    run = cli.json("train", write_experiment(cli))["path"]
+    before = {path: path.read_bytes() for path in cli.folder.rglob("*") if path.is_file()}
+    for command in (
+        "report latest --html table.csv",
+        "train config.yaml --junit config.yaml",
+        f"compare latest latest --html {run}/run.json",
+        f"predict latest table.csv -o {run}/predictions.parquet",
+    ):
+        assert "overwrite" in cli.refusal(*command.split())
+    assert before == {path: path.read_bytes() for path in cli.folder.rglob("*") if path.is_file()}

@@ -88,3 +88,11 @@ def test_a_threshold_changes_no_ranking(cli):
     config = write_experiment(cli, "bought", metrics=["roc_auc"])
     runs = [cli.json("train", config, f"threshold={value}")["id"] for value in (0.2, 0.9)]
     assert cli.json("compare", *runs, "--require", "not-worse")["verdict"] == "equivalent"
+
+
+def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
+    config = write_experiment(cli, "bought", threshold={"maximize": "f1"}, metrics=["f1"])
+    oob = ["split=none", "model.oob_score=true"]
+    assert "flatters" in cli.refusal("train", config, *oob, "gates=[{metric: f1, min: 0.5}]")
+    assert "flatters" in cli.refusal("sweep", config, "seed=0,1", "--on", "oob")
+    assert "flatters" in cli("train", config, *oob, "gates=[{metric: roc_auc, min: 0.5}]").text

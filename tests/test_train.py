@@ -185,3 +185,12 @@ def test_a_year_is_a_row_count_unless_it_is_quoted(cli, column):
     counted = cli.json("train", config, "split.validation=2012")
     assert "from 2010" in counted["split"] and 'quotes: "2012"' in counted["warnings"][0]
     assert cli.json("train", config, 'split.validation="2012"')["rows"]["validation"] == 750
+
+
+def test_first_mistakes_get_their_remedy(cli):
+    config = write_experiment(cli, split={"validation": 0.3})
+    assert "mlassess init table.csv --target" in cli.refusal("train", "table.csv")
+    assert "newest run" in cli.refusal("train", config, "name=latest")
+    assert cli.json("train", config, "split.folds=2")["warnings"] == []
+    [warning] = cli.json("train", config, "split.folds=2", "split.validation=9")["warnings"]
+    assert warning.startswith("split.validation has no effect")

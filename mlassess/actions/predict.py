@@ -18,7 +18,7 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets import Batch, read_new_rows
 from mlassess.errors import UserError, quote
 from mlassess.pipeline.predictor import Predictor, load_predictor
-from mlassess.store.files import replacing
+from mlassess.store.files import RECORD, replacing
 from mlassess.store.run import Run
 
 _SEPARATORS = {".csv": ",", "": ",", ".txt": ",", ".tsv": "\t"}
@@ -87,6 +87,8 @@ def _check(run: Run, predictor: Predictor, request: Request) -> None:
     for kept in (request.source, run.record["data"]["source"]):
         if os.path.exists(output) and os.path.exists(kept) and output.samefile(kept):
             raise UserError(f"{output}: that would overwrite the data. Give -o another file.")
+    if output.exists() and output.with_name(RECORD).exists() and output.suffix == ".parquet":
+        raise UserError(f"{output}: that would overwrite part of a run. Give -o another file.")
     if request.spread and predictor.model.n_members < 2:
         raise UserError(
             f"--spread: run {run.id} is a single model ({run.record['model']}). Leave the flag "

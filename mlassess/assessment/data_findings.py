@@ -180,7 +180,7 @@ def random_split_on_dates(table: pd.DataFrame) -> Iterator[Finding]:
     dates = [name for name, column in table.items() if dates_the_rows(column)]
     if dates:
         message = (
-            f"The rows are dated ({listing(dates)}) but split at random, so the model is scored "
+            f"The rows are dated ({listing(dates)}) but held out at random, so the model is scored "
             "on days that it has already seen."
         )
         yield finding("random-split-on-time", message, dates)

@@ -5,7 +5,7 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.reports.comparison_report import comparison_report
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_pair, runs_folder
 
 
 class Requirement(StrEnum):
@@ -45,7 +45,7 @@ def compare(
       mlassess compare runs/main latest --margin 0.01 --require not-worse
     """
     output.require_one_format(as_json, markdown)
-    runs = [find_run(reference, runs_folder(runs_dir)) for reference in (base, new)]
+    runs = find_pair(base, new, runs_folder(runs_dir))
 
     from mlassess.pipeline import comparing
     from mlassess.threads import bounded_threads

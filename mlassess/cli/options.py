@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import math
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlassess.cli import output
+from mlassess.errors import UserError
+from mlassess.store.files import TABLE_SUFFIXES
 from mlassess.store.lookup import runs_folder
 
 if TYPE_CHECKING:
@@ -23,7 +26,23 @@ def finite(value: float | None) -> float | None:
     return value
 
 
-ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The experiment's YAML file.")]
+def _no_table(path: Path) -> Path:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        command = shlex.join(["mlassess", "init", str(path), "--target", "COLUMN"])
+        raise UserError(f"{path} is a table, not a config. Write a config for it with: {command}")
+    return path
+
+
+def _loses_nothing(path: Path | None) -> Path | None:
+    kept = (*TABLE_SUFFIXES, ".yaml", ".yml", ".json", ".npz")
+    if path and path.suffix.lower() in kept and path.is_file():
+        raise UserError(f"{path}: that would overwrite data, a config or a run. Name another file.")
+    return path
+
+
+ConfigFile = Annotated[
+    Path, typer.Argument(metavar="CONFIG", callback=_no_table, help="The experiment's YAML file.")
+]
 RunName = Annotated[
     str, typer.Argument(metavar="RUN", help="An id or its start, a name, `latest`, or a folder.")
 ]
@@ -35,8 +54,14 @@ ReadingKeys = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]
-Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")]
-Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")]
+Junit = Annotated[
+    Path | None,
+    typer.Option("--junit", metavar="FILE", callback=_loses_nothing, help="Write JUnit XML."),
+]
+Html = Annotated[
+    Path | None,
+    typer.Option("--html", metavar="FILE", callback=_loses_nothing, help="Write one HTML page."),
+]
 RunsDir = Annotated[
     Path | None,
     typer.Option(

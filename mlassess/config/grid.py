@@ -21,6 +21,7 @@ from mlassess.config.document import (
 )
 from mlassess.config.loading import resolve
 from mlassess.config.model import MODEL_SECTIONS, leaves_rows_out
+from mlassess.config.rules import tuned_oob_problem
 from mlassess.config.schema import Config
 from mlassess.config.section import WrittenFloat, WrittenInt
 from mlassess.errors import UserError, listing, quote
@@ -152,6 +153,8 @@ def _trial(
                 "each row's own group is in the bag, so --on oob would favour the model that "
                 "memorises groups. Use --on validation.",
             )
+        if config.oob_is_tuned_for(config.metrics[0]):
+            raise changed.error(("threshold",), tuned_oob_problem(config.metrics[0]))
         if not config.model.oob_score:
             point["model.oob_score"] = True
             config = resolve(changed.with_overrides([("model.oob_score", True)]))

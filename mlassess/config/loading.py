@@ -52,6 +52,8 @@ def load_config(
         if isinstance(source, Path)
         else Document("config", values=_plain(source))
     )
+    if isinstance(overrides, str):
+        overrides = [overrides]
     changes = (
         _plain(overrides).items() if isinstance(overrides, Mapping) else parse_overrides(overrides)
     )
@@ -80,15 +82,24 @@ def resolve(document: Document) -> Config:
     document = copy.deepcopy(document)
     _apply_shorthands(document)
     config = _with_defaults(validate(Config, document))
-    swapped = document.overridden & {"model.type", "model.oob_score"} == {"model.type"}
-    if swapped and not leaves_rows_out(config.model):  # oob_score was meant for the other model
-        model = config.model.model_copy(update={"oob_score": False})
-        config = config.model_copy(update={"model": model})
+    config = _without_lapsed_keys(config, document.overridden)
     for key, problem in rules.problems(config):
         raise document.error(key, problem)
     gated = [gate.metric for gate in config.gates if gate.metric]
     config = config.model_copy(update={"metrics": list(dict.fromkeys(config.metrics + gated))})
     return Config.model_validate(_with_absolute_paths(config.plain(), document))
+
+
+def _without_lapsed_keys(config: Config, overridden: set[str]) -> Config:
+    """The file's keys that were meant for the model or split that an override replaced."""
+    model, split = config.model, config.split
+    swapped = overridden & {"model.type", "model.oob_score"} == {"model.type"}
+    if swapped and not leaves_rows_out(model):
+        model = model.model_copy(update={"oob_score": False})
+    if overridden & {"split.type", "split.folds"}:
+        lapsed = set(split.unused_keys()) - overridden
+        split = split.model_copy(update={key.removeprefix("split."): None for key in lapsed})
+    return config.model_copy(update={"model": model, "split": split})
 
 
 def _apply_shorthands(document: Document) -> None:

@@ -13,6 +13,8 @@ Problems = Iterator[tuple[Key, str]]
 
 
 def problems(config: Config) -> Problems:
+    if config.name == "latest":
+        yield ("name",), "'latest' always means the newest run. Choose another name."
     yield from _dataset(config)
     yield from _split(config)
     yield from _model(config)
@@ -134,3 +136,12 @@ def _gate(config: Config, gate: Gate, key: Key) -> Problems:
         has_oob = models.reports_oob(config.model) and config.has_fair_oob
         if config.split.type == "none" and (relative or not has_oob):
             yield key, "there are no validation rows to judge by. Use a split other than none."
+        elif config.split.type == "none" and config.oob_is_tuned_for(gate.metric):
+            yield key, tuned_oob_problem(gate.metric)
+
+
+def tuned_oob_problem(metric: str) -> str:
+    return (
+        f"the threshold is tuned on the out-of-bag rows, which flatters their {metric}. Judge by "
+        "validation rows, or give the threshold as a number."
+    )

@@ -67,6 +67,11 @@ class Config(Section):
         """With groups, an out-of-bag row's own group is still in the bag, which flatters it."""
         return leaves_rows_out(self.model) and not self.split.group
 
+    def oob_is_tuned_for(self, metric: str) -> bool:
+        """Whether this out-of-bag score rests on a threshold that its own rows chose."""
+        tuned = self.threshold is not None and self.threshold.value is None
+        return tuned and self.has_fair_oob and METRICS[metric].needs == "labels"
+
     def plain(self) -> dict[str, Any]:
         """Every setting as JSON, which loads back as this config."""
         settings = self.model_dump(mode="json", exclude={"sweep"})

@@ -93,8 +93,9 @@ def _id(sheet: Sheet, free: list[int]) -> str | None:
 
 
 def _counts_rows(ids: list[str]) -> bool:
+    unpadded = [one.lstrip("0") or "0" for one in ids]
     return len(ids) > 2 and any(
-        ids == [str(n + start) for n in range(len(ids))] for start in (0, 1)
+        unpadded == [str(n + start) for n in range(len(ids))] for start in (0, 1)
     )
 
 

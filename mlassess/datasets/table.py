@@ -1,6 +1,5 @@
 """A table with a target: the user's own, or Blue Book."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,20 +13,17 @@ import pyarrow as pa
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.columns import ColumnReader, Typed, unique_ids
 from mlassess.datasets.dataset import Dataset, Task
+from mlassess.datasets.doubts import doubts
 from mlassess.datasets.files import checksum
 from mlassess.datasets.header import Names
-from mlassess.datasets.labels import case_warning
-from mlassess.datasets.numbers import Floats
 from mlassess.datasets.sheet import Column, Sheet
 from mlassess.datasets.source import in_threads
 from mlassess.datasets.target import read_target
-from mlassess.datasets.totals import check_totals_sum, check_totals_word
+from mlassess.datasets.totals import check_subtotals, check_totals_sum, check_totals_word
 from mlassess.errors import UserError, quote
 
 FEWEST_TO_CALL_UNIQUE = 20
 _ROWS_WORTH_THREADS = 50_000
-_DATE_NAME = re.compile(r"date|datum|time|day|[_ ](at|on)$", re.IGNORECASE)
-_SERIAL_DAYS = (18_264, 54_789)  # 1950 to 2050
 
 
 @dataclass(frozen=True)
@@ -151,13 +147,15 @@ def _load(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]
                 )
             else:
                 features[name] = result
-                warnings += _doubts(name, result)
+                warnings += doubts(name, result, declared=bool(keys))
         columns.setdefault(name, result.values)
 
     amounts = [(name, item.values) for name, item in features.items() if item.kind == "number"]
     if request.task == "regression":
         amounts.insert(0, (target_name, target.values[kept]))
     check_totals_sum(sheet, places, amounts, config.totals_row)
+    if config.totals_row is not False:
+        check_subtotals(places, columns.values(), amounts)
     if not features:
         raise UserError(
             f"{names.file} has no column left to learn from. "
@@ -215,25 +213,6 @@ def _by_role(
     if "split.group" in keys and result.kind == "number" and (abs(result.values) >= 2**53).any():
         return reader.category(column)
     return result
-
-
-def _doubts(name: str, column: Typed) -> list[str]:
-    if column.kind == "category":
-        return case_warning(name, column.values.categories.tolist())
-    if column.kind == "number" and _like_serial_dates(name, column.values):
-        return [
-            f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial numbers "
-            "for dates, format the column as dates and save the file again."
-        ]
-    return []
-
-
-def _like_serial_dates(name: str, values: Floats) -> bool:
-    first, last = _SERIAL_DAYS
-    if not (first <= np.fmin.reduce(values) and np.fmax.reduce(values) <= last):
-        return False
-    in_order = len(values) >= 10 and values[0] < values[-1] and (np.diff(values) >= 0).all()
-    return bool(_DATE_NAME.search(name) or in_order)
 
 
 def _unique_text(column: Typed) -> bool:

@@ -1,11 +1,14 @@
-"""A last row of totals, which would otherwise be taken for one huge observation."""
+"""Rows of totals, which would otherwise be taken for huge observations."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from mlassess.datasets.cells import among
+from mlassess.datasets.cells import among, matches
 from mlassess.datasets.dataset import Places
 from mlassess.datasets.numbers import Floats
 from mlassess.datasets.sheet import Sheet
@@ -14,7 +17,9 @@ from mlassess.errors import UserError, quote
 _WORD = re.compile(
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)( ?:| \(.*\))?", re.I
 )
+_SUBTOTAL = r"(?i)(.*\PL)?(sub)?(totals?|totale|totaal|sum|(zwischen)?summe|gesamt)(\PL.*)?"
 _FEWEST_ROWS = 4
+_MOST_NAMED = 20
 
 
 def check_totals_word(sheet: Sheet, setting: bool | None) -> None:
@@ -40,22 +45,56 @@ def check_totals_sum(
         return
     ends_file = not setting and places.numbers[-1] == sheet.places.numbers[-1]
     for name, values in columns:
-        last = values[-1]
-        if np.isnan(last) or len(values) <= _FEWEST_ROWS:
-            continue
-        with np.errstate(over="ignore", invalid="ignore"):
-            near = abs(np.nansum(values[:-1]) - last) <= 1e-4 * abs(last)
-        # Sums of a few small or cancelling numbers meet the last one by chance.
-        above = np.abs(values[:-1])
-        if (
-            near
-            and np.count_nonzero(above > 0) >= _FEWEST_ROWS
-            and abs(last) > 2 * np.nanmax(above)
-        ):
+        if _is_unlikely_sum(values[-1], values[:-1]):
             raise UserError(
-                f"{places(len(values) - 1)}, column {quote(name)}: {last:.15g} is the sum of the "
-                f"rows above, which {_complaint(places, ends_file)}"
+                f"{places(len(values) - 1)}, column {quote(name)}: {values[-1]:.15g} is the sum of "
+                f"the rows above, which {_complaint(places, ends_file)}"
             )
+
+
+def check_subtotals(
+    places: Places, columns: Iterable[Any], amounts: Sequence[tuple[str, Floats]]
+) -> None:
+    """Refuses a first row that sums the others, and rows named as totals that sum their group."""
+    for name, values in amounts:
+        if _is_unlikely_sum(values[0], values[1:]):
+            raise _refusal(places, [0], name, values[0], "below")
+    for rows in _named_as_totals(columns):
+        first = rows[0]
+        groups = {"above": slice(first), "below": slice(first + 1, (*rows, None)[1])}
+        for name, values in amounts:
+            for side, group in groups.items():
+                if _is_sum(values[first], values[group], fewest=2):
+                    raise _refusal(places, rows, name, values[first], side)
+
+
+def _named_as_totals(columns: Iterable[Any]) -> Iterator[list[int]]:
+    for column in columns:
+        if isinstance(column, pd.Categorical):
+            named = matches(pa.array(column.categories, pa.large_string()), _SUBTOTAL)
+            if named.any() and not named.all():
+                yield np.flatnonzero(np.isin(column.codes, np.flatnonzero(named))).tolist()
+
+
+def _is_sum(total: float, parts: Floats, fewest: int) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        near = total and abs(np.nansum(parts) - total) <= 1e-4 * abs(total)
+    return bool(near and np.count_nonzero(np.abs(parts) > 0) >= fewest)
+
+
+def _is_unlikely_sum(total: float, parts: Floats) -> bool:
+    """Sums of a few small or cancelling numbers meet another by chance."""
+    return _is_sum(total, parts, _FEWEST_ROWS) and bool(abs(total) > 2 * np.nanmax(np.abs(parts)))
+
+
+def _refusal(places: Places, rows: list[int], name: str, total: float, side: str) -> UserError:
+    numbers = ", ".join(map(str, places.numbers[rows[:_MOST_NAMED]]))
+    more = f" and {len(rows) - _MOST_NAMED:,} more like them" * (len(rows) > _MOST_NAMED)
+    return UserError(
+        f"{places(rows[0])}, column {quote(name)}: {total:.15g} is the sum of the rows {side}, "
+        f"which suggests totals. List {numbers}{more} in dataset.skip_rows, or set "
+        "dataset.totals_row to false if they are data."
+    )
 
 
 def _complaint(places: Places, ends_file: bool) -> str:

@@ -76,16 +76,19 @@ def _describe_split(config: Config, problem: Problem) -> str:
 
 
 def _threshold(outcome: Outcome) -> Threshold | None:
-    rule, value = outcome.config.threshold, outcome.kept.threshold
+    config = outcome.config
+    rule, value = config.threshold, outcome.kept.threshold
     if rule is None or value is None:
         return None
     if rule.value is not None:
         return {"value": value, "chosen": "set in the config"}
-    rows = "out-of-bag rows" if outcome.config.has_fair_oob else "inner folds"
+    rows = "out-of-bag rows" if config.has_fair_oob else "inner folds"
     threshold: Threshold = {
         "value": value,
         "chosen": f"tuned on {rows} for {thresholds.describe(rule)}",
     }
+    if reports_oob(config.model) and any(map(config.oob_is_tuned_for, config.metrics)):
+        threshold["chosen"] += ", which flatters those rows' scores"
     if len(fits := outcome.fold_fits()) > 1:
         threshold["folds"] = [fit.threshold or 0.0 for fit in fits]
     return threshold
@@ -129,6 +132,8 @@ def _model_findings(outcome: Outcome, record: Record) -> Iterator[Finding]:
     yield from model_findings.imbalance(record, parts[part])
     ensemble = isinstance(config.model, Forest) or leaves_rows_out(config.model)
     yield from model_findings.overfitting(parts, config.dataset.log_target, ensemble)
+    if part == "oob":  # out-of-bag rows are a random split too
+        yield from data_findings.random_split_on_dates(outcome.problem.data.columns)
     if config.split.type == "time" and (earlier_and_later := outcome.last_fold()):
         yield from model_findings.time_shift(config.metrics[0], *earlier_and_later)
     if not all(fit.converged for fit in outcome.fits.values()):

@@ -54,13 +54,12 @@ def compare(
     before, after = (_side(name, *both) for both in zip(records, pair, strict=True))
     change, units = comparison.difference(name, *pair, [seed_noise(record) for record in records])
     verdict = comparison.verdict(name, change, margin)
-    method, notes = units.method, []
+    method, notes, changes = units.method, [], _changes_between(*records)
     if comparison.identical(name, *pair):
         method = "none needed, as the predictions are identical"
+        notes = ["BASE and NEW are the same run."] * (base[0]["id"] == new[0]["id"])
     else:
-        notes = [
-            note for both in zip(("BASE", "NEW"), records, strict=True) for note in _notes(*both)
-        ]
+        notes = [*_notes("BASE", base[0]), *_notes("NEW", new[0]), *_split_note(changes)]
     return {
         "metric": name,
         "verdict": verdict,
@@ -72,7 +71,7 @@ def compare(
         "method": method,
         "base": before,
         "new": after,
-        "config_changes": _changes_between(*records),
+        "config_changes": changes,
         "notes": notes,
     }
 
@@ -124,6 +123,14 @@ def _notes(label: str, record: Record) -> Iterator[str]:
         yield f"The seed noise of {label} is unknown, so the interval may be too narrow. {how}"
     if any(found["code"] == "leakage" for found in record["findings"]):
         yield f"{label} raised the leakage finding, so its score may not be real."
+
+
+def _split_note(changes: list[ConfigChange]) -> Iterator[str]:
+    if keys := [change["key"] for change in changes if change["key"].startswith("split.")]:
+        yield (
+            f"The splits differ ({', '.join(keys)}), and an easier split scores better with the "
+            "same model. Train both on one split to judge the models alone."
+        )
 
 
 def _flattened(value: Any, key: str = "") -> dict[str, Any]:

@@ -39,7 +39,9 @@ def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial])
             unranked.append({**line, "error": f"it has no {grid.on} {name}"})
         else:
             rows = run.record["fingerprints"]["train" if grid.on == "oob" else "validation"]
-            groups.setdefault((rows, *run.record.get("classes", [])), []).append((trial, run, line))
+            # Folds pool the same rows however they are cut, but some cuts are easier.
+            key = rows, trial.config.split.model_dump_json(), *run.record.get("classes", [])
+            groups.setdefault(key, []).append((trial, run, line))
 
     sweep: Sweep = {
         "best": None,
@@ -100,9 +102,7 @@ def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
         "chose it. For a fair figure, score sealed rows once with `mlassess test`."
     ]
     if n_groups > 1:
-        notes.append(
-            "The trials were scored on different rows or classes, so each group is ranked apart."
-        )
+        notes.append("The trials differ in their split or classes, so each group is ranked apart.")
     if len({run.record["fingerprints"].get("test") for run in runs}) > 1:
         notes.append(
             "The trials sealed different rows, so some were scored on rows that others sealed. A "

@@ -42,7 +42,8 @@ def original_problem(run: Run, config: Config, progress: Progress) -> Problem:
             "differs). Give the original with --data, or train again."
         )
     problem = pose(config, data)
-    if problem.fingerprints() != run.record.get("fingerprints"):
+    now, then = problem.fingerprints(), run.record.get("fingerprints", {})
+    if any(now.get(part) != then.get(part) for part in problem.row_sets()):
         raise UserError(
             f"{data.source}: the split no longer gives the rows that run {run.id} was trained "
             "and scored on. Train again."

@@ -14,6 +14,7 @@ DIAGNOSTICS = "diagnostics.json"
 EXPLANATION = "explanation.json"
 MODEL_PREFIX = "model."
 LOCK = ".lock"
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".zip", ".gz")
 
 
 def predictions_file(part: str) -> str:

@@ -52,3 +52,15 @@ def find_run(reference: str, runs_dir: Path) -> Run:
     known = [*dict.fromkeys(run.record["name"] for run in runs), *(run.id for run in runs)]
     remedy = suggest(reference, known) if runs else "Train one, or give --runs-dir."
     raise UserError(f"there is no run {quote(reference)} in {runs_dir}. {remedy}")
+
+
+def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run]:
+    """A name means its newest run, so BASE may have come to mean NEW, and would always pass."""
+    first, second = find_run(base, runs_dir), find_run(new, runs_dir)
+    name = first.record["name"]
+    if base != new and base in (name, "latest") and first.path.samefile(second.path):
+        runs = [run for run in list_runs(runs_dir)[0] if run.id != first.id]
+        others = [run.id for run in runs if base in (run.record["name"], "latest")]
+        remedy = f"Give BASE by its id, such as {others[-1]}." if others else "Train NEW first."
+        raise UserError(f"{quote(base)} and {quote(new)} both mean run {first.id}. {remedy}")
+    return first, second

@@ -132,3 +132,29 @@ def test_chosen_columns(files):
     assert (table.columns["day"][0].day, table.place(1)) == (31, "t.csv, row 4")
     with pytest.raises(UserError, match="row 3, column 'truth': 'TRUE' is not a number"):
         read_columns(path, {"truth": "number"}, Reading())
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        ("All,100 a,10 b,20 c,30 d,40", [2]),
+        ("N,10 N,20 N_Total,30 S,5 S,1 S_Total,6", [4, 7]),
+        ("Subtotal:N,30 N,10 N,20 Subtotal:S,6 S,5 S,1", [2, 5]),
+    ],
+)
+def test_totals_above_or_among_the_rows_are_refused(files, rows, totals):
+    table = "\n".join(["shop,y", *rows.split()])
+    assert f"List {', '.join(map(str, totals))} in dataset.skip_rows" in files.refusal(table)
+    assert len(files.load(table, skip_rows=totals).target) == 4
+    assert len(files.load(table, totals_row=False).target) == 4 + len(totals)
+
+
+@pytest.mark.parametrize(
+    "cells", [("2015-01", "2015-02"), ("Jan-15", "Feb-15"), ("20150131", "20150201")]
+)
+def test_short_dates_get_a_warning_until_their_type_is_given(files, cells):
+    table = files.table(*cells)
+    [warning] = files.load(table).warnings
+    assert "dataset.dates" in warning and cells[0][-2:] in warning
+    assert not files.load(table, categorical=["x"]).warnings
+    assert not files.load(files.table("20150131", "20150132")).warnings
