@@ -4,6 +4,7 @@ MLASSESS_DATA names the folder that holds bulldozers/TrainAndValid_sample.csv an
 """
 
 import argparse
+import itertools
 import json
 import os
 import signal
@@ -37,10 +38,8 @@ def parse_options():
     add("--only", nargs="+", choices=[*WORKLOADS, "scaling"], default=[*WORKLOADS, "scaling"])
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--seeds", type=int, default=3, help="fits per library and workload, at most")
-    add("--patience", type=float, default=12, help="seconds of fitting after which seeds stop")
-    add(
-        "--give-up", type=float, default=10, help="stop intelex or YDF at this multiple of our time"
-    )
+    add("--patience", type=float, default=30, help="seconds of fitting after which seeds stop")
+    add("--give-up", type=float, default=5, help="stop intelex or YDF at this multiple of our time")
     add("--jobs", type=int, default=2, help="threads for every library")
     add("--full-csv", type=Path, help="Kaggle's TrainAndValid.csv; by default the sample is grown")
     return parser.parse_args()
@@ -87,30 +86,31 @@ class Bench:
         done.check_returncode()
         return json.loads(done.stdout.splitlines()[-1])
 
-    def over_seeds(self, library, workload, limit=0):
-        fits = []
-        for seed in range(self.options.seeds):
-            fit = self.run(library, workload, seed=seed, limit=limit)
-            fits += [fit] if fit else []
-            if not fit or sum(each["fit"] for each in fits) > self.options.patience:
-                break
-        return fits
-
     def compare(self, workload):
-        ours = self.over_seeds("ours", workload)
-        print_row(workload.title, "ours", *describe(ours))
-        for peer in self.options.peers:
-            if not find_spec(PEERS[peer]):
-                print_row("", peer, "absent")
+        """The libraries take turns, so that a slow spell of the machine falls on them all."""
+        peers = self.options.peers
+        ended = {peer: "absent" for peer in peers if not find_spec(PEERS[peer])}
+        fits = {library: [] for library in ("ours", *peers)}
+        for seed, library in itertools.product(range(self.options.seeds), fits):
+            if library in ended or sum(fit["fit"] for fit in fits[library]) > self.options.patience:
                 continue
-            limit = 0 if peer == "sklearn" else max(10, self.options.give_up * median(ours, "fit"))
+            limit = 0
+            if library not in ("ours", "sklearn"):
+                limit = max(15, self.options.give_up * median(fits["ours"], "fit"))
             try:
-                fits = self.over_seeds(peer, workload, limit)
+                if fit := self.run(library, workload, seed=seed, limit=limit):
+                    fits[library].append(fit)
+                else:
+                    ratio = limit / median(fits["ours"], "fit")
+                    ended[library] = f"over {limit:.0f} s (over {ratio:.1f}x)"
             except subprocess.CalledProcessError:
-                print_row("", peer, "failed")
-                continue
-            stopped = f"over {limit:.0f} s (over {limit / median(ours, 'fit'):.1f}x)"
-            print_row("", peer, *(describe(fits, ours) if fits else [stopped]))
+                if library == "ours":
+                    raise
+                ended[library] = "failed"
+        print_row(workload.title, "ours", *describe(fits["ours"]))
+        for peer in peers:
+            cells = describe(fits[peer], fits["ours"]) if fits[peer] else [ended[peer]]
+            print_row("", peer, *cells)
 
     def scaling(self):
         full = WORKLOADS["full"]

@@ -113,6 +113,18 @@ def seconds(action, *arguments):
     return time.perf_counter() - start
 
 
+def seconds_within(limit, action, *arguments):
+    """At a limit other than 0, SIGALRM ends the process."""
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        return seconds(action, *arguments)
+    finally:
+        left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+        if limit and not left:  # YDF catches the signal and raises an error.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGALRM)
+
+
 def peak_megabytes():
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
@@ -130,16 +142,14 @@ def measure(job):
         return {"first_use": first_use}
 
     forest = library(job)
-    signal.setitimer(signal.ITIMER_REAL, job["limit"])  # SIGALRM ends the process.
-    fit = seconds(forest.fit, X, y)
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    fit = seconds_within(job["limit"], forest.fit, X, y)
     memory = peak_megabytes()
     predicted = forest.predict(X_valid)
     if job["n_classes"]:
         score = np.mean(predicted.argmax(axis=1) == y_valid)
     else:
         score = np.sqrt(np.mean((predicted.ravel() - y_valid) ** 2))
-    predict = min(seconds(forest.predict, X[:PREDICTED_ROWS]) for _ in range(2))
+    predict = min(seconds(forest.predict, X[:PREDICTED_ROWS]) for _ in range(3))
     size = forest.n_bytes() / 1e6
     return {"fit": fit, "predict": predict, "score": float(score), "memory": memory, "size": size}
 

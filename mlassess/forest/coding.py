@@ -11,14 +11,21 @@ from mlassess.forest.threads import map_in_threads
 
 WIDE_BINS = 64  # of about equal numbers of rows, in a wide column
 
+# A second copy of the bins, by columns, is worth its memory if few of a long row's bins are read.
+_SHORT_ROW, _SELDOM_DRAWN = 128, 8
 _STRIP = 64  # rows that stay in the cache from one column to the next
+_TRANSPOSED_ROWS = 448  # likewise, for numpy, which needs longer lines
 _HASH_BITS = 11
 
 
-def code_table(X: Array, categorical: Collection[int], n_jobs: int) -> Table:
-    """Code X, float32 (n_rows, n_features)."""
+def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int) -> Table:
+    """Code X, float32 (n_rows, n_features), for nodes that each read `n_drawn` of its features."""
     n_rows, n_features = X.shape
-    bins = np.empty(X.shape, np.uint8)
+    # By rows, a node reads all of each of its rows; by columns, all of each drawn column.
+    pays = n_features >= _SELDOM_DRAWN * n_drawn and n_features > _SHORT_ROW
+    by_columns_from = n_rows * n_drawn // n_features if pays else n_rows + 1
+    cells = np.empty(X.size * (2 if pays else 1), np.uint8)
+    bins = cells[: X.size].reshape(X.shape)
     narrow = _code_narrow_columns(X, bins, n_jobs)
     wide = [feature for feature in range(n_features) if feature not in narrow]
 
@@ -27,6 +34,8 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int) -> Table:
     table = Table(
         features=np.empty(n_features, FEATURE),
         bins=bins,
+        cells=cells,
+        by_columns_from=by_columns_from,
         wide_codes=np.empty((len(wide), n_rows), np.uint32),
         mixed_bins=np.zeros((n_features, MOST_BINS), np.bool_),
         levels=np.empty(room.sum(), np.float32),
@@ -53,7 +62,16 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int) -> Table:
     for feature, levels in narrow.items():
         describe(feature, levels, len(levels), -1)
     map_in_threads(code_wide_column, range(len(wide)), n_jobs)
+    if pays:
+        _transpose(bins, cells[X.size :].reshape(n_features, n_rows), n_jobs)
     return table
+
+
+def _transpose(bins: Array, columns: Array, n_jobs: int) -> None:
+    def copy(start: int) -> None:
+        columns[:, start : start + _TRANSPOSED_ROWS] = bins[start : start + _TRANSPOSED_ROWS].T
+
+    map_in_threads(copy, range(0, len(bins), _TRANSPOSED_ROWS), n_jobs)
 
 
 def _fit_in_a_set(levels: Array) -> bool:

@@ -58,7 +58,7 @@ def fit_forest(
     rules = settings.rules(n_rows, n_features, n_classes)._replace(
         category_sets=len(categorical) > 0
     )
-    table = code_table(X, set(categorical), n_jobs)
+    table = code_table(X, set(categorical), n_jobs, rules.max_features)
     sampler = Sampler(y, weights, settings.n_draws(n_rows) if settings.bootstrap else None)
     bag_shape = (settings.n_estimators, (n_rows + 7) // 8)
     in_bag = np.empty(bag_shape, np.uint8) if settings.bootstrap else None
@@ -82,7 +82,7 @@ def fit_forest(
 def _use_every_kernel() -> None:
     X = np.eye(2, dtype=np.float32)
     sample = Sampler(np.arange(2.0), None, None).draw(np.random.default_rng(0))
-    nodes, _ = grow_tree(code_table(X, (), 1), ForestSettings().rules(2, 2, 0), sample, 1)
+    nodes, _ = grow_tree(code_table(X, (), 1, 2), ForestSettings().rules(2, 2, 0), sample, 1)
     Trees(nodes, 2, 1).predict(X)
 
 

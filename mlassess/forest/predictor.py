@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64, kernel
+from mlassess.forest.machine import prefetch
 from mlassess.forest.nodes import SET_BYTES, Nodes
 
 _CROWD = 24  # Fewer rows do not repay the start of a loop.
+_ROWS_AHEAD = 32
 
 
 class Walk(NamedTuple):
@@ -116,6 +118,7 @@ def _step_to_leaves(nodes: Nodes, set_numbers: Array, columns: Array, walk: Walk
     n_moving = _drop_arrivals(walk, columns.shape[1])
     while n_moving:
         for place in range(n_moving):
+            prefetch(nodes.splits, walk.nodes[np.uint64(min(place + _ROWS_AHEAD, n_moving - 1))])
             node = np.uint32(walk.nodes[place])
             split = nodes.splits[node]
             value = columns[split["feature"], walk.rows[place]]

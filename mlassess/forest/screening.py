@@ -12,7 +12,7 @@ import numpy as np
 from mlassess.forest.compiling import Array, inlined, int64, pasted
 from mlassess.forest.machine import add_record, prefetch
 from mlassess.forest.problem import Node, terms
-from mlassess.forest.table import Table
+from mlassess.forest.table import Table, layout
 from mlassess.forest.workspace import HISTOGRAM, MOST_HISTOGRAMS, Screen, Workspace, clear
 
 UNKNOWN = np.inf
@@ -20,6 +20,7 @@ CONSTANT = -np.inf
 BINS_PER_ROW = 2  # With more than this, walking the bins costs more than the exact search.
 
 _ROWS_AHEAD = 8
+_COLUMNS_AT_ONCE = 14  # The processor reads ahead in only so many places.
 _ROUNDING = 1 + 1e-9
 _LEAST_SHARE = 1e-14  # of the node's weight; it keeps an empty side from dividing by 0
 
@@ -35,8 +36,9 @@ def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: 
         screen.turns[n_screened], screen.features[n_screened] = turn, features[turn]
         n_screened += pays & (not by_gini or about["missing_code"] < 0)
 
-    for first in range(0, n_screened, MOST_HISTOGRAMS):
-        group = screen.features[first : min(first + MOST_HISTOGRAMS, n_screened)]
+    at_once = _COLUMNS_AT_ONCE if len(node.rows) >= table.by_columns_from else MOST_HISTOGRAMS
+    for first in range(0, n_screened, at_once):
+        group = screen.features[first : min(first + at_once, n_screened)]
         _fill(table, group, node, by_gini, screen)
         for slot in range(len(group)):
             feature, start = int64(group[slot]), slot * HISTOGRAM
@@ -54,23 +56,26 @@ def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: 
 @inlined
 def _fill(table: Table, group: Array, node: Node, by_gini: bool, screen: Screen) -> None:
     """An addition waits for the last one to its bin. Meanwhile, the other features' go ahead."""
-    row_bytes = table.bins.shape[1]
+    cells, row_step, feature_step = layout(table, len(node.rows))
+    starts = screen.starts[: len(group)]
+    for slot in range(len(group)):
+        starts[slot] = group[slot] * feature_step
     for place in range(len(node.rows)):
-        # Ask for a later row now: the additions would keep the processor from looking ahead.
-        later = table.bins[node.rows[np.uint64(min(place + _ROWS_AHEAD, len(node.rows) - 1))]]
-        prefetch(later, 0)
-        prefetch(later, row_bytes - 1)
-        for line in range(64, row_bytes - 1, 64):
-            prefetch(later, line)
-        bins = table.bins[node.rows[place]]
+        if feature_step == 1:
+            # Ask for a later row now: the additions would keep the processor from looking ahead.
+            later = node.rows[np.uint64(min(place + _ROWS_AHEAD, len(node.rows) - 1))] * row_step
+            for line in range(0, row_step - 1, 64):
+                prefetch(cells, later + line)
+            prefetch(cells, later + row_step - 1)
+        bins = cells[node.rows[place] * row_step :]
         if by_gini:
             weight, label = node.weights[place], np.uint32(node.targets[place])
             for slot in range(len(group)):
-                screen.classes[slot * HISTOGRAM + int64(bins[group[slot]]), label] += weight
+                screen.classes[slot * HISTOGRAM + int64(bins[starts[slot]]), label] += weight
         else:
             row_terms = terms(node, place)
             for slot in range(len(group)):
-                add_record(screen.sums, slot * HISTOGRAM + int64(bins[group[slot]]), row_terms)
+                add_record(screen.sums, slot * HISTOGRAM + int64(bins[starts[slot]]), row_terms)
 
 
 @inlined
@@ -114,16 +119,22 @@ def _bound_gini(histogram: Array, mixed: Array, node: Node, totals: Array, lefts
     least = node.weight * _LEAST_SHARE
     lefts[:] = 0
     bound = left = left_score = 0.0
+    n_codes = 0  # at least 2, unless the node holds just one
     for bin_ in range(len(histogram)):
         own = left_squares = right_squares = 0.0
         for label in range(len(totals)):
             own += histogram[bin_, label]
+        if own == 0:
+            continue
+        for label in range(len(totals)):
             lefts[label] += histogram[bin_, label]
             histogram[bin_, label] = 0
             left_squares += lefts[label] ** 2
             right_squares += (totals[label] - lefts[label]) ** 2
         left += own
+        n_codes += 1 + mixed[bin_]
         score_before, left_score = left_score, left_squares / max(left, least)
         right_score = right_squares / max(node.weight - left, least)
         bound = max(bound, right_score + (score_before + own if mixed[bin_] else left_score))
-    return bound * _ROUNDING - left_score  # The left side is now the whole node.
+    # The left side is now the whole node.
+    return bound * _ROUNDING - left_score if n_codes > 1 else CONSTANT

@@ -29,9 +29,20 @@ FEATURE = np.dtype(
 class Table(NamedTuple):
     features: Array  # (n_features,) FEATURE
     bins: Array  # uint8 (n_rows, n_features). By rows, as a node's rows lie far apart.
+    cells: Array  # `bins` as one line; then, if `by_columns_from` is ever reached, `bins.T`
+    by_columns_from: int  # A node of this many rows reads less memory from the copy by columns.
     wide_codes: Array  # uint32 (n_wide, n_rows)
     mixed_bins: Array  # bool (n_features, MOST_BINS): which bins hold more than one code
     levels: Array  # float32, column after column
+
+
+@inlined
+def layout(table: Table, n_node_rows: int) -> tuple[Array, int, int]:
+    """The bins that a node reads fastest, and their steps to the next row and the next feature."""
+    n_rows, n_features = table.bins.shape
+    if n_node_rows < table.by_columns_from:
+        return table.cells, n_features, 1
+    return table.cells[table.bins.size :], 1, n_rows
 
 
 @inlined
@@ -39,8 +50,9 @@ def read_codes(table: Table, feature: int, rows: Array, codes: Array) -> None:
     """Fill `codes` with those of one feature in these rows."""
     wide_column = table.features[feature]["wide_column"]
     if wide_column < 0:
+        cells, row_step, feature_step = layout(table, len(rows))
         for place in range(len(rows)):
-            codes[place] = table.bins[rows[place], np.uint64(feature)]
+            codes[place] = cells[np.uint64(rows[place] * row_step + feature * feature_step)]
     else:
         for place in range(len(rows)):
             codes[place] = table.wide_codes[np.uint64(wide_column), rows[place]]

@@ -13,7 +13,7 @@ from mlassess.forest.nodes import DTYPES, SET_BYTES, SPLIT, Nodes, check, join, 
 from mlassess.forest.predictor import Walk, add_trees, transpose
 from mlassess.forest.threads import check_jobs, map_in_threads
 
-_BATCH_BYTES = 2**23
+_BATCH_BYTES = 2**21
 _NO_BAGS = np.empty((0, 0), np.uint8)
 _NO_SETS = np.empty(0, np.uint8)
 

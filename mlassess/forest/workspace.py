@@ -37,6 +37,7 @@ class Screen(NamedTuple):
 
     features: Array  # those worth screening
     turns: Array  # where each of them is among the drawn
+    starts: Array  # for those of one pass, where their first cell is
     sums: Array  # SUMS per bin
     classes: Array  # weight per bin and class
 
@@ -115,6 +116,7 @@ class Workspace(NamedTuple):
             screen=Screen(
                 features=np.empty(n_turns, np.uint32),
                 turns=np.empty(n_turns, np.uint32),
+                starts=np.empty(MOST_HISTOGRAMS, np.uint64),
                 sums=_aligned_sums(n_bins),
                 classes=np.zeros((n_bins, rules.n_classes if rules.n_classes > 2 else 0)),
             ),

@@ -121,7 +121,7 @@ def test_a_cut_inside_a_bin_beats_a_rival_between_bins(kind, n_classes):
     # The rival misplaces one row, so only a bound that covers the inside of a bin can exceed it.
     rng = np.random.default_rng(0)
     column = COLUMNS[kind](rng, 1200).astype(np.float32)
-    assert coding.code_table(column[:, None], (), 1).mixed_bins.any()
+    assert coding.code_table(column[:, None], (), 1, 1).mixed_bins.any()
     for share in (0.8, 0.85, 0.9):
         above = column > np.nanquantile(column, share)
         y = np.where(above | np.isnan(column), 0, 1 + (rng.random(1200) < 0.05) * (n_classes > 2))
@@ -149,7 +149,7 @@ def test_codes_keep_the_order_of_values_and_bins_that_of_codes(n_rows, order):
     X = make_problem(4, list(COLUMNS), n_rows, n_rows, 0)[0]
     X[::2] *= -1  # which also gives -0, and a second bit pattern for NaN
     X[:4] = np.copysign(X[:4], -1)
-    table = coding.code_table(np.array(X, order=order), (), 2)
+    table = coding.code_table(np.array(X, order=order), (), 2, 1)
     for feature, about in enumerate(table.features):
         levels, codes = np.unique(X[:, feature], return_inverse=True)
         bins, wide = table.bins[:, feature], about["wide_column"]
@@ -181,3 +181,17 @@ def test_a_feature_constant_in_one_node_is_still_tried_in_the_others():
 def test_a_split_of_no_gain_uncovers_an_interaction():
     X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 10, np.float32)
     check_tree(X, X.sum(axis=1).astype(float) % 2, np.ones(40), 2)
+
+
+@pytest.mark.parametrize("n_classes", [0, 4])
+def test_reading_large_nodes_by_columns_changes_no_tree(n_classes, monkeypatch):
+    X, y, _ = make_problem(5, list(COLUMNS) * 14, 500, 500, n_classes)
+    rules = ForestSettings(n_estimators=1, max_features=20, max_depth=4 if INTERPRETED else None)
+
+    def grow():
+        fitted = fit_forest(X, y, rules, n_classes=n_classes, seed=0, n_jobs=1)
+        return coding.code_table(X, (), 1, 20).by_columns_from, fitted.trees.nodes.splits.tobytes()
+
+    fewest_rows, by_columns = grow()
+    monkeypatch.setattr(coding, "_SHORT_ROW", X.shape[1])
+    assert fewest_rows < 100 and grow() == (501, by_columns)
