@@ -17,8 +17,8 @@ lint: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-wheel-check: .venv/.dev-installed
-	.ci/check-wheel
+wheel-check:
+	PYTHON=$(PYTHON) .ci/check-wheel
 
 bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks.forest $(ARGS)

@@ -12,20 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PROGRAM = str(Path(sys.executable).with_name("mlassess"))
 
-# Most of a short command's time goes to imports, so processes fork from one that has done them.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "tests.command",
-        "mlassess.cli",
-        "mlassess.experiment",
-        "mlassess.models.trees",
-        "mlassess.reports.html",
-        "sklearn.datasets",
-        "sklearn.ensemble",
-        "sklearn.linear_model",
-    ]
-)
+_FORKS.set_forkserver_preload(["tests.command", "tests.preloaded"])
 
 
 @dataclass
