@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check bench bench-train study
+.PHONY: demo kernels test lint wheel-check bench bench-train study
 
 demo: .venv/.installed
 	$(BIN)/mlassess train configs/digits.yaml > /dev/null
 	$(BIN)/mlassess report latest
 
-test: .venv/.dev-installed
+# Or each of the tests' processes would compile the forest for itself.
+kernels: .venv/.dev-installed
+	$(BIN)/python -c "import tests.preloaded"
+
+test: kernels
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.dev-installed

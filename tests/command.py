@@ -32,9 +32,10 @@ class Result:
         return " ".join(self.stdout.split())
 
 
-def _run_main(arguments, folder, environment, capture):
+def _run_main(arguments, folder, environment, capture, first):
     from mlassess.cli import main
 
+    exec(first, {})
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -42,6 +43,25 @@ def _run_main(arguments, folder, environment, capture):
         os.dup2(os.open(f"{capture}/{descriptor}", os.O_WRONLY | os.O_CREAT), descriptor)
     sys.argv = ["mlassess", *arguments]
     main()
+
+
+class Running:
+    """A command that has been started. `first` is Python that its process runs beforehand."""
+
+    def __init__(self, arguments, folder, environment, first):
+        self.capture = tempfile.TemporaryDirectory()
+        call = ([*map(str, arguments)], folder, environment, self.capture.name, first)
+        self.process = _FORKS.Process(target=_run_main, args=call, daemon=True)
+        self.process.start()
+
+    def send(self, number):
+        os.kill(self.process.pid, number)
+
+    def result(self):
+        self.process.join(300)
+        self.process.kill()
+        with self.capture as capture:
+            return Result(self.process.exitcode, *(Path(capture, n).read_text() for n in "12"))
 
 
 class Command:
@@ -54,16 +74,12 @@ class Command:
 
     def __call__(self, *arguments, status=0, env=None):
         """Run it and check the exit status, unless `status` is None."""
-        with tempfile.TemporaryDirectory() as capture:
-            environment = {**self.environment, **(env or {})}
-            call = ([*map(str, arguments)], self.folder, environment, capture)
-            process = _FORKS.Process(target=_run_main, args=call)
-            process.start()
-            process.join(300)
-            process.kill()
-            result = Result(process.exitcode, *(Path(capture, n).read_text() for n in "12"))
+        result = self.fork(*arguments, env=env).result()
         assert status in (None, result.status), f"exit {result.status}\n{result.stderr}"
         return result
+
+    def fork(self, *arguments, env=None, first=""):
+        return Running(arguments, self.folder, {**self.environment, **(env or {})}, first)
 
     def json(self, *arguments, **options):
         return self(*arguments, "--json", **options).json

@@ -3,8 +3,8 @@
 import os
 import time
 
-# Python imports sitecustomize at start-up. This one makes a function of the program announce its
-# nth call and then wait, so that a test can strike at that point rather than after a guessed delay.
+# Makes a function of the program announce its nth call and then wait, so that a test can strike at
+# that point rather than after a guessed delay.
 _PAUSE = """
 import importlib, itertools, pathlib, time
 module = importlib.import_module({module!r})
@@ -25,19 +25,22 @@ def wait_until(condition, seconds=120):
         time.sleep(0.02)
 
 
-def pausing(folder, function, call=1):
-    """The environment that pauses a process in `function`, and the file that then appears."""
+def _pause_code(function, call, marker):
     module, name = function.rsplit(".", 1)
+    return _PAUSE.format(module=module, name=name, call=call, marker=str(marker))
+
+
+def pausing(folder, function):
+    """The environment that pauses any Python in `function`, and the file that then appears."""
     folder.mkdir()
     marker = folder / "paused"
-    code = _PAUSE.format(module=module, name=name, call=call, marker=str(marker))
-    (folder / "sitecustomize.py").write_text(code)
+    (folder / "sitecustomize.py").write_text(_pause_code(function, 1, marker))
     return {"PYTHONPATH": os.fspath(folder)}, marker
 
 
 def start_paused(cli, *arguments, at, call=1):
-    environment, marker = pausing(cli.folder / f"pause-{os.urandom(4).hex()}", at, call)
-    process = cli.start(*arguments, env=environment)
-    wait_until(lambda: marker.exists() or process.poll() is not None)
-    assert marker.exists(), process.communicate()[1]
-    return process
+    marker = cli.folder / f"paused-{os.urandom(4).hex()}"
+    running = cli.fork(*arguments, first=_pause_code(at, call, marker))
+    wait_until(lambda: marker.exists() or not running.process.is_alive())
+    assert marker.exists(), running.result().stderr
+    return running

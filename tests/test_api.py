@@ -19,7 +19,7 @@ def test_python_functions_do_what_the_commands_do(cli):
 
 def test_a_config_may_be_a_mapping_and_overrides_may_be_text(tmp_path):
     config = {"dataset": {"type": "digits"}, "model": {"type": "tree"}}
-    run = mlassess.train(config, ["model.max_depth=2"], runs_dir=tmp_path)
+    run = mlassess.train(config, "model.max_depth=2", runs_dir=tmp_path)
     assert run["config"]["model"]["max_depth"] == 2
 
 

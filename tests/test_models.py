@@ -111,3 +111,8 @@ def test_a_margin_loss_gives_no_probabilities(cli):
     assert "log_loss" not in run["metrics"]["validation"]
     assert run["metrics"]["validation"]["roc_auc"]["value"] > 0.7
     assert cli.json("predict", "latest", "table.csv", "-o", "p.csv")["columns"] == ["id", "bought"]
+
+
+def test_sgd_that_diverges_names_its_step(cli):
+    model = {"type": "sgd", "learning_rate": "constant", "eta0": 5}
+    assert "smaller model.eta0" in cli.refusal("train", write_experiment(cli, model=model))

@@ -36,12 +36,12 @@ def statuses(cli):
 def test_a_signal_at_each_stage(cli, stage, number, status):
     function, call = STAGES[stage]
     config = write_experiment(cli, model="gradient_boosting")
-    process = start_paused(cli, "train", config, at=function, call=call)
+    running = start_paused(cli, "train", config, at=function, call=call)
     begun = stage != "load"
     assert statuses(cli) == ["running"] * begun
-    process.send_signal(number)
-    printed, complaints = process.communicate(timeout=60)
-    assert (process.returncode, printed) == (status, "") and "Traceback" not in complaints
+    running.send(number)
+    result = running.result()
+    assert (result.status, result.stdout) == (status, "") and "Traceback" not in result.stderr
     assert statuses(cli) == ["interrupted"] * begun
     assert ("interrupted" if begun else "no run") in cli.refusal("compare", "latest", "latest")
 
@@ -129,8 +129,8 @@ def test_a_closed_pipe_keeps_the_run_and_the_exit_status(cli, bound, status):
 
 def test_eight_trainings_at_once(cli):
     config = write_experiment(cli, model="sgd")
-    processes = [cli.start("train", config, f"seed={seed}", "--json") for seed in range(8)]
-    ids = [json.loads(process.communicate()[0])["id"] for process in processes]
+    started = [cli.fork("train", config, f"seed={seed}", "--json") for seed in range(8)]
+    ids = [running.result().json["id"] for running in started]
     runs = {run["id"]: run for run in cli.json("list")}
     assert [runs[one]["config"]["seed"] for one in ids] == list(range(8))
     assert statuses(cli) == ["finished"] * 8

@@ -47,8 +47,8 @@ def test_looks_outlast_a_change_to_the_training_rows(cli):
 
 def test_looks_at_once_are_all_counted(cli):
     run = cli.json("train", write_experiment(cli, model="sgd", split={"test": 0.2}))
-    processes = [cli.start("test", run["id"]) for _ in range(4)]
-    assert [process.wait() for process in processes] == [0] * 4
+    started = [cli.fork("test", run["id"]) for _ in range(4)]
+    assert [running.result().status for running in started] == [0] * 4
     assert cli.json("report", run["id"])["test_looks"] == 4
 
 

@@ -1,5 +1,6 @@
 import json
 import shlex
+import signal
 
 import pytest
 
@@ -114,9 +115,9 @@ def test_finished_trials_survive_a_kill_but_not_a_change(cli):
         trials = by_overrides(cli.json(*arguments))
         return [depth for depth in (1, 2, 3, 4) if trials[depth,]["reused"]]
 
-    process = start_paused(cli, *arguments, at="mlassess.experiment.assess", call=3)
-    process.kill()
-    process.communicate()
+    running = start_paused(cli, *arguments, at="mlassess.experiment.assess", call=3)
+    running.send(signal.SIGKILL)
+    running.result()
     assert reused() == [1, 2]
 
     first, second = (cli.folder / run["path"] for run in cli.json("list")[:2])

@@ -48,9 +48,7 @@ RunName = Annotated[
 ]
 ReadingKeys = Annotated[
     list[str] | None,
-    typer.Argument(
-        metavar="[dataset.KEY=VALUE]...", help="How to read the file, if it is asked for."
-    ),
+    typer.Argument(metavar="dataset.KEY=VALUE", help="How to read the file, if it is asked for."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]

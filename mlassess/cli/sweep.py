@@ -17,7 +17,7 @@ def sweep(
     config: options.ConfigFile,
     axes: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=A,B]...", help="Config keys and the values to try."),
+        typer.Argument(metavar="KEY=A,B", help="Config keys and the values to try."),
     ] = None,
     on: Annotated[
         Part | None, typer.Option(help="The score to rank by. Default: validation.")

@@ -13,9 +13,7 @@ def train(
     config: options.ConfigFile,
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[KEY=VALUE]...", help="Override any config key by its dotted name."
-        ),
+        typer.Argument(metavar="KEY=VALUE", help="Override any config key by its dotted name."),
     ] = None,
     as_json: options.Json = False,
     markdown: options.Markdown = False,

@@ -17,6 +17,7 @@ _IDENTITY, _LOGISTIC, _CLIPPED, _MARGIN = range(4)  # saved in runs: never renum
 _LINKS = {"log_loss": _LOGISTIC, "modified_huber": _CLIPPED}
 _NEVER = -1e6  # the decision for a class that a bagged member's sample lacked
 _USUAL_STEP = 0.01
+_DIVERGED_FROM = 100  # times the error of a model that has learnt nothing
 _CELLS_AT_ONCE = 1 << 21
 
 
@@ -117,7 +118,10 @@ def _fit_regressor(parameters: dict[str, Any], training: Training) -> tuple[Line
     del parameters["class_weight"]
     parameters["epsilon"] /= spread
     sgd = SGDRegressor(**parameters, random_state=training.seed)
-    sgd.fit(training.X, (training.y - centre) / spread)
+    y = (training.y - centre) / spread
+    errors = sgd.fit(training.X, y).predict(training.X) - y
+    if np.abs(errors).mean() > _DIVERGED_FROM * (1 + np.abs(y).mean()):
+        raise ValueError("its steps overshot, so that its error grew.")
     coefficients = sgd.coef_.astype(np.float64).reshape(1, -1, 1) * spread
     intercepts = sgd.intercept_.astype(np.float64).reshape(1, 1) * spread + centre
     return LinearModel(coefficients, intercepts, _IDENTITY), sgd.n_iter_
