@@ -25,7 +25,6 @@ assert not grower.grow.signatures
 
 def python(*arguments, cwd=HERE.parents[1], **variables):
     inherited = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
-    inherited["NUMBA_OPT"] = "0"  # quicker to compile
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, env=inherited | variables, capture_output=True)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()

@@ -141,6 +141,7 @@ def test_progress_is_reported_in_the_calling_thread():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_lets_only_the_running_trees_finish(n_jobs, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts ignoring it
     table, target = make_friedman1(20_000, random_state=0)
     grow_tree, started, started_before = fitting.grow_tree, [], []
     monkeypatch.setattr(fitting, "grow_tree", lambda *args: started.append(1) or grow_tree(*args))
