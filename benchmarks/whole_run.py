@@ -98,8 +98,9 @@ class Bench:
     def sweep(self):
         heading("12 trials", "whole sweep", "fitting and scoring", "ratio")
         axes = ["model.min_samples_leaf=3,5,10,25", "model.max_features=0.3,0.5,0.7"]
-        swept = self.experiment("sweep", SCRATCH, *axes)
+        swept = self.experiment("sweep", SCRATCH, "seed=1", *axes)  # a seed not yet trained
         ids = {trial["id"] for trial in swept.result["trials"]}
+        assert not any(trial["reused"] for trial in swept.result["trials"])
         records = [json.loads((self.folder / "runs" / one / "run.json").read_text()) for one in ids]
         needed = sum(record["seconds"][stage] for record in records for stage in ("fit", "assess"))
         figures = f"{swept.seconds:.1f} s", f"{needed:.1f} s", f"{swept.seconds / needed:.2f}"

@@ -200,7 +200,7 @@ class _Body:
         )
 
     def _texts(self) -> Iterator[str]:
-        size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * (self.width))
+        size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * self.width)
         with _open_text(self.file, self.reading.encoding) as stream:
             for _ in range(self.head.lines):
                 stream.readline()
