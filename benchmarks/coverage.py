@@ -5,14 +5,16 @@ Run with `python -m benchmarks.coverage [DRAWS]`. Every draw is seeded.
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.signal import lfilter
 from scipy.special import expit
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions, decide
@@ -94,8 +96,9 @@ CASES = [
 ]
 
 
-def coverage(case: Case, draws: int) -> dict[str, float]:
-    random = np.random.default_rng(0)
+def coverage(number: int, draws: int) -> dict[str, float]:
+    threadpool_limits(1)
+    case, random = CASES[number], np.random.default_rng(0)
     # Dependence leaves each row's own distribution alone, so independent rows give the truth.
     population = case.draw(random, POPULATION, independent)
     truth = {
@@ -115,7 +118,7 @@ def coverage(case: Case, draws: int) -> dict[str, float]:
 def main(draws: int = 1000) -> None:
     names = [name for names in METRICS.values() for name in names]
     print(f"| validation rows | {' | '.join(names)} |\n|{' --- |' * (len(names) + 1)}")
-    results = Parallel(-1, return_as="generator")(delayed(coverage)(c, draws) for c in CASES)
+    results = ProcessPoolExecutor().map(coverage, range(len(CASES)), repeat(draws))
     for case, shares in zip(CASES, results, strict=True):
         cells = [
             f"{s:.1%}" if TARGET[0] <= s <= TARGET[1] else f"**{s:.1%}**" for s in shares.values()
