@@ -14,6 +14,9 @@ ADVICE = {
     "random-split-on-time": "If the model will predict later rows, use split.type: time.",
     "imbalance": "Judge by balanced_accuracy, f1 or average_precision instead.",
     "not-converged": "Raise model.max_iter, or loosen model.tol.",
+    "repeated-entities": "Keep each one's rows on one side with split.group.",
+    "unreliable-interval": "Take the interval as a least width; more rows or groups would help.",
+    "biased-totals": "For totals, set dataset.log_target: false.",
     "test-reused": "Choose between models on validation; seal fresh rows for a final score.",
 }
 

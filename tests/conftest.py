@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from tests.command import Command
 
+pytest_plugins = ["tests.files"]
+
 os.environ["OMP_WAIT_POLICY"] = "passive"  # as the command sets it, for fits inside the tests
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

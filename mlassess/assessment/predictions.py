@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_ABOUT = ("row", "id", "fold", "time", "group")
+_ABOUT = ("row", "key", "id", "fold", "time", "group", "weight")
 
 
 def decide(
@@ -26,7 +26,7 @@ def decide(
 class Predictions:
     """With two classes, the second is the positive one."""
 
-    about: pd.DataFrame  # row, and as they apply: id, fold, and time or group
+    about: pd.DataFrame  # row, and as they apply: key, id, fold, time, group and weight
     truth: NDArray[Any]  # values, or codes into classes
     predicted: NDArray[Any]
     classes: list[str]  # empty for regression

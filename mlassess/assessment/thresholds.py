@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.config.schema import ThresholdRule
+from mlassess.config.threshold import ThresholdRule
 
 
 def describe(rule: ThresholdRule) -> str:

@@ -31,7 +31,7 @@ def explain(
         _show_tree(found, as_json)
         return
 
-    from mlassess.actions import explain as action
+    from mlassess.commands import explain as action
 
     with options.bench_for(runs_dir, jobs) as bench:
         result = action.explain(found, data, bench)

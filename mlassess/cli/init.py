@@ -14,7 +14,7 @@ from mlassess.reports.text import plural
 from mlassess.store.files import write_whole
 
 if TYPE_CHECKING:
-    from mlassess.scaffold import Scaffold
+    from mlassess.commands.init import Scaffold
 
 
 def init(
@@ -59,9 +59,9 @@ def init(
     if destination.exists() and file.exists() and destination.samefile(file):
         raise UserError(f"{destination} is the table itself. Give -o another name.")
 
+    from mlassess.commands.init import scaffold
     from mlassess.config.dataset import DatasetConfig
     from mlassess.config.loading import load_reading
-    from mlassess.scaffold import scaffold
     from mlassess.threads import bounded_threads
 
     given = load_reading(settings or [], DatasetConfig)

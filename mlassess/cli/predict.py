@@ -31,7 +31,7 @@ def predict(
     """
     found = find_run(run, runs_folder(runs_dir))
 
-    from mlassess.actions import predict as action
+    from mlassess.commands import predict as action
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 

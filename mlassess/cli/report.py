@@ -44,7 +44,7 @@ def report(
     output.require_one_format(as_json, markdown)
     found = find_run(run, runs_folder(runs_dir))
     if threshold is not None or by is not None or html or plots:
-        from mlassess.actions import views
+        from mlassess.commands import report as views
         from mlassess.threads import bounded_threads
 
         with bounded_threads(jobs):

@@ -8,7 +8,7 @@ from mlassess.reports.blocks import Block, Item, Items, Paragraph
 from mlassess.store.lookup import find_run, runs_folder
 
 if TYPE_CHECKING:
-    from mlassess.actions.reproduce import Reproduction
+    from mlassess.commands.reproduce import Reproduction
 
 
 def reproduce(
@@ -26,7 +26,7 @@ def reproduce(
     """
     found = find_run(run, runs_folder(runs_dir))
 
-    from mlassess.actions import reproduce as action
+    from mlassess.commands import reproduce as action
 
     with options.bench_for(runs_dir, jobs) as bench:
         result = action.reproduce(found, data, bench)

@@ -60,7 +60,7 @@ def score(
     Example:
       mlassess score out.csv --truth churn --probability p --id customer
     """
-    from mlassess.actions import score as action
+    from mlassess.commands import score as action
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 

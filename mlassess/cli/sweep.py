@@ -43,12 +43,12 @@ def sweep(
     output.require_one_format(as_json, markdown)
     grid = load_grid(config, axes or [], on.value if on else None, trials)
 
-    from mlassess.sweep import run_sweep
+    from mlassess.tuning.sweep import run_sweep
 
     with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
         cluster = None
         if scheduler:
-            from mlassess.cluster import connected
+            from mlassess.tuning.cluster import connected
 
             cluster = stack.enter_context(connected(scheduler))
         result = run_sweep(grid, bench, cluster)

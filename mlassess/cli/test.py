@@ -20,7 +20,7 @@ def score_test(
     output.require_one_format(as_json, markdown)
     found = find_run(run, runs_folder(runs_dir))
 
-    from mlassess.actions.unseal import score_test_rows
+    from mlassess.commands.test import score_test_rows
 
     with options.bench_for(runs_dir, jobs) as bench:
         tested = score_test_rows(found, data, bench)

@@ -37,7 +37,7 @@ def train(
 
     with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
         if scheduler:
-            from mlassess.cluster import connected
+            from mlassess.tuning.cluster import connected
 
             bench = replace(bench, fitter=stack.enter_context(connected(scheduler)).fitter)
         run = experiment.train(settings, bench)

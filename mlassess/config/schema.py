@@ -1,6 +1,6 @@
 """The whole config."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -9,22 +9,14 @@ from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
 from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig, leaves_rows_out
-from mlassess.config.section import NonNegative, Probability, Section, Seed, Share, Text
+from mlassess.config.section import NonNegative, Section, Seed, Text
 from mlassess.config.split import SplitConfig
+from mlassess.config.threshold import ThresholdRule
 from mlassess.metrics import METRICS, Task
 
 # rules.py checks these, so that it can name the nearest valid one.
 MetricName = Annotated[str, Field(json_schema_extra={"enum": [*METRICS]})]
 FindingCode = Annotated[str, Field(json_schema_extra={"enum": [*ADVICE]})]
-
-
-class ThresholdRule(Section):
-    """The probability from which a row counts as positive. Give one key."""
-
-    value: Probability | None = None
-    maximize: Literal["f1"] | None = None
-    min_precision: Share | None = None
-    min_recall: Share | None = None
 
 
 def _number_as_rule(value: Any) -> Any:

@@ -10,9 +10,10 @@ from pydantic_core import ErrorDetails
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import Document, Key
 from mlassess.config.model import MODEL_SECTIONS, Bagging
-from mlassess.config.schema import Config, Gate, ThresholdRule
+from mlassess.config.schema import Config, Gate
 from mlassess.config.section import Section
 from mlassess.config.split import SplitConfig
+from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import quote, suggest
 
 S = TypeVar("S", bound=Section)

@@ -1,10 +1,10 @@
 """Files in, typed columns out. One reader serves train, predict, score and init."""
 
 from mlassess.datasets.dataset import Batch, Dataset, Image, Kind, Table
-from mlassess.datasets.labels import case_warning, label_key, same_label
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.new_rows import read_new_rows
-from mlassess.datasets.selection import column_names, read_columns
+from mlassess.reading.labels import case_warning, label_key, same_label
+from mlassess.reading.selection import column_names, read_columns
 
 __all__ = [
     "Batch",

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.columns import id_text, unique_ids
 from mlassess.datasets.dataset import Dataset, Places
-from mlassess.datasets.files import File, zip_members
-from mlassess.datasets.header import fold
-from mlassess.datasets.sheet import Sheet, open_source
 from mlassess.datasets.table import Request, load_table
 from mlassess.errors import UserError
 from mlassess.progress import Progress
+from mlassess.reading.columns import id_text, unique_ids
+from mlassess.reading.files import File, zip_members
+from mlassess.reading.header import fold
+from mlassess.reading.sheet import Sheet, open_source
 
 _ARCHIVE = "bluebook-for-bulldozers.zip"
 _SAMPLE = "TrainAndValid_sample.csv"

@@ -54,6 +54,9 @@ class Dataset:
     warnings: list[str]
     layout: dict[str, Any]  # plain JSON: what `read_new_rows` needs
     places: Places
+    weights: NDArray[np.float64] | None = None
+    trainable: NDArray[np.bool_] | None = None  # the rows that dataset.train_where lets train
+    derived: tuple[str, ...] = ()  # the columns that dataset.derive added
 
     def place(self, position: int) -> str:
         return self.places(position)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset, Image, Places
-from mlassess.datasets.header import Names, check_width
 from mlassess.datasets.table import Request
 from mlassess.errors import UserError
+from mlassess.reading.header import Names, check_width
 
 _KEYS_FOR_TABLES = ("id", "dates", "categorical", "ordered", "drop")
 

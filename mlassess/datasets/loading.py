@@ -6,13 +6,13 @@ from pathlib import Path
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.bulldozers import load_bulldozers
 from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.files import File
 from mlassess.datasets.images import load_digits
 from mlassess.datasets.mnist import load_mnist
-from mlassess.datasets.sheet import Sheet, open_source
 from mlassess.datasets.table import Request, load_table
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
+from mlassess.reading.files import File
+from mlassess.reading.sheet import Sheet, open_source
 
 
 def load_dataset(

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset
-from mlassess.datasets.files import File, reading_errors, zip_members
 from mlassess.datasets.images import image_dataset
 from mlassess.datasets.table import Request
 from mlassess.errors import UserError
 from mlassess.progress import Progress
+from mlassess.reading.files import File, reading_errors, zip_members
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 # SHA-256 of each gzipped file: training images and labels, then test images and labels.

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets.columns import ColumnReader, id_text
 from mlassess.datasets.dataset import Batch
-from mlassess.datasets.dates import read_dates, zone_of
-from mlassess.datasets.files import File
-from mlassess.datasets.header import Names
-from mlassess.datasets.labels import read_labels
-from mlassess.datasets.sheet import Column, Sheet, no_rows, open_source, without_last_row
-from mlassess.datasets.source import Block, Source
-from mlassess.datasets.totals import check_totals_word
 from mlassess.errors import UserError, listing, suggest
+from mlassess.reading.columns import ColumnReader, id_text
+from mlassess.reading.dates import read_dates, zone_of
+from mlassess.reading.files import File
+from mlassess.reading.header import Names
+from mlassess.reading.labels import read_labels
+from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_last_row
+from mlassess.reading.source import Block, Source
+from mlassess.reading.totals import check_totals_word
 
 BATCH_CELLS = 2**21
 _FEWEST_TO_MISS = 5  # a real row may well have gaps in all of fewer columns

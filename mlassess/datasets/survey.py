@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.cells import matches
-from mlassess.datasets.columns import unique_ids
 from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.dates import looks_like_dates
-from mlassess.datasets.files import File
-from mlassess.datasets.numbers import NumberReader
-from mlassess.datasets.sheet import Column, Sheet, open_source
 from mlassess.datasets.table import FEWEST_TO_CALL_UNIQUE, Request, load_table
-from mlassess.datasets.totals import check_totals_word
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
+from mlassess.reading.cells import matches
+from mlassess.reading.columns import unique_ids
+from mlassess.reading.dates import looks_like_dates
+from mlassess.reading.files import File
+from mlassess.reading.numbers import NumberReader
+from mlassess.reading.sheet import Column, Sheet, open_source
+from mlassess.reading.totals import check_totals_word
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")
 _MOST_NUMBERED_CLASSES = 10

@@ -11,16 +11,16 @@ import pandas as pd
 import pyarrow as pa
 
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.columns import ColumnReader, Typed, unique_ids
 from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.doubts import doubts
-from mlassess.datasets.files import checksum
-from mlassess.datasets.header import Names
-from mlassess.datasets.sheet import Column, Sheet
-from mlassess.datasets.source import in_threads
 from mlassess.datasets.target import read_target
-from mlassess.datasets.totals import check_subtotals, check_totals_sum, check_totals_word
 from mlassess.errors import UserError, quote
+from mlassess.reading.columns import ColumnReader, Typed, unique_ids
+from mlassess.reading.doubts import doubts
+from mlassess.reading.files import checksum
+from mlassess.reading.header import Names
+from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.source import in_threads
+from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
 
 FEWEST_TO_CALL_UNIQUE = 20
 _ROWS_WORTH_THREADS = 50_000

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from mlassess import limits
 from mlassess.datasets.dataset import Task
-from mlassess.datasets.labels import Labels, case_warning, read_labels
-from mlassess.datasets.numbers import NumberReader
-from mlassess.datasets.sheet import Column
 from mlassess.errors import UserError, listing, quote
+from mlassess.reading.labels import Labels, case_warning, read_labels
+from mlassess.reading.numbers import NumberReader
+from mlassess.reading.sheet import Column
 
 
 @dataclass(frozen=True)

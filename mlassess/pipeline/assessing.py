@@ -5,17 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlassess.advice import finding
-from mlassess.assessment import data_findings, model_findings, thresholds
+from mlassess.assessment import thresholds
 from mlassess.assessment.statistics import statistic
 from mlassess.assessment.summary import add_scores
 from mlassess.config.model import Forest, bagging_of, leaves_rows_out, reports_oob
 from mlassess.config.schema import Config
 from mlassess.errors import listing, quote
+from mlassess.findings import data_findings, model_findings
 from mlassess.metrics import METRICS
 from mlassess.pipeline.outcome import Outcome
 from mlassess.pipeline.problem import Problem
 from mlassess.record import Finding, Record, Threshold, headline_part
-from mlassess.splits import counts_like_years, written_time
+from mlassess.splits.dividing import counts_like_years, written_time
 
 
 def assess(outcome: Outcome) -> Record:

@@ -10,7 +10,7 @@ from mlassess.config.schema import Config
 from mlassess.pipeline.first_tree import first_tree
 from mlassess.pipeline.outcome import Members, Outcome
 from mlassess.pipeline.problem import Problem
-from mlassess.splits import make_split
+from mlassess.splits.dividing import make_split
 from mlassess.store.diagnostics import CALENDAR, Diagnostics, Ensemble, Moment, Spread, Timeline
 from mlassess.store.documents import LARGEST
 

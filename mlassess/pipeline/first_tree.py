@@ -8,7 +8,7 @@ import numpy as np
 from mlassess.config.model import GradientBoosting, Sgd
 from mlassess.pipeline.outcome import Outcome
 from mlassess.pipeline.tree_rules import Fork, divide
-from mlassess.splits import Rows
+from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, Node, Tree
 
 
@@ -27,7 +27,7 @@ def first_tree(outcome: Outcome) -> Tree | None:
     shown = 1 if len(problem.classes) == 2 else seen[0] if boosted and seen else None
     walk = (_boosted_walk if boosted else _forest_walk)(predictor.model)
 
-    def grow(at: Any, rule: str, rows: Rows, levels: int) -> Node:
+    def grow(at: Any, rule: str, rows: Indices, levels: int) -> Node:
         node, fork = _measure(outcome, rule, rows, shown), walk.fork_at(at)
         node["leaf"] = fork is None
         if fork and levels:
@@ -72,7 +72,7 @@ def _boosted_walk(model: Any) -> _Walk:
     return _Walk(first_round["tree_info"][0]["tree_structure"], fork_at)
 
 
-def _measure(outcome: Outcome, rule: str, rows: Rows, shown: int | None) -> Node:
+def _measure(outcome: Outcome, rule: str, rows: Indices, shown: int | None) -> Node:
     """`shown` is the class whose share is given; None picks the commonest."""
     classes, truth = outcome.problem.classes, outcome.problem.target[rows]
     node = Node(rule=rule, rows=len(rows), value=0.0, error=0.0, leaf=True, children=[])

@@ -19,7 +19,7 @@ from mlassess.models.table import fit_model, start_up
 from mlassess.pipeline.predictor import Predictor, Recipe
 from mlassess.pipeline.problem import Problem
 from mlassess.progress import SILENT, Progress, Stopwatch
-from mlassess.splits import Fold, Rows, make_split
+from mlassess.splits.dividing import Fold, Indices, make_split
 
 _INNER_FOLDS = 3
 # Each member's own predictions are kept for at most this many validation rows, and numbers.
@@ -49,7 +49,7 @@ class Fit:
     threshold: float | None = None
     validation: Outputs | None = None
     members: NDArray[np.float64] | None = None  # (members, len(member_rows), outputs)
-    member_rows: Rows | None = None  # positions among the fold's validation rows
+    member_rows: Indices | None = None  # positions among the fold's validation rows
     # These four are for the model that is kept only, but `oob` also for the last rolling fold.
     predictor: Predictor | None = None
     train: Outputs | None = None
@@ -146,7 +146,7 @@ def fit(
 def _train(
     config: Config,
     problem: Problem,
-    rows: Rows,
+    rows: Indices,
     prepared: Prepared,
     seed: int,
     jobs: int,
@@ -159,14 +159,14 @@ def _train(
     return fit_model(config.model, training), target
 
 
-def _member_rows(problem: Problem, fold: Fold, n_members: int) -> Rows:
+def _member_rows(problem: Problem, fold: Fold, n_members: int) -> Indices:
     most = min(_MEMBER_ROWS, _MEMBER_CELLS // (n_members * max(1, len(problem.classes))))
     share = max(1, most // len(problem.split.folds))
     return np.sort(np.random.default_rng(0).permutation(len(fold.validation))[:share])
 
 
 def _set_threshold(
-    result: Fit, config: Config, problem: Problem, train: Rows, seed: int, jobs: int
+    result: Fit, config: Config, problem: Problem, train: Indices, seed: int, jobs: int
 ) -> None:
     rule = config.threshold
     if rule is None or rule.value is not None:
@@ -192,7 +192,7 @@ def _set_threshold(
 
 
 def _inner_scores(
-    config: Config, problem: Problem, train: Rows, seed: int, jobs: int
+    config: Config, problem: Problem, train: Indices, seed: int, jobs: int
 ) -> NDArray[np.float64]:
     """Each training row's score from a model that did not see it; NaN where there is none."""
     kind = "random" if problem.times is None else "time"

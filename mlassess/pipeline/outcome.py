@@ -16,10 +16,12 @@ from mlassess.pipeline.fitting import Fit, Job
 from mlassess.pipeline.predictor import Predictor
 from mlassess.pipeline.problem import Problem
 from mlassess.record import SeedNoise
-from mlassess.splits import Rows
+from mlassess.splits.dividing import Indices
 
 
-def predictions_for(problem: Problem, rows: Rows, outputs: Outputs, by: Predictor) -> Predictions:
+def predictions_for(
+    problem: Problem, rows: Indices, outputs: Outputs, by: Predictor
+) -> Predictions:
     probabilities = outputs if problem.classes else None
     about, truth, predicted = problem.about(rows), problem.target[rows], by.decide(outputs)
     return Predictions(
@@ -66,7 +68,7 @@ class Outcome:
         if fit.oob is None or fit.validation is None or np.isnan(fit.oob).all():
             return None
 
-        def scored(rows: Rows, outputs: Outputs) -> Predictions:
+        def scored(rows: Indices, outputs: Outputs) -> Predictions:
             made = predictions_for(self.problem, rows, outputs, self.predictor)
             return replace(made, predicted=decide(outputs, fit.threshold))
 

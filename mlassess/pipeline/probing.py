@@ -12,7 +12,7 @@ from mlassess.features.categories import Categories
 from mlassess.features.matrix import Columns, Matrix
 from mlassess.models.base import Outputs
 from mlassess.pipeline.predictor import Predictor
-from mlassess.splits import Rows
+from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import ImageShape
 from mlassess.store.explanation import MOST_LEVELS, Curve, Dependence
 
@@ -41,13 +41,13 @@ class Probe:
     def outputs(self, matrix: Matrix) -> Outputs:
         return self.predictor.recipe.target.decode(self.predictor.model.predict(matrix, self.jobs))
 
-    def shuffled(self, positions: Rows, order: Rows) -> Outputs:
+    def shuffled(self, positions: Indices, order: Indices) -> Outputs:
         block = self.matrix[:, positions]
         if not (block[order] != block).sum():  # a constant column, such as an image's border
             return self.untouched
         return self.replaced(positions, block[order])
 
-    def replaced(self, positions: Rows, block: Matrix) -> Outputs:
+    def replaced(self, positions: Indices, block: Matrix) -> Outputs:
         matrix = self.matrix
         if not isinstance(matrix, np.ndarray):  # a column's positions are consecutive
             from scipy import sparse
@@ -60,7 +60,7 @@ class Probe:
         return outputs
 
 
-def column_positions(features: Columns) -> dict[str, Rows]:
+def column_positions(features: Columns) -> dict[str, Indices]:
     """Where each original column is in the matrix, with its date parts, gap flag or levels."""
     widths = [Columns([encoder], features.linear).width for encoder in features.encoders]
     groups = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
@@ -71,7 +71,7 @@ def patch_side(image: ImageShape) -> int:
     return -(-max(image["height"], image["width"]) // _MOST_PATCHES_A_SIDE)
 
 
-def patch_positions(image: ImageShape, names: list[str]) -> dict[str, Rows]:
+def patch_positions(image: ImageShape, names: list[str]) -> dict[str, Indices]:
     """Squares of pixels, row by row. Each is named by its first and last pixel."""
     side, height, width = patch_side(image), image["height"], image["width"]
     pixels = np.arange(height * width).reshape(height, width)

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import fingerprint
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset, load_dataset, same_label
-from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.datasets import Dataset, load_dataset
+from mlassess.datasets.classes import against_rest, find_class
+from mlassess.errors import UserError, listing, quote
 from mlassess.metrics import METRICS
 from mlassess.progress import Progress
 from mlassess.record import Finding
-from mlassess.splits import Rows, Split, make_split
+from mlassess.splits.dividing import Indices, Split, make_split
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class Problem:
     target: NDArray[Any]  # values, or codes into `classes`
     classes: list[str]  # of two, the second is the positive one
     times: NDArray[Any] | None
-    groups: Rows | None
+    groups: Indices | None
     split: Split
     # Work that later fits can reuse. Only a sweep keeps more than the latest matrices.
     keeps_all: bool = False
@@ -38,7 +39,7 @@ class Problem:
         """The feature columns."""
         return self.data.columns[self.data.features]
 
-    def about(self, rows: Rows) -> pd.DataFrame:
+    def about(self, rows: Indices) -> pd.DataFrame:
         columns: dict[str, Any] = {"row": self.data.rows[rows]}
         if self.data.ids is not None:
             columns["id"] = self.data.ids.array.take(rows)
@@ -48,7 +49,7 @@ class Problem:
             columns["group"] = self.groups[rows]
         return pd.DataFrame(columns)
 
-    def row_sets(self) -> dict[str, Rows]:
+    def row_sets(self) -> dict[str, Indices]:
         split = self.split
         return {"train": split.kept.train, "validation": split.validation, "test": split.test}
 
@@ -62,7 +63,7 @@ class Problem:
             prints["test_names"] = fingerprint(names[order], truth[order])
         return prints
 
-    def _names(self, rows: Rows) -> NDArray[np.float64] | None:
+    def _names(self, rows: Indices) -> NDArray[np.float64] | None:
         """A number that stands for each row's time, or else its id."""
         if self.times is not None:
             return self.times[rows].astype(np.float64)
@@ -113,20 +114,6 @@ def pose(config: Config, data: Dataset) -> Problem:
         positive = find_class(config.dataset.positive, classes, "dataset.positive")
         target, classes = (target == positive).astype(np.int32), against_rest(classes, positive)
     return Problem(data, target, classes, times, groups, split)
-
-
-def find_class(label: str, classes: list[str], key: str) -> int:
-    if label in classes:
-        return classes.index(label)
-    matches = [code for code, other in enumerate(classes) if same_label(label, other)]
-    if len(matches) != 1:
-        raise UserError(f"{key}: no row has the label {quote(label)}. {suggest(label, classes)}")
-    return matches[0]
-
-
-def against_rest(classes: list[str], positive: int) -> list[str]:
-    label = classes[positive]
-    return [classes[1 - positive] if len(classes) == 2 else f"not {label}", label]
 
 
 def _complete(data: Dataset, column: str, key: str, what: str) -> pd.Series:

@@ -11,7 +11,7 @@ from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.matrix import Features, Pixels
 from mlassess.features.numbers import Numbers, Scale
-from mlassess.splits import Rows
+from mlassess.splits.dividing import Indices
 
 Mask = NDArray[np.bool_]
 Sides = tuple[str, str]
@@ -31,8 +31,8 @@ class Fork(NamedTuple):
 
 
 def divide(
-    fork: Fork, features: Features, table: pd.DataFrame, rows: Rows
-) -> list[tuple[str, Rows]]:
+    fork: Fork, features: Features, table: pd.DataFrame, rows: Indices
+) -> list[tuple[str, Indices]]:
     """The rule and the rows of the left side, then of the right. Only one column is encoded."""
     if isinstance(features, Pixels):
         name = features.columns[fork.feature]

@@ -1,0 +1,1 @@
+"""One function for each command. The command line and Python both call these."""

@@ -1,0 +1,162 @@
+"""`score`: a run made from another tool's predictions."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlassess.assessment.predictions import Predictions, decide, fingerprint
+from mlassess.assessment.summary import add_scores
+from mlassess.commands.score_classes import class_predictions
+from mlassess.commands.score_columns import Outside, Sources
+from mlassess.config.dataset import Reading
+from mlassess.config.rules import metric_problem
+from mlassess.datasets import column_names
+from mlassess.errors import UserError
+from mlassess.features.target import Target
+from mlassess.findings import model_findings
+from mlassess.metrics import METRICS, Task, default_metrics
+from mlassess.progress import Stopwatch
+from mlassess.store import files
+from mlassess.store.run import Run, open_run
+from mlassess.store.writing import new_run, table_bytes
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command's options as typed; lists of columns are still joined by commas."""
+
+    path: Path
+    truth: str
+    prediction: str | None
+    probability: str | None
+    logits: str | None
+    task: Task | None
+    metrics: str | None
+    id: str | None
+    time: str | None
+    group: str | None
+    positive: str | None
+    name: str | None
+
+
+def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
+    watch = Stopwatch()
+    with watch.timing("load"):
+        typed = [request.truth, request.prediction, request.probability, request.logits]
+        header = column_names(request.path, reading, [n for t in typed if t for n in t.split(",")])
+        outside = Outside(request.path, _sources(request, header), reading)
+        names = list(dict.fromkeys(_split(request.metrics, [])))
+        task = request.task or outside.infer_task(names, request.positive)
+        _check_options(request, outside.sources, task, names)
+        table = outside.read(task, header)
+        scored = (
+            outside.values(table)
+            if task == "regression"
+            else class_predictions(outside, table, request.positive)
+        )
+    names = _metrics(names, scored)
+    if any(METRICS[name].takes_logs for name in names):
+        for column in (*outside.sources.truth, str(request.prediction)):
+            negative = table.columns[column] < 0
+            outside.refuse(
+                table, column, negative, "is negative and has no logarithm. Use rmse or mae"
+            )
+
+    options = {key: value for key, value in asdict(request).items() if value is not None}
+    source = str(request.path.absolute())
+    config = {"score": {**options, "path": source}, "metrics": names}
+    with new_run(runs_dir, request.name or request.path.stem, task, config) as draft:
+        record = draft.record
+        record |= {
+            "model": f"predictions from {request.path.name}",
+            "split": "as given; the baseline is fitted on these same rows",
+            "data": {"source": source, "checksum": table.checksum, "target": request.truth},
+            "rows": {"train": 0, "validation": len(scored), "test": 0},
+            "fingerprints": {"validation": fingerprint(scored.about["row"], scored.truth)},
+        }
+        with watch.timing("assess"):
+            baseline = _baseline(scored, in_logs=METRICS[names[0]].takes_logs)
+            add_scores(record, names, {"baseline": baseline, "validation": scored})
+            record["findings"] = [
+                *model_findings.against_baseline(record, scored, baseline),
+                *model_findings.imbalance(record, scored),
+            ]
+        if scored.classes:
+            record["classes"] = scored.classes
+        with watch.timing("save"):
+            draft.add(files.predictions_file("validation"), table_bytes(scored.to_frame()))
+            draft.add(files.ROWS, table_bytes(table.columns.apply(_as_numbers_if_possible)))
+        seconds = {stage: round(spent, 3) for stage, spent in watch.seconds.items()}
+        record |= {"test_looks": 0, "gates": [], "warnings": outside.warnings, "seconds": seconds}
+    return open_run(draft.folder, runs_dir)
+
+
+def _split(text: str | None, header: list[str]) -> list[str]:
+    if text in header:  # a name with a comma in it
+        return [str(text)]
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+def _sources(request: Request, header: list[str]) -> Sources:
+    if request.probability and request.logits:
+        raise UserError("--probability and --logits say the same thing. Give one of them.")
+    outputs = _split(request.probability or request.logits, header)
+    truth = _split(request.truth, header)
+    if not truth or not (outputs or request.prediction):
+        raise UserError("score needs --truth, and one of --prediction, --probability and --logits.")
+    used = [name.casefold() for name in (*truth, *outputs, request.prediction) if name]
+    if len(set(used)) < len(used):
+        raise UserError(
+            "one column is named twice among the truth and the predictions. Name each once."
+        )
+    if request.time and request.group:
+        raise UserError(
+            "--time and --group each choose what the intervals resample. Give one of them."
+        )
+    return Sources(
+        truth,
+        request.prediction,
+        outputs,
+        bool(request.logits),
+        request.id,
+        request.time,
+        request.group,
+    )
+
+
+def _check_options(request: Request, sources: Sources, task: Task, names: list[str]) -> None:
+    if task == "regression" and (sources.outputs or len(sources.truth) > 1 or request.positive):
+        raise UserError(
+            "--task regression takes one --truth column and a --prediction column, and no classes."
+        )
+    for name in names:
+        if problem := metric_problem(name, task):
+            raise UserError(f"--metrics: {problem}")
+        if METRICS[name].needs in ("scores", "probabilities") and not sources.outputs:
+            raise UserError(f"--metrics: {name} needs --probability or --logits. Give one of them.")
+
+
+def _metrics(names: list[str], scored: Predictions) -> list[str]:
+    if names or not scored.classes:
+        return names or ["rmse", "mae", "mse", "r2"]
+    if scored.probabilities is None:
+        return [name for name, metric in METRICS.items() if metric.needs == "labels"]
+    return default_metrics("classification")
+
+
+def _baseline(scored: Predictions, in_logs: bool) -> Predictions:
+    constant = Target.fit(scored.truth, len(scored.classes), in_logs).baseline(scored.truth)
+    outputs = np.tile(constant, (len(scored), 1))
+    return scored.with_outputs(outputs, decide(outputs))
+
+
+def _as_numbers_if_possible(values: pd.Series) -> pd.Series:
+    """Spare columns are read as text, so none is refused, but `--by` cuts numbers into ranges."""
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    numbers = pd.to_numeric(values.cat.categories, errors="coerce").to_numpy(np.float64)
+    if np.isfinite(numbers).all():
+        return pd.Series(np.append(numbers, np.nan)[values.cat.codes])
+    return values

@@ -1,0 +1,309 @@
+"""Text to dates, without ever guessing whether the day or the month comes first."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mlassess.errors import UserError, quote
+from mlassess.reading.cells import Cells, Mask, among, mask, matches
+from mlassess.reading.numbers import gaps
+from mlassess.reading.sheet import Column
+
+Times = NDArray[np.datetime64]
+Whole = NDArray[np.int64]
+
+_NAT = np.datetime64("NaT", "us")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))(?:[:.](?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+)
+_DATE = (
+    r"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|\. )"
+    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|[.,] )"
+    rf"(?P<c>\d{{4}}|\d\d?)(?:(?:t|,? +){_CLOCK})?"
+)
+# Read only in a column that is known to hold dates: elsewhere they may well be codes.
+_SHORT_FORMATS = {
+    r"\d{8}": "%Y%m%d",
+    r"\d{4}-\d\d": "%Y-%m",
+    r"\d\d?/\d{4}": "%m/%Y",
+    r"[A-Za-z]{3} \d{4}": "%b %Y",
+}
+_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+_ZONED = r"(?i).*\d[:.]\d\d[\d:.,]* ?([ap]\.?m\.?)? ?(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
+# Forms such as 31 Okt 2024, which need a format but must not pass for categories.
+_SURELY_DATES = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[T, ]+\d\d?(:\d\d.{0,30}| ?[AaPp][Mm])"
+    r"|[0-3]?\d\.?[- ]?[A-Za-z\xc0-\xff]{3,10}\.?[- ]?(19|20)\d\d([ :]\d\d?:.{0,30})?"
+)
+_ORDERS = ("ymd", "dmy", "mdy")
+_GLANCE = 200
+
+
+@dataclass(frozen=True)
+class Dates:
+    times: Times  # (rows,), in UTC where the text had offsets
+    format: str | None  # as given, or such as %d/%m/%Y; None where no other reading is possible
+
+
+def is_typed_date(cells: Cells) -> bool:
+    return bool(pa.types.is_timestamp(cells.values.type) or pa.types.is_date(cells.values.type))
+
+
+def zone_of(cells: Cells) -> str | None:
+    """For a column of dates: None if it names no zone, "utc" if only that, else "other"."""
+    if not cells.is_text:
+        zone = getattr(cells.values.type, "tz", None)
+        return zone and ("utc" if zone in ("UTC", "Etc/UTC", "+00:00") else "other")
+    if not matches(cells.values.filter(~cells.empty())[:_GLANCE], _ZONED).any():
+        return None
+    shifted = matches(cells.values, _ZONED) & matches(cells.values, r".*[+-][0:]*[1-9][\d:]*")
+    return "other" if shifted.any() else "utc"
+
+
+def looks_like_dates(column: Column, given: str | None) -> bool:
+    """Whether most values are dates, by a glance at some from all over the column."""
+    cells = column.cells
+    if not cells.is_text:
+        return is_typed_date(cells)
+    text = cells.values.filter(~cells.empty())
+    text = text.take(np.arange(0, len(text), len(text) // _GLANCE + 1))
+    text = text.filter(~gaps(text))
+    if given and 2 * np.count_nonzero(~np.isnat(_by_format(text, given))) > len(text):
+        return True
+    if 2 * np.count_nonzero(matches(text, _SURELY_DATES)) > len(text):
+        return True
+    if 2 * np.count_nonzero(matches(text, r".*\d.*[-/. ].*\d.*")) <= len(text):
+        return False
+    fields = _Fields(text)
+    valid = max(np.count_nonzero(~np.isnat(fields.times(order))) for order in _ORDERS)
+    if 2 * np.count_nonzero(fields.full_year) > len(text):
+        return bool(4 * valid > len(text))
+    return bool(valid >= 0.9 * len(text))  # 18.00.00 and 1.10.12 are seldom dates throughout
+
+
+def read_dates(
+    column: Column,
+    given: str | None = None,
+    learnt: str | None = None,
+    elsewhere: Iterator[Cells] | None = None,
+) -> Dates:
+    """`given` is the user's format. Where the cells fit two orders, `elsewhere` (the column's
+    cells in the whole file) and then `learnt` (the format in training) may settle it."""
+    if is_typed_date(column.cells):
+        stamps = column.cells.values.cast(pa.timestamp("us"), safe=False)
+        return Dates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
+    cells = column.cells.as_text()
+    cells = cells.blank(gaps(cells.values))
+    year_day_month = given is not None and _order(given) == "ydm"
+    if not year_day_month and (times := _iso(cells)) is not None:
+        return Dates(cells.spread(times), None)
+    column = column.holding(cells.distinct())
+    cells = column.cells
+    present = ~cells.empty()
+    fields = _Fields(cells.values)
+    shaped = fields.shaped[present].all()
+    for tried in _formats(cells.values.filter(present), given, None if shaped else learnt):
+        times = _by_format(cells.values, tried)
+        if not np.isnat(times[present]).any():
+            return Dates(cells.spread(times), tried)
+    orders = [order for order in _ORDERS if not given or fields.allows(order, _order(given))]
+    readings = {order: fields.times(order) for order in orders}
+    fitting = _fitting(readings, present)
+    if not fitting:
+        raise _misfit(column, readings, given)
+    _check_offsets(column, fields.zoned, present)
+    differing = _differing(readings, fitting)
+    if differing.any():
+        fitting = _narrow(fitting, elsewhere or iter(()))
+        # Dates written with other marks than in training may be in another order too.
+        fitting = [
+            o for o in fitting if fields.format(o) in (learnt or "").replace("%-", "%")
+        ] or fitting
+        if _differing(readings, fitting).any():
+            forms = " or ".join(quote(fields.format(order)) for order in fitting)
+            raise column.refuse(
+                differing,
+                "can be read as more than one date, and no row tells which comes first, the day "
+                f"or the month. Set dataset.date_format to {forms}.",
+            )
+    proven = len(fitting) == 1 and not (fitting == ["ymd"] and fields.full_year.any())
+    form = fields.format(fitting[0]) if proven and not fields.named.any() else None
+    return Dates(cells.spread(readings[fitting[0]]), form)
+
+
+def _order(form: str) -> str:
+    letters = {"Y": "y", "y": "y", "m": "m", "b": "m", "B": "m", "d": "d"}
+    return "".join(letters.get(code, "") for code in re.findall("%-?(.)", form))
+
+
+def _formats(text: pa.Array, given: str | None, learnt: str | None) -> list[str]:
+    short = [form for shape, form in _SHORT_FORMATS.items() if matches(text[:1], shape).any()]
+    if given:
+        return [given]
+    return [learnt, *short] if learnt else short
+
+
+def _iso(cells: Cells) -> Times | None:
+    """The fast way, for dates as programs write them."""
+    text = pc.if_else(cells.empty(), None, cells.values)
+    if matches(text.drop_null()[:_GLANCE], _ISO).all():
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                text.drop_null()[:1].cast(pa.timestamp("us", zone))
+                return np.asarray(text.cast(pa.timestamp("us", zone)).to_numpy(False))
+    return None
+
+
+def _by_format(text: pa.Array, form: str) -> Times:
+    # pandas would read "now" and "today" as this moment, whatever the format.
+    values = pc.if_else(matches(text, r".*\d.*"), text, None).to_pandas()
+    try:
+        if "%" not in form:
+            raise ValueError("it has no % codes")
+        times = pd.to_datetime(values, format=form.replace("%-", "%"), errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise UserError(
+            f"dataset.date_format: {quote(form)} is no date format ({error}). "
+            "Write one such as '%d/%m/%Y'."
+        ) from None
+    return np.asarray(times.dt.tz_localize(None).to_numpy().astype("datetime64[us]"))
+
+
+def _fitting(readings: dict[str, Times], present: Mask) -> list[str]:
+    return [order for order, times in readings.items() if not np.isnat(times[present]).any()]
+
+
+def _differing(readings: dict[str, Times], orders: list[str]) -> Mask:
+    first = readings[orders[0]].view(np.int64)
+    return np.asarray(np.any([readings[order].view(np.int64) != first for order in orders], 0))
+
+
+def _narrow(orders: list[str], elsewhere: Iterator[Cells]) -> list[str]:
+    for cells in elsewhere:
+        fields = _Fields(cells.as_text().distinct().values)
+        fitting = _fitting({order: fields.times(order) for order in orders}, fields.shaped)
+        orders = fitting or orders
+        if len(orders) == 1:
+            break
+    return orders
+
+
+def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> UserError:
+    cells = column.cells
+    present = ~cells.empty()
+    valid = [~np.isnat(times) for times in readings.values()]
+    if given:
+        valid.append(~np.isnat(_by_format(cells.values, given)))
+    best = max(valid, key=cells.count)
+    if given:
+        complaint = f"does not fit dataset.date_format, {quote(given)}."
+    elif (other := np.any(valid, axis=0) & ~best).any():
+        only = best & (np.sum(valid, axis=0) == 1)
+        return column.refuse(
+            other,
+            f"is written another way than {column.cite(only if only.any() else best)}. One format "
+            "must hold for the whole column (dataset.date_format): rewrite the odd dates.",
+        )
+    elif matches(cells.values, r"\d{5}([.,]\d+)?")[present].all():
+        return column.refuse(
+            present,
+            "is not a date. If it is a spreadsheet's serial number, format the column as dates "
+            "and save the file again.",
+        )
+    else:
+        complaint = "is not a date in a known format. Give the format in dataset.date_format."
+    return column.refuse(
+        present & ~best,
+        f"{complaint} If it means missing, list it in dataset.na_values; a row that is not data, "
+        "in dataset.skip_rows. To train on the column as codes, list it in dataset.categorical.",
+    )
+
+
+def _check_offsets(column: Column, zoned: Mask, present: Mask) -> None:
+    if zoned.any() and (present & ~zoned).any():
+        raise column.refuse(
+            present & ~zoned,
+            f"has no time zone, unlike {column.cite(zoned)}. Give all of them one, or none.",
+        )
+
+
+class _Fields:
+    """The three parts of each date, in the order written, and its time of day."""
+
+    def __init__(self, text: pa.Array) -> None:
+        self._text = text
+        spaced = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
+        self._found = found = pc.extract_regex(spaced, f"^{_DATE}$")
+        self.shaped = mask(found.is_valid())
+        self._parts = [self._part(name) for name in "abc"]
+        self.full_year = np.any([digits == 4 for _, digits in self._parts], axis=0)
+        self.named = self.shaped & np.any([digits == 0 for _, digits in self._parts], axis=0)
+        self.zoned = ~(among(self._field("utc"), [""]) & among(self._field("sign"), [""]))
+        self._clock, self._clock_valid = self._time_of_day()
+
+    def _field(self, name: str) -> pa.Array:
+        return pc.struct_field(self._found, name).fill_null("")
+
+    def _number(self, name: str) -> Whole:
+        return np.asarray(pc.utf8_lpad(self._field(name), 1, "0").cast(pa.int64()).to_numpy())
+
+    def _part(self, name: str) -> tuple[Whole, NDArray[Any]]:
+        """The numbers, and how many digits each has: none for a month's name."""
+        text = self._field(name)
+        numeric = mask(pc.ascii_is_decimal(text))
+        start = pc.ascii_lower(pc.utf8_slice_codeunits(text, 0, 3))
+        month = pc.index_in(start, pa.array(_MONTHS, text.type)).fill_null(-1).to_numpy() + 1
+        number = pc.if_else(numeric, text, "0").cast(pa.int64()).to_numpy()
+        return np.where(numeric, number, month), pc.binary_length(text).to_numpy() * numeric
+
+    def _time_of_day(self) -> tuple[NDArray[np.timedelta64], Mask]:
+        hour, minute, second = map(self._number, ("hour", "minute", "second"))
+        half = pc.ascii_lower(pc.utf8_slice_codeunits(self._field("half"), 0, 1))
+        twelve = ~among(half, [""])
+        valid = (hour <= np.where(twelve, 12, 23)) | (hour == 24) & ~twelve & (minute + second == 0)
+        hour = np.where(twelve, hour % 12 + 12 * among(half, ["p"]), hour)
+        offset = 60 * self._number("zone_hour") + self._number("zone_minute")
+        offset = np.where(among(self._field("sign"), ["-"]), -offset, offset)
+        part = pc.utf8_rpad(pc.utf8_slice_codeunits(self._field("part"), 0, 6), 6, "0")
+        micros = ((hour * 60 + minute - offset) * 60 + second) * 10**6
+        micros += part.cast(pa.int64()).to_numpy()
+        return micros.astype("timedelta64[us]"), valid & (minute < 60) & (second < 61)
+
+    def allows(self, order: str, given: str) -> bool:
+        """A given order binds, except for dates that name their month or start with the year."""
+        plain = self.named | (self._parts[0][1] == 4) & (given != "ydm")
+        return order == given or bool(plain[self.shaped].all())
+
+    def times(self, order: str) -> Times:
+        """(values,), NaT where a value is no date in this order."""
+        (year, year_digits), (month, month_digits), (day, day_digits) = (
+            self._parts[order.index(letter)] for letter in "ymd"
+        )
+        valid = self.shaped & self._clock_valid & np.isin(day_digits, (1, 2)) & (month_digits < 3)
+        # 31-Jan-24 is how spreadsheets write 2024; nobody means the year 31 by it.
+        valid &= (year_digits == 4) | (year_digits == 2) & ~(self.named & (order == "ymd"))
+        year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (day - 1)
+        valid &= (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+        return np.where(valid, days + self._clock, _NAT)
+
+    def format(self, order: str) -> str:
+        """The strptime format of the date itself, for messages and for the run's record."""
+        example = self._text[int(self.shaped.argmax())].as_py()
+        mark = next((character for character in example if character in "-/."), " ")
+        codes = {"y": "%Y" if self.full_year.any() else "%y", "m": "%m", "d": "%d"}
+        return mark.join(codes[letter] for letter in order)

@@ -1,0 +1,105 @@
+"""A whole file in memory, not yet typed."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.config.dataset import Reading
+from mlassess.datasets.dataset import Places
+from mlassess.errors import UserError, quote
+from mlassess.progress import SILENT, Progress
+from mlassess.reading.cells import Cells, Mask
+from mlassess.reading.delimited import open_delimited
+from mlassess.reading.files import File
+from mlassess.reading.parquet import open_parquet
+from mlassess.reading.source import Block, Source
+from mlassess.reading.workbook import open_workbook
+
+
+def open_source(file: File, reading: Reading, wanted: Collection[str], usual: str = "") -> Source:
+    """`wanted` are names the caller expects: they tell the header from a title above it."""
+    if file.format == "parquet":
+        return open_parquet(file, reading)
+    if file.format == "workbook":
+        return open_workbook(file, reading, wanted)
+    return open_delimited(file, reading, wanted, usual)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells that know where they are, for messages."""
+
+    name: str
+    cells: Cells
+    places: Places
+    index: int  # in the file
+
+    def holding(self, cells: Cells) -> "Column":
+        return Column(self.name, cells, self.places, self.index)
+
+    def take(self, rows: NDArray[np.int64]) -> "Column":
+        return Column(self.name, self.cells.take(rows), self.places.take(rows), self.index)
+
+    def refuse(self, chosen: Mask, complaint: str) -> UserError:
+        """An error at the first row that holds one of the chosen values."""
+        return self.refuse_row(self.cells.first(chosen), complaint)
+
+    def refuse_row(self, row: int, complaint: str) -> UserError:
+        value = self.cells.at(row)
+        shown = quote(value) if value else "an empty cell"
+        return UserError(f"{self.places(row)}, column {quote(self.name)}: {shown} {complaint}")
+
+    def cite(self, chosen: Mask) -> str:
+        row = self.cells.first(chosen)
+        return f"{quote(self.cells.at(row))} in row {self.places.numbers[row]}"
+
+
+@dataclass
+class Sheet:
+    source: Source
+    parts: list[list[Cells]]  # for each column, its cells in each block
+    places: Places
+
+    @classmethod
+    def read(cls, source: Source, reading: Reading, progress: Progress = SILENT) -> "Sheet":
+        blocks, label = [], f"Reading {source.names.file}"
+        try:
+            for block in source.blocks():
+                blocks.append(block)
+                progress.update(label, min(int(100 * block.done), 99), 100)
+        finally:
+            progress.update(label, 100, 100)
+        if blocks and reading.totals_row:
+            blocks[-1] = without_last_row(blocks[-1])
+        blocks = [block for block in blocks if len(block.numbers)]
+        if not blocks:
+            raise no_rows(source)
+        return cls.of(source, blocks)
+
+    @classmethod
+    def of(cls, source: Source, blocks: Sequence[Block]) -> "Sheet":
+        parts = [list(cells) for cells in zip(*(block.columns for block in blocks), strict=True)]
+        numbers = np.concatenate([block.numbers for block in blocks])
+        return cls(source, parts, Places(numbers, ((0, source.names.file),)))
+
+    def __len__(self) -> int:
+        return len(self.places.numbers)
+
+    def column(self, index: int, name: str | None = None) -> Column:
+        name = self.source.names.all[index] if name is None else name
+        return Column(name, Cells.join(self.parts[index]), self.places, index)
+
+    def release(self, indices: Iterable[int]) -> None:
+        """Frees columns that have been typed."""
+        for index in indices:
+            self.parts[index] = []
+
+
+def without_last_row(block: Block) -> Block:
+    return block.take(np.arange(len(block.numbers) - 1))
+
+
+def no_rows(source: Source) -> UserError:
+    return UserError(f"{source.names.file} has no rows below its column names.")

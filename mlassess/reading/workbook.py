@@ -1,0 +1,130 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from mlassess.config.dataset import Reading
+from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.reading.cells import Cells, spell
+from mlassess.reading.files import File, reading_errors
+from mlassess.reading.header import (
+    SEARCHED_ROWS,
+    Names,
+    check_width,
+    find_header,
+    fold,
+    names_found,
+)
+from mlassess.reading.source import Block, Source
+
+_MOST_CELLS = 100_000_000  # a sheet is held whole, up to its farthest cell
+
+
+def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Source:
+    with reading_errors(file.path), file.path.open("rb") as stream:
+        _check_extent(file)
+        try:
+            book = CalamineWorkbook.from_filelike(stream)
+            sheet = _choose_sheet(file, book, reading, wanted)
+            rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        except CalamineError as error:
+            raise UserError(
+                f"{file.name} cannot be read as a workbook ({error}). Save it again, without a "
+                "password."
+            ) from None
+    header = _header(rows, reading, wanted)
+    if header is None:
+        raise UserError(
+            f"{file.name}: sheet {quote(sheet)} has no row of column names. "
+            "Check dataset.sheet and dataset.header_row."
+        )
+    names = [spell(cell) for cell in rows[header]]
+    check_width(file.name, len(names))
+    numbers = [n for n in range(header + 2, len(rows) + 1) if n not in reading.skip_rows]
+    body = zip(*(rows[number - 1] for number in numbers), strict=True)
+    columns = [_cells(column, reading.decimal or ".") for column in body]
+
+    def read() -> Iterator[Block]:
+        if numbers:
+            yield Block(columns, np.array(numbers))
+
+    return Source(Names(file.name, names), read, (), header_row=header + 1, sheet=sheet)
+
+
+def _check_extent(file: File) -> None:
+    if not zipfile.is_zipfile(file.path):
+        return
+    with zipfile.ZipFile(file.path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                found = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if found:
+                width = sum((code - 64) * 26**place for place, code in enumerate(found[1][::-1]))
+                if width * int(found[2]) > _MOST_CELLS:
+                    raise UserError(
+                        f"{file.name} reaches to cell {(found[1] + found[2]).decode()}, past the "
+                        f"limit of {_MOST_CELLS:,} cells. Delete far-off cells, or save it as CSV."
+                    )
+
+
+def _header(rows: list[list[Any]], reading: Reading, wanted: Collection[str]) -> int | None:
+    if reading.header_row:
+        there = reading.header_row <= len(rows) and any(map(spell, rows[reading.header_row - 1]))
+        return reading.header_row - 1 if there else None
+    return find_header([list(map(spell, row)) for row in rows[:SEARCHED_ROWS]], wanted)
+
+
+def _choose_sheet(
+    file: File, book: CalamineWorkbook, reading: Reading, wanted: Collection[str]
+) -> str:
+    sheets = book.sheet_names
+    if reading.sheet is not None:
+        known = {str(number): name for number, name in enumerate(sheets, 1)}
+        known |= {fold(name): name for name in sheets}
+        if fold(reading.sheet) not in known:
+            raise UserError(
+                f"{file.name} has no sheet {quote(reading.sheet)} (dataset.sheet). "
+                + suggest(reading.sheet, sheets)
+            )
+        return known[fold(reading.sheet)]
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    if len(shown) == 1:
+        return shown[0]
+    found = {}
+    for name in shown:
+        rows = book.get_sheet_by_name(name).to_python(
+            skip_empty_area=False, nrows=(reading.header_row or 0) + SEARCHED_ROWS
+        )
+        header = _header(rows, reading, wanted)
+        if header is not None:
+            found[name] = names_found(list(map(spell, rows[header])), wanted)
+    if not found:
+        raise UserError(f"{file.name} is empty. It needs a row of column names, then the data.")
+    best = [name for name, count in found.items() if count == max(found.values())]
+    if len(best) > 1:
+        raise UserError(f"{file.name} has the sheets {listing(best)}. Name one in dataset.sheet.")
+    return best[0]
+
+
+def _cells(column: Sequence[Any], decimal: str) -> Cells:
+    kinds = {type(cell) for cell in column if cell != ""}
+    if kinds and kinds <= {int, float}:
+        return Cells(pa.array([None if cell == "" else cell for cell in column], pa.float64()))
+
+    def text(cell: object) -> str:
+        if isinstance(cell, float):
+            return spell(cell).replace(".", decimal)
+        return cell.isoformat() if isinstance(cell, date) else spell(cell)
+
+    return Cells.of(pa.array(map(text, column), pa.string()).dictionary_encode())

@@ -1,0 +1,275 @@
+"""Rows in, index arrays out. Only the `split` section and the rows decide who is held out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.config.split import SplitConfig, is_number, parse_duration, parse_moment
+from mlassess.errors import UserError
+
+Indices = NDArray[np.intp]
+Size = int | float | str
+
+_NO_ROWS: Indices = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Indices
+    validation: Indices
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every array is sorted. `kept` trains the model that is saved.
+
+    With one hold-out, `kept` is the only fold. With several folds it is a refit on all but the
+    test rows, and has no validation rows of its own.
+    """
+
+    folds: list[Fold]
+    kept: Fold
+    test: Indices
+
+    @property
+    def validation(self) -> Indices:
+        """The validation rows of each fold in turn."""
+        return np.concatenate([_NO_ROWS, *(fold.validation for fold in self.folds)])
+
+
+def make_split(
+    config: SplitConfig,
+    n_rows: int,
+    *,
+    times: NDArray[Any] | None = None,
+    groups: Indices | None = None,
+    labels: NDArray[Any] | None = None,
+    sealed: NDArray[np.bool_] | None = None,
+    sample: int | None = None,
+) -> Split:
+    """`times`, `groups` (codes), `labels` (codes, to stratify by) and `sealed` are per row."""
+    rows = np.arange(n_rows) if sealed is None else np.flatnonzero(~sealed)
+    if times is not None:
+        split = _by_time(config, rows, times)
+    else:
+        split = _at_random(config, rows, groups, labels)
+    if sealed is not None:
+        split = replace(split, test=np.flatnonzero(sealed))
+    return _thinned(split, sample, n_rows, config.seed) if sample else split
+
+
+def _generator(seed: int, purpose: int) -> np.random.RandomState:
+    # NumPy promises that RandomState's stream never changes, so an upgrade moves no row.
+    return np.random.RandomState([seed, purpose])
+
+
+def _row_count(size: Size, total: int) -> int:
+    return size if isinstance(size, int) else int(np.ceil(round(float(size) * total, 6)))
+
+
+def _require(rows: Indices, side: str, key: str, size: object, context: str) -> Indices:
+    if not len(rows):
+        raise UserError(
+            f"split.{key}: {size} leaves no {side} rows ({context}). Choose a value that leaves "
+            "rows on both sides, or use split.type: none."
+        )
+    return rows
+
+
+def _at_random(
+    config: SplitConfig, rows: Indices, groups: Indices | None, labels: NDArray[Any] | None
+) -> Split:
+    total = len(rows)
+    context = f"the table has {total:,}"
+    if groups is not None:
+        context += f" rows in {len(np.unique(groups[rows])):,} groups"
+
+    def hold_out(rows: Indices, key: str, size: Size, purpose: int) -> tuple[Indices, Indices]:
+        order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, purpose))
+        count = _row_count(size, total)
+        cut = _nearest(cuts, count) if count < len(rows) else len(rows)
+        rest = _require(order[cut:], "training", key, size, context)
+        return np.sort(rest), np.sort(_require(order[:cut], key, key, size, context))
+
+    test = _NO_ROWS
+    if config.test is not None:
+        rows, test = hold_out(rows, "test", config.test, 0)
+    if config.type == "none":
+        return Split([], Fold(rows, _NO_ROWS), test)
+    if not config.folds:
+        assert config.validation is not None
+        fold = Fold(*hold_out(rows, "validation", config.validation, 1))
+        return Split([fold], fold, test)
+    order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, 1))
+    parts = [np.sort(order[a:b]) for a, b in _even_parts(cuts, 0, len(rows), config.folds, context)]
+    folds = [Fold(np.setdiff1d(rows, part, assume_unique=True), part) for part in parts]
+    return Split(folds, Fold(rows, _NO_ROWS), test)
+
+
+def _shuffled(
+    rows: Indices,
+    groups: Indices | None,
+    labels: NDArray[Any] | None,
+    random: np.random.RandomState,
+) -> tuple[Indices, Indices]:
+    """A random order in which any stretch is a stratified sample, and where it may be cut.
+
+    Each class is spread evenly along the order. Unlike scikit-learn's splitters this also takes a
+    class of one row. A group moves as a whole and counts as the class of its rarest label.
+    """
+    unit = (
+        np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    )
+    n_units = int(unit.max()) + 1
+    stratum = np.zeros(n_units, np.intp)
+    if labels is not None:
+        _, first, codes, sizes = np.unique(labels[rows], True, True, True)
+        # Ties go by first appearance, so that renaming the classes moves no row.
+        rarity = np.argsort(np.lexsort((first, -sizes)))
+        np.maximum.at(stratum, unit, rarity[codes])
+    shuffled = random.permutation(n_units)
+    by_stratum = shuffled[np.argsort(stratum[shuffled], kind="stable")]
+    counts = np.bincount(stratum)
+    rank = np.arange(n_units) - np.repeat(np.cumsum(counts) - counts, counts)
+    position = np.empty(n_units)
+    position[by_stratum] = (rank + 0.5) / np.repeat(counts, counts)
+    order = np.lexsort((unit, position[unit]))
+    return rows[order], _boundaries(unit[order])
+
+
+def _boundaries(values: NDArray[Any]) -> Indices:
+    """Positions inside `values` at which the value changes."""
+    return np.flatnonzero(values[1:] != values[:-1]) + 1
+
+
+def _nearest(cuts: Indices, position: float) -> int:
+    return int(cuts[np.abs(cuts - position).argmin()]) if len(cuts) else 0
+
+
+def _even_parts(
+    cuts: Indices, start: int, end: int, parts: int, context: str
+) -> list[tuple[int, int]]:
+    """Divide start..end at `cuts` into `parts` stretches, as evenly as may be, none empty."""
+    cuts = cuts[(cuts > start) & (cuts < end)]
+    if len(cuts) < parts - 1:
+        raise UserError(
+            f"split.folds: {parts} folds cannot each get validation rows, as those divide into "
+            f"only {len(cuts) + 1:,} ({context}). Use fewer folds."
+        )
+    edges = [start]
+    for left in range(parts - 1, 0, -1):
+        edges.append(
+            _nearest(cuts[: len(cuts) - left + 1], edges[-1] + (end - edges[-1]) / (left + 1))
+        )
+        cuts = cuts[cuts > edges[-1]]
+    return list(pairwise([*edges, end]))
+
+
+def _by_time(config: SplitConfig, rows: Indices, times: NDArray[Any]) -> Split:
+    order = rows[np.argsort(times[rows])]  # ties may fall in any order, as no cut parts them
+    times = times[order]
+    cuts, total = _boundaries(times), len(order)
+    gap = _gap(config, times)
+    first, last = map(written_time, times[[0, -1]])
+    context = f"{total:,} rows, with {config.column} from {first} to {last}"
+    if config.gap:
+        context += f", and a gap of {config.gap}"
+
+    def start_of(key: str, size: Size, end: int) -> int:
+        if isinstance(size, str):
+            start = int(np.searchsorted(times, _first_time(config, times, key, size)))
+        else:
+            wanted = end - _row_count(size, total)
+            start = _nearest(cuts[cuts < end], wanted) if wanted > 0 else 0
+            if not start and isinstance(size, int):
+                raise UserError(
+                    f"split.{key}: {size} is taken as a number of rows, and leaves no training "
+                    f'rows ({context}). Give fewer or, for a first value, use quotes: "{size}".'
+                )
+        _require(order[start:end], key, key, size, context)
+        return start
+
+    def before(start: int, key: str) -> Indices:
+        end = np.searchsorted(times, times[start] - gap)
+        return np.sort(_require(order[:end], "training", key, getattr(config, key), context))
+
+    end = total if config.test is None else start_of("test", config.test, total)
+    test = np.sort(order[end:])
+    if config.type == "time" and not config.folds:
+        assert config.validation is not None
+        start = start_of("validation", config.validation, end)
+        fold = Fold(before(start, "validation"), np.sort(order[start:end]))
+        return Split([fold], fold, test)
+    kept = Fold(before(end, "test") if len(test) else rows, _NO_ROWS)
+    if config.type == "none" or not config.folds:
+        return Split([], kept, test)
+    if config.validation is None:
+        key, start = "folds", _nearest(cuts[cuts < end], end / (config.folds + 1))
+    else:
+        key, start = "validation", start_of("validation", config.validation, end)
+    parts = _even_parts(cuts, start, end, config.folds, context)
+    return Split([Fold(before(a, key), np.sort(order[a:b])) for a, b in parts], kept, test)
+
+
+def written_time(time: Any) -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto"))
+    return repr(float(time)).removesuffix(".0")
+
+
+def counts_like_years(config: SplitConfig, times: NDArray[Any]) -> Iterator[str]:
+    """A warning for each row count that may have been meant as the first year."""
+    ends = np.array([times.min(), times.max()])
+    first, last = (
+        ends.astype("datetime64[Y]").astype(int) + 1970 if ends.dtype.kind == "M" else ends
+    )
+    for key in ("validation", "test"):
+        size = getattr(config, key)
+        if isinstance(size, int) and max(first, 1900) < size <= min(last, 2100):
+            yield (
+                f"split.{key}: {size} is taken as a number of rows. For the rows from that year "
+                f'on, put it in quotes: "{size}".'
+            )
+
+
+def _first_time(config: SplitConfig, times: NDArray[Any], key: str, text: str) -> Any:
+    if times.dtype.kind != "M" and is_number(text):
+        return float(text)
+    _need_dates(config, times, key, "a fraction, a row count or a first value in quotes")
+    try:
+        return np.datetime64(parse_moment(text))
+    except ValueError:
+        raise UserError(f"split.{key}: {text} is no date. Write one such as 2012-01-01.") from None
+
+
+def _need_dates(config: SplitConfig, times: NDArray[Any], key: str, instead: str) -> None:
+    if times.dtype.kind != "M":
+        raise UserError(
+            f"split.{key}: {getattr(config, key)} needs dates, but {config.column} holds numbers. "
+            f"Give {instead}, or list the column in dataset.dates."
+        )
+
+
+def _gap(config: SplitConfig, times: NDArray[Any]) -> Any:
+    if isinstance(config.gap, str):
+        _need_dates(config, times, "gap", "a plain number")
+        return np.timedelta64(parse_duration(config.gap))
+    if times.dtype.kind != "M":
+        return config.gap or 0
+    if config.gap:
+        raise UserError(f"split.gap: {config.gap:g} has no unit. Write, say, {config.gap:g}d.")
+    return np.timedelta64(0, "s")
+
+
+def _thinned(split: Split, sample: int, n_rows: int, seed: int) -> Split:
+    priority = _generator(seed, 2).permutation(n_rows)
+
+    def thin(fold: Fold) -> Fold:
+        chosen = fold.train[np.argsort(priority[fold.train])[:sample]]
+        return Fold(np.sort(chosen), fold.validation)
+
+    return Split([thin(fold) for fold in split.folds], thin(split.kept), split.test)

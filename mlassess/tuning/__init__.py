@@ -1,0 +1,1 @@
+"""Sweeps, and fitting on a Dask cluster."""
