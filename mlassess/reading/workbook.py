@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.reading.cells import Cells, spell
+from mlassess.reading.cells import spell
 from mlassess.reading.files import File, reading_errors
 from mlassess.reading.header import (
     SEARCHED_ROWS,
@@ -22,6 +22,7 @@ from mlassess.reading.header import (
     fold,
     names_found,
 )
+from mlassess.reading.parquet import arrow_cells
 from mlassess.reading.source import Block, Source
 
 _MOST_CELLS = 100_000_000  # a sheet is held whole, up to its farthest cell
@@ -49,7 +50,7 @@ def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Sour
     check_width(file.name, len(names))
     numbers = [n for n in range(header + 2, len(rows) + 1) if n not in reading.skip_rows]
     body = zip(*(rows[number - 1] for number in numbers), strict=True)
-    columns = [_cells(column, reading.decimal or ".") for column in body]
+    columns = [arrow_cells(mixed_values(column, reading.decimal or ".")) for column in body]
 
     def read() -> Iterator[Block]:
         if numbers:
@@ -117,14 +118,31 @@ def _choose_sheet(
     return best[0]
 
 
-def _cells(column: Sequence[Any], decimal: str) -> Cells:
-    kinds = {type(cell) for cell in column if cell != ""}
-    if kinds and kinds <= {int, float}:
-        return Cells(pa.array([None if cell == "" else cell for cell in column], pa.float64()))
+def mixed_values(column: Sequence[Any], decimal: str) -> pa.Array:
+    """Cells that each have a type of their own, as one array: numbers if all are, else text.
+
+    A duration counts as its seconds. Among text, a number is written with the `decimal` mark.
+    """
+    cells = [None if cell == "" else cell for cell in column]
+    kinds = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, timedelta) for kind in kinds):
+        cells = [_seconds(cell) for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {float}:
+        return pa.array(cells, pa.float64())
+    if kinds and kinds <= {int, float} and all(abs(cell or 0) <= 2**53 for cell in cells):
+        return pa.array(cells, pa.float64())
 
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return spell(cell).replace(".", decimal)
         return cell.isoformat() if isinstance(cell, date) else spell(cell)
 
-    return Cells.of(pa.array(map(text, column), pa.string()).dictionary_encode())
+    return pa.array(map(text, cells), pa.string())
+
+
+def _seconds(cell: object) -> object:
+    """Among durations, a cell formatted as a time of day is one too."""
+    if isinstance(cell, time):
+        cell = datetime.combine(date.min, cell) - datetime.min
+    return cell.total_seconds() if isinstance(cell, timedelta) else cell
