@@ -1,15 +1,18 @@
 """The `split` section."""
 
 import re
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
 from mlassess import limits
 from mlassess.config.model import OpenFraction
 from mlassess.config.section import Count, NonNegative, Section, Seed, Text, expecting
+from mlassess.errors import quote
 
+DEFAULT_VALIDATION = 0.2
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -51,27 +54,84 @@ Gap = Annotated[
 ]
 
 
+Time = Annotated[
+    Text | Annotated[list[Text], Field(min_length=1, max_length=6)],
+    expecting("a column, or the parts of a time from the largest down, as in [year, month, day]"),
+]
+Together = Annotated[
+    Literal["copies"] | list[Text], expecting("copies, or a list of columns such as [age, town]")
+]
+
+
 class SplitConfig(Section):
     """Which rows train, which validate, and which are sealed."""
 
-    type: Literal["random", "time", "none"] = "random"
-    column: Text | None = Field(None, description="The column that orders a time split.")
+    type: Literal["auto", "random", "time", "none"] = Field(
+        "random", description="auto: by time, by group or at random, whichever the table needs."
+    )
+    column: Time | None = Field(None, description="What orders a time split: a column, or parts.")
     validation: Size | None = Field(None, description="A fraction, row count or first date.")
     test: Size | None = Field(None, description="The sealed part, in the same forms.")
     gap: Gap | None = Field(None, description="Dropped between training and what follows.")
-    group: Text | None = Field(None, description="A column whose groups each stay on one side.")
+    group: Text | None = Field(
+        None, description="A column whose groups each stay on one side; never a feature."
+    )
+    together: Together | None = Field(
+        None, description="Rows equal in these columns stay on one side; copies: in all of them."
+    )
     folds: Annotated[int, Field(ge=2, le=limits.FOLDS)] | None = Field(
         None, description="k-fold when random, rolling origin when time."
     )
+    stable: bool = Field(False, description="A row keeps its side as the table grows.")
     seed: Seed = 0
 
     @property
+    def time_columns(self) -> list[str]:
+        """The column that orders the rows, or its parts; none under a random split."""
+        if self.type == "random" or self.column is None:
+            return []
+        return [self.column] if isinstance(self.column, str) else self.column
+
+    @property
     def time_column(self) -> str | None:
-        return None if self.type == "random" else self.column
+        """The column to read as a time. Parts are read like any other column."""
+        return self.time_columns[0] if len(self.time_columns) == 1 else None
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether some key makes sense only if the rows are ordered in time."""
+        dated = isinstance(self.validation, str) or isinstance(self.test, str)
+        return bool(self.column or self.gap or dated)
+
+    def with_defaults(self, dates: Sequence[str] = ()) -> Self:
+        """With the defaults that depend on other keys. `dates` is dataset.dates."""
+        defaults: dict[str, object] = {}
+        by_time = self.type == "time" or (self.type == "auto" and self.needs_time)
+        if by_time and not self.column and len(dates) == 1:
+            defaults["column"] = dates[0]
+        if self.type in ("random", "time") and self.validation is None and not self.folds:
+            defaults["validation"] = DEFAULT_VALIDATION
+        return self.model_copy(update=defaults)
+
+    def problems(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Each key, from the top of the config, that contradicts another, and what to do."""
+        if self.type == "time" and not self.column:
+            yield ("split", "column"), "a time split needs this key. Name the column of dates."
+        if len(set(self.time_columns)) < len(self.time_columns):
+            yield ("split", "column"), "a part is repeated. List each once, from the year down."
+        if self.group and self.group in self.time_columns:
+            yield ("split", "group"), "this column also orders the rows. Remove one of the keys."
+        for name in ("validation", "test"):
+            size = getattr(self, name)
+            used = f"split.{name}" not in self.unused_keys()
+            if used and isinstance(size, str) and self.type != "auto" and not self.time_columns:
+                remedy = "Set split.type: time and split.column, or give a fraction or a row count."
+                yield ("split", name), f"the date {quote(size)} needs a time split. {remedy}"
 
     def unused_keys(self) -> list[str]:
         """Keys that are set but mean nothing to this type of split, as after an override."""
         unused = {
+            "auto": [],
             "random": ["column", "gap", *(["validation"] if self.folds else [])],
             "time": [],
             "none": ["validation", "folds"],

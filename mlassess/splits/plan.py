@@ -18,6 +18,7 @@ from mlassess.splits.dividing import (
     make_split,
     written_time,
 )
+from mlassess.splits.keys import Hashes, row_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class SplitPlan:
     features: list[str]  # the data set's, less a grouping column
     description: str
     unsampled: Indices  # the rows that `split.kept` would train on, had none been thinned out
+    keys: Hashes  # see `row_keys`
     reason: str | None = None  # why `auto` chose this
     undated: int = 0  # rows set aside for having no time
     warnings: list[str] = field(default_factory=list)
@@ -54,6 +56,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
         data.features,
         description,
         whole.kept.train,
+        row_keys(data),
         warnings=warnings,
     )
 

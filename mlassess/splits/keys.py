@@ -1,0 +1,126 @@
+"""Numbers that stand for rows, whatever their place in the file.
+
+Saved runs and stable splits depend on these numbers, so they are plain integer arithmetic that no
+library's upgrade can change.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mlassess.datasets.dataset import Dataset
+from mlassess.reading.header import fold
+
+Hashes = NDArray[np.uint64]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_TEXTS_AT_ONCE = 4096
+# Up to 15 digits, which a float tells apart.
+_NUMBER = r"^-?(\d{1,15}(\.\d*)?|\.\d+)(e[-+]?\d{1,2})?$"
+
+
+def row_keys(data: Dataset) -> Hashes:
+    """(rows,), all different, and the same for a row after the table has grown or been reordered.
+
+    A row is known by its id. Without one it is known by the file's columns and its target, and
+    exact copies are numbered.
+    """
+    if data.ids is not None:
+        return mix(_text_hashes(pa.array(data.ids.array)))
+    hashes = content_hashes(file_columns(data), target_values(data))
+    repeated = np.flatnonzero(pd.Series(hashes).duplicated())
+    copies = pd.Series(hashes[repeated])
+    copy_number = copies.groupby(copies, sort=False).cumcount().to_numpy(np.uint64) + np.uint64(1)
+    hashes[repeated] = mix(hashes[repeated] + copy_number * _GOLDEN)
+    return hashes
+
+
+def file_columns(data: Dataset) -> pd.DataFrame:
+    """The columns as the file has them, whatever a config drops or derives."""
+    return data.columns.drop(columns=list(data.derived)) if data.derived else data.columns
+
+
+def target_values(data: Dataset) -> pd.Series:
+    """The target as numbers or as class names, since a class's code depends on the other rows."""
+    if data.classes:
+        return pd.Series(pd.Categorical.from_codes(data.target, data.classes))
+    return pd.Series(data.target)
+
+
+def content_hashes(columns: pd.DataFrame, target: Any = None) -> Hashes:
+    """(rows,), equal for rows that hold equal values under the same column names.
+
+    The order of the columns does not count, nor do letter case, empty cells, or whether 5 was read
+    as a number or as text. `target` is (rows,) of numbers or class names, never class codes.
+    """
+    total = np.zeros(len(columns), np.uint64)
+    names = [fold(str(name)) for name in columns]
+    for salt, (_, column) in zip(_text_hashes(pa.array(names, pa.string())), columns.items(), strict=True):
+        total += cell_hashes(column, salt)
+    if target is not None:
+        total += cell_hashes(pd.Series(target), _GOLDEN)
+    return mix(total)
+
+
+def cell_hashes(column: pd.Series, salt: np.uint64 = _GOLDEN) -> Hashes:
+    """(rows,), equal where the values are, and 0 for a gap."""
+    if column.dtype.kind == "M":
+        bits = column.to_numpy("datetime64[us]").view(np.uint64)
+    elif column.dtype.kind in "fiub":
+        bits = _number_bits(column.to_numpy(np.float64))
+    else:
+        coded = column.astype("category").cat
+        levels = mix(_level_bits(coded.categories) ^ salt)
+        return np.append(levels, np.uint64(0))[coded.codes.to_numpy()]  # a gap's code is -1
+    hashes = mix(bits ^ salt)
+    hashes[column.isna().to_numpy()] = 0
+    return hashes
+
+
+def mix(values: Hashes) -> Hashes:
+    """SplitMix64's last step: a one-to-one map whose results look random."""
+    mixed = values ^ (values >> np.uint64(30))
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def _number_bits(values: NDArray[np.float64]) -> Hashes:
+    return (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+
+
+def _level_bits(levels: pd.Index) -> Hashes:
+    texts = pa.array(levels.astype(str), pa.large_string())
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+    bits = _text_hashes(texts)
+    numeric = pc.match_substring_regex(texts, _NUMBER)
+    numbers = texts.filter(numeric).cast(pa.float64())
+    bits[np.asarray(numeric, bool)] = _number_bits(np.asarray(numbers))
+    return bits
+
+
+def _text_hashes(texts: pa.Array | pa.ChunkedArray) -> Hashes:
+    """For each text, the sum of its bytes, each times a random number that its position picks."""
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
+    texts = texts.cast(pa.large_string())
+    hashes = np.zeros(len(texts), np.uint64)
+    if not len(texts):
+        return hashes
+    _, offset_buffer, byte_buffer = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    content = np.frombuffer(byte_buffer or b"", np.uint8)
+    weights = mix(np.arange(1, np.diff(offsets).max() + 1, dtype=np.uint64) * _GOLDEN)
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        edges = offsets[first : first + _TEXTS_AT_ONCE + 1]
+        positions = np.arange(edges[0], edges[-1]) - np.repeat(edges[:-1], np.diff(edges))
+        terms = (content[edges[0] : edges[-1]] + np.uint64(1)) * weights[positions]
+        running = np.append(np.uint64(0), np.cumsum(terms))
+        hashes[first : first + _TEXTS_AT_ONCE] = np.diff(running[edges - edges[0]])
+    return hashes
