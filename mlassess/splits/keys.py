@@ -59,14 +59,15 @@ def content_hashes(columns: pd.DataFrame, target: Any = None) -> Hashes:
     """
     total = np.zeros(len(columns), np.uint64)
     names = [fold(str(name)) for name in columns]
-    for salt, (_, column) in zip(_text_hashes(pa.array(names, pa.string())), columns.items(), strict=True):
-        total += cell_hashes(column, salt)
+    salts = mix(_text_hashes(pa.array(names, pa.string())))
+    for salt, (_, column) in zip(salts, columns.items(), strict=True):
+        total += _cell_hashes(column, salt)
     if target is not None:
-        total += cell_hashes(pd.Series(target), _GOLDEN)
+        total += _cell_hashes(pd.Series(target), _GOLDEN)
     return mix(total)
 
 
-def cell_hashes(column: pd.Series, salt: np.uint64 = _GOLDEN) -> Hashes:
+def _cell_hashes(column: pd.Series, salt: np.uint64) -> Hashes:
     """(rows,), equal where the values are, and 0 for a gap."""
     if column.dtype.kind == "M":
         bits = column.to_numpy("datetime64[us]").view(np.uint64)
