@@ -1,38 +1,183 @@
-"""Choosing the probability from which a row counts as positive."""
+"""Choosing the probability from which a row counts as positive, and what its errors cost."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.threshold import ThresholdRule
+from mlassess.assessment.calibration import fit_calibration
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.resampling import Units
+from mlassess.config.threshold import Costs, ThresholdRule
+
+Values = NDArray[np.float64]
+
+_Z = 1.96  # the low end of a 95% interval
+_CLEARLY = 2.5  # standard errors; more than usual, as the best of many thresholds is tested
+
+
+class Tuned(NamedTuple):
+    threshold: float
+    warning: str | None = None  # how it falls short of the rule
 
 
 def describe(rule: ThresholdRule) -> str:
+    """What a tuned threshold aims for, to follow the word "for"."""
+    if rule.costs:
+        return (
+            f"the lowest cost, at {rule.costs.false_positive:g} a false positive and "
+            f"{rule.costs.false_negative:g} a false negative"
+        )
     if rule.min_precision:
         return f"a precision of at least {rule.min_precision:g}"
     return f"a recall of at least {rule.min_recall:g}" if rule.min_recall else "the best F1"
 
 
-def tune(
-    rule: ThresholdRule, truth: NDArray[Any], scores: NDArray[np.float64]
-) -> tuple[float, bool]:
-    """The threshold, and whether it meets the rule on these rows, which must hold a positive."""
-    levels, level = np.unique(scores, return_inverse=True)
-    hits = np.cumsum(np.bincount(level, truth == 1)[::-1])[::-1]
-    called = np.cumsum(np.bincount(level)[::-1])[::-1]
-    precision, recall = hits / called, hits / hits[0]
+def choose_threshold(rule: ThresholdRule, inner: Predictions) -> Tuned:
+    """The threshold for `rule`, from predictions by models that had not seen their rows.
+
+    The rows must hold a positive. A row at the threshold is positive.
+    """
+    cuts = _Cuts(inner)
+    if rule.costs:
+        return Tuned(cuts.threshold(_cheapest(rule.costs, cuts)))
+    if rule.maximize:
+        f1 = 2 * cuts.hits / (cuts.called + cuts.hits[0])
+        return Tuned(cuts.threshold(_best(f1, cuts.precision)))
+    return _meet_minimum(rule, cuts)
+
+
+def tune(rule: ThresholdRule, truth: NDArray[np.int32], scores: Values) -> tuple[float, bool]:
+    about = pd.DataFrame({"row": np.arange(len(truth))})
+    inner = Predictions(about, truth, truth, ["", ""], np.column_stack([1 - scores, scores]))
+    threshold, warning = choose_threshold(rule, inner)
+    return threshold, warning is None
+
+
+def row_costs(costs: Costs, predictions: Predictions) -> Values:
+    """What each row's answer cost: (rows,)."""
+    of_error = np.where(predictions.truth == 1, costs.false_negative, costs.false_positive)
+    return np.where(predictions.predicted == predictions.truth, 0.0, of_error)
+
+
+def expected_costs(costs: Costs, predictions: Predictions) -> tuple[float, float]:
+    """The mean cost of a row, and that of the cheaper of always and never saying positive."""
+    weights = _weights(predictions)
+    positives = np.average(predictions.truth == 1, weights=weights)
+    baseline = min(positives * costs.false_negative, (1 - positives) * costs.false_positive)
+    return float(np.average(row_costs(costs, predictions), weights=weights)), float(baseline)
+
+
+def _weights(predictions: Predictions) -> Values:
+    about = predictions.about
+    return np.asarray(about["weight"] if "weight" in about else np.ones(len(about)), np.float64)
+
+
+class _Cuts:
+    """Every way to cut the rows by score. Cut `i` calls `levels[i]` and all above it positive."""
+
+    def __init__(self, inner: Predictions) -> None:
+        self.inner = inner.take(np.flatnonzero(_weights(inner)))
+        assert self.inner.probabilities is not None
+        self.weights = _weights(self.inner)
+        self.positive = self.inner.truth == 1
+        self.levels, self.level = np.unique(self.inner.probabilities[:, 1], return_inverse=True)
+        self.called = self.totals(self.weights)
+        self.hits = self.totals(self.weights * self.positive)
+        self.precision = self.hits / self.called
+        self.recall = self.hits / self.hits[0]
+
+    def totals(self, values: Values) -> Values:
+        """`values` (rows,) added up over the rows that each cut calls positive: (cuts,)."""
+        return np.cumsum(np.bincount(self.level, values)[::-1])[::-1]
+
+    def threshold(self, cut: int) -> float:
+        """Halfway down to the next score, so that new rows near this one fall on its side.
+
+        The cut past the last calls none of the rows positive.
+        """
+        if cut == 0:
+            return 0.0
+        below = self.levels[cut - 1]
+        above = self.levels[cut] if cut < len(self.levels) else 1.0
+        return float(max((below + above) / 2, np.nextafter(below, np.inf)))
+
+    def variance_of_sum(self, terms: Values) -> float:
+        """Of `terms` (rows,), where the rows of a group or a stretch of time vary together."""
+        centred = terms - terms.mean()
+        by_unit = Units.of(self.inner.about).add_up(centred[:, None])
+        return float(max((by_unit**2).sum(), centred @ centred))
+
+
+def _best(aim: Values, tie_break: Values) -> int:
+    return int(np.lexsort((tie_break, aim))[-1])
+
+
+def _meet_minimum(rule: ThresholdRule, cuts: _Cuts) -> Tuned:
+    """The best cut whose lower confidence bound on precision, or on recall, reaches the minimum.
+
+    A cut that only just reaches it on these rows would miss it on new ones half the time.
+    """
+    weights = cuts.weights
     if rule.min_precision:
-        allowed, aim = precision >= rule.min_precision, recall
-    elif rule.min_recall:
-        allowed, aim = recall >= rule.min_recall, precision
+        minimum, share, aim = rule.min_precision, cuts.precision, cuts.recall
+        n_rows = cuts.called**2 / cuts.totals(weights**2)
     else:
-        allowed, aim = hits > 0, hits / (called + hits[0])
-    if allowed.any():
-        best = int(np.lexsort((precision, np.where(allowed, aim, -1)))[-1])
-    else:
-        best = int(precision.argmax())
-    # Halfway down to the next score, so that new rows near this one fall on its side.
-    midpoint = (levels[best] + levels[best - 1]) / 2 if best else 0.0
-    threshold = midpoint if not best or midpoint > levels[best - 1] else levels[best]
-    return float(threshold), bool(allowed.any())
+        assert rule.min_recall
+        minimum, share, aim = rule.min_recall, cuts.recall, cuts.precision
+        n_rows = cuts.hits[0] ** 2 / (weights[cuts.positive] ** 2).sum()
+
+    reaching = share >= minimum
+    if reaching.any():
+        # Rows that vary together count for fewer, by the design effect at the plain best cut.
+        plain = _best(np.where(reaching, aim, -1), share)
+        called = cuts.level >= plain
+        counted, success = (
+            (called, cuts.positive) if rule.min_precision else (cuts.positive, called)
+        )
+        terms = weights * counted * (success - share[plain])
+        if terms.any():
+            n_rows = n_rows * (terms @ terms) / cuts.variance_of_sum(terms)
+    bound = _wilson_lower_bound(share, n_rows)
+
+    if (bound >= minimum).any():
+        return Tuned(cuts.threshold(_best(np.where(bound >= minimum, aim, -1), share)))
+    if reaching.any():
+        surest = _best(np.where(reaching, bound, -1), aim)
+        warning = (
+            f"The training rows are too few to be sure of {describe(rule)}. The surest threshold "
+            f"is used, at which new rows may give as little as {bound[surest]:.2f}."
+        )
+        return Tuned(cuts.threshold(surest), warning)
+    closest = _best(bound, aim)
+    warning = (
+        f"No threshold gives {describe(rule)} on the training rows, so the one that comes "
+        f"closest is used, which gives {share[closest]:.2f}."
+    )
+    return Tuned(cuts.threshold(closest), warning)
+
+
+def _wilson_lower_bound(share: Values, n_rows: Values) -> Values:
+    spread = _Z * np.sqrt(np.maximum(share * (1 - share), 0) / n_rows + (_Z / n_rows / 2) ** 2)
+    bound: Values = (share + _Z**2 / n_rows / 2 - spread) / (1 + _Z**2 / n_rows)
+    return bound
+
+
+def _cheapest(costs: Costs, cuts: _Cuts) -> int:
+    """The cut at which a row's calibrated probability makes the two answers cost the same.
+
+    That is steadier than the cut that happened to cost least on these rows, which is taken only
+    if it is clearly cheaper.
+    """
+    break_even = costs.false_positive / (costs.false_positive + costs.false_negative)
+    probabilities = np.column_stack([1 - cuts.levels, cuts.levels])
+    if calibration := fit_calibration(cuts.inner):
+        probabilities = calibration.apply(probabilities)
+    steady = int(np.count_nonzero(probabilities[:, 1] < break_even))
+
+    # What calling a row positive saves, against calling it negative.
+    savings = cuts.weights * np.where(cuts.positive, costs.false_negative, -costs.false_positive)
+    cheapest = int(np.append(cuts.totals(savings), 0).argmax())
+    gains = savings * (cuts.level >= cheapest) - savings * (cuts.level >= steady)
+    return cheapest if gains.sum() > _CLEARLY * np.sqrt(cuts.variance_of_sum(gains)) else steady

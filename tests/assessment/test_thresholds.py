@@ -3,28 +3,104 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, precision_recall_curve, precision_score, recall_score
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score, precision_recall_curve
 
-from mlassess.assessment.thresholds import tune
-from mlassess.config.threshold import ThresholdRule
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.thresholds import choose_threshold, expected_costs
+from mlassess.config.threshold import Costs, ThresholdRule
 from tests.tables import customers, predictions_of, write_experiment
+
+COSTS = Costs(false_positive=1, false_negative=5)
+
+
+def scored(truth, scores, **about):
+    about = pd.DataFrame({"row": np.arange(len(truth)), **about})
+    probabilities = np.column_stack([1 - scores, scores])
+    return Predictions(about, truth.astype(int), (scores >= 0.5) * 1, ["no", "yes"], probabilities)
+
+
+def uniform(rows, seed):
+    """Calibrated scores: above t, precision is (1 + t) / 2 and recall 1 - t * t."""
+    random = np.random.RandomState(seed)
+    scores = random.rand(rows)
+    return random.rand(rows) < scores, scores
+
+
+def choose(predictions, **rule):
+    return choose_threshold(ThresholdRule(**rule), predictions)
 
 
 @given(st.integers(0, 1000))
-def test_tuning_finds_the_best_point_of_the_precision_recall_curve(seed):
-    random = np.random.RandomState(seed)
-    scores = np.append(random.rand(50).round(1), 1.1)
-    truth = (random.rand(51) < scores).astype(int)
-    precision, recall, _ = precision_recall_curve(truth, scores)
+def test_the_best_f1_is_that_of_the_precision_recall_curve(seed):
+    truth, scores = uniform(50, seed)
+    scores, weights = scores.round(1), np.random.RandomState(seed).randint(1, 4, 50)
+    precision, recall, _ = precision_recall_curve(truth, scores, sample_weight=weights)
+    called = scores >= choose(scored(truth, scores, weight=weights), maximize="f1").threshold
+    best = (2 * precision * recall / np.maximum(precision + recall, 1e-9)).max()
+    assert f1_score(truth, called, sample_weight=weights) == pytest.approx(best)
 
-    def called(**rule):
-        return scores >= tune(ThresholdRule(**rule), truth, scores)[0]
 
-    assert f1_score(truth, called(maximize="f1")) == pytest.approx(
-        (2 * precision * recall / (precision + recall)).max()
-    )
-    assert recall_score(truth, called(min_precision=0.8)) == recall[precision >= 0.8].max()
-    assert precision_score(truth, called(min_recall=0.8)) == precision[recall >= 0.8].max()
+def test_a_minimum_is_met_by_the_wilson_bound():
+    truth, scores = uniform(150, 0)
+
+    def is_sure(threshold):
+        called = truth[scores >= threshold]
+        return binomtest(called.sum(), len(called)).proportion_ci(0.95, "wilson").low >= 0.7
+
+    tuned = choose(scored(truth, scores), min_precision=0.7)
+    lowest = min(filter(is_sure, scores))
+    assert tuned.warning is None and is_sure(tuned.threshold)
+    assert truth[scores >= tuned.threshold].sum() == truth[scores >= lowest].sum()
+
+
+@pytest.mark.parametrize("copies", [1, 8])
+def test_minimums_hold_on_new_rows_also_where_a_group_repeats_itself(copies):
+    precisions, recalls = [], []
+    for seed in range(100):
+        truth, scores = (np.repeat(values, copies) for values in uniform(600, seed))
+        inner = scored(truth, scores, group=np.arange(len(truth)) // copies)
+        precisions.append((1 + choose(inner, min_precision=0.8).threshold) / 2)
+        recalls.append(1 - choose(inner, min_recall=0.8).threshold ** 2)
+    for reached in np.array([precisions, recalls]):
+        assert (reached >= 0.8).mean() >= 0.9
+        assert np.median(reached) < 0.8 + 2.5 * np.sqrt(0.8 * 0.2 / 200)  # and at no great price
+
+
+def test_a_minimum_out_of_reach_is_a_warning():
+    truth, scores = np.arange(12) >= 6, np.arange(12) / 12
+    tuned = choose(scored(truth, scores), min_recall=0.95)
+    assert "too few" in tuned.warning
+    assert ((scores >= tuned.threshold) == truth).all()
+    assert "No threshold" in choose(scored(~truth, scores), min_precision=0.9).warning
+
+
+@pytest.mark.parametrize("odds", [1, 10])
+def test_costs_cut_where_the_two_answers_break_even(odds):
+    truth, scores = uniform(5000, 0)
+
+    def skewed(p):  # as class weights would have it
+        return odds * p / (odds * p + 1 - p)
+
+    threshold = choose(scored(truth, skewed(scores)), costs=COSTS).threshold
+    assert skewed(0.15) < threshold < skewed(0.185)
+
+
+def test_costs_follow_the_rows_where_no_smooth_curve_fits_them():
+    scores = np.random.RandomState(0).rand(4000)
+    truth = (scores > 0.2) & (np.arange(4000) % 4 == 0)
+    assert choose(scored(truth, scores), costs=COSTS).threshold == pytest.approx(0.2, abs=0.02)
+
+
+def test_costs_may_call_no_row_positive():
+    truth, scores = np.arange(400) % 4 == 0, (np.arange(400) % 2 == 0) * 1.0
+    assert choose(scored(truth, scores), costs={"false_positive": 9, "false_negative": 1})[0] > 1
+
+
+def test_the_expected_cost_stands_beside_the_cheaper_constant_answer():
+    truth, scores = np.array([1, 1, 0, 0]), np.array([0.9, 0.1, 0.9, 0.1])
+    assert expected_costs(COSTS, scored(truth, scores)) == (6 / 4, 2 / 4)
+    assert expected_costs(COSTS, scored(truth, scores, weight=[1, 1, 2, 16])) == (7 / 20, 10 / 20)
 
 
 @pytest.mark.parametrize(

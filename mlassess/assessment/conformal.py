@@ -1,0 +1,224 @@
+"""Prediction intervals for any regression model, from its errors on rows that it had not seen.
+
+This is normalised conformal prediction. A small second model learns how large the error tends to
+be for a row. Each error is divided by the size that a fit without its row expected, and a quantile
+of those ratios says how many expected errors an interval must reach.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.profiles import Profile, Profiles
+from mlassess.errors import UserError
+
+Values = NDArray[np.float64]
+
+MOST_ROWS = 10_000
+_FOLDS = 4
+_LARGEST_LOG = 300.0
+_PREDICTION_TERMS = 2  # the first terms of a profile here are the prediction's, and always used
+_MOST_TERMS = 24
+_EVIDENCE = 3.0  # standard errors by which any other term must go with the errors
+_RIDGE = 150.0  # in rows: what is seen in fewer than this is mostly put down to chance
+_LARGEST_RATIO = 5.0  # an error beyond this many expected ones is learnt as that many
+_STEPS = 5
+# Widths grow as this power of the expected error. For normal errors, 1 gives every row the same
+# coverage and 0.63 the narrowest 90% intervals on average.
+_POWER = 0.7
+
+
+class Coverage(NamedTuple):
+    """How intervals did on rows that did not set them."""
+
+    level: float
+    coverage: float
+    width: float  # the mean, in the target's units
+    rows: int
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A model's predictions for rows that it had not seen, with those rows' features."""
+
+    predictions: Predictions
+    columns: pd.DataFrame  # a line for each prediction; it may have no columns
+    log_target: bool
+    never_negative: bool  # whether no known value of the target is below 0
+
+    @property
+    def weights(self) -> Values:
+        about = self.predictions.about
+        return np.asarray(about["weight"] if "weight" in about else np.ones(len(about)), np.float64)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return replace(
+            self, predictions=self.predictions.take(rows), columns=self.columns.iloc[rows]
+        )
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Gives each new row a range that holds its truth as often as the level that was asked for."""
+
+    profiles: Profiles
+    coefficients: NDArray[np.float32]  # (terms,), of the log of the radius
+    radius: float  # for a typical row; in logs with a log target
+    log_target: bool
+    never_negative: bool
+
+    def bounds(self, predicted: Values, columns: pd.DataFrame) -> tuple[Values, Values]:
+        """The low and the high end for each row: (rows,) twice."""
+        log_size = self.profiles.times(self.coefficients, _with_prediction(predicted, columns))
+        radius = self.radius * np.exp(log_size)
+        if self.log_target:
+            low = predicted + (1 + predicted) * np.expm1(-radius)
+            high = predicted + (1 + predicted) * np.expm1(np.minimum(radius, _LARGEST_LOG))
+        else:
+            low, high = predicted - radius, predicted + radius
+        return (np.maximum(low, 0), np.maximum(high, 0)) if self.never_negative else (low, high)
+
+
+def fit_intervals(errors: Errors, level: float) -> Intervals:
+    """Intervals that hold a share `level` of new rows. Too few rows for that level are refused."""
+    errors = _usable(errors)
+    units = _units(errors.predictions.about)
+    worth = _equal_units(units, errors.weights)
+    if not _is_enough(worth, level):
+        noun = "groups" if "group" in errors.predictions.about else "rows"
+        raise UserError(
+            f"an interval of {level:g} needs the errors of at least "
+            f"{math.ceil(level / (1 - level) - 1e-9):,} {noun} that the model had not seen, and "
+            f"this run's are worth {math.floor(worth + 1e-9):,}. Ask for a lower level, or train "
+            "with more validation rows or with split.folds."
+        )
+    truth, predicted = errors.predictions.truth, errors.predictions.predicted
+    table = _with_prediction(predicted, errors.columns)
+    if errors.log_target:
+        truth, predicted = np.log1p(truth), np.log1p(np.maximum(predicted, 1e-9 - 1))
+    sizes = np.abs(truth - predicted)
+
+    profiles, profile = Profiles.fit(table)
+    folds = _parts(errors.predictions.about, _FOLDS)
+    fits = np.array([_learn_sizes(profile, sizes, folds != fold) for fold in range(_FOLDS)])
+    held_out = (profile @ fits.T)[np.arange(len(folds)), folds]
+    # The new row is one more unit, and may be the worst of them all.
+    share = level * (worth + 1) / worth
+    radius = _quantile(sizes / np.exp(held_out), errors.weights, share)
+    return Intervals(profiles, fits.mean(axis=0), radius, errors.log_target, errors.never_negative)
+
+
+def measure_coverage(errors: Errors, level: float) -> Coverage | None:
+    """Half of the rows set intervals for the other half, and then the other way round.
+
+    Under a time split only the earlier half sets them. None if a half is too few for the level.
+    """
+    errors = _usable(errors)
+    about = errors.predictions.about
+    halves = _parts(about, 2)
+    inside, widths, weights = [], [], []
+    for half in [1] if "time" in about else [0, 1]:
+        setting = errors.take(np.flatnonzero(halves != half))
+        checked = errors.take(np.flatnonzero(halves == half))
+        worth = _equal_units(_units(setting.predictions.about), setting.weights)
+        if not len(checked.predictions) or not _is_enough(worth, level):
+            return None
+        truth, predicted = checked.predictions.truth, checked.predictions.predicted
+        low, high = fit_intervals(setting, level).bounds(predicted, checked.columns)
+        inside.append((low <= truth) & (truth <= high))
+        widths.append(high - low)
+        weights.append(checked.weights)
+    weight = np.concatenate(weights)
+    coverage = np.average(np.concatenate(inside), weights=weight)
+    width = np.average(np.concatenate(widths), weights=weight)
+    return Coverage(level, float(coverage), float(width), len(weight))
+
+
+def _usable(errors: Errors) -> Errors:
+    """At most MOST_ROWS of the rows that have any weight: the latest, or else a sample."""
+    about = errors.predictions.about
+    rows = np.flatnonzero(errors.weights)
+    if len(rows) == len(about) <= MOST_ROWS:
+        return errors
+    if "time" in about:
+        rows = rows[np.argsort(about["time"].to_numpy()[rows], kind="stable")]
+    else:
+        rows = np.random.default_rng(0).permutation(rows)
+    return errors.take(np.sort(rows[-MOST_ROWS:]))
+
+
+def _with_prediction(predicted: Values, columns: pd.DataFrame) -> dict[Any, pd.Series]:
+    return {None: pd.Series(predicted), **dict(columns.items())}
+
+
+def _units(about: pd.DataFrame) -> NDArray[np.intp]:
+    """Each row's group, or the row itself, numbered from 0."""
+    if "group" in about:
+        return np.asarray(pd.factorize(about["group"], use_na_sentinel=False)[0])
+    return np.arange(len(about))
+
+
+def _equal_units(units: NDArray[np.intp], weights: Values) -> float:
+    """The number of equal units that these uneven ones are worth (Kish)."""
+    if not len(units):
+        return 0.0
+    totals = np.bincount(units, weights)
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def _is_enough(worth: float, level: float) -> bool:
+    return level * (worth + 1) <= worth + 1e-9
+
+
+def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
+    """Each row's part, below `count`: a stretch of time, or else random and by whole groups."""
+    if "time" in about:
+        times = about["time"].to_numpy()
+        earlier = np.searchsorted(np.sort(times), times)
+        return np.asarray(earlier * count // max(len(times), 1))
+    units = _units(about)
+    return np.random.default_rng(0).permutation(units.max(initial=0) + 1)[units] % count
+
+
+def _quantile(values: Values, weights: Values, share: float) -> float:
+    """The least value with at least `share` of the weight at or below it."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order[np.searchsorted(below[:-1], share - 1e-12)]])
+
+
+def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Coefficients (terms,) for the log of a row's radius, learnt from `rows` alone."""
+    coefficients = np.zeros(profile.shape[1], np.float32)
+    if not sizes[rows].any():
+        return coefficients
+    sizes = sizes[rows] / sizes[rows].mean()
+    # Of the other terms, keep those that go with what the prediction leaves unexplained.
+    _, fitted_residuals = _gamma_regression(profile[:, :_PREDICTION_TERMS][rows], sizes)
+    residuals = np.zeros(len(rows), np.float32)
+    residuals[rows] = fitted_residuals - fitted_residuals.mean()
+    evidence = np.abs(residuals @ profile) / max(float(np.linalg.norm(residuals)), 1e-9)
+    evidence[:_PREDICTION_TERMS] = np.inf
+    strongest = np.argsort(-evidence, kind="stable")[:_MOST_TERMS]
+    kept = strongest[evidence[strongest] > _EVIDENCE]
+    coefficients[kept] = _POWER * _gamma_regression(profile[:, kept][rows], sizes)[0]
+    return coefficients
+
+
+def _gamma_regression(terms: Profile, sizes: Values) -> tuple[Values, Values]:
+    """Ridge coefficients for the log of the mean size, and each size over its mean, less 1."""
+    design = np.column_stack([np.ones(len(sizes)), terms])
+    penalty = np.full(design.shape[1], _RIDGE)
+    penalty[:2] = 0, _RIDGE / 4  # the intercept is free, and errors often grow with the prediction
+    # With a log link the Fisher information does not depend on the coefficients.
+    inverse_information = np.linalg.inv(design.T @ design + np.diag(penalty))
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(_STEPS):
+        residuals = np.minimum(sizes * np.exp(design @ -coefficients), _LARGEST_RATIO) - 1
+        coefficients += inverse_information @ (residuals @ design - penalty * coefficients)
+    return coefficients[1:], residuals
