@@ -1,9 +1,10 @@
 """A random forest written from scratch; docs/forest.md explains how it works.
 
-To read it, follow a fit: `fitting`, `table`, `sampling`, `grower`, `problem` and `search`. A small
-node's cut comes from `small_node`; a larger one's from `screening`, `column`, `ranking` and
-`squared_error` or `gini`. `partition` carries it out. `trees` holds the result and `predictor`
-walks it.
+Read `basic` first: it is a whole forest in plain NumPy. For the fast one, follow a fit: `fitting`,
+`table`, `sampling`, `grower`, `problem` and `search`. A small node's cut comes from `small_node`; a
+larger one's from `screening`, `column`, `ranking` and `squared_error` or `gini`. `partition`
+carries it out. `trees` holds the result and `predictor` walks it. `compiling`, `compiler`,
+`intrinsics` and `processor` only turn the kernels into machine code.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -8,14 +8,14 @@ without that row. Only the tree's own rows take part, so out-of-bag scores stay 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64, pasted
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record
 from mlassess.forest.problem import BY_SET, MARGIN, Choice, Node, terms
 from mlassess.forest.table import Table, level
 from mlassess.forest.workspace import Workspace, clear
 
 
-@pasted
+@inlined
 def search(
     table: Table, features: Array, node: Node, min_leaf: int, work: Workspace, best: Choice
 ) -> Choice:

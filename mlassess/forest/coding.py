@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, int64, kernel, read_only
+from mlassess.forest.compiling import Array, int64, kernel
 from mlassess.forest.table import FEATURE, MOST_BINS, Table
 from mlassess.forest.threads import map_in_threads
 
@@ -84,7 +84,7 @@ def _code_narrow_columns(X: Array, bins: Array, n_jobs: int) -> dict[int, Array]
     n_rows, n_features = X.shape
     # One kernel serves both memory orders, so that X is not copied.
     by_columns = X.flags.f_contiguous
-    patterns = read_only(X.ravel("F" if by_columns else "C").view(np.uint32))
+    patterns = X.ravel("F" if by_columns else "C").view(np.uint32)
     steps = (1, n_rows) if by_columns else (n_features, 1)
     seen = np.empty((n_features, MOST_BINS), np.uint32)
     n_seen = np.zeros(n_features, np.int64)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from mlassess.forest import chance, gini, ranking, squared_error
-from mlassess.forest.compiling import Array, inlined, int64, pasted
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.problem import Choice, Node, no_choice
 from mlassess.forest.settings import Rules
 from mlassess.forest.table import Table, level, read_codes
 from mlassess.forest.workspace import Workspace
 
 
-@pasted
+@inlined
 def search(
     table: Table,
     feature: int,

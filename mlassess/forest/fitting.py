@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from mlassess.forest import compiling
 from mlassess.forest.coding import code_table
-from mlassess.forest.compiling import Array, time_compilation
+from mlassess.forest.compiling import Array
 from mlassess.forest.grower import grow_tree
 from mlassess.forest.nodes import Nodes, join
 from mlassess.forest.sampling import Sampler
@@ -52,7 +53,7 @@ def fit_forest(
     _check_table(X, y, n_classes)
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     _check_categorical(categorical, X.shape[1], settings)
-    compile_seconds = time_compilation(_use_every_kernel, on_compile)
+    compile_seconds = compiling.load(on_compile=on_compile)
 
     n_rows, n_features = X.shape
     rules = settings.rules(n_rows, n_features, n_classes)._replace(
@@ -77,13 +78,6 @@ def fit_forest(
     trees = Trees(join([nodes for nodes, _ in grown]), n_features, max(1, int(n_classes)))
     importances = _shares(np.sum([_shares(gains) for _, gains in grown], axis=0))
     return FittedForest(trees, in_bag, importances, compile_seconds)
-
-
-def _use_every_kernel() -> None:
-    X = np.eye(2, dtype=np.float32)
-    sample = Sampler(np.arange(2.0), None, None).draw(np.random.default_rng(0))
-    nodes, _ = grow_tree(code_table(X, (), 1, 2), ForestSettings().rules(2, 2, 0), sample, 1)
-    Trees(nodes, 2, 1).predict(X)
 
 
 def _shares(amounts: Array) -> Array:

@@ -35,7 +35,9 @@ def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[No
 
     gains = np.zeros(len(table.features))
     work = Workspace.allocate(table, n_rows, rules, seed)
-    n_splits, n_leaves, n_sets = grow(table, rules, sample, work, tree, gains)
+    sizes = np.empty(3, np.int64)
+    grow(table, rules, sample, work, tree, gains, sizes)
+    n_splits, n_leaves, n_sets = sizes.tolist()
     n_values = tree.leaf_starts[n_leaves] if n_classes else n_leaves
     return Nodes(
         roots=tree.roots,
@@ -50,9 +52,15 @@ def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[No
 
 @kernel
 def grow(
-    table: Table, rules: Rules, sample: Sample, work: Workspace, tree: Nodes, gains: Array
-) -> tuple[int, int, int]:
-    """Fill `tree` and `gains`, and return the numbers of splits, leaves and sets."""
+    table: Table,
+    rules: Rules,
+    sample: Sample,
+    work: Workspace,
+    tree: Nodes,
+    gains: Array,
+    sizes: Array,
+) -> None:
+    """Fill `tree` and `gains`, and `sizes` (3,) with the numbers of splits, leaves and sets."""
     n_splits, n_leaves, n_sets, n_waiting = 0, rules.n_classes, 0, 0
     start, end, depth, parent, is_left = int64(0), len(sample.rows), 0, -1, False
     while True:
@@ -91,7 +99,8 @@ def grow(
             _store_leaf(tree, n_leaves, node, work.class_weights)
             n_leaves += 1
         if n_waiting == 0:
-            return n_splits, n_leaves, n_sets
+            sizes[0], sizes[1], sizes[2] = n_splits, n_leaves, n_sets
+            return
         n_waiting -= 1
         right = work.waiting[n_waiting]
         start, end, is_left = end, int64(right["end"]), False

@@ -9,7 +9,7 @@ before it went left, those after it went right, and its own rows were predicted 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64, pasted
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record, prefetch
 from mlassess.forest.problem import Node, terms
 from mlassess.forest.table import Table, layout
@@ -25,7 +25,7 @@ _ROUNDING = 1 + 1e-9
 _LEAST_SHARE = 1e-14  # of the node's weight; it keeps an empty side from dividing by 0
 
 
-@pasted
+@inlined
 def bound_gains(table: Table, features: Array, node: Node, by_gini: bool, work: Workspace) -> None:
     """Lower `work.bounds`, which starts as UNKNOWN, for the features where that pays."""
     screen, n_screened = work.screen, 0

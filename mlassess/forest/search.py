@@ -3,14 +3,14 @@
 import numpy as np
 
 from mlassess.forest import category_sets, chance, column, screening, small_node
-from mlassess.forest.compiling import Array, int64, pasted
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.problem import MARGIN, Choice, Node, no_choice
 from mlassess.forest.settings import Rules
 from mlassess.forest.table import Table
 from mlassess.forest.workspace import SMALL_NODE, Workspace
 
 
-@pasted
+@inlined
 def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Workspace) -> Choice:
     """Try `max_features` features, and go on drawing for as long as all have been constant.
 
@@ -36,7 +36,7 @@ def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Work
     return best
 
 
-@pasted
+@inlined
 def _search_with_bounds(
     table: Table, features: Array, rules: Rules, node: Node, by_gini: bool, work: Workspace
 ) -> Choice:

@@ -6,14 +6,14 @@ work is quadratic, but it has no branch to mispredict and tries LANES cuts at a 
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, inlined, int64, pasted
+from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import LANES, add_where, larger, largest, load, spread, store
 from mlassess.forest.problem import MARGIN, Choice, Node, no_choice, terms
 from mlassess.forest.table import Table, read_codes
 from mlassess.forest.workspace import Workspace
 
 
-@pasted
+@inlined
 def search(table: Table, features: Array, node: Node, min_leaf: int, work: Workspace) -> Choice:
     """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
     # Each stage covers all the features, so that one feature's waits overlap the next one's work.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, read_only
+from mlassess.forest.compiling import Array
 from mlassess.forest.nodes import DTYPES, SET_BYTES, SPLIT, Nodes, check, join, require
 from mlassess.forest.predictor import Walk, add_trees, transpose
 from mlassess.forest.threads import check_jobs, map_in_threads
@@ -82,7 +82,7 @@ class Trees:
         shape = np.asarray(arrays["shape"])
         is_pair = shape.dtype == "<i8" and shape.shape == (2,)
         require(is_pair and shape.min() > 0, "shape is not two positive integers")
-        nodes = Nodes(*(np.require(arrays[name], None, ["C", "A", "W"]) for name in Nodes._fields))
+        nodes = Nodes(*(np.require(arrays[name], None, ["C", "A"]) for name in Nodes._fields))
         check(nodes, *shape.tolist())
         return cls(nodes, *shape.tolist())
 
@@ -161,9 +161,9 @@ class Trees:
         self, trees: slice, columns: Array, totals: Array, in_bag: Array, oob_totals: Array
     ) -> Array:
         """Call the kernel with its scratch space, and return the out-of-bag counts."""
-        nodes = Nodes(*map(read_only, self.nodes._replace(roots=self.nodes.roots[trees])))
+        nodes = self.nodes._replace(roots=self.nodes.roots[trees])
         oob_counts, walk = np.zeros(len(oob_totals), np.int64), Walk.allocate(len(totals))
-        set_numbers = read_only(self._set_numbers)
+        set_numbers = self._set_numbers
         add_trees(nodes, set_numbers, columns, totals, in_bag.copy(), oob_totals, oob_counts, walk)
         return oob_counts
 
@@ -178,7 +178,7 @@ class Trees:
 def _by_columns(X: Array) -> Array:
     columns = np.empty(X.shape[::-1], np.float32)
     if X.dtype == np.float32 and X.flags.c_contiguous:
-        transpose(read_only(X), columns)
+        transpose(X, columns)
     else:
         columns[:] = X.T
     return columns

@@ -1,4 +1,4 @@
-"""What depends on how numba is set up, each in a process of its own."""
+"""Finding, making and calling machine code. What depends on the set-up has a process of its own."""
 
 import os
 import shutil
@@ -6,20 +6,35 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mlassess.forest
+import numpy as np
+import pytest
+
+from mlassess.forest import coding, compiling, processor
 
 HERE = Path(__file__).parent
-PREDICT = """
+# The coding kernels are the quickest to compile.
+CODE = """
 import numpy as np
-from mlassess.forest import compiling, grower, nodes, trees
-none = np.empty(0, "u4")
-leaf = nodes.Nodes(
-    np.array([-1], "i4"), np.empty(0, nodes.SPLIT), np.empty(0, "u1"), np.ones(1), none, none,
-    np.empty(0, "u1"),
-)
-predict = lambda: print(trees.Trees(leaf, 1, 1).predict(np.zeros((1, 1))).item())
-compiling.time_compilation(predict, lambda: print("compiling"))
-assert not grower.grow.signatures
+from mlassess.forest import coding, compiling
+compiling.load(["coding"], lambda: print("compiling"))
+print(*coding.code_table(np.array([[5], [3]], "f4"), (), 1, 1).bins.ravel())
+"""
+COMPILED, LOADED = ["compiling", "1", "0"], ["1", "0"]
+FIT = """
+import hashlib, sys
+import numpy as np
+from mlassess.forest.fitting import ForestSettings, fit_forest
+rng = np.random.default_rng(0)
+X, weights = rng.normal(size=(300, 4)).round(2), rng.uniform(1, 2, 300)
+X[::9, 0] = np.nan
+y = X[:, 1] + rng.normal(size=300)
+for n_classes, target in ((0, y), (3, np.digitize(y, [-1, 1]))):
+    for bootstrap in (True, False):
+        settings = ForestSettings(1, max_features=3, min_samples_leaf=2, bootstrap=bootstrap)
+        options = {"n_classes": n_classes, "seed": 0, "n_jobs": 1, "sample_weight": weights}
+        trees = fit_forest(X, target, settings, **options).trees
+        print(hashlib.sha256(trees.nodes.splits.tobytes() + trees.predict(X).tobytes()).hexdigest())
+assert not {"numba", "sklearn", "pandas", "scipy"} & set(sys.modules)
 """
 
 
@@ -31,53 +46,64 @@ def python(*arguments, cwd=HERE.parents[1], **variables):
     return done.stdout.decode().split()
 
 
-def run_tests(*arguments, **variables):
-    python("-m", "pytest", "-qx", "-p", "no:cacheprovider", *arguments, **variables)
-
-
 def copy_package(folder):
+    """The sources, without the code that was built with them."""
     package = folder / "mlassess" / "forest"
-    source = Path(mlassess.forest.__file__).parent
-    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+    left_out = shutil.ignore_patterns("__pycache__", compiling.BUILT.name)
+    shutil.copytree(compiling.SOURCES, package, ignore=left_out)
     (package.parent / "__init__.py").touch()
     return package
 
 
-def test_the_kernels_are_exact_as_plain_python():
-    files = HERE / "test_exactness.py", HERE / "test_category_sets.py"
-    run_tests(*files, "-k", "not fitted", NUMBA_DISABLE_JIT="1", FOREST_EXAMPLES="10")
+@pytest.mark.slow
+def test_plain_python_grows_the_same_trees_and_neither_imports_a_slow_library():
+    assert python("-c", FIT, NUMBA_DISABLE_JIT="1") == python("-c", FIT)
 
 
+@pytest.mark.slow
 def test_the_kernels_stay_in_bounds():
-    # numba's cache does not tell checked code from unchecked.
-    cache = HERE / "__pycache__" / "bounds-checked"
-    run_tests(
-        HERE / "test_exactness.py",
-        HERE / "test_category_sets.py",
-        HERE / "test_trees.py",
-        NUMBA_BOUNDSCHECK="1",
-        NUMBA_CACHE_DIR=str(cache),
-        FOREST_EXAMPLES="15",
-    )
+    files = [HERE / f"test_{name}.py" for name in ("exactness", "category_sets", "trees")]
+    pytest_command = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
+    python(*pytest_command, NUMBA_BOUNDSCHECK="1", FOREST_EXAMPLES="10")
+    outside = "coding.renumber(np.full((1, 1), 9, 'u1'), np.zeros((1, 1), 'u1'))"
+    with pytest.raises(AssertionError, match="IndexError: renumber went outside"):
+        python("-c", CODE + outside, NUMBA_BOUNDSCHECK="1")
 
 
-def test_compiling_is_announced_cached_and_repeated_after_an_edit_in_another_file(tmp_path):
-    package = copy_package(tmp_path)
-    assert python("-c", PREDICT, cwd=tmp_path) == ["compiling", "1.0"]
-    assert python("-c", PREDICT, cwd=tmp_path) == ["1.0"]
-    with (package / "nodes.py").open("a") as file:
+@pytest.mark.slow
+def test_the_cache_serves_every_copy_and_is_rebuilt_after_damage_or_an_edit(tmp_path):
+    cache = tmp_path / "cache"
+
+    def run(copy):
+        return python("-c", CODE, cwd=tmp_path / copy, MLASSESS_CACHE=str(cache))
+
+    package, _ = copy_package(tmp_path / "one"), copy_package(tmp_path / "two")
+    assert run("one") == COMPILED
+    assert run("two") == LOADED
+
+    [cached] = cache.iterdir()
+    cached.write_bytes(cached.read_bytes()[:500])
+    assert run("one") == COMPILED
+    assert run("one") == LOADED
+
+    (package / compiling.BUILT.name).mkdir()
+    cached.rename(package / compiling.BUILT.name / cached.name)
+    assert run("one") == LOADED  # as after an install, with an empty cache
+
+    cache.rmdir()
+    cache.touch()  # A file in the folder's place stops root from writing too.
+    with (package / "table.py").open("a") as file:
         file.write("# edited\n")
-    assert python("-c", PREDICT, cwd=tmp_path) == ["compiling", "1.0"]
+    assert run("one") == COMPILED
 
 
-def test_no_cache_folder_can_be_written(tmp_path):
-    # A file in the folder's place stops root too, as permissions would not.
-    blocked = copy_package(tmp_path) / "__pycache__"
-    blocked.touch()
-    homes = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
-    assert python("-c", PREDICT, cwd=tmp_path, **homes) == ["compiling", "1.0"]
+def test_arguments_that_the_code_would_misread_are_refused():
+    code_of = np.zeros((2, 256), np.uint8)
+    with pytest.raises(TypeError, match="not compiled for"):
+        coding.renumber(np.zeros((4, 2), np.uint16), code_of)
+    with pytest.raises(TypeError, match="contiguous"):
+        coding.renumber(np.zeros((2, 4), np.uint8).T, code_of)
 
 
-def test_fitting_does_not_import_the_slow_libraries():
-    modules = python("-c", "import sys, mlassess.forest.fitting; print(*sys.modules)")
-    assert not {"sklearn", "pandas", "scipy.stats"} & set(modules)
+def test_a_build_covers_the_processor_that_made_it():
+    assert processor.level() in processor.levels_to_build()

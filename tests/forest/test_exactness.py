@@ -1,4 +1,4 @@
-"""Every node of a fitted tree, against the naive search."""
+"""Every node of a fitted tree, against the basic forest's search."""
 
 import os
 
@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlassess.forest import coding, screening
+from mlassess.forest import basic, coding, screening
 from mlassess.forest.fitting import ForestSettings, fit_forest
 from mlassess.forest.trees import Trees
-from tests.forest import naive
 
 INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 examples = settings(
@@ -58,27 +57,31 @@ def check_tree(X, y, weights, n_classes, **options):
     rules = ForestSettings(n_estimators=1, bootstrap=False, **options)
     fitted = fit_forest(X, y, rules, n_classes=n_classes, seed=0, n_jobs=1, sample_weight=weights)
     trees = Trees.from_arrays(fitted.trees.to_arrays())
-    X, Y, weights = X[weights > 0], naive.outputs(y[weights > 0], n_classes), weights[weights > 0]
+    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    Y = np.eye(n_classes)[y.astype(int)] if n_classes else y[:, None]
     predicted, gains = trees.predict(X), np.zeros(X.shape[1])
     pending = [(trees.root(0), np.arange(len(X)), 0)]
     while pending:
         node, rows, depth = pending.pop()
-        error = naive.squared_error(Y[rows], weights[rows])
-        best = None
+        own_X, own_weights = X[rows], weights[rows]
+        own_Y = Y[rows] - Y[rows[0]]  # which keeps the precision of targets near 1e12
+        error, best = basic.squared_error(own_Y, own_weights), None
         if error > 0 and depth != rules.max_depth and len(rows) >= rules.min_samples_split:
-            best = naive.best_gain(X[rows], Y[rows], weights[rows], rules.min_samples_leaf)
+            features = range(X.shape[1])
+            best = basic.best_split(own_X, own_Y, own_weights, features, rules.min_samples_leaf)
         split = trees.split_at(node)
         if split is None:
             assert best is None or (rules.splitter == "random" and rules.min_samples_leaf > 1)
-            mean = Y[rows[0]] + np.average(Y[rows] - Y[rows[0]], axis=0, weights=weights[rows])
+            mean = Y[rows[0]] + np.average(own_Y, axis=0, weights=own_weights)
             assert np.allclose(predicted[rows], mean, rtol=1e-15, atol=1e-12)
             continue
         assert best is not None
-        left = naive.goes_left(X[rows, split.feature], split.threshold, split.missing_left)
+        left = basic.Split(split.feature, split.threshold, split.missing_left).goes_left(own_X)
         assert min(left.sum(), (~left).sum()) >= rules.min_samples_leaf
-        gain = naive.gain(Y[rows], weights[rows], left)
+        gain = basic.gain(own_Y, own_weights, left)
         if rules.splitter == "best":
-            assert gain == pytest.approx(best, abs=1e-9 * error)
+            best_gain = basic.gain(own_Y, own_weights, best.goes_left(own_X))
+            assert gain == pytest.approx(best_gain, abs=1e-9 * error)
         gains[split.feature] += gain
         pending += [(split.left, rows[left], depth + 1), (split.right, rows[~left], depth + 1)]
     assert fitted.importances * gains.sum() == pytest.approx(gains, abs=1e-7)
