@@ -1,10 +1,12 @@
 """The one error that is the user's to fix."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 _LONGEST_QUOTE = 60
 _MOST_LISTED = 12
+_MOST_CHOICES = 100  # more than any list of the program's own; a table may have more columns
 
 
 class UserError(Exception):
@@ -17,18 +19,45 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
 
 
-def listing(values: Iterable[object]) -> str:
+def listing(values: Iterable[object], most: int = _MOST_LISTED) -> str:
     """The first few values, quoted, and how many more there are."""
     every = list(values)
-    shown = ", ".join(quote(value) for value in every[:_MOST_LISTED])
-    hidden = len(every) - _MOST_LISTED
+    shown = ", ".join(quote(value) for value in every[:most])
+    hidden = len(every) - most
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
-    """A sentence that names the choice nearest to `name`, or else the choices."""
-    by_folded_name = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(str(name).casefold()[:200], by_folded_name, n=1)
-    if nearest:
-        return f"Did you mean {quote(by_folded_name[nearest[0]])}?"
-    return f"Choose from {listing(by_folded_name.values())}."
+    """A sentence that names the choice that `name` is a slip for, or else the choices."""
+    every = list(dict.fromkeys(choices))
+    meant = _meant(_letters(str(name)), {_letters(choice): choice for choice in reversed(every)})
+    if meant is not None:
+        return f"Did you mean {quote(meant)}?"
+    return f"Choose from {listing(every, _MOST_CHOICES)}."
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name[:200].casefold())
+
+
+def _meant(name: str, choices: dict[str, str]) -> str | None:
+    """The choice that is a slip or two away, else the only one that `name` is short for."""
+    if not name:
+        return None
+    allowed = 0 if len(name) < 3 else 1 if len(name) < 8 else 2
+    for near in difflib.get_close_matches(name, choices):
+        if _slips(name, near) <= allowed:
+            return choices[near]
+    longer = [
+        choice
+        for letters, choice in choices.items()
+        if len(name) >= 3 and (letters.startswith(name) or letters.endswith(name))
+    ]
+    return longer[0] if len(longer) == 1 else None
+
+
+def _slips(first: str, second: str) -> int:
+    """How many letters were added, left out or changed. One out of place counts once."""
+    steps = difflib.SequenceMatcher(None, first, second).get_opcodes()
+    edits = sum(max(i2 - i1, j2 - j1) for step, i1, i2, j1, j2 in steps if step != "equal")
+    return 1 if edits == 2 and sorted(first) == sorted(second) else edits

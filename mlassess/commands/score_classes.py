@@ -13,19 +13,25 @@ from mlassess.commands.score_columns import Outside
 from mlassess.datasets import Table, case_warning, label_key
 from mlassess.datasets.classes import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
+from mlassess.reading.truth import TRUTH, TRUTH_PAIRS
 
 Outputs = NDArray[np.float64]
 
 _PREFIX = "probability_"
 _ROUNDING = 0.005  # of each probability, if it was written with two decimals
-_BITS = {"0": 0, "1": 1, "false": 0, "true": 1}
-_POSITIVE_OF = {"0": "1", "-1": "1", "false": "true", "no": "yes", "n": "y", "f": "t"}
+_POSITIVE_OF = dict(TRUTH_PAIRS) | {"-1": "1"}
+# What the name of a column of probabilities may hold besides its class.
+_FILLER = re.compile(
+    r"(?:[\W_]|probabilit(?:y|ies)|probas?|probs?|predict(?:ed|ions?)?|preds?|scores?|logits?"
+    r"|class|label|hat|of|is|p|y)*"
+)
 
 
 def class_predictions(outside: Outside, table: Table, positive: str | None) -> Predictions:
+    """The truth and the predictions as codes into one list of classes."""
     columns, prediction = outside.sources.outputs, outside.sources.prediction
     given = table.columns[prediction].array if prediction else pd.Categorical([])
-    owners = _owners(columns, positive)
+    owners = _owners(columns, _labels(outside, table), positive)
     mentioned = [*given.categories, *owners]
     true = _truth(outside, table, mentioned)
     if prediction:
@@ -74,13 +80,40 @@ def _check_labels(outside: Outside, table: Table, prediction: str, true: list[st
         )
 
 
-def _owners(columns: list[str], positive: str | None) -> list[str]:
+def _labels(outside: Outside, table: Table) -> list[str]:
+    """The classes that the truth shows; if it is one-hot, its columns' names."""
+    names = outside.sources.truth
+    return list(table.columns[names[0]].cat.categories) if len(names) == 1 else names
+
+
+def _owners(columns: list[str], labels: list[str], positive: str | None) -> list[str]:
     """The class of each column of probabilities or logits; none for one that does not say."""
     if all(name.lower().startswith(_PREFIX) for name in columns):
         return [name[len(_PREFIX) :] for name in columns]
+    named = [_class_named(name, labels) for name in columns]
     if len(columns) == 1:
-        return [] if positive is None else [positive]
+        owner = named[0] or positive
+        return [] if owner is None else [owner]
+    if sorted(filter(None, named)) == sorted(labels):
+        # A column of a class that no row has keeps its own name.
+        return [owner or name for owner, name in zip(named, columns, strict=True)]
     return [str(code) for code in range(len(columns))]
+
+
+def _class_named(column: str, labels: list[str]) -> str | None:
+    """The label in a name such as p_churned, P(churned) or prob1. `pred` does not name "red"."""
+    name = _plain(column)
+    if _FILLER.fullmatch(name):
+        return None
+    for label in sorted(labels, key=len, reverse=True):
+        before, found, after = name.rpartition(_plain(label))
+        if found and _FILLER.fullmatch(before) and _FILLER.fullmatch(after):
+            return label
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", name.casefold())
 
 
 def _truth(outside: Outside, table: Table, mentioned: list[str]) -> pd.Categorical:
@@ -98,7 +131,7 @@ def _truth(outside: Outside, table: Table, mentioned: list[str]) -> pd.Categoric
 
 def _as_bits(labels: pd.Categorical) -> NDArray[np.intp]:
     """0 or 1, also for False or True; -1 for anything else."""
-    bits = np.array([_BITS.get(label_key(label), -1) for label in labels.categories])
+    bits = np.array([int(TRUTH.get(label_key(label).lower(), -1)) for label in labels.categories])
     return np.asarray(bits[labels.codes])
 
 
@@ -127,16 +160,25 @@ def _probabilities(outside: Outside, table: Table) -> Outputs:
 
 
 def _usual_positive(outside: Outside, classes: list[str]) -> str:
+    """The yes of a yes and a no, unless the column's name leaves room for the other."""
+    column = outside.sources.outputs[0]
     if len(classes) > 2:
         raise UserError(
             f"{outside.path}: one column of probabilities, but the classes are {listing(classes)}. "
             "Name its class with --positive, or give a column for each."
         )
     negative, positive = (label_key(label).lower() for label in classes)
-    if _POSITIVE_OF.get(negative) != positive:
-        outside.warnings.append(
-            f"The column is taken as the probability of {quote(classes[1])}; "
-            "--positive changes that."
+    words = set(re.findall(r"[a-z]+|\d+", column.lower()))
+    if _POSITIVE_OF.get(negative) != positive or words & {
+        negative,
+        "not",
+        "non",
+        "neg",
+        "negative",
+    }:
+        raise UserError(
+            f"{outside.path}, column {quote(column)} could be the probability of "
+            f"{quote(classes[0])} or of {quote(classes[1])}. Say which with --positive."
         )
     return classes[1]
 

@@ -15,6 +15,7 @@ from mlassess.errors import UserError, quote
 from mlassess.metrics import METRICS, Task
 
 _MOST_INFERRED_CLASSES = 20
+_ESCAPE = r"^'([=+\-@\t\r])"  # as `predict` keeps a spreadsheet from running text as a formula
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Outside:
     warnings: list[str] = field(default_factory=list)
 
     def read(self, task: Task, others: list[str]) -> Table:
+        """The named columns, which must have no gaps, then the `others` as text."""
         sources = self.sources
         kinds: dict[str, Kind] = dict.fromkeys(others, "category")
         roles: list[tuple[str | None, Kind]] = [
@@ -58,9 +60,11 @@ class Outside:
             self.refuse(
                 table, name, table.columns[name].isna(), "is empty. Fill it in or remove the row"
             )
+            table.columns[name] = _unescaped(table.columns[name])
         return table
 
     def refuse(self, table: Table, name: str, wrong: Any, problem: str) -> None:
+        """Raises at the first row where `wrong`, (rows,), is true."""
         if len(rows := np.flatnonzero(wrong)):
             value = table.columns[name].iloc[rows[0]]
             shown = "the cell" if pd.isna(value) else quote(value)
@@ -89,6 +93,7 @@ class Outside:
         return "classification"
 
     def about(self, table: Table) -> pd.DataFrame:
+        """Each row's position, and its id, time and group if those were named."""
         columns, sources = table.columns, self.sources
         about = pd.DataFrame({"row": np.arange(len(columns))})
         for role, name in (("id", sources.id), ("time", sources.time), ("group", sources.group)):
@@ -103,3 +108,11 @@ class Outside:
             self.refuse(table, name, huge, f"is past the limit of {most:g}. Mend or remove the row")
         truth, predicted = (table.columns[name].to_numpy() for name in names)
         return Predictions(self.about(table), truth, predicted, [])
+
+
+def _unescaped(column: pd.Series) -> pd.Series:
+    """Ids or labels without the apostrophe that `predict` puts before some."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, levels = pd.factorize(column.cat.categories.str.replace(_ESCAPE, r"\1", regex=True))
+        return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], levels))
+    return column.str.replace(_ESCAPE, r"\1", regex=True) if column.dtype.kind == "O" else column

@@ -29,6 +29,13 @@ _TAGS = {_PLAIN, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")
 
 
 class _Parser(yaml.BaseLoader):
+    """Between brackets, PyYAML takes any ? for the sign of a key. Here `[Churn?, ?]` is text."""
+
+    def peek(self, index: int = 0) -> str:
+        # The scanner decides by what it peeks at, and copies text from the buffer itself.
+        character: str = super().peek(index)  # type: ignore[no-untyped-call]
+        return "x" if character == "?" and self.flow_level else character
+
     def resolve(self, kind: type, value: str, implicit: Any) -> str:
         unquoted = kind is yaml.ScalarNode and implicit[0]
         return _PLAIN if unquoted else str(super().resolve(kind, value, implicit))  # type: ignore[no-untyped-call]
@@ -122,7 +129,8 @@ class _Builder:
             where = self._place(mark.line) if mark else self.source
             raise UserError(
                 f"{where}: not valid YAML: {error.problem}. Check the indentation (spaces, not "
-                "tabs), and put quotes around text that holds : # % [ or {."
+                "tabs), and put quotes around the whole of a value that holds any of "
+                ": # , [ ] { } or starts with one of ` ' \" % @ & * ! ? | >."
             ) from None
         except yaml.YAMLError as error:
             raise UserError(f"{self.source}: not valid YAML: {error}. Save it as UTF-8.") from None

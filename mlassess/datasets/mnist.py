@@ -138,6 +138,8 @@ def _download(folder: Path, progress: Progress) -> None:
         fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=_PATIENCE_SECONDS)
         try:
             pooch.retrieve(f"{mirror}/{name}.gz", digest, f"{name}.gz", folder, downloader=fetch)
+            # It arrives as a temporary file, which only its owner may read.
+            (folder / f"{name}.gz").chmod(folder.stat().st_mode & 0o644)
         except (OSError, ValueError) as error:
             bar.close()
             cause = "wrong checksum" if "hash" in str(error) else type(error).__name__

@@ -15,11 +15,14 @@ from mlassess.reading.numbers import Floats
 from mlassess.reading.sheet import Sheet
 
 _WORD = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)( ?:| \(.*\))?", re.I
+    r"(grand |overall |sub-?)?(total|totale|totaal|sum|summe|gesamt|average|avg|mean|median)s?"
+    r"( ?[:.]| \(.*\))?",
+    re.I,
 )
 _SUBTOTAL = r"(?i)(.*\PL)?(sub)?(totals?|totale|totaal|sum|(zwischen)?summe|gesamt)(\PL.*)?"
 _FEWEST_ROWS = 4
 _MOST_NAMED = 20
+_UNLIKELY = 1e-5
 
 
 def check_totals_word(sheet: Sheet, setting: bool | None) -> None:
@@ -37,19 +40,25 @@ def check_totals_word(sheet: Sheet, setting: bool | None) -> None:
 def check_totals_sum(
     sheet: Sheet, places: Places, columns: Iterable[tuple[str, Floats]], setting: bool | None
 ) -> None:
-    """Refuses a last row in which a number is the sum of all the numbers above it.
+    """Refuses a last row that holds a column's sum, or every column's mean.
 
     `places` are those of the rows in `columns`, which may be fewer than the sheet's.
     """
     if setting is False:
         return
     ends_file = not setting and places.numbers[-1] == sheet.places.numbers[-1]
+    columns = list(columns)
     for name, values in columns:
         if _is_unlikely_sum(values[-1], values[:-1]):
             raise UserError(
                 f"{places(len(values) - 1)}, column {quote(name)}: {values[-1]:.15g} is the sum of "
                 f"the rows above, which {_complaint(places, ends_file)}"
             )
+    if _ends_in_means([values for _, values in columns]):
+        raise UserError(
+            f"{places(len(places.numbers) - 1)}: each number is the mean of the rows above, which "
+            + _complaint(places, ends_file)
+        )
 
 
 def check_subtotals(
@@ -85,6 +94,25 @@ def _is_sum(total: float, parts: Floats, fewest: int) -> bool:
 def _is_unlikely_sum(total: float, parts: Floats) -> bool:
     """Sums of a few small or cancelling numbers meet another by chance."""
     return _is_sum(total, parts, _FEWEST_ROWS) and bool(abs(total) > 2 * np.nanmax(np.abs(parts)))
+
+
+def _ends_in_means(columns: Iterable[Floats]) -> bool:
+    """Whether the last row's numbers are all rounded means, with too many digits for chance."""
+    chance = 1.0
+    for values in columns:
+        last, above = float(values[-1]), values[:-1][~np.isnan(values[:-1])]
+        if np.isnan(last) or len(above) < _FEWEST_ROWS:
+            continue
+        decimals = len(np.format_float_positional(last).partition(".")[2])
+        rounding = max(0.5 * 10.0**-decimals, 1e-9 * abs(last))
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, spread = float(above.mean()), float(above.std())
+        if not abs(mean - last) <= 1.001 * rounding:
+            return False
+        # A value that other rows hold too proves nothing: gaps are often filled with the mean.
+        if spread > rounding and last not in above:
+            chance *= rounding / spread
+    return chance < _UNLIKELY
 
 
 def _refusal(places: Places, rows: list[int], name: str, total: float, side: str) -> UserError:

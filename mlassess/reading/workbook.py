@@ -1,10 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
-import re
-import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
@@ -24,28 +24,23 @@ from mlassess.reading.header import (
 )
 from mlassess.reading.parquet import arrow_cells
 from mlassess.reading.source import Block, Source
-
-_MOST_CELLS = 100_000_000  # a sheet is held whole, up to its farthest cell
+from mlassess.reading.xlsx import scan_sheet
 
 
 def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Source:
-    with reading_errors(file.path), file.path.open("rb") as stream:
-        _check_extent(file)
-        try:
-            book = CalamineWorkbook.from_filelike(stream)
-            sheet = _choose_sheet(file, book, reading, wanted)
-            rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-        except CalamineError as error:
-            raise UserError(
-                f"{file.name} cannot be read as a workbook ({error}). Save it again, without a "
-                "password."
-            ) from None
+    """One sheet, held whole: the one named, else the one with most of the `wanted` names."""
+    with reading_errors(file.path), _workbook_errors(file), file.path.open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+        sheet = _choose_sheet(file, book, reading, wanted)
+        unsaved = scan_sheet(file, sheet)
+        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
     header = _header(rows, reading, wanted)
     if header is None:
         raise UserError(
             f"{file.name}: sheet {quote(sheet)} has no row of column names. "
             "Check dataset.sheet and dataset.header_row."
         )
+    _check_formulas(file, unsaved, header + 1, reading)
     names = [spell(cell) for cell in rows[header]]
     check_width(file.name, len(names))
     numbers = [n for n in range(header + 2, len(rows) + 1) if n not in reading.skip_rows]
@@ -59,20 +54,30 @@ def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Sour
     return Source(Names(file.name, names), read, (), header_row=header + 1, sheet=sheet)
 
 
-def _check_extent(file: File) -> None:
-    if not zipfile.is_zipfile(file.path):
-        return
-    with zipfile.ZipFile(file.path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                found = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
-            if found:
-                width = sum((code - 64) * 26**place for place, code in enumerate(found[1][::-1]))
-                if width * int(found[2]) > _MOST_CELLS:
-                    raise UserError(
-                        f"{file.name} reaches to cell {(found[1] + found[2]).decode()}, past the "
-                        f"limit of {_MOST_CELLS:,} cells. Delete far-off cells, or save it as CSV."
-                    )
+@contextmanager
+def _workbook_errors(file: File) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A panic in calamine's Rust is no Exception, and its class cannot be imported.
+        panic = type(error).__name__ == "PanicException"
+        damaged = (CalamineError, ParseError, KeyError, OverflowError, ValueError)
+        if not (panic or isinstance(error, damaged)):
+            raise
+        raise UserError(
+            f"{file.name} cannot be read as a workbook ({error}). Save it again, without a "
+            "password."
+        ) from None
+
+
+def _check_formulas(file: File, unsaved: dict[int, str], header_row: int, reading: Reading) -> None:
+    rows = {row for row in unsaved if row >= header_row} - set(reading.skip_rows)
+    if rows:
+        raise UserError(
+            f"{file.name}, cell {unsaved[min(rows)]} holds a formula whose value was never saved. "
+            "Open the file in a spreadsheet program and save it again, or list the row in "
+            "dataset.skip_rows if it is not data."
+        )
 
 
 def _header(rows: list[list[Any]], reading: Reading, wanted: Collection[str]) -> int | None:
@@ -104,6 +109,7 @@ def _choose_sheet(
         return shown[0]
     found = {}
     for name in shown:
+        scan_sheet(file, name)
         rows = book.get_sheet_by_name(name).to_python(
             skip_empty_area=False, nrows=(reading.header_row or 0) + SEARCHED_ROWS
         )

@@ -55,6 +55,15 @@ def test_published_worked_examples(cli, rows, options, expected):
         ("y,p cat,0.8 dog,0.2 eel,0.2", "--probability p --positive cat"),
         ("y,p 1.0,1.386294 0.0,-1.386294", "--logits p"),
         ("y,p 0,0.2 0,0.2", "--probability p"),
+        ("y,p_churned churned,0.8 stayed,0.2", "--probability p_churned"),
+        ("y,P(Churned) churned,0.8 stayed,0.2", "--probability P(Churned) --positive stayed"),
+        ("y,p0 0,0.8 1,0.2", "--probability p0"),
+        ("y,p1,p0 0,0.2,0.8 1,0.8,0.2", "--probability p1,p0"),
+        (
+            "y,.pred_b,.pred_c,.pred_a a,0.1,0.1,0.8 b,0.8,0,0.2",
+            "--probability .pred_b,.pred_c,.pred_a",
+        ),
+        ("y,probability_+ve '+ve,0.8 -ve,0.2", "--probability probability_+ve"),
     ],
 )
 def test_columns_find_their_classes(cli, rows, options):
@@ -69,6 +78,9 @@ def test_columns_find_their_classes(cli, rows, options):
         ("y,p,q 0,0.5,0.5 1,0.2,0.2", "--probability p,q", "add up to 1"),
         ("y,p,q No,0.5,0.5 Yes,0.2,0.8", "--probability p,q", "probability_<class>"),
         ("y,p a,0.5 b,0.1 c,0.3", "--probability p", "--positive"),
+        ("y,pred red,0.5 blue,0.1", "--probability pred", "Say which with --positive"),
+        ("y,p_not_sold sold,0.5 kept,0.1", "--probability p_not_sold", "Say which"),
+        ("y,forest_no no,0.5 yes,0.1", "--probability forest_no", "Say which"),
         ("y,p 1.5,2 2.5,", "--prediction p", "row 3, column 'p'"),
         ("y,p 1.5,2 2.5,-3", "--prediction p --metrics rmsle", "negative"),
         ("y,p a,a b,b", "--prediction p --metrics roc_auc", "--probability"),
@@ -98,6 +110,14 @@ def test_outside_predictions_pair_with_a_trained_run_by_id(cli):
     assert "--id" in cli.refusal(
         "compare", trained["id"], cli.json("score", "p.csv", *options)["id"]
     )
+
+
+def test_ids_pair_whether_or_not_they_were_escaped_for_a_spreadsheet(cli):
+    rows = "id,y,p " + " ".join(f"{{0}}=A{n},{n}.5,{n + 1}" for n in range(30))
+    runs = [
+        cli.json(*score(cli, rows.format(mark), "--prediction p --id id")) for mark in ("", "'")
+    ]
+    assert cli.json("compare", runs[0]["id"], runs[1]["id"])["difference"]["value"] == 0
 
 
 def test_one_hot_truth_may_be_true_and_false(cli):

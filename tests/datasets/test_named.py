@@ -105,7 +105,7 @@ def test_an_npz_of_objects_is_not_unpickled(tmp_path):
 
 
 @pytest.mark.usefixtures("data_folder")
-def test_mnist_is_downloaded_once(mirror, monkeypatch):
+def test_mnist_is_downloaded_once_for_everyone(mirror, monkeypatch, tmp_path):
     write_idx(mirror, ".gz")
     digests = {
         path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in mirror.iterdir()
@@ -120,6 +120,9 @@ def test_mnist_is_downloaded_once(mirror, monkeypatch):
     assert len(load(type="mnist", progress=Bars()).target) == 5
     assert len(load(type="mnist", progress=Bars()).target) == 5
     assert finished == [f"Downloading {name}.gz" for name in mnist.FILES]
+    (tmp_path / "plain").touch()
+    usual = (tmp_path / "plain").stat().st_mode & 0o644
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "mnist").iterdir()} == {usual}
 
 
 @pytest.mark.usefixtures("data_folder")

@@ -6,8 +6,10 @@ import hashlib
 import io
 import json
 import pickle
+import re
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
@@ -53,9 +55,9 @@ def workbook(**sheets):
     return buffer.getvalue()
 
 
-def parquet(table):
+def parquet(table, **options):
     buffer = io.BytesIO()
-    pyarrow.parquet.write_table(table, buffer)
+    pyarrow.parquet.write_table(table, buffer, **options)
     return buffer.getvalue()
 
 
@@ -224,7 +226,96 @@ def test_a_far_off_cell_is_refused_before_the_sheet_is_held_in_memory(files):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "y", 1
     book.save(files.folder / "far.xlsx")
-    assert "XFD1048576" in files.refusal(files.folder / "far.xlsx")
+    assert "row 1,048,576 and column 16,384" in files.refusal(files.folder / "far.xlsx")
+
+
+def test_a_far_off_cell_that_is_only_coloured_is_ignored(files):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=[NAMES, *ROWS])))
+    book.active["XFD1048576"].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+    book.save(files.folder / "far.xlsx")
+    assert files.load(files.folder / "far.xlsx").target.tolist() == [10, 20, 5]
+
+
+def with_sheet_edited(content, pattern, replacement):
+    """The workbook, as another program would have written its first sheet."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(buffer, "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            new.writestr(name, re.sub(pattern, replacement, text) if "sheet1" in name else text)
+    return buffer.getvalue()
+
+
+NO_VALUE = r"<v ?/>|<v></v>"
+
+
+def test_a_formula_is_read_only_if_its_value_was_saved(files):
+    content = workbook(data=[["=1+1"], ["x", "y"], [1, 1], ["=B4*2", 2], [5, 4]])
+    assert "cell A4 holds a formula whose value was never saved" in files.refusal(content)
+    assert "cell A4" in files.refusal(with_sheet_edited(content, NO_VALUE, "<v>0</v>"))
+    assert files.load(content, skip_rows=[4]).columns["x"].tolist() == [1, 5]
+    saved = with_sheet_edited(content, NO_VALUE, "<v>4</v>")
+    assert files.load(saved).columns["x"].tolist() == [1, 4, 5]
+    empty_text = with_sheet_edited(content, 'r="A4"', 'r="A4" t="str"')
+    assert files.values(files.load(empty_text).columns["x"]) == [1, None, 5]
+
+
+def test_durations_in_a_workbook_are_seconds(files):
+    cells = [timedelta(hours=26), time(0, 30), "n/a", timedelta(seconds=90)]
+    content = workbook(data=[["x", "y"], *([cell, row] for row, cell in enumerate(cells))])
+    assert files.values(files.load(content).columns["x"]) == [93600, 1800, None, 90]
+
+
+def test_a_panic_in_the_workbook_library_is_a_refusal(files, monkeypatch):
+    class PanicException(BaseException):
+        pass
+
+    def panic(stream):
+        raise PanicException("index out of bounds")
+
+    failing = SimpleNamespace(from_filelike=panic)
+    monkeypatch.setattr("mlassess.reading.workbook.CalamineWorkbook", failing)
+    assert "cannot be read as a workbook (index out" in files.refusal(FORMS["workbook"])
+
+
+MEASURES = "shop,x,y\nA,10.5,100\nB,20.25,230\nC,7,310\nD,90,55\nE,3,17\nF,41,400\n"
+
+
+@pytest.mark.parametrize("last", ["Averages,29,185", "Avg.,,185", "Moyenne,28.63,185.33"])
+def test_a_last_row_of_averages_is_no_data(files, last):
+    assert "dataset.totals_row to true" in files.refusal(MEASURES + last)
+    assert len(files.load(MEASURES + last, totals_row=True).target) == 6
+
+
+@pytest.mark.parametrize("last", ["G,28.625,12", "G,29,185"])
+def test_a_last_row_that_could_be_average_by_chance_is_data(files, last):
+    assert len(files.load(MEASURES + last).target) == 7
+
+
+def test_the_last_day_that_spark_writes_stays_in_9999(files):
+    ends = [datetime(9999, 12, 31), datetime(2024, 1, 1)]
+    table = pa.table({"x": pa.array(ends, pa.timestamp("us")), "y": [1, 2]})
+    content = parquet(table, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert files.load(content).columns["x"].tolist() == ends
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_pandas_index_of_consecutive_ids_is_a_column(files):
+    frame = pd.DataFrame(
+        {"x": range(5), "y": [3, 1, 4, 1, 5]}, pd.RangeIndex(10, 20, 2, name="lot")
+    )
+    assert files.load(frame.to_parquet(), id="lot").ids.tolist() == ["10", "12", "14", "16", "18"]
+    filtered = parquet(pa.table(frame).slice(1))
+    assert "no column 'lot'" in files.refusal(filtered, id="lot")
+
+
+@pytest.mark.slow
+def test_a_pandas_period_is_a_date_in_a_process_that_never_wrote_one(cli):
+    months = pd.period_range("2020-01", periods=60, freq="M")
+    pd.DataFrame({"month": months, "y": range(60)}).to_parquet(cli.folder / "t.parquet")
+    cli("init", "t.parquet", "--target", "y", "-o", "c.yaml")
+    split = "split={type: time, column: month, validation: '2024-01-01'}"
+    assert cli.json("train", "c.yaml", "model=tree", split)["rows"]["train"] == 48
 
 
 def test_typed_numbers_in_a_workbook_owe_nothing_to_the_decimal_key(files):
