@@ -1,42 +1,198 @@
-"""What each metric is. assessment/statistics.py computes them; this table imports nothing heavy."""
+"""The table of metrics. Formulas are named here and loaded when used, so this imports no NumPy."""
 
-from typing import Literal, NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 Task = Literal["regression", "classification"]
 
+_FORMULAS = "mlassess.assessment.formulas"
+_FROM_0 = (0.0, math.inf)
+_UP_TO_1 = (-math.inf, 1.0)
+_SHARE = (0.0, 1.0)
 
-class Metric(NamedTuple):
-    task: Task
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """All that the rest of mlassess may know of a metric."""
+
+    formula: str  # "module:function", from Predictions to a Statistic
     needs: Literal["values", "labels", "scores", "probabilities"]
-    # error: 0 and up, lower is better. share: 0 to 1, and fit: 1 and down; higher is better.
-    scale: Literal["error", "share", "fit"]
-    takes_logs: bool = False
+    direction: Literal["lower", "higher", "nearer 0"]  # completes "... is better"
+    bounds: tuple[float, float]
+    meaning: str  # one sentence, for a reader who is no statistician
+    takes_logs: bool = False  # so no true value may be negative
+    divides_by_truth: bool = False  # so it is undefined if a true value is 0
+    mean_baseline: bool = False  # its baseline is the plain mean, even with a log target
+    flattered_by_imbalance: bool = False
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.needs == "values" else "classification"
 
     @property
     def higher_is_better(self) -> bool:
-        return self.scale != "error"
+        return self.direction == "higher"
+
+    @property
+    def best_at_zero(self) -> bool:
+        """Whether it errs both ways. A change in such a metric is one in its distance from 0."""
+        return self.direction == "nearer 0"
+
+    @property
+    def best(self) -> float:
+        """The value of perfect predictions."""
+        return 0.0 if self.best_at_zero else self.bounds[self.higher_is_better]
+
+    @property
+    def scale(self) -> Literal["error", "fit", "share", "open"]:
+        """An error rises from its best, a fit falls from it, and a share lies from 0 to 1."""
+        if self.best_at_zero or math.isinf(self.best):
+            return "open"
+        if not self.higher_is_better:
+            return "error"
+        return "share" if self.bounds == _SHARE else "fit"
+
+    def badness(self, value: float) -> float:
+        """A key that sorts values from best to worst."""
+        if self.best_at_zero:
+            return abs(value)
+        return -value if self.higher_is_better else value
 
     def shortfall(self, value: float) -> float:
         """How far `value` is from perfect."""
-        return 1 - value if self.higher_is_better else value
+        return abs(value - self.best)
 
 
 METRICS = {
-    "mae": Metric("regression", "values", "error"),
-    "mse": Metric("regression", "values", "error"),
-    "rmse": Metric("regression", "values", "error"),
-    "rmsle": Metric("regression", "values", "error", takes_logs=True),
-    "r2": Metric("regression", "values", "fit"),
-    "r2_log": Metric("regression", "values", "fit", takes_logs=True),
-    "accuracy": Metric("classification", "labels", "share"),
-    "balanced_accuracy": Metric("classification", "labels", "share"),
-    "precision": Metric("classification", "labels", "share"),
-    "recall": Metric("classification", "labels", "share"),
-    "f1": Metric("classification", "labels", "share"),
-    "roc_auc": Metric("classification", "scores", "share"),
-    "average_precision": Metric("classification", "scores", "share"),
-    "log_loss": Metric("classification", "probabilities", "error"),
-    "brier": Metric("classification", "probabilities", "error"),
+    "mae": Metric(
+        formula=f"{_FORMULAS}.values:mean_absolute_error",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="How far a prediction is off on average, in the target's own units.",
+    ),
+    "mse": Metric(
+        formula=f"{_FORMULAS}.values:mean_squared_error",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="The average of the squared misses, so that large ones count for much more.",
+        mean_baseline=True,
+    ),
+    "rmse": Metric(
+        formula=f"{_FORMULAS}.values:root_mean_squared_error",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="The typical miss in the target's own units, with large misses counting extra.",
+        mean_baseline=True,
+    ),
+    "rmsle": Metric(
+        formula=f"{_FORMULAS}.values:root_mean_squared_log_error",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="The typical miss relative to the true value: 0.1 is about 10% too high or low.",
+        takes_logs=True,
+    ),
+    "r2": Metric(
+        formula=f"{_FORMULAS}.values:r2",
+        needs="values",
+        direction="higher",
+        bounds=_UP_TO_1,
+        meaning="The share of the target's variation that is explained: 1 is all, and 0 is none.",
+        mean_baseline=True,
+    ),
+    "r2_log": Metric(
+        formula=f"{_FORMULAS}.values:r2_of_logs",
+        needs="values",
+        direction="higher",
+        bounds=_UP_TO_1,
+        meaning="The share of the variation in the target's logarithm that is explained: 1 is all.",
+        takes_logs=True,
+    ),
+    "mape": Metric(
+        formula=f"{_FORMULAS}.values:mean_absolute_percentage_error",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="The average miss as a share of the true value: 0.1 is 10% off.",
+        divides_by_truth=True,
+    ),
+    "bias": Metric(
+        formula=f"{_FORMULAS}.values:bias",
+        needs="values",
+        direction="nearer 0",
+        bounds=(-math.inf, math.inf),
+        meaning="How far the predicted total is from the true total: -0.1 is 10% too low.",
+        mean_baseline=True,
+    ),
+    "accuracy": Metric(
+        formula=f"{_FORMULAS}.labels:accuracy",
+        needs="labels",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="The share of rows that are given the right class.",
+        flattered_by_imbalance=True,
+    ),
+    "balanced_accuracy": Metric(
+        formula=f"{_FORMULAS}.labels:balanced_accuracy",
+        needs="labels",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="The share of a class that is recognised, averaged so that rare ones count fully.",
+    ),
+    "precision": Metric(
+        formula=f"{_FORMULAS}.labels:precision",
+        needs="labels",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="Of the rows that the model puts in a class, the share that really belong to it.",
+    ),
+    "recall": Metric(
+        formula=f"{_FORMULAS}.labels:recall",
+        needs="labels",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="Of the rows that really belong to a class, the share that the model finds.",
+    ),
+    "f1": Metric(
+        formula=f"{_FORMULAS}.labels:f1",
+        needs="labels",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="A score from 0 to 1 that is high only with few false alarms and few missed cases.",
+    ),
+    "roc_auc": Metric(
+        formula=f"{_FORMULAS}.ranks:roc_auc",
+        needs="scores",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="How often a row of a class is ranked above a row outside it: 0.5 is a coin toss.",
+    ),
+    "average_precision": Metric(
+        formula=f"{_FORMULAS}.ranks:average_precision",
+        needs="scores",
+        direction="higher",
+        bounds=_SHARE,
+        meaning="Going down the model's ranking, the average share of real cases among those met.",
+    ),
+    "log_loss": Metric(
+        formula=f"{_FORMULAS}.probabilities:log_loss",
+        needs="probabilities",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="How far off the probabilities are, with confident mistakes costing the most.",
+    ),
+    "brier": Metric(
+        formula=f"{_FORMULAS}.probabilities:brier",
+        needs="probabilities",
+        direction="lower",
+        bounds=(0.0, 2.0),
+        meaning="The average squared gap between the probabilities and what happened.",
+    ),
 }
 
 
@@ -44,3 +200,12 @@ def default_metrics(task: Task, *, log_target: bool = False) -> list[str]:
     if task == "classification":
         return ["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
     return ["rmsle", "r2_log", "mae"] if log_target else ["rmse", "mae", "r2"]
+
+
+def skill_metric(names: Sequence[str]) -> str:
+    """The first of a run's metrics that can tell a model from a guess.
+
+    Errors cancel in a metric that is best at 0, so a constant can be perfect by it.
+    """
+    telling = [name for name in names if not METRICS[name].best_at_zero]
+    return (telling or default_metrics(METRICS[names[0]].task))[0]

@@ -3,34 +3,39 @@
 import numpy as np
 
 from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.statistics import Values
 from mlassess.record import ClassReport, ClassScores
 
 
 def class_report(predictions: Predictions) -> ClassReport:
-    """Of the classes that are true or predicted somewhere. In averages, undefined counts as 0."""
-    k = len(predictions.classes)
-    cells = predictions.truth.astype(np.intp) * k + predictions.predicted
-    confusion = np.bincount(cells, minlength=k * k).reshape(k, k)
-    shown = np.flatnonzero(confusion.sum(axis=0) + confusion.sum(axis=1) + (k == 2))
-    confusion = confusion[np.ix_(shown, shown)]
-    hits, support, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    """Of the classes that are true or predicted somewhere. In averages, undefined counts as 0.
+
+    The scores follow the rows' weights. The support and the confusion matrix count rows.
+    """
+    n_classes = len(predictions.classes)
+    cells = predictions.truth.astype(np.intp) * n_classes + predictions.predicted
+    counts = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+    weighted = np.bincount(cells, predictions.weights, n_classes**2).reshape(counts.shape)
+    shown = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1) + (n_classes == 2))
+    counts, weighted = counts[np.ix_(shown, shown)], weighted[np.ix_(shown, shown)]
+
+    hits, actual, called = weighted.diagonal(), weighted.sum(axis=1), weighted.sum(axis=0)
     with np.errstate(invalid="ignore"):
-        table = np.column_stack([hits / called, hits / support, 2 * hits / (support + called)])
-
-    def line(label: str, scores: list[float], rows: int) -> ClassScores:
-        precision, recall, f1 = (None if np.isnan(score) else float(score) for score in scores)
-        return {"label": label, "precision": precision, "recall": recall, "f1": f1, "support": rows}
-
-    def average(label: str, weights: list[int]) -> ClassScores:
-        return line(label, np.average(np.nan_to_num(table), 0, weights).tolist(), len(predictions))
-
+        scores = np.column_stack([hits / called, hits / actual, 2 * hits / (actual + called)])
+    macro = np.average(np.nan_to_num(scores), axis=0, weights=actual + called > 0)
+    by_size = np.average(np.nan_to_num(scores), axis=0, weights=actual)
     return {
         "per_class": [
-            line(predictions.classes[code], scores, int(rows))
-            for code, scores, rows in zip(shown, table, support, strict=True)
+            _line(predictions.classes[code], of_class, int(rows))
+            for code, of_class, rows in zip(shown, scores, counts.sum(axis=1), strict=True)
         ],
-        "accuracy": float(hits.sum() / len(predictions)),
-        "macro": average("macro avg", (support + called > 0).tolist()),
-        "weighted": average("weighted avg", support.tolist()),
-        "confusion_matrix": confusion.tolist(),
+        "accuracy": float(hits.sum() / actual.sum()),
+        "macro": _line("macro avg", macro, len(predictions)),
+        "weighted": _line("weighted avg", by_size, len(predictions)),
+        "confusion_matrix": counts.tolist(),
     }
+
+
+def _line(label: str, scores: Values, rows: int) -> ClassScores:
+    precision, recall, f1 = (None if np.isnan(score) else float(score) for score in scores)
+    return {"label": label, "precision": precision, "recall": recall, "f1": f1, "support": rows}

@@ -1,101 +1,133 @@
-"""Is one set of predictions really better than another?"""
+"""Is one set of predictions really better than another?
+
+A change is the later score minus the earlier one. For a metric that is best at 0, it is the
+change in the distance from 0, so that lower is better.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
-import pandas as pd
 
-from mlassess.assessment.intervals import t_quantile
+from mlassess.assessment.intervals import Ends, bounded
+from mlassess.assessment.pairing import pair
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.resampling import Units, resample
-from mlassess.assessment.statistics import statistic
-from mlassess.errors import UserError, listing, quote
-from mlassess.metrics import METRICS
+from mlassess.assessment.resampling import Units
+from mlassess.assessment.statistics import Statistic, statistic
+from mlassess.assessment.variance import Contrast, Variance, added, variances
+from mlassess.metrics import METRICS, Metric
 from mlassess.record import Estimate, SeedNoise, Verdict
 
-_SAME_SPLIT = "Train both with the same dataset and split settings."
-
-
-def pair(base: Predictions, new: Predictions) -> tuple[Predictions, Predictions]:
-    """Both in BASE's order of rows and classes, or a UserError that says why they do not pair."""
-    if bool(base.classes) != bool(new.classes):
-        raise UserError(
-            "one is a regression and the other a classification. Pick runs of one task."
-        )
-    key = "id" if "id" in base.about and "id" in new.about else "row"
-    position = pd.Index(new.about[key]).get_indexer(base.about[key])
-    if len(base) != len(new) or (position < 0).any():
-        remedy = _SAME_SPLIT + (" For `score`, give --id." if key == "row" else "")
-        raise UserError(
-            f"their validation rows differ: {len(base):,} and {len(new):,} rows, of which "
-            f"{(position >= 0).sum():,} match by {key}. {remedy}"
-        )
-    base, new = _with_same_classes(base, new.take(position))
-    # Loose enough for true values that another tool wrote out as float32.
-    differs = ~np.isclose(base.truth, new.truth, rtol=1e-7, atol=0)
-    if differs.any():
-        at = int(differs.argmax())
-        first, second = (p.classes[p.truth[at]] if p.classes else p.truth[at] for p in (base, new))
-        raise UserError(
-            f"their true values differ in {differs.sum():,} rows, first at {key} "
-            f"{quote(base.about[key][at])}: {quote(first)} and {quote(second)}. {_SAME_SPLIT}"
-        )
-    return base, new
-
-
-def _with_same_classes(base: Predictions, new: Predictions) -> tuple[Predictions, Predictions]:
-    if base.classes == new.classes:
-        return base, new
-    if len(base.classes) == 2 or len(new.classes) == 2:
-        raise UserError(
-            f"their classes differ: {listing(base.classes)} and {listing(new.classes)} (of two, "
-            "the last is the positive one). Give both the same target and positive class."
-        )
-    classes = list(dict.fromkeys(base.classes + new.classes))
-
-    def recoded(old: Predictions) -> Predictions:
-        codes, probabilities = pd.Index(classes).get_indexer(old.classes), None
-        if old.probabilities is not None:
-            probabilities = np.zeros((len(old), len(classes)))
-            probabilities[:, codes] = old.probabilities
-        truth, predicted = codes[old.truth], codes[old.predicted]
-        return replace(
-            old, truth=truth, predicted=predicted, classes=classes, probabilities=probabilities
-        )
-
-    return recoded(base), recoded(new)
+__all__ = [
+    "change_between",
+    "change_bounds",
+    "difference",
+    "identical",
+    "one_case",
+    "pair",
+    "passing_margin",
+    "verdict",
+]
 
 
 def difference(
     name: str, base: Predictions, new: Predictions, noises: Sequence[SeedNoise] = ()
 ) -> tuple[Estimate, Units]:
-    """NEW minus BASE for paired predictions. Its variance is the rows' plus each seed's."""
+    """The change from BASE to NEW, which are paired. Its variance is the rows' and the seeds'."""
+    metric = METRICS[name]
     # If either run knows that the rows hang together, they do so for both.
-    units = min(Units.of(base.about), Units.of(new.about), key=lambda units: units.count)
+    known_to_new = [column for column in ("time", "group", "fold") if column in new.about]
+    only_new = {key: new.about[key].array for key in known_to_new if key not in base.about}
+    units = Units.of(base.about.assign(**only_new))
+    if "group" in base.about and "group" in new.about:
+        regrouped = Units.of(base.about.assign(**{**only_new, "group": new.about["group"].array}))
+        units = min(units, regrouped, key=lambda units: units.count)
+
     before, after = statistic(name, base), statistic(name, new)
     if before.value is None or after.value is None:
         return {"value": None, "low": None, "high": None}, units
     if identical(name, base, new):
         return {"value": 0.0, "low": 0.0, "high": 0.0}, units
+
+    seeds = [
+        Variance(deviation**2, noise["count"] - 1)
+        for noise in noises
+        if (deviation := noise.get("sd", {}).get(name))
+    ]
+    contrasts: list[Contrast] = [{after: 1, before: -1}]
+    if metric.best_at_zero:
+        contrasts.append({after: 1, before: 1})
+    halves = [added([rows, *seeds]).half_width for rows in variances(contrasts, units)]
+
     value = after.value - before.value
-    resampled = resample([before, after], units)
-    parts = [(units.variance(resampled[1] - resampled[0]), units.degrees_of_freedom)]
-    for noise in noises:
-        if deviation := noise.get("sd", {}).get(name):
-            parts.append((deviation**2, noise["count"] - 1))
-    variance = sum(part for part, _ in parts)
-    if not math.isfinite(variance):
-        return {"value": value, "low": None, "high": None}, units
-    half = 0.0
-    if variance > 0:  # with Welch and Satterthwaite's degrees of freedom
-        freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-        half = t_quantile(freedom) * math.sqrt(variance)
-    if METRICS[name].needs == "labels":
-        # One more row either way: a handful of changed rows must not look decisive.
-        half += 1 / max(1.0, min(before.cases, after.cases))
-    return {"value": value, "low": value - half, "high": value + half}, units
+    half = halves[0] + max(one_case(metric, before), one_case(metric, after))
+    ends = value - half, value + half
+    if metric.best_at_zero:
+        total = after.value + before.value
+        value = abs(after.value) - abs(before.value)
+        ends = _change_in_distance(ends, (total - halves[1], total + halves[1]))
+    return bounded(value, ends, change_bounds(metric, before.bounds, after.bounds)), units
+
+
+def one_case(metric: Metric, one: Statistic) -> float:
+    """What one changed label moves the metric by. A handful of them must not look decisive."""
+    return 1 / max(1.0, one.cases) if metric.needs == "labels" else 0.0
+
+
+def change_bounds(metric: Metric, before: Ends, after: Ends) -> Ends:
+    """The least and the most that a change can be, between scores that lie within these."""
+    if metric.best_at_zero:
+        before, after = _distances(before), _distances(after)
+    return after[0] - before[1], after[1] - before[0]
+
+
+def _distances(ends: Ends) -> Ends:
+    """The least and the greatest distance from 0 between `ends`."""
+    low, high = ends
+    return max(low, -high, 0.0), max(-low, high)
+
+
+def _change_in_distance(differences: Ends, totals: Ends) -> Ends:
+    """The interval of |b| - |a|, from those of b - a and b + a.
+
+    It is the smaller of the two in size, with the sign of their product. A bootstrap of it would
+    fail near 0, where it has a corner.
+    """
+    if not math.isfinite(sum(differences) + sum(totals)):
+        return math.nan, math.nan
+    corners = [
+        math.copysign(min(abs(difference), abs(total)), difference * total)
+        for difference, total in product(differences, totals)
+    ]
+    return min(corners), max(corners)
+
+
+def change_between(name: str, earlier: Estimate, later: Estimate) -> Estimate:
+    """The change between two scores on different rows, from their own intervals.
+
+    The distances to the ends add in squares (Zou and Donner's MOVER), which keeps their skew.
+    """
+    if earlier["value"] is None or later["value"] is None:
+        return {"value": None, "low": None, "high": None}
+    before, before_down, before_up = _reach(METRICS[name], earlier)
+    after, after_down, after_up = _reach(METRICS[name], later)
+    value = after - before
+    ends = value - math.hypot(after_down, before_up), value + math.hypot(after_up, before_down)
+    return bounded(value, ends, (-math.inf, math.inf))
+
+
+def _reach(metric: Metric, score: Estimate) -> tuple[float, float, float]:
+    """The value as changes count it, and how far its interval reaches down and up, or NaN."""
+    value, low, high = score["value"], score.get("low"), score.get("high")
+    assert value is not None
+    if metric.best_at_zero:
+        value = abs(value)
+    if low is None or high is None:
+        return value, math.nan, math.nan
+    if metric.best_at_zero:
+        low, high = _distances((low, high))
+    return value, value - low, high - value
 
 
 def identical(name: str, base: Predictions, new: Predictions) -> bool:
@@ -109,13 +141,27 @@ def identical(name: str, base: Predictions, new: Predictions) -> bool:
 
 
 def verdict(name: str, change: Estimate, margin: float) -> Verdict:
-    low, high = change["low"], change["high"]
-    if low is None or high is None:
+    gains = _gains(name, change)
+    if gains is None:
         return "inconclusive"
-    least_gain, most_gain = (low, high) if METRICS[name].higher_is_better else (-high, -low)
+    least_gain, most_gain = gains
     if least_gain > margin:
         return "better"
     if most_gain < -margin:
         return "worse"
     # No ceiling on the gain: a change that may be much better must not fare worse than no change.
     return "equivalent" if least_gain >= -margin else "inconclusive"
+
+
+def passing_margin(name: str, change: Estimate) -> float | None:
+    """The smallest margin at which the verdict is `better` or `equivalent`, if any is."""
+    gains = _gains(name, change)
+    return None if gains is None else max(0.0, -gains[0])
+
+
+def _gains(name: str, change: Estimate) -> Ends | None:
+    """The least and the most that the change gains, or None if it has no interval."""
+    low, high = change.get("low"), change.get("high")
+    if low is None or high is None:
+        return None
+    return (low, high) if METRICS[name].higher_is_better else (-high, -low)

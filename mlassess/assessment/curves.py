@@ -18,11 +18,15 @@ class ThresholdCurve(NamedTuple):
     false_positive_rate: Values
 
 
-def threshold_curve(positive: NDArray[np.bool_], scores: Values) -> ThresholdCurve:
-    """`positive` must hold both kinds of row."""
-    levels, level = np.unique(scores, return_inverse=True)
-    hits = np.cumsum(np.bincount(level, positive)[::-1])
-    called = np.cumsum(np.bincount(level)[::-1])
+def threshold_curve(
+    positive: NDArray[np.bool_], scores: Values, weights: Values | None = None
+) -> ThresholdCurve:
+    """All three are (rows,). The rows that have weight must hold both kinds."""
+    weights = np.ones(len(scores)) if weights is None else weights
+    counted = weights > 0
+    levels, level = np.unique(scores[counted], return_inverse=True)
+    hits = np.cumsum(np.bincount(level, (weights * positive)[counted])[::-1])
+    called = np.cumsum(np.bincount(level, weights[counted])[::-1])
     alarms = called - hits
     return ThresholdCurve(levels[::-1], hits / called, hits / hits[-1], alarms / alarms[-1])
 
@@ -55,11 +59,17 @@ def probability_bins(probabilities: Values, bins: int) -> NDArray[np.intp]:
     return np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], probabilities)
 
 
-def calibration(came_true: NDArray[np.bool_], probabilities: Values, bins: int = 10) -> Calibration:
+def calibration(
+    came_true: NDArray[np.bool_],
+    probabilities: Values,
+    bins: int = 10,
+    weights: Values | None = None,
+) -> Calibration:
+    """The weighted means of `probabilities` and `came_true`, both (rows,), in each bin."""
+    weights = np.ones(len(probabilities)) if weights is None else weights
     bin_of = probability_bins(probabilities, bins)
-    rows = np.bincount(bin_of)
-    predicted, observed = (
-        np.bincount(bin_of, values)[rows > 0] / rows[rows > 0]
-        for values in (probabilities, came_true)
-    )
-    return Calibration(predicted, observed, rows[rows > 0])
+    totals = np.bincount(bin_of, weights)
+    filled = totals > 0
+    predicted = np.bincount(bin_of, weights * probabilities)[filled] / totals[filled]
+    observed = np.bincount(bin_of, weights * came_true)[filled] / totals[filled]
+    return Calibration(predicted, observed, np.bincount(bin_of)[filled])

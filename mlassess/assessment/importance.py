@@ -1,17 +1,20 @@
 """Permutation importance, from the predictions made with each column shuffled."""
 
 import math
+import statistics
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.assessment.comparison import identical
-from mlassess.assessment.intervals import t_quantile
+from mlassess.assessment.comparison import change_bounds, identical, one_case
+from mlassess.assessment.intervals import bounded
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.resampling import Units, resample
+from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Statistic, statistic
+from mlassess.assessment.variance import variances
 from mlassess.metrics import METRICS
 from mlassess.record import Estimate
 
@@ -37,31 +40,31 @@ def importances(
     The bootstrap is paired. A row counts both where it takes a value and where it gives one: an
     extreme value harms both rows, and leaving either out makes the intervals too narrow.
     """
-    units, undo = Units.of(original.about), [np.argsort(order) for order in orders]
+    metric, units = METRICS[name], Units.of(original.about)
+    undo = [np.argsort(order) for order in orders]
     before = _pool([statistic(name, original)] * len(orders), undo)
-    shuffled = [
-        None
-        if all(identical(name, original, one) for one in shuffles)
-        else _pool([statistic(name, one) for one in shuffles], undo)
-        for shuffles in columns
+
+    estimates: list[Estimate] = []
+    used: dict[int, _Pooled] = {}  # the columns that move any prediction, by position
+    for position, shuffles in enumerate(columns):
+        estimates.append({"value": 0.0, "low": 0.0, "high": 0.0})
+        if not all(identical(name, original, one) for one in shuffles):
+            used[position] = _pool([statistic(name, one) for one in shuffles], undo)
+    if not used:
+        return estimates, units
+
+    contrasts = [
+        {after.by_taker: 1, after.by_giver: 1, before.by_taker: -1, before.by_giver: -1}
+        for after in used.values()
     ]
-    both = [side for one in (before, *shuffled) if one for side in (one.by_taker, one.by_giver)]
-    resampled = iter(resample(both, units).reshape(len(both) // 2, 2, -1).sum(axis=1))
-    unshuffled, t = next(resampled), t_quantile(units.degrees_of_freedom)
-    sign = -1 if METRICS[name].higher_is_better else 1
-    # As in `compare`: a handful of changed labels must not look decisive.
-    one_row = 1 / max(1.0, before.by_taker.cases) if METRICS[name].needs == "labels" else 0.0
-
-    def estimate(one: _Pooled | None) -> Estimate:
-        if one is None:
-            return {"value": 0.0, "low": 0.0, "high": 0.0}
-        loss = sign * (one.value - before.value) + 0.0  # never -0.0
-        half = t * math.sqrt(units.variance(next(resampled) - unshuffled)) + one_row
-        if not math.isfinite(loss + half):
-            return {"value": loss if math.isfinite(loss) else None, "low": None, "high": None}
-        return {"value": loss, "low": loss - half, "high": loss + half}
-
-    return [estimate(one) for one in shuffled], units
+    for (position, after), variance in zip(used.items(), variances(contrasts, units), strict=True):
+        loss = metric.badness(after.value) - metric.badness(before.value) + 0.0  # never -0.0
+        half = variance.half_width + one_case(metric, before.by_taker)
+        least, most = change_bounds(metric, before.by_taker.bounds, after.by_taker.bounds)
+        bounds = (-most, -least) if metric.higher_is_better else (least, most)
+        value = loss if math.isfinite(loss) else None
+        estimates[position] = bounded(value, (loss - half, loss + half), bounds)
+    return estimates, units
 
 
 def _pool(shuffles: list[Statistic], undo: list[Order]) -> _Pooled:
@@ -69,7 +72,7 @@ def _pool(shuffles: list[Statistic], undo: list[Order]) -> _Pooled:
     taken = [one.terms for one in shuffles]
     given = [terms[rows] for terms, rows in zip(taken, undo, strict=True)]
     by_taker, by_giver = (
-        Statistic(sum(terms[1:], terms[0]) / len(terms), shuffles[0].finish, shuffles[0].cases)
+        replace(shuffles[0], terms=sum(terms[1:], terms[0]) / len(terms))
         for terms in (taken, given)
     )
-    return _Pooled(float(np.mean(defined)) if defined else math.nan, by_taker, by_giver)
+    return _Pooled(statistics.fmean(defined) if defined else math.nan, by_taker, by_giver)

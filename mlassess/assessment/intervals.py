@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.resampling import Units, resample
+from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Statistic, statistic, values
+from mlassess.assessment.variance import Variance, pulls, t_quantile, variances
 from mlassess.metrics import METRICS, Metric
 from mlassess.record import Estimate, Scores
 
 _Z = 1.959964
+_EDGEWORTH = (2 * _Z**2 + 1) / 6  # how far a unit of skewness moves a t statistic's quantile
 _NO_SPREAD = 1e-12  # below this share of the value, a standard error is rounding
 _WIDEST_LOG = 50.0
 
+Ends = tuple[float, float]
 
-def t_quantile(degrees_of_freedom: float) -> float:
-    from scipy.special import stdtrit
 
-    return float(stdtrit(degrees_of_freedom, 0.975))
+class Tails(NamedTuple):
+    skew: float  # of the score; positive if a few units pull it up
+    freedom: float  # few, if a few units make its spread; the units less one, if they are normal
 
 
 def bare_scores(names: Sequence[str], predictions: Predictions) -> Scores:
@@ -30,63 +34,83 @@ def scores_with_intervals(names: Sequence[str], predictions: Predictions) -> tup
     """Each metric with its interval, and the method in words."""
     units = Units.of(predictions.about)
     statistics = [statistic(name, predictions) for name in names]
-    resampled = resample(statistics, units)
+    found = variances([{one: 1} for one in statistics], units)
     scores = {
-        name: _estimate(METRICS[name], one, math.sqrt(units.variance(draws)), units)
-        for name, one, draws in zip(names, statistics, resampled, strict=True)
+        name: _estimate(METRICS[name], one, variance, units)
+        for name, one, variance in zip(names, statistics, found, strict=True)
     }
     return scores, units.method
 
 
-def _estimate(metric: Metric, one: Statistic, error: float, units: Units) -> Estimate:
-    value = one.value
-    unknown: Estimate = {"value": value, "low": None, "high": None}
-    if value is None or not math.isfinite(error):
-        return unknown
-    if metric.scale == "share":
-        t = t_quantile(units.degrees_of_freedom)
-        low, high = _share_bounds(value, error, t, one.cases, units)
-        return {"value": value, "low": min(low, value), "high": max(high, value)}
-    shortfall = metric.shortfall(value)
-    if shortfall <= _NO_SPREAD * metric.higher_is_better or error <= _NO_SPREAD * shortfall:
-        return unknown  # no spread was seen, and an error has no ceiling to fall back on
+def bounded(value: float | None, ends: Ends | None, bounds: Ends) -> Estimate:
+    """`value` with its interval, cut back to `bounds`. Ends that are no numbers are unknown."""
+    if value is None or ends is None or not math.isfinite(ends[1] - ends[0]):
+        return {"value": value, "low": None, "high": None}
+    low, high = max(ends[0], bounds[0]), min(ends[1], bounds[1])
+    return {"value": value, "low": float(min(low, value)), "high": float(max(high, value))}
+
+
+def tails(one: Statistic, units: Units) -> Tails:
+    """From the skewness and kurtosis of the values that leave out one unit each."""
+    by_unit = pulls({one: 1}, units)
+    if not by_unit.any():
+        return Tails(0.0, math.inf)
+    by_unit /= np.abs(by_unit).max()  # or tiny and huge units would leave the range of a float
+    by_unit /= np.linalg.norm(by_unit)
+    squares = by_unit**2
+    return Tails(float(squares @ by_unit), 3 / float(squares @ squares) - 1)
+
+
+def _estimate(metric: Metric, one: Statistic, variance: Variance, units: Units) -> Estimate:
+    value, ends = one.value, None
+    if value is not None and math.isfinite(variance.value):
+        if metric.scale == "share":
+            ends = _share_ends(value, variance, one.cases, units)
+        elif metric.scale == "open":
+            ends = _open_ends(value, variance, tails(one, units))
+        else:
+            ends = _error_ends(metric, value, variance, tails(one, units))
+    return bounded(value, ends, one.bounds)
+
+
+def _error_ends(metric: Metric, value: float, variance: Variance, shape: Tails) -> Ends | None:
+    """On the log scale of the distance from perfect."""
+    shortfall, error = metric.shortfall(value), math.sqrt(variance.value)
+    if shortfall <= _NO_SPREAD * abs(metric.best) or error <= _NO_SPREAD * shortfall:
+        return None  # no spread was seen, and an error has no ceiling to fall back on
+    worse = -1 if metric.higher_is_better else 1
     spread = error / shortfall
-    skew, freedom = _shape(metric, one, units)
-    t = t_quantile(freedom)
+    t = t_quantile(min(variance.freedom, shape.freedom))
     # A sample that misses the rare large errors looks both better and steadier than it is. This is
     # the first Edgeworth term for a t statistic, less the part that the log scale already gives.
-    lean = max(0.0, skew * (2 * _Z**2 + 1) / 6 - spread * _Z**2 / 2)
-    ends = (shortfall * math.exp(min(reach * spread, _WIDEST_LOG)) for reach in (-t, t + lean))
-    low, high = sorted(map(metric.shortfall, ends))
-    return {"value": value, "low": low, "high": high}
+    lean = max(0.0, worse * shape.skew * _EDGEWORTH - spread * _Z**2 / 2)
+    nearest = shortfall * math.exp(-t * spread)
+    furthest = shortfall * math.exp(min((t + lean) * spread, _WIDEST_LOG))
+    low, high = sorted(metric.best + worse * end for end in (nearest, furthest))
+    return low, high
 
 
-def _shape(metric: Metric, one: Statistic, units: Units) -> tuple[float, float]:
-    """The shortfall's skewness, and its degrees of freedom: few, if a few units make its spread."""
-    without_each = one.evaluate(one.sums - units.add_up(one.terms))
-    without_each = without_each[np.isfinite(without_each)]
-    if len(without_each) < 2 or not np.ptp(without_each):
-        return 0.0, units.degrees_of_freedom
-    pulls = (without_each - without_each.mean()) * (1 if metric.higher_is_better else -1)
-    pulls /= np.linalg.norm(pulls)
-    squares = pulls * pulls
-    by_kurtosis = 3 / float(squares @ squares) - 1  # the number of units less one, if normal
-    return float(squares @ pulls), min(units.degrees_of_freedom, by_kurtosis)
+def _open_ends(value: float, variance: Variance, shape: Tails) -> Ends | None:
+    """On the metric's own scale, reaching further on the side of its rare large terms."""
+    error = math.sqrt(variance.value)
+    if error <= _NO_SPREAD * abs(value):
+        return None
+    t = t_quantile(min(variance.freedom, shape.freedom))
+    lean = shape.skew * _EDGEWORTH
+    return value - (t + max(0.0, -lean)) * error, value + (t + max(0.0, lean)) * error
 
 
-def _wilson(share: float, cases: float, t: float) -> tuple[float, float]:
-    centre = (share * cases + t**2 / 2) / (cases + t**2)
-    half = t * math.sqrt(max(0, cases * share * (1 - share)) + t**2 / 4) / (cases + t**2)
-    return max(0.0, centre - half), min(1.0, centre + half)
-
-
-def _share_bounds(
-    value: float, error: float, t: float, cases: float, units: Units
-) -> tuple[float, float]:
-    """Wilson's interval for as many independent cases as would give this standard error."""
-    if error <= _NO_SPREAD or not 0 < value < 1:
+def _share_ends(value: float, variance: Variance, cases: float, units: Units) -> Ends:
+    """Wilson's interval for as many independent cases as would give this variance."""
+    if variance.value <= _NO_SPREAD**2 or not 0 < value < 1:
         # Nothing shows how alike the rows of a unit are, so count a unit as one case.
         return _wilson(value, min(cases, units.effective), _Z)
-    low, high = _wilson(value, value * (1 - value) / error**2, t)
+    low, high = _wilson(value, value * (1 - value) / variance.value, t_quantile(variance.freedom))
     # Never claim more than a flawless result on this many cases could.
     return min(low, _wilson(1, cases, _Z)[0]), max(high, _wilson(0, cases, _Z)[1])
+
+
+def _wilson(share: float, cases: float, t: float) -> Ends:
+    centre = (share * cases + t**2 / 2) / (cases + t**2)
+    half = t * math.sqrt(max(0, cases * share * (1 - share)) + t**2 / 4) / (cases + t**2)
+    return centre - half, centre + half

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Values, values
@@ -13,10 +14,25 @@ from mlassess.record import SeedNoise
 _MOST_GROUPS = 40
 
 
-def from_repeats(names: Sequence[str], repeats: Iterable[Predictions]) -> SeedNoise:
+def from_repeats(
+    names: Sequence[str], repeats: Iterable[Predictions], scale: float = 1.0
+) -> SeedNoise:
+    """The spread of the scores of `repeats`, which differ only in their seed, times `scale`.
+
+    If only one of k pooled folds was fitted again, a scale of sqrt(k) stands in for the others.
+    """
     scores = [values(names, predictions) for predictions in repeats]
-    deviations = {name: _deviation([score[name] for score in scores], 1.0) for name in names}
+    deviations = {name: _deviation([score[name] for score in scores], scale**2) for name in names}
     return {"method": "repeats", "count": len(scores), "sd": deviations}
+
+
+def on_shared_rows(noise: SeedNoise, all_rows: int, shared_rows: int) -> SeedNoise:
+    """The noise of a score on some of the rows, over which less of it averages out."""
+    if "sd" not in noise or shared_rows >= all_rows:
+        return noise
+    growth = (all_rows / shared_rows) ** 0.5
+    deviations = {name: sd and sd * growth for name, sd in noise["sd"].items()}
+    return {**noise, "sd": deviations}
 
 
 def from_members(
@@ -27,27 +43,34 @@ def from_members(
     Smooth metrics leave out one member (or one of 40 groups) at a time. That overstates the noise
     of metrics that move in steps, so those leave out a random half instead.
     """
-    n = min(len(members), _MOST_GROUPS)
-    groups = np.array_split(members, n)
+    n_groups = min(len(members), _MOST_GROUPS)
+    groups = np.array_split(members, n_groups)
     sums = np.stack([group.sum(axis=0) for group in groups])
     sizes = np.array([len(group) for group in groups])
-    random = np.random.default_rng(0)
-    halves = np.array([random.permutation(n) < n // 2 for _ in range(_MOST_GROUPS)])
+
+    def over_subsets(
+        chosen: list[str], subsets: NDArray[np.bool_], factor: float
+    ) -> dict[str, float | None]:
+        """`subsets` (subsets, groups) marks the groups that each keeps."""
+        if not chosen:
+            return {}
+        means = (np.tensordot(keep, sums, 1) / sizes[keep].sum() for keep in subsets)
+        scores = [values(chosen, predictions_of(mean)) for mean in means]
+        return {name: _deviation([score[name] for score in scores], factor) for name in chosen}
+
     smooth = [name for name in names if METRICS[name].needs in ("values", "probabilities")]
+    all_but_one = ~np.eye(n_groups, dtype=bool)
+    found = over_subsets(smooth, all_but_one, (n_groups - 1) ** 2 / n_groups)
+
     stepped = [name for name in names if name not in smooth]
-    deviations: dict[str, float | None] = {}
-    for chosen, subsets, factor in (
-        (smooth, ~np.eye(n, dtype=bool), (n - 1) ** 2 / n),
-        (stepped, halves, (n // 2) / (n - n // 2)),
-    ):
-        if chosen:
-            means = (np.tensordot(keep, sums, 1) / sizes[keep].sum() for keep in subsets)
-            scores = [values(chosen, predictions_of(mean)) for mean in means]
-            deviations |= {name: _deviation([s[name] for s in scores], factor) for name in chosen}
-    return {"method": "jackknife", "count": n, "sd": {name: deviations[name] for name in names}}
+    random, half = np.random.default_rng(0), n_groups // 2
+    halves = np.array([random.permutation(n_groups) < half for _ in range(_MOST_GROUPS)])
+    found |= over_subsets(stepped, halves, half / (n_groups - half))
+    return {"method": "jackknife", "count": n_groups, "sd": {name: found[name] for name in names}}
 
 
 def _deviation(scores: list[float | None], factor: float) -> float | None:
+    """The root of `factor` times the variance of the scores that are defined."""
     defined = [score for score in scores if score is not None]
     # Exact arithmetic, in which even a runaway model's errors cannot overflow.
     return factor**0.5 * statistics.stdev(defined) if len(defined) > 1 else None

@@ -22,6 +22,14 @@ def decide(
     return (outputs[:, 1] >= threshold).astype(np.int32)
 
 
+def weights_of(about: pd.DataFrame) -> NDArray[np.float64]:
+    """(rows,): the rows' weights, scaled to a mean of 1. All are 1 if there are none."""
+    if "weight" not in about:
+        return np.ones(len(about))
+    weights: NDArray[np.float64] = about["weight"].to_numpy(np.float64)
+    return weights / weights.mean() if weights.any() else weights
+
+
 @dataclass(frozen=True)
 class Predictions:
     """With two classes, the second is the positive one."""
@@ -35,6 +43,10 @@ class Predictions:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return weights_of(self.about)
 
     def take(self, rows: NDArray[Any]) -> "Predictions":
         return replace(

@@ -1,39 +1,59 @@
 """The bootstrap, over whatever the split treats as independent: rows, groups or blocks of time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.assessment.statistics import Statistic, Values
+from mlassess.assessment.predictions import weights_of
+from mlassess.assessment.statistics import Statistic, Values, effective_count
 
 RESAMPLES = 1000
 LITTLE_BOOTSTRAPS_FROM = 50_000  # units
+STRETCHES_IN_A_BLOCK = 4
 _LITTLE_BAGS = 10
 _WEIGHTS_AT_ONCE = 1 << 20
 _FEWEST_BLOCKS = 10
 
+Codes = NDArray[np.intp]
+
 
 @dataclass(frozen=True)
 class Units:
+    """The sets of rows that are resampled whole."""
+
     noun: str
-    of_row: NDArray[np.intp] | None  # None where each row is its own unit
+    of_row: Codes | None  # None where each row is its own unit
     count: int
-    effective: float  # the number of equal units that these uneven ones are worth (Kish)
+    effective: float  # the number of equal units that these uneven ones are worth
+    stretches: "Units | None" = None  # of blocks of time: shorter ones, which show slow swings
+    groups: "Units | None" = None  # of blocks of time: groups that reach across them
+    pools_folds: bool = False  # whether the rows trained each other's models
 
     @classmethod
     def of(cls, about: pd.DataFrame) -> "Units":
+        weights = weights_of(about)
+        groups = None
+        if "group" in about:
+            codes, _ = pd.factorize(about["group"], use_na_sentinel=False)
+            groups = cls.from_codes("groups", codes, weights)
         if "time" in about:
-            noun, of_row = "blocks of time", _blocks(about["time"].to_numpy())
-        elif "group" in about:
-            noun, of_row = "groups", pd.factorize(about["group"], use_na_sentinel=False)[0]
-        else:
-            return cls("rows", None, len(about), len(about))
-        sizes = np.bincount(of_row).astype(np.float64)
-        return cls(noun, of_row, len(sizes), float(sizes.sum() ** 2 / (sizes**2).sum()))
+            blocks, stretches = _blocks(about["time"].to_numpy())
+            return replace(
+                cls.from_codes("blocks of time", blocks, weights),
+                stretches=cls.from_codes("stretches of time", stretches, weights),
+                groups=groups if groups and groups.count > 1 else None,
+            )
+        units = groups or cls("rows", None, len(about), effective_count(weights))
+        return replace(units, pools_folds="fold" in about and about["fold"].nunique() > 1)
+
+    @classmethod
+    def from_codes(cls, noun: str, of_row: Codes, weights: Values | None = None) -> "Units":
+        sizes = np.bincount(of_row, weights).astype(np.float64)
+        return cls(noun, of_row, len(sizes), effective_count(sizes))
 
     @property
     def method(self) -> str:
@@ -41,7 +61,12 @@ class Units:
             return f"none, as they need two {self.noun} or more"
         large = self.count > LITTLE_BOOTSTRAPS_FROM
         name = "Bag of Little Bootstraps" if large else "bootstrap"
-        return f"{name} over {self.count:,} {self.noun}"
+        method = f"{name} over {self.count:,} {self.noun}"
+        if self.groups:
+            method += f" and {self.groups.count:,} groups"
+        if self.pools_folds:
+            method += ", widened as the folds share training rows"
+        return method
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -55,48 +80,53 @@ class Units:
             return np.column_stack([np.bincount(self.of_row, column) for column in terms.T])
         from scipy import sparse
 
-        rows = np.arange(len(self.of_row))
-        return sparse.csr_array((np.ones(len(rows)), (self.of_row, rows))) @ terms
-
-    def variance(self, resampled: Values) -> float:
-        """Corrected, as a bootstrap of n units is too narrow by (n-1)/n. NaN if unknown."""
-        defined = resampled[np.isfinite(resampled)]
-        if self.count < 2 or len(defined) < 2:
-            return float("nan")
-        return float(defined.var(ddof=1)) * (1 + 1 / self.degrees_of_freedom)
+        n_rows = len(self.of_row)
+        membership = sparse.csr_array((np.ones(n_rows), self.of_row, np.arange(n_rows + 1)))
+        return (membership.T.tocsr() @ terms).tocsr()
 
 
-def _blocks(times: NDArray[Any]) -> NDArray[np.intp]:
-    """Consecutive stretches of about equal size that never part a timestamp.
+def _blocks(times: NDArray[Any]) -> tuple[Codes, Codes]:
+    """Each row's block, and its shorter stretch: about equal in size, never parting a timestamp.
 
     Few long blocks keep slow swings inside one block, at the price of a wider t quantile.
     """
-    _, moment, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    wanted = max(_FEWEST_BLOCKS, round(len(times) ** (1 / 3)))
+    moment, _ = pd.factorize(times, sort=True, use_na_sentinel=False)
+    sizes = np.bincount(moment)
     middles = (np.cumsum(sizes) - sizes / 2) / len(times)
-    return np.unique((middles * wanted).astype(np.intp), return_inverse=True)[1][moment]
+
+    def cut_into(pieces: int) -> Codes:
+        _, piece = np.unique((middles * pieces).astype(np.intp), return_inverse=True)
+        of_row: Codes = piece[moment]
+        return of_row
+
+    n_blocks = max(_FEWEST_BLOCKS, round(len(times) ** (1 / 3)))
+    return cut_into(n_blocks), cut_into(n_blocks * STRETCHES_IN_A_BLOCK)
 
 
 def resample(statistics: Sequence[Statistic], units: Units) -> Values:
     """(statistics, RESAMPLES) values. All see the same resamples, so differences are paired."""
     random = np.random.default_rng(0)
-    terms = [units.add_up(statistic.terms) for statistic in statistics]
+    terms = [units.add_up(one.terms) for one in statistics]
     if units.count > LITTLE_BOOTSTRAPS_FROM:
-        batches = _little_bootstraps(terms, [s.sums for s in statistics], random)
+        batches = _little_bootstraps(terms, [one.sums for one in statistics], random)
     else:
-        batches = _bootstrap(terms, random)
-    return np.hstack(
-        [[s.evaluate(sums) for s, sums in zip(statistics, batch, strict=True)] for batch in batches]
-    )
+        batches = ([times @ part for part in terms] for times in times_drawn(units.count, random))
+    evaluated = [
+        [one.evaluate(sums) for one, sums in zip(statistics, batch, strict=True)]
+        for batch in batches
+    ]
+    return np.hstack(evaluated)
 
 
-def _bootstrap(terms: list[Any], random: np.random.Generator) -> Iterator[list[Values]]:
-    n = terms[0].shape[0]
-    step = max(1, _WEIGHTS_AT_ONCE // n)
+def times_drawn(n_units: int, random: np.random.Generator) -> Iterator[Values]:
+    """How often each resample holds each unit, in batches of (resamples, units)."""
+    step = max(1, _WEIGHTS_AT_ONCE // n_units)
     for start in range(0, RESAMPLES, step):
-        draws = random.integers(n, size=(min(step, RESAMPLES - start), n))
-        weights = np.array([np.bincount(draw, minlength=n) for draw in draws], np.float64)
-        yield [weights @ part for part in terms]
+        n_resamples = min(step, RESAMPLES - start)
+        draws = random.integers(n_units, size=(n_resamples, n_units))
+        draws += n_units * np.arange(n_resamples)[:, None]
+        counts = np.bincount(draws.ravel(), minlength=draws.size)
+        yield counts.reshape(draws.shape).astype(np.float64)
 
 
 def _little_bootstraps(
@@ -107,17 +137,18 @@ def _little_bootstraps(
     A uniform bag would miss rare positives and huge errors, which carry most of the variance. So
     a unit's chance grows with its share of any sum of squares, and its weight shrinks to match.
     """
-    n = terms[0].shape[0]
-    importance = np.full(n, 1 / n)
+    n_units = terms[0].shape[0]
+    importance = np.full(n_units, 1 / n_units)
     for part in terms:
         squares = part * part
         totals = np.asarray(squares.sum(axis=0))
         usable = np.isfinite(totals) & (totals > 0)
         scale = np.divide(1, totals * usable.sum(), out=np.zeros_like(totals), where=usable)
-        importance += np.nan_to_num(squares @ scale)
-    chance = np.minimum(1, n**0.7 * importance / importance.sum())
+        with np.errstate(invalid="ignore"):
+            importance += np.nan_to_num(squares @ scale)
+    chance = np.minimum(1, n_units**0.7 * importance / importance.sum())
     for _ in range(_LITTLE_BAGS):
-        bag = np.flatnonzero(random.random(n) < chance)
+        bag = np.flatnonzero(random.random(n_units) < chance)
         expected = 1 / chance[bag]
         swings = random.poisson(expected, (RESAMPLES // _LITTLE_BAGS, len(bag))) - expected
         yield [total + swings @ part[bag] for total, part in zip(sums, terms, strict=True)]

@@ -1,39 +1,89 @@
 """The scores in a run's record, from its predictions."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from mlassess.assessment.classes import class_report
 from mlassess.assessment.intervals import bare_scores, scores_with_intervals
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import values
-from mlassess.record import Record
+from mlassess.assessment.statistics import statistic, values
+from mlassess.metrics import METRICS
+from mlassess.record import ClassReport, Record, Scores
+
+Baseline = Callable[[str], Predictions]  # for a metric, the guesses of a model without features
+_ByName = dict[str, float | None]
+
+
+class ScoreFields(TypedDict):
+    """The fields of a record that predictions decide. Those that would be empty are left out."""
+
+    metrics: dict[str, Scores]
+    intervals: NotRequired[dict[str, str]]
+    class_reports: NotRequired[dict[str, ClassReport]]
+    folds: NotRequired[list[_ByName]]
+    fold_summary: NotRequired[dict[str, _ByName]]
+
+
+def score_parts(
+    names: Sequence[str], parts: Mapping[str, Predictions], baseline: Baseline | None = None
+) -> ScoreFields:
+    """Score the baseline and each part. Rows that were held out get intervals."""
+    fields: ScoreFields = {"metrics": {}}
+    if baseline:
+        fields["metrics"]["baseline"] = baseline_scores(names, baseline)
+    for part, predictions in parts.items():
+        if part in ("validation", "test"):
+            fields["metrics"][part], method = scores_with_intervals(names, predictions)
+            fields.setdefault("intervals", {})[part] = method
+        else:
+            fields["metrics"][part] = bare_scores(names, predictions)
+        if predictions.classes and part != "baseline" and predictions.weights.any():
+            fields.setdefault("class_reports", {})[part] = class_report(predictions)
+        if part == "validation" and "fold" in predictions.about:
+            folds = _scores_by_fold(names, predictions)
+            fields["folds"] = folds
+            fields["fold_summary"] = {name: _summary(name, folds) for name in names}
+    return fields
+
+
+def baseline_scores(names: Sequence[str], baseline: Baseline) -> Scores:
+    return {name: {"value": statistic(name, guesses(name, baseline)).value} for name in names}
+
+
+def guesses(name: str, baseline: Baseline) -> Predictions:
+    """The baseline's predictions as the metric is to see them.
+
+    Each fold has its own constant, which is lowest where the fold took the most positives out of
+    training. Ranked together they would score below chance, so for ranking all rows are tied.
+    """
+    predictions = baseline(name)
+    if METRICS[name].needs != "scores":
+        return predictions
+    n_classes = len(predictions.classes)
+    tied = np.broadcast_to(1 / n_classes, (len(predictions), n_classes))
+    return replace(predictions, probabilities=tied)
+
+
+def _scores_by_fold(names: Sequence[str], pooled: Predictions) -> list[_ByName]:
+    fold = pooled.about["fold"].to_numpy()
+    return [values(names, pooled.take(np.flatnonzero(fold == one))) for one in np.unique(fold)]
+
+
+def _summary(name: str, folds: list[_ByName]) -> _ByName:
+    defined = [value for scores in folds if (value := scores[name]) is not None]
+    return {
+        "mean": statistics.fmean(defined) if defined else None,
+        "sd": statistics.stdev(defined) if len(defined) > 1 else None,
+    }
 
 
 def add_scores(record: Record, names: Sequence[str], parts: dict[str, Predictions]) -> None:
-    """Score each part into `record`. Rows that were held out get intervals."""
-    for part, predictions in parts.items():
-        if part in ("validation", "test"):
-            scores, method = scores_with_intervals(names, predictions)
-            record.setdefault("intervals", {})[part] = method
-        else:
-            scores = bare_scores(names, predictions)
-        record.setdefault("metrics", {})[part] = scores
-        if predictions.classes and part != "baseline":
-            record.setdefault("class_reports", {})[part] = class_report(predictions)
-        if part == "validation" and "fold" in predictions.about:
-            _add_folds(record, names, predictions)
-
-
-def _add_folds(record: Record, names: Sequence[str], pooled: Predictions) -> None:
-    fold = pooled.about["fold"].to_numpy()
-    folds = [values(names, pooled.take(np.flatnonzero(fold == one))) for one in np.unique(fold)]
-    record["folds"], record["fold_summary"] = folds, {}
-    for name in names:
-        defined = [value for scores in folds if (value := scores[name]) is not None]
-        record["fold_summary"][name] = {
-            "mean": statistics.fmean(defined) if defined else None,
-            "sd": statistics.stdev(defined) if len(defined) > 1 else None,
-        }
+    """Score each part into `record`."""
+    for key, value in score_parts(names, parts).items():
+        if key in ("metrics", "intervals", "class_reports"):
+            value = {**record.get(key, {}), **value}  # type: ignore[dict-item]
+        record[key] = value  # type: ignore[literal-required]

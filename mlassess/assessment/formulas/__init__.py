@@ -1,0 +1,1 @@
+"""The formulas that mlassess/metrics.py names, one file for each kind of input."""

@@ -1,0 +1,95 @@
+"""Metrics of predicted numbers."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.statistics import (
+    Statistic,
+    Values,
+    effective_count,
+    mean_of,
+    weighted_terms,
+)
+
+
+def in_logs(predictions: Predictions) -> Predictions:
+    """The values as log(1 + value). A negative prediction counts as 0."""
+    predicted = np.maximum(predictions.predicted, 0)
+    return replace(predictions, truth=np.log1p(predictions.truth), predicted=np.log1p(predicted))
+
+
+def _errors(predictions: Predictions) -> Values:
+    return np.subtract(predictions.predicted, predictions.truth, dtype=np.float64)
+
+
+def _largest_error(predictions: Predictions) -> np.float64:
+    """The error of the worst match between any of these predictions and any of these truths."""
+    truth, predicted = predictions.truth, predictions.predicted
+    return np.float64(max(predicted.max() - truth.min(), truth.max() - predicted.min()))
+
+
+def mean_absolute_error(predictions: Predictions) -> Statistic:
+    return mean_of(np.abs(_errors(predictions)), predictions, _largest_error(predictions))
+
+
+def mean_squared_error(predictions: Predictions) -> Statistic:
+    return mean_of(_errors(predictions) ** 2, predictions, _largest_error(predictions) ** 2)
+
+
+def root_mean_squared_error(predictions: Predictions) -> Statistic:
+    squared = mean_squared_error(predictions)
+    return replace(
+        squared,
+        finish=lambda sums: np.sqrt(squared.finish(sums)),
+        bounds=(0, _largest_error(predictions)),
+    )
+
+
+def root_mean_squared_log_error(predictions: Predictions) -> Statistic:
+    return root_mean_squared_error(in_logs(predictions))
+
+
+def mean_absolute_percentage_error(predictions: Predictions) -> Statistic:
+    """Undefined if a true value is 0, where scikit-learn would give some 10^15."""
+    sizes = np.abs(predictions.truth)
+    most = _largest_error(predictions) / sizes.min()
+    return mean_of(np.abs(_errors(predictions)) / sizes, predictions, most)
+
+
+def r2(predictions: Predictions) -> Statistic:
+    truth, weights = predictions.truth, predictions.weights
+    counted = truth[weights > 0]
+    # Centred, so that a large offset costs no precision and a constant truth gives exactly 0.
+    varies = len(counted) and np.ptp(counted)
+    centred = truth - np.average(truth, weights=weights) if varies else np.zeros(len(truth))
+    terms = weighted_terms([_errors(predictions) ** 2, centred**2, centred, 1.0], weights)
+
+    def finish(sums: Values) -> Values:
+        squared_errors, squares, total, weight = np.moveaxis(sums, -1, 0)
+        explained: Values = 1 - squared_errors / (squares - total**2 / weight)
+        return explained
+
+    variance = terms[:, 1].sum() / weights.sum()
+    least = 1 - _largest_error(predictions) ** 2 / variance
+    return Statistic(terms, finish, effective_count(weights), (least, 1))
+
+
+def r2_of_logs(predictions: Predictions) -> Statistic:
+    return r2(in_logs(predictions))
+
+
+def bias(predictions: Predictions) -> Statistic:
+    """The predicted total over the true total, minus 1."""
+    truth, predicted, weights = predictions.truth, predictions.predicted, predictions.weights
+    bounds = -math.inf, math.inf
+    if truth.min() >= 0 and predicted.min() >= 0:
+        bounds = predicted.min() / truth.max() - 1, predicted.max() / truth.min() - 1
+    return Statistic(
+        weighted_terms([_errors(predictions), truth], weights),
+        lambda sums: sums[..., 0] / sums[..., 1],
+        effective_count(weights),
+        bounds,
+    )

@@ -1,0 +1,45 @@
+"""`unreliable-interval`: on these rows, a 95% interval holds the truth less often than that."""
+
+from mlassess.advice import finding
+from mlassess.assessment.intervals import tails
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.resampling import Units
+from mlassess.assessment.statistics import statistic
+from mlassess.metrics import METRICS
+from mlassess.record import Finding
+
+_CODE = "unreliable-interval"
+_FEWEST_UNITS = 12
+_FEWEST_BLOCKS = 5
+_HEAVY_TAILS = 10  # degrees of freedom, by the kurtosis
+_HEAVY_FOR_ITS_SIZE = 0.04  # of the units; the squares of normal errors keep 0.2
+
+
+def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
+    """Raised for the first cause found: few units, or a few that make most of the spread."""
+    units, one = Units.of(scored.about), statistic(name, scored)
+    if one.value is None:
+        return None
+    opening = f"The interval of {name} may be too narrow:"
+
+    for some in filter(None, (units, units.groups)):
+        if some.effective < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
+            message = f"{opening} it rests on few {some.noun} ({some.count:,})"
+            if round(some.effective) < some.count:
+                message += f", so uneven that they count as {some.effective:.0f}"
+            advice = "Validate on more of them, with split.folds or a larger split.validation."
+            return finding(_CODE, f"{message}.", advice=advice, cause="few", units=some.effective)
+
+    if METRICS[name].scale != "share":
+        freedom = tails(one, units).freedom
+        if freedom < min(_HEAVY_TAILS, _HEAVY_FOR_ITS_SIZE * units.count):
+            message = (
+                f"{opening} a few of the {units.count:,} {units.noun} have errors so large that "
+                "they decide it, and other rows may hold larger ones."
+            )
+            advice = (
+                "Check the worst rows for mistakes in the data, or judge by a metric that they "
+                f"sway less, such as {'brier' if scored.classes else 'mae or rmsle'}."
+            )
+            return finding(_CODE, message, advice=advice, cause="tails", freedom=freedom)
+    return None
