@@ -59,7 +59,8 @@ Time = Annotated[
     expecting("a column, or the parts of a time from the largest down, as in [year, month, day]"),
 ]
 Together = Annotated[
-    Literal["copies"] | list[Text], expecting("copies, or a list of columns such as [age, town]")
+    Literal["copies"] | Annotated[list[Text], Field(min_length=1)],
+    expecting("copies, or a list of columns such as [age, town]"),
 ]
 
 
@@ -96,6 +97,16 @@ class SplitConfig(Section):
     def time_column(self) -> str | None:
         """The column to read as a time. Parts are read like any other column."""
         return self.time_columns[0] if len(self.time_columns) == 1 else None
+
+    @property
+    def time_name(self) -> str:
+        """What to call the time in a message or on an axis."""
+        return ", ".join(self.time_columns)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether rows are held out in groups. Whether a table has copies, only its plan knows."""
+        return bool(self.group or (self.together and self.together != "copies"))
 
     @property
     def needs_time(self) -> bool:
@@ -136,4 +147,5 @@ class SplitConfig(Section):
             "time": [],
             "none": ["validation", "folds"],
         }[self.type]
+        unused += ["together"] if self.group else []
         return [f"split.{key}" for key in unused if getattr(self, key) is not None]

@@ -6,15 +6,19 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.config.split import SplitConfig, is_number, parse_duration, parse_moment
 from mlassess.errors import UserError
+from mlassess.splits.keys import Hashes, mix
 
 Indices = NDArray[np.intp]
 Size = int | float | str
 
 _NO_ROWS: Indices = np.empty(0, np.intp)
+# Each purpose has random numbers of its own.
+_TEST, _VALIDATION, _SAMPLE = range(3)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """Every array is sorted. `kept` trains the model that is saved.
+    """Every array is sorted. `kept` trains the model that is saved, unless it is refitted.
 
     With one hold-out, `kept` is the only fold. With several folds it is a refit on all but the
     test rows, and has no validation rows of its own.
@@ -34,6 +38,7 @@ class Split:
     folds: list[Fold]
     kept: Fold
     test: Indices
+    refit: Indices  # all that may be learnt from once validation is over
 
     @property
     def validation(self) -> Indices:
@@ -49,17 +54,44 @@ def make_split(
     groups: Indices | None = None,
     labels: NDArray[Any] | None = None,
     sealed: NDArray[np.bool_] | None = None,
+    keys: Hashes | None = None,
     sample: int | None = None,
 ) -> Split:
-    """`times`, `groups` (codes), `labels` (codes, to stratify by) and `sealed` are per row."""
-    rows = np.arange(n_rows) if sealed is None else np.flatnonzero(~sealed)
+    """`times`, `groups` (codes), `labels` (codes, to stratify by), `sealed` and `keys` are per row.
+
+    A row without a time is in no part. With `keys`, a row's side follows from its key alone.
+    """
+    usable = np.ones(n_rows, bool) if sealed is None else ~sealed
     if times is not None:
-        split = _by_time(config, rows, times)
+        split = _by_time(config, np.flatnonzero(usable & ~pd.isna(times)), times)
+        if groups is not None:
+            split = _new_groups_only(split, times, groups)
+    elif keys is not None:
+        split = _by_key(config, np.flatnonzero(usable), keys)
     else:
-        split = _at_random(config, rows, groups, labels)
-    if sealed is not None:
-        split = replace(split, test=np.flatnonzero(sealed))
-    return _thinned(split, sample, n_rows, config.seed) if sample else split
+        split = _at_random(config, np.flatnonzero(usable), groups, labels)
+    if sample:
+        split = thinned(split, np.ones(n_rows, bool), sample, config.seed, keys)
+    return split if sealed is None else replace(split, test=np.flatnonzero(sealed))
+
+
+def thinned(
+    split: Split, trainable: NDArray[np.bool_], sample: int | None, seed: int, keys: Hashes | None
+) -> Split:
+    """The same split, training on at most `sample` of the `trainable` (rows,) only."""
+    priority: NDArray[Any]
+    if keys is None:
+        priority = _generator(seed, _SAMPLE).permutation(len(trainable))
+    else:
+        priority = _draws(keys, seed, _SAMPLE)
+
+    def thin(rows: Indices) -> Indices:
+        rows = rows[trainable[rows]]
+        return np.sort(rows[np.argsort(priority[rows])[:sample]]) if sample else rows
+
+    folds = [Fold(thin(fold.train), fold.validation) for fold in split.folds]
+    kept = Fold(thin(split.kept.train), split.kept.validation)
+    return Split(folds, kept, split.test, thin(split.refit))
 
 
 def _generator(seed: int, purpose: int) -> np.random.RandomState:
@@ -97,17 +129,57 @@ def _at_random(
 
     test = _NO_ROWS
     if config.test is not None:
-        rows, test = hold_out(rows, "test", config.test, 0)
+        rows, test = hold_out(rows, "test", config.test, _TEST)
     if config.type == "none":
-        return Split([], Fold(rows, _NO_ROWS), test)
+        return Split([], Fold(rows, _NO_ROWS), test, rows)
     if not config.folds:
         assert config.validation is not None
-        fold = Fold(*hold_out(rows, "validation", config.validation, 1))
-        return Split([fold], fold, test)
-    order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, 1))
+        fold = Fold(*hold_out(rows, "validation", config.validation, _VALIDATION))
+        return Split([fold], fold, test, rows)
+    order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, _VALIDATION))
     parts = [np.sort(order[a:b]) for a, b in _even_parts(cuts, 0, len(rows), config.folds, context)]
     folds = [Fold(np.setdiff1d(rows, part, assume_unique=True), part) for part in parts]
-    return Split(folds, Fold(rows, _NO_ROWS), test)
+    return Split(folds, Fold(rows, _NO_ROWS), test, rows)
+
+
+def _draws(keys: Hashes, seed: int, purpose: int) -> NDArray[np.float64]:
+    """For each key a number from 0 to 1 that looks random, and depends on no other key."""
+    salt = mix(np.array([1 + 3 * seed + purpose], np.uint64))
+    return (mix(keys ^ salt) >> np.uint64(11)) / 2.0**53
+
+
+def _by_key(config: SplitConfig, rows: Indices, keys: Hashes) -> Split:
+    """A random split in which no row's side depends on another row; so sizes are approximate."""
+    total = len(rows)
+    context = f"the table has {total:,}, and with split.stable each is drawn on its own"
+
+    def hold_out(
+        rows: Indices, key: str, size: Size, purpose: int, left: float
+    ) -> tuple[Indices, Indices]:
+        """`left` is the share of the table that `rows` are expected to be."""
+        draws = _draws(keys[rows], config.seed, purpose)
+        if isinstance(size, int):
+            held = draws <= np.sort(draws)[:size][-1]
+        else:
+            held = draws < float(size) / left
+        rest = _require(rows[~held], "training", key, size, context)
+        return rest, _require(rows[held], key, key, size, context)
+
+    test, left = _NO_ROWS, 1.0
+    if config.test is not None:
+        rows, test = hold_out(rows, "test", config.test, _TEST, left)
+        left -= config.test if isinstance(config.test, float) else 0
+    if config.type == "none":
+        return Split([], Fold(rows, _NO_ROWS), test, rows)
+    if not config.folds:
+        assert config.validation is not None
+        fold = Fold(*hold_out(rows, "validation", config.validation, _VALIDATION, left))
+        return Split([fold], fold, test, rows)
+    part = np.floor(_draws(keys[rows], config.seed, _VALIDATION) * config.folds)
+    # In a tiny table a fold may draw no row.
+    folds = [Fold(rows[part != number], rows[part == number]) for number in np.unique(part)]
+    _require(folds[0].train, "training", "folds", config.folds, context)
+    return Split(folds, Fold(rows, _NO_ROWS), test, rows)
 
 
 def _shuffled(
@@ -175,7 +247,7 @@ def _by_time(config: SplitConfig, rows: Indices, times: NDArray[Any]) -> Split:
     cuts, total = _boundaries(times), len(order)
     gap = _gap(config, times)
     first, last = map(written_time, times[[0, -1]])
-    context = f"{total:,} rows, with {config.column} from {first} to {last}"
+    context = f"{total:,} rows, with {config.time_name} from {first} to {last}"
     if config.gap:
         context += f", and a gap of {config.gap}"
 
@@ -199,20 +271,42 @@ def _by_time(config: SplitConfig, rows: Indices, times: NDArray[Any]) -> Split:
 
     end = total if config.test is None else start_of("test", config.test, total)
     test = np.sort(order[end:])
+    fold = None
     if config.type == "time" and not config.folds:
         assert config.validation is not None
         start = start_of("validation", config.validation, end)
         fold = Fold(before(start, "validation"), np.sort(order[start:end]))
-        return Split([fold], fold, test)
     kept = Fold(before(end, "test") if len(test) else rows, _NO_ROWS)
+    if fold:
+        return Split([fold], fold, test, kept.train)
     if config.type == "none" or not config.folds:
-        return Split([], kept, test)
+        return Split([], kept, test, kept.train)
     if config.validation is None:
         key, start = "folds", _nearest(cuts[cuts < end], end / (config.folds + 1))
     else:
         key, start = "validation", start_of("validation", config.validation, end)
     parts = _even_parts(cuts, start, end, config.folds, context)
-    return Split([Fold(before(a, key), np.sort(order[a:b])) for a, b in parts], kept, test)
+    folds = [Fold(before(a, key), np.sort(order[a:b])) for a, b in parts]
+    return Split(folds, kept, test, kept.train)
+
+
+def _new_groups_only(split: Split, times: NDArray[Any], groups: Indices) -> Split:
+    """A time split that scores only the groups that first appear in the period being scored."""
+    first_seen = pd.Series(times).groupby(groups).transform("min").to_numpy()
+
+    def new(rows: Indices) -> Indices:
+        return rows[first_seen[rows] >= times[rows].min()] if len(rows) else rows
+
+    folds = [Fold(fold.train, new(fold.validation)) for fold in split.folds]
+    folds = [fold for fold in folds if len(fold.validation)]
+    test = new(split.test)
+    if (split.folds and not folds) or (len(split.test) and not len(test)):
+        raise UserError(
+            "split: by time and by group, only groups that are new in the later rows are scored, "
+            "and there is none. Use split.type: random, or remove split.group and split.together."
+        )
+    kept = folds[0] if len(split.kept.validation) else split.kept
+    return Split(folds, kept, test, split.refit)
 
 
 def written_time(time: Any) -> str:
@@ -223,7 +317,7 @@ def written_time(time: Any) -> str:
 
 def counts_like_years(config: SplitConfig, times: NDArray[Any]) -> Iterator[str]:
     """A warning for each row count that may have been meant as the first year."""
-    ends = np.array([times.min(), times.max()])
+    ends = np.array([np.nanmin(times), np.nanmax(times)])
     first, last = (
         ends.astype("datetime64[Y]").astype(int) + 1970 if ends.dtype.kind == "M" else ends
     )
@@ -263,13 +357,3 @@ def _gap(config: SplitConfig, times: NDArray[Any]) -> Any:
     if config.gap:
         raise UserError(f"split.gap: {config.gap:g} has no unit. Write, say, {config.gap:g}d.")
     return np.timedelta64(0, "s")
-
-
-def _thinned(split: Split, sample: int, n_rows: int, seed: int) -> Split:
-    priority = _generator(seed, 2).permutation(n_rows)
-
-    def thin(fold: Fold) -> Fold:
-        chosen = fold.train[np.argsort(priority[fold.train])[:sample]]
-        return Fold(np.sort(chosen), fold.validation)
-
-    return Split([thin(fold) for fold in split.folds], thin(split.kept), split.test)

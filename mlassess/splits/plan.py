@@ -1,5 +1,7 @@
 """A table and the `split` section in, the split out."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,24 +12,27 @@ from numpy.typing import NDArray
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, quote
+from mlassess.splits.choosing import choose_split
 from mlassess.splits.dividing import (
     Fold,
     Indices,
     Split,
     counts_like_years,
     make_split,
+    thinned,
     written_time,
 )
 from mlassess.splits.keys import Hashes, row_keys
+from mlassess.splits.units import find_columns, side_keys, split_groups, split_times
 
 
 @dataclass(frozen=True, eq=False)
 class SplitPlan:
-    """Every array has one entry for each row of the data set."""
+    """`times`, `groups` and `keys` have one entry for each row of the data set."""
 
     config: SplitConfig  # as resolved, never `auto`; planning with it again gives this split
     split: Split
-    times: NDArray[Any] | None
+    times: NDArray[Any] | None  # with gaps at the undated rows, which are in no part
     groups: Indices | None
     features: list[str]  # the data set's, less a grouping column
     description: str
@@ -37,27 +42,44 @@ class SplitPlan:
     undated: int = 0  # rows set aside for having no time
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def refit(self) -> Indices:
+        """The rows that a model may learn from once it has been scored."""
+        return self.split.refit
+
 
 def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) -> SplitPlan:
+    """Choose the split if the config leaves it open, and divide the rows."""
+    choice = choose_split(config, data)
+    config, n_rows = choice.config, len(data.target)
     times, groups = times_and_groups(config, data)
-    labels = data.target if data.classes else None
-    rows = {"times": times, "groups": groups, "labels": labels, "sealed": data.sealed}
-    split = make_split(config, len(data.target), **rows, sample=sample)
-    whole = make_split(config, len(data.target), **rows) if sample else split
-    warnings = [f"{key} has no effect on this split." for key in config.unused_keys()]
-    if times is not None:
-        warnings += counts_like_years(config, times)
-    description = _describe(config, split, times, bool(data.classes))
-    return SplitPlan(
+    keys = row_keys(data)
+    split = whole = make_split(
         config,
-        split,
-        times,
-        groups,
-        data.features,
-        description,
-        whole.kept.train,
-        row_keys(data),
-        warnings=warnings,
+        n_rows,
+        times=times,
+        groups=groups,
+        labels=data.target if data.classes else None,  # as in the file: `positive` moves no row
+        sealed=data.sealed,
+        keys=side_keys(config, data, keys) if config.stable and times is None else None,
+    )
+    if sample or data.trainable is not None:
+        trainable = np.ones(n_rows, bool) if data.trainable is None else data.trainable
+        split = thinned(whole, trainable, sample, config.seed, keys if config.stable else None)
+        _check_trainable(split)
+    undated = 0 if times is None else int(pd.isna(times).sum())
+    return SplitPlan(
+        config=config,
+        split=split,
+        times=times,
+        groups=groups,
+        features=_features(config, data),
+        description=_describe(config, split, times, groups, bool(data.classes)),
+        unsampled=whole.kept.train,
+        keys=keys,
+        reason=choice.reason,
+        undated=undated,
+        warnings=list(_warnings(config, data, split, times)),
     )
 
 
@@ -65,12 +87,7 @@ def times_and_groups(
     config: SplitConfig, data: Dataset
 ) -> tuple[NDArray[Any] | None, Indices | None]:
     """Each row's time and group under a resolved `config`, where it has such."""
-    times = groups = None
-    if column := config.time_column:
-        times = _complete(data, column, "split.column", "a time").to_numpy()
-    if column := config.group:
-        groups = pd.factorize(_complete(data, column, "split.group", "a group"))[0]
-    return times, groups
+    return split_times(config, data), split_groups(config, data)
 
 
 def inner_folds(
@@ -82,35 +99,110 @@ def inner_folds(
     labels: NDArray[Any] | None,
     seed: int,
 ) -> list[Fold]:
-    """Folds within some training rows, which follow time and groups. Raises UserError if too few."""
-    config = SplitConfig(type="random" if times is None else "time", folds=count, seed=seed)
-    return make_split(config, n_rows, times=times, groups=groups, labels=labels).folds
+    """Up to `count` folds within some training rows, which follow time and groups.
+
+    By time they run forward, and the last ends at the latest row. Every fold trains on two rows
+    or more, and on two classes. Where time allows no such fold, they are drawn at random.
+    Raises UserError if that gives none either.
+    """
+    attempts = [(times, folds) for folds in range(count, 0, -1)] if times is not None else []
+    attempts += [(None, folds) for folds in range(max(2, count), 1, -1)]
+    for clock, folds in attempts:
+        config = SplitConfig(
+            type="random" if clock is None else "time",
+            folds=folds if folds > 1 else None,
+            validation=None if folds > 1 else 0.25,
+            seed=seed,
+        )
+        with suppress(UserError):
+            split = make_split(config, n_rows, times=clock, groups=groups, labels=labels)
+            if usable := [fold for fold in split.folds if _can_train(fold.train, labels)]:
+                return usable
+    in_groups = "" if groups is None else f" in {len(np.unique(groups)):,} groups"
+    raise UserError(
+        f"{n_rows:,} training rows{in_groups} are too few to hold some out for tuning. Add rows."
+    )
 
 
-def _describe(config: SplitConfig, split: Split, times: NDArray[Any] | None, classes: bool) -> str:
-    words = ["random" if config.type == "random" else "none"]
+def _can_train(rows: Indices, labels: NDArray[Any] | None) -> bool:
+    return len(rows) > 1 and (labels is None or bool((labels[rows] != labels[rows[0]]).any()))
+
+
+def _check_trainable(split: Split) -> None:
+    if not all(len(fold.train) for fold in (split.kept, *split.folds)):
+        where = " in the first fold" if len(split.kept.train) else ""
+        raise UserError(
+            f"dataset.train_where leaves no training rows{where}. Loosen it, or let validation "
+            "start later."
+        )
+
+
+def _features(config: SplitConfig, data: Dataset) -> list[str]:
+    """A model would learn the groups by heart, and no held-out row belongs to any of them."""
+    grouping = find_columns(data, [config.group], "split.group") if config.group else []
+    features = [name for name in data.features if name not in grouping]
+    if not features:
+        raise UserError(
+            f"split.group: {quote(config.group)} is no feature, and no other column is left to "
+            "learn from. Check dataset.drop, or set split.type: random without a group."
+        )
+    return features
+
+
+def _describe(
+    config: SplitConfig,
+    split: Split,
+    times: NDArray[Any] | None,
+    groups: Indices | None,
+    classes: bool,
+) -> str:
+    words: list[str] = [config.type]
     if config.type == "time" and times is not None:
         first = written_time(times[split.validation].min())
         start = config.validation if isinstance(config.validation, str) else first
-        words = [
-            f"by time ({config.column}) from {start}",
-            *[f"gap {config.gap}"] * bool(config.gap),
-        ]
-    elif config.group:
+        words = [f"by time ({config.time_name}) from {start}"]
+        words += [f"gap {config.gap}"] if config.gap else []
+    if config.group:
         words.append(f"grouped by {config.group}")
-    elif config.type == "random" and classes:
+    elif groups is not None and isinstance(config.together, list):
+        words.append(f"grouped by equal {', '.join(config.together)}")
+    elif groups is not None:
+        words.append("copies on one side")
+    elif config.type == "random" and classes and not config.stable:
         words.append("stratified")
-    if config.folds and config.type != "none":
-        words.append(f"{config.folds} {'rolling ' * (config.type == 'time')}folds")
+    if config.folds and split.folds:
+        words.append(f"{len(split.folds)} {'rolling folds' if config.type == 'time' else 'folds'}")
     return ", ".join(words)
 
 
-def _complete(data: Dataset, column: str, key: str, what: str) -> pd.Series:
-    values = data.columns[column]
-    gaps = np.flatnonzero(values.isna())
-    if len(gaps):
-        raise UserError(
-            f"{data.place(int(gaps[0]))}, column {quote(column)}: empty, as in {len(gaps):,} rows "
-            f"in all, but {key} needs {what} for every row. Fill them in or remove those rows."
+def _warnings(
+    config: SplitConfig, data: Dataset, split: Split, times: NDArray[Any] | None
+) -> Iterator[str]:
+    for key in config.unused_keys():
+        yield f"{key} has no effect on this split."
+    if times is not None:
+        yield from counts_like_years(config, times)
+        if len(undated := np.flatnonzero(pd.isna(times))):
+            count = "1 row is" if len(undated) == 1 else f"{len(undated):,} rows are"
+            yield (
+                f"{count} set aside for having no {config.time_name}; the first is "
+                f"{data.place(int(undated[0]))}."
+            )
+    if config.stable and (fixed := fixed_test(config, split, times)) != config.test:
+        yield (
+            f"split.test: {config.test} seals other rows once the table has grown, and today's "
+            f"are then learnt from. To keep them sealed, set split.test: {fixed!r}."
         )
-    return values
+
+
+def fixed_test(
+    config: SplitConfig, split: Split, times: NDArray[Any] | None
+) -> int | float | str | None:
+    """`split.test` in a form that keeps these rows sealed whatever rows are added."""
+    if config.test is None or isinstance(config.test, str):
+        return config.test
+    if times is not None:
+        return written_time(times[split.test].min())
+    if isinstance(config.test, int):
+        return float(f"{len(split.test) / (len(split.test) + len(split.refit)):.2g}")
+    return config.test

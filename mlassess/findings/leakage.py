@@ -1,0 +1,188 @@
+"""`leakage`: columns that give the target away, alone or as a sum or product."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.advice import finding
+from mlassess.errors import listing, quote
+from mlassess.record import Finding
+from mlassess.splits.dividing import Indices
+
+Floats = NDArray[np.float64]
+
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 30
+_ALONE_FROM = 0.95  # of the target's variation, explained by one column
+_TOGETHER_FROM = 0.999  # by several; honest formulas, such as a diamond's price, reach 0.98
+_MOST_FORMULA_ROWS, _MOST_TERMS = 2_000, 40
+_MISFITS = 0.05  # of the rows, which may break a formula without hiding it
+
+
+def leakage(
+    table: pd.DataFrame,
+    target: NDArray[Any],
+    rows: Indices,
+    times: NDArray[Any] | None,
+    groups: Indices | None,
+) -> Iterator[Finding]:
+    """Looks at some of `rows`. `target`, `times` and `groups` have an entry for each of `table`."""
+    size = min(_MOST_ROWS, max(500, _MOST_CELLS // max(1, table.shape[1])))
+    rows = np.random.default_rng(0).permutation(rows)[:size]
+    rows = rows[~table.iloc[rows].duplicated().to_numpy()]  # copies are neighbours in every column
+    table, truth = table.iloc[rows], target[rows]
+    formula = _formula(table, truth) if truth.dtype.kind == "f" else None
+    if formula:
+        yield formula
+        table = table.drop(columns=formula["columns"])
+    units = rows if groups is None else groups[rows]
+    yield from _single_columns(table, truth, units, None if times is None else times[rows])
+
+
+def _single_columns(
+    table: pd.DataFrame, truth: NDArray[Any], units: Indices, times: NDArray[Any] | None
+) -> Iterator[Finding]:
+    """A column leaks if rows that are neighbours in it have nearly the same target."""
+    if truth.dtype.kind == "f":
+        # Ranks, so that a few huge values can neither hide a leak nor pose as one.
+        truth = pd.Series(truth).rank().to_numpy()
+    for name, column in table.items():
+        values = _sortable(column)
+        order = np.argsort(values, kind="stable")
+        apart = np.diff(units[order]) != 0  # a group's own rows are alike in every column
+        explained = _explained(truth[order[:-1][apart]], truth[order[1:][apart]])
+        if explained >= _ALONE_FROM and (times is None or not _is_clock(values, times)):
+            message = f"{quote(name)} alone explains {explained:.1%} of the target's variation."
+            yield finding("leakage", message, [name], explained=explained)
+
+
+def _sortable(column: pd.Series) -> NDArray[Any]:
+    """One number for each row, equal where the values are; gaps sort to one end."""
+    if column.dtype.kind == "M":
+        # A smooth series is close to its neighbours in time, so only a date's gaps count.
+        return np.asarray(column.isna())
+    if column.dtype.kind in "fiub":
+        return np.nan_to_num(column.to_numpy(), nan=-np.inf)
+    return np.asarray(column.astype("category").cat.codes)
+
+
+def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """How much more alike the targets of these pairs are than those of any two of their rows.
+
+    Half the squared step between neighbours estimates the variance that a column leaves
+    unexplained, for any shape of relation and with no model to fit.
+    """
+    both = np.concatenate([first, second])
+    if len(first) < _FEWEST_ROWS or not np.ptp(both):
+        return 0.0
+    if both.dtype.kind == "f":
+        return float(1 - np.mean((first - second) ** 2) / (2 * both.var()))
+    shares = np.bincount(both) / len(both)
+    return float(1 - np.mean(first != second) / (1 - shares @ shares))
+
+
+def _is_clock(values: NDArray[Any], times: NDArray[Any]) -> bool:
+    """Whether `values` only count time, like a row number."""
+    in_order = times[np.lexsort((times, values))]
+    return bool(in_order[0] < in_order[-1] and (in_order[1:] >= in_order[:-1]).all())
+
+
+def _formula(table: pd.DataFrame, truth: Floats) -> Finding | None:
+    """Several columns of which the target is a weighted sum or, on their logs, a product."""
+    numbers = table.iloc[:_MOST_FORMULA_ROWS].select_dtypes("number")
+    values, truth = numbers.to_numpy(np.float64), truth[:_MOST_FORMULA_ROWS]
+    names = np.array(numbers.columns, object)
+    # A discount d enters a product as 1 - d, and a tax as 1 + d.
+    is_rate = ~((values < 0) | (values >= 1)).any(axis=0)
+    factors = np.hstack([values, 1 - values[:, is_rate], 1 + values[:, is_rate]])
+    forms = {
+        "sum": (names, values, truth),
+        "product": (np.append(names, [names[is_rate]] * 2), _log(factors), _log(truth)),
+    }
+    for form, (terms, matrix, wanted) in forms.items():
+        known = ~np.isnan(wanted)
+        chosen, explained = _exact_terms(matrix[known], wanted[known])
+        columns = [name for name in names if name in terms[chosen]]
+        if len(columns) > 1:
+            message = (
+                f"The target follows from {listing(columns)}: as a {form} they explain "
+                f"{explained:.2%} of its variation."
+            )
+            advice = "Add those that are not known when you predict to dataset.drop."
+            evidence = {"explained": explained, "form": form}
+            return finding("leakage", message, columns, advice=advice, **evidence)
+    return None
+
+
+def _log(values: Floats) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _exact_terms(matrix: Floats, truth: Floats) -> tuple[list[int], float]:
+    """The fewest columns of `matrix` (rows, terms) that give `truth`, and how well; or none."""
+    if len(truth) < _FEWEST_ROWS or not matrix.shape[1]:
+        return [], 0.0
+    half = len(truth) // 2
+    chosen = _forward_selection(np.nan_to_num(matrix[:half]), truth[:half])
+    explained = _held_out_fit(matrix[:, chosen], truth)
+    if explained < _TOGETHER_FROM:
+        return [], 0.0
+    for term in list(chosen):
+        rest = [other for other in chosen if other != term]
+        without = _held_out_fit(matrix[:, rest], truth)
+        # A small part of a total is needed too, if the fit is far less exact without it.
+        if 1 - without <= min(1 - _TOGETHER_FROM, max(3 * (1 - explained), 1e-12)):
+            chosen, explained = rest, without
+    return chosen, explained
+
+
+def _forward_selection(matrix: Floats, truth: Floats) -> list[int]:
+    """Columns, each the one that explains most of what the earlier ones leave, while any does."""
+    matrix, left = _standardised(matrix), _standardised(truth)
+    chosen: list[int] = []
+    while len(chosen) < min(_MOST_TERMS, len(truth) // 3) and left @ left > 1e-18:
+        lengths = (matrix**2).sum(axis=0)
+        gains = (left @ matrix) ** 2 / np.where(lengths > 1e-12, lengths, np.inf)
+        best = int(gains.argmax())
+        if gains[best] < 0.01 * (left @ left):
+            break
+        chosen.append(best)
+        direction = matrix[:, best] / np.sqrt(lengths[best])
+        left = left - direction * (direction @ left)
+        matrix = matrix - np.outer(direction, direction @ matrix)
+    return chosen
+
+
+def _standardised(values: Floats) -> Floats:
+    """Each column with mean 0 and a largest size of 1, so that units do not count."""
+    centred = values - values.mean(axis=0)
+    size = np.abs(centred).max(axis=0)
+    return np.asarray(centred / np.where(size > 0, size, 1))
+
+
+def _held_out_fit(matrix: Floats, truth: Floats) -> float:
+    """R² of least squares from the first half of the rows on the second, less a few misfits.
+
+    Rows with a gap are left out, unless the column is mostly gaps: those count as 0.
+    """
+    gaps = np.isnan(matrix)
+    complete = ~gaps[:, gaps.mean(axis=0) < 0.3].any(axis=1)
+    if complete.sum() < _FEWEST_ROWS:
+        return 0.0
+    design = _standardised(np.nan_to_num(matrix[complete]))
+    design, truth = np.column_stack([design, np.ones(len(design))]), _standardised(truth[complete])
+    half = len(truth) // 2
+    fitting = np.arange(half)
+    for _ in range(3):
+        weights = np.linalg.lstsq(design[fitting], truth[fitting], rcond=None)[0]
+        errors = np.abs(truth - design @ weights)
+        fitting = _best_fitted(errors[:half])
+    scored = half + _best_fitted(errors[half:])
+    variance = truth[scored].var()
+    return float(1 - np.mean(errors[scored] ** 2) / variance) if variance > 1e-20 else 0.0
+
+
+def _best_fitted(errors: Floats) -> Indices:
+    return np.argsort(errors)[: len(errors) - int(_MISFITS * len(errors))]

@@ -1,0 +1,166 @@
+"""Finding the time at which each row arose."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+LEAST_DATED = 0.9  # of the rows
+_FEWEST_TIMES = 5
+_MOST_ROWS = 20_000
+_OPEN_ENDED = np.datetime64("2200")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_UNITS = {
+    "year": r"year|yr|yyyy",
+    "month": r"month|mnth|mon|mo|mm",
+    "quarter": r"quarter|qtr",
+    "week": r"week( number| of year)?|wk",
+    "day": r"day( ?of ?month)?|dom|dd",
+}
+_PART_SETS = (("month", "day"), ("week",), ("month",), ("quarter",))
+_OF_THE_SUBJECT = re.compile(
+    r"birth|expir|\b(born|dob|bday|join\w*|sign(ed)? ?up|regist(ered|ration)|enrol\w*|hired?|"
+    r"since|until|ends?|ended|due|deadline|renew\w*|maturity|terminat\w*|cancel\w*|death|died|"
+    r"founded|built|manufactured?|install\w*|first|last|earliest|valid (to|from))\b|"
+    r"\b(account|contract|customer|member|membership|subscription|user|employment) "
+    r"(start|creat|open)"
+)
+
+
+def words(name: str) -> str:
+    """A column's name as lower-case words with spaces between: `saleDate` is `sale date`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:
+    """(rows,) of dates or numbers, from one column or from parts; NaT or NaN where there is none.
+
+    Parts run year, month, day, hour, minute, second. The second may be a quarter or a week, if
+    its name says so. Parts that make no real date give NaT.
+    """
+    if len(names) == 1:
+        column = columns[names[0]]
+        return column.to_numpy() if column.dtype.kind == "M" else _part_numbers(column)
+    year, second, *rest = (_part_numbers(columns[name]) for name in names)
+    if _stem(names[1], "week") is not None:
+        new_year = _dates(year, np.ones(len(year)))
+        return new_year + pd.to_timedelta(7 * (second - 1), "D").to_numpy("timedelta64[us]")
+    month = 3 * second - 2 if _stem(names[1], "quarter") is not None else second
+    return _dates(year, month, *rest)
+
+
+def _part_numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Numbers, also where they were read as categories or are the names of months."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(pd.to_numeric(column), np.float64)
+    levels = column.cat.categories.astype(str).to_series()
+    months = levels.str[:3].str.lower().map({name: n for n, name in enumerate(_MONTHS, 1)})
+    numbers = pd.to_numeric(levels.str.lstrip("QqWw"), errors="coerce").fillna(months)
+    return np.append(numbers.to_numpy(np.float64), np.nan)[column.cat.codes.to_numpy()]
+
+
+def _dates(*parts: NDArray[np.float64]) -> NDArray[np.datetime64]:
+    lowest, highest = (0, 1, 1, 0, 0, 0), (9999, 12, 31, 24, 59, 60)
+    real = np.ones(len(parts[0]), bool)
+    for part, low, high in zip(parts, lowest, highest, strict=False):
+        real &= (part >= low) & (part <= high) & (part == np.floor(part))
+    given = [np.where(real, part, 1).astype(np.int64) for part in parts]
+    year, month, day, hour, minute, second = *given, *lowest[len(parts) :]
+    months = np.asarray(12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    real &= days.astype("datetime64[M]") == months  # 30 February has run into March
+    dates = (days.astype("datetime64[s]") + 3600 * hour + 60 * minute + second).astype("M8[us]")
+    return np.where(real, dates, np.datetime64("NaT", "us"))
+
+
+def _stem(name: str, unit: str) -> str | None:
+    """What is left of a name without its unit of time: `sold` of `YrSold`. None if it has none."""
+    stem, found = re.subn(rf"\b({_UNITS[unit]})\b", "", words(name), count=1)
+    return " ".join(stem.split()) if found else None
+
+
+def is_named_like_a_part(name: str) -> bool:
+    """Whether the name ends in a unit of the calendar or the clock."""
+    return bool(
+        re.search(rf"\b({'|'.join(_UNITS.values())}|season|weekday|hour|time)$", words(name))
+    )
+
+
+def find_time(columns: pd.DataFrame) -> list[str]:
+    """The column, or the parts, that say when each row arose; none if nothing does.
+
+    Of several, it is the one that the file is sorted by, or else the first among those of short
+    span: the dates of a row's subject reach further back than the row's own.
+    """
+    head = columns.iloc[:: 1 + len(columns) // _MOST_ROWS]
+    dates = [[name] for name, kind in head.dtypes.items() if kind.kind == "M"]
+    spans = []
+    for names in [*dates, *_part_sets(head)]:
+        times = row_times(head, names)
+        if any(_OF_THE_SUBJECT.search(words(name)) for name in names) or not _can_order(times):
+            continue
+        times = times[~np.isnat(times)]
+        if _is_sorted(times):
+            return names
+        lower, upper = np.quantile(times.view(np.int64), [0.25, 0.75])
+        spans.append((names, upper - lower))
+    shortest = min((span for _, span in spans), default=0)
+    return next((names for names, span in spans if span <= 2 * shortest), [])
+
+
+def find_year(columns: pd.DataFrame) -> list[str]:
+    """A column called year that the file follows, as a whole or one subject after another.
+
+    A year alone as often describes the subject, such as a car, so the file's order must agree.
+    """
+    for name in columns:
+        if _stem(name, "year") == "" and columns[name].dtype.kind != "M":
+            years = _part_numbers(columns[name])
+            steps = np.sign(np.diff(years[~np.isnan(years)]))
+            one_way = abs(steps.sum()) >= 0.5 * np.count_nonzero(steps)
+            if one_way and _are_years(years) and _can_order(years):
+                return [name]
+    return []
+
+
+def _part_sets(columns: pd.DataFrame) -> Iterator[list[str]]:
+    """Each year column with the smaller parts that are named like it."""
+    for year in columns:
+        stem = _stem(year, "year")
+        if stem is None or not _are_years(_part_numbers(columns[year])):
+            continue
+        parts = {unit: name for unit in _UNITS for name in columns if _stem(name, unit) == stem}
+        if "day" in parts and not (_part_numbers(columns[parts["day"]]) > 7).any():
+            del parts["day"]  # a day of the week
+        for units in _PART_SETS:
+            if not parts.keys() >= set(units):
+                continue
+            names = [year, *(parts[unit] for unit in units)]
+            times = row_times(columns, names)
+            # The year and month of something, with no day, are more often its attributes.
+            if "day" in units or not stem or _is_sorted(times[~np.isnat(times)]):
+                yield names
+                break
+
+
+def _are_years(numbers: NDArray[np.float64]) -> bool:
+    return bool(np.mean((numbers >= 1500) & (numbers < 2200) & (numbers % 1 == 0)) >= LEAST_DATED)
+
+
+def _is_sorted(times: NDArray[Any]) -> bool:
+    return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
+
+
+def _can_order(times: NDArray[Any]) -> bool:
+    """Whether nearly all rows have a time, and those are neither few nor placeholders."""
+    known = times[~pd.isna(times)]
+    if len(known) < LEAST_DATED * len(times):
+        return False
+    if times.dtype.kind == "M" and np.mean(known >= _OPEN_ENDED) > 0.01:
+        return False
+    counts = np.unique(known, return_counts=True)[1]
+    return bool(len(counts) >= _FEWEST_TIMES and counts.max() <= len(known) / 2)

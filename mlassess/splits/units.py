@@ -1,0 +1,97 @@
+"""Each row's time and group, as a resolved `split` section names them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.config.split import SplitConfig
+from mlassess.datasets.dataset import Dataset
+from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.reading.header import fold
+from mlassess.splits.dividing import Indices
+from mlassess.splits.keys import Hashes, content_hashes, file_columns
+from mlassess.splits.times import LEAST_DATED, row_times
+
+_FEWEST_COPIES = 0.01  # of the rows; fewer do not make the rows dependent to speak of
+
+
+def find_columns(data: Dataset, names: list[str], key: str) -> list[str]:
+    """The names as the data set spells them."""
+    by_fold = {fold(name): name for name in data.columns}
+    for name in names:
+        if fold(name) not in by_fold:
+            raise UserError(
+                f"{key}: {quote(name)} is no column of {data.source}, or is its target or id. "
+                + suggest(name, data.columns)
+            )
+    return [name if name in data.columns else by_fold[fold(name)] for name in names]
+
+
+def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
+    """(rows,) of dates or numbers, with gaps at the few undated rows."""
+    if not config.time_columns:
+        return None
+    names = find_columns(data, config.time_columns, "split.column")
+    times = row_times(data.columns, names)
+    undated = np.flatnonzero(pd.isna(times))
+    if len(undated) > (1 - LEAST_DATED) * len(times):
+        order = " Parts run from the year down." if len(names) > 1 else ""
+        raise UserError(
+            f"{data.place(int(undated[0]))}, column {listing(names)}: no time, as in "
+            f"{len(undated):,} of {len(times):,} rows. split.column sets aside a tenth at most."
+            f"{order} Fill them in, remove those rows, or use split.type: random."
+        )
+    return times
+
+
+def group_columns(config: SplitConfig, data: Dataset) -> pd.DataFrame | None:
+    """The columns in which the rows of one group are equal."""
+    if config.group:
+        return data.columns[find_columns(data, [config.group], "split.group")]
+    if config.together == "copies":
+        return file_columns(data)
+    if isinstance(config.together, list):
+        return data.columns[find_columns(data, config.together, "split.together")]
+    return None
+
+
+def split_groups(config: SplitConfig, data: Dataset) -> Indices | None:
+    """(rows,) codes, or None if the split has no groups to speak of."""
+    columns = group_columns(config, data)
+    if columns is None:
+        return None
+    groups = group_codes(columns)
+    # Stable keys hold copies together by themselves, and so does their one time.
+    held_anyway = config.together == "copies" and not config.group
+    held_anyway &= config.stable or bool(config.time_columns)
+    if held_anyway and np.mean(np.bincount(groups)[groups] > 1) < _FEWEST_COPIES:
+        return None
+    return groups
+
+
+def group_codes(columns: pd.DataFrame) -> Indices:
+    """(rows,) codes in order of first appearance. A row with only gaps is a group of its own."""
+    values = columns.iloc[:, 0] if columns.shape[1] == 1 else content_hashes(columns)
+    codes = pd.factorize(values)[0]
+    alone = np.flatnonzero(_only_gaps(columns))
+    codes[alone] = -1 - alone
+    return np.asarray(pd.factorize(codes)[0])
+
+
+def side_keys(config: SplitConfig, data: Dataset, keys: Hashes) -> Hashes:
+    """(rows,): what decides a row's side in a stable split, given the rows' own `keys`."""
+    columns = group_columns(config, data)
+    if columns is None:
+        return keys
+    return np.where(_only_gaps(columns), keys, content_hashes(columns))
+
+
+def _only_gaps(columns: pd.DataFrame) -> NDArray[np.bool_]:
+    empty = np.ones(len(columns), bool)
+    for _, column in columns.items():
+        empty &= column.isna().to_numpy()
+        if not empty.any():
+            break
+    return empty
