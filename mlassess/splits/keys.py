@@ -30,13 +30,18 @@ def row_keys(data: Dataset) -> Hashes:
     exact copies are numbered.
     """
     if data.ids is not None:
-        return mix(_text_hashes(pa.array(data.ids.array)))
+        return id_keys(data.ids)
     hashes = content_hashes(file_columns(data), target_values(data))
     repeated = np.flatnonzero(pd.Series(hashes).duplicated())
     copies = pd.Series(hashes[repeated])
     copy_number = copies.groupby(copies, sort=False).cumcount().to_numpy(np.uint64) + np.uint64(1)
     hashes[repeated] = mix(hashes[repeated] + copy_number * _GOLDEN)
     return hashes
+
+
+def id_keys(ids: pd.Series) -> Hashes:
+    """(rows,), for ids as they are written."""
+    return mix(_text_hashes(pa.array(ids.array)))
 
 
 def file_columns(data: Dataset) -> pd.DataFrame:
