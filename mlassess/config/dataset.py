@@ -21,7 +21,13 @@ class Reading(Section):
     date_format: Text | dict[Text, Text] | None = Field(
         None, description="A strptime format such as %d/%m/%Y, or one for each column."
     )
-    na_values: list[Text] = Field([], description="More values that mean missing.")
+    na_values: Annotated[
+        list[Text] | dict[Text, list[Text]],
+        expecting("a list of values, or a list for each column, such as {YearMade: [1000]}"),
+    ] = Field([], description="More values that mean missing, in all columns or by column.")
+    ignore_units: list[Text] = Field(
+        [], description="Columns of new rows whose units are not checked against training's."
+    )
     sheet: Text | None = Field(None, description="The workbook's sheet, by name or number.")
     header_row: Count | None = Field(None, description="The row of column names, counted from 1.")
     skip_rows: list[Count] = Field([], description="Rows that are not data, such as a units row.")
@@ -37,10 +43,24 @@ class DatasetConfig(Reading):
     positive: Text | None = Field(None, description="Predict this class against the rest.")
     log_target: bool = Field(False, description="Fit on log1p; report in the original units.")
     id: Text | None = Field(None, description="Names rows in predictions; never a feature.")
+    weight: Text | None = Field(None, description="Weighs the rows; never a feature.")
     drop: list[Text] = Field([], description="Columns that are not features.")
     dates: list[Text] = Field([], description="Columns to expand into date parts.")
     categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")
+    numeric: list[Text] = Field(
+        [], description="Columns of numbers, even if they look like dates, codes or gaps."
+    )
+    text: list[Text] = Field([], description="Columns of free text.")
     ordered: dict[Text, list[Text]] = Field({}, description="Each column's levels, lowest first.")
+    derive: dict[Text, Text] = Field({}, description="New columns, each with its expression.")
+    train_where: Text | None = Field(None, description="A condition that training rows must meet.")
     sample: Annotated[Count, expecting("a number of rows")] | None = Field(
         None, description="Train on this many rows at most."
     )
+
+    def for_file(self, path: str | None, reading: Reading) -> "DatasetConfig":
+        """The same roles for the columns of another table, which `reading` says how to read."""
+        roles = self.model_fields_set - Reading.model_fields.keys()
+        values = {key: getattr(self, key) for key in roles}
+        values |= {key: getattr(reading, key) for key in reading.model_fields_set}
+        return DatasetConfig(**values | {"type": "table", "path": path})

@@ -1,16 +1,18 @@
 """Files in, typed columns out. One reader serves train, predict, score and init."""
 
-from mlassess.datasets.dataset import Batch, Dataset, Image, Kind, Table
+from mlassess.datasets.dataset import Batch, Dataset
+from mlassess.datasets.layout import Image, Layout
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.reading.labels import case_warning, label_key, same_label
-from mlassess.reading.selection import column_names, read_columns
+from mlassess.reading.selection import Kind, Table, column_names, read_columns
 
 __all__ = [
     "Batch",
     "Dataset",
     "Image",
     "Kind",
+    "Layout",
     "Table",
     "case_warning",
     "column_names",

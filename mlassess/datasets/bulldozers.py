@@ -6,15 +6,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.dataset import Dataset, Places
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.table import Request, load_table
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reading.columns import id_text, unique_ids
 from mlassess.reading.files import File, zip_members
 from mlassess.reading.header import fold
-from mlassess.reading.sheet import Sheet, open_source
+from mlassess.reading.sheet import Places, Sheet, open_source
 
 _ARCHIVE = "bluebook-for-bulldozers.zip"
 _SAMPLE = "TrainAndValid_sample.csv"
@@ -33,7 +32,7 @@ def load_bulldozers(request: Request, place: Path, progress: Progress) -> Datase
         Sheet.read(open_source(file, config, request.wanted), config, progress) for file in files
     ]
     sheet = sheets[0] if len(sheets) == 1 else _join(*sheets)
-    request = replace(request, config=_with_known_types(request, sheet))
+    request = with_known_types(request, sheet)
     dataset = load_table(sheet, request, list(dict.fromkeys(file.path for file in files)))
     if place.is_dir() and files[0].path.name == _SAMPLE:
         note = (
@@ -97,7 +96,10 @@ def _join(train: Sheet, valid: Sheet, solution: Sheet) -> Sheet:
     return Sheet(train.source, parts, Places(numbers, files))
 
 
-def _with_known_types(request: Request, sheet: Sheet) -> DatasetConfig:
+def with_known_types(request: Request, sheet: Sheet) -> Request:
+    """The request with the columns of codes listed, but for those that the config speaks of."""
+    config = request.config
     named = set(map(fold, request.wanted))
     codes = [name for name in _CODES if sheet.source.names.every(name) and fold(name) not in named]
-    return request.config.model_copy(update={"categorical": [*request.config.categorical, *codes]})
+    listed = config.model_copy(update={"categorical": [*config.categorical, *codes]})
+    return replace(request, config=listed)

@@ -1,39 +1,17 @@
 """What reading gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.datasets.layout import Image, Layout
+from mlassess.reading.sheet import Places
+
 Task = Literal["regression", "classification"]
-Kind = Literal["number", "label", "id", "time", "category", "auto"]
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where each row is in its file, numbered as a spreadsheet would show it."""
-
-    numbers: NDArray[np.int64]
-    files: tuple[tuple[int, str], ...]  # each file's first position in `numbers`, and its name
-    noun: str = "row"
-
-    def __call__(self, position: int) -> str:
-        name = next(name for start, name in reversed(self.files) if start <= position)
-        return f"{name}, {self.noun} {self.numbers[position]}"
-
-    def take(self, rows: NDArray[np.int64]) -> "Places":
-        """The places of some rows, given in rising order."""
-        files = tuple((int(np.searchsorted(rows, start)), name) for start, name in self.files)
-        return Places(self.numbers[rows], files, self.noun)
-
-
-@dataclass(frozen=True)
-class Image:
-    height: int
-    width: int
-    full_scale: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +30,20 @@ class Dataset:
     source: str
     checksum: str
     warnings: list[str]
-    layout: dict[str, Any]  # plain JSON: what `read_new_rows` needs
+    layout: Layout
     places: Places
     weights: NDArray[np.float64] | None = None
     trainable: NDArray[np.bool_] | None = None  # the rows that dataset.train_where lets train
     derived: tuple[str, ...] = ()  # the columns that dataset.derive added
+    text: tuple[str, ...] = ()  # the features that are free text, each cell a category
+    # For dates with offsets from UTC, whose `columns` show the local clock: the times in UTC.
+    instants: dict[str, NDArray[np.datetime64]] = field(default_factory=dict)
+    # For dates written as numbers, such as 20240131 or Unix time: what a difference of 1 is.
+    number_steps: dict[str, timedelta] = field(default_factory=dict)
+
+    def moments(self, name: str) -> NDArray[Any]:
+        """(rows,): a column as it orders the rows in time, whatever zones it was written in."""
+        return self.instants[name] if name in self.instants else self.columns[name].to_numpy()
 
     def place(self, position: int) -> str:
         return self.places(position)
@@ -68,15 +55,3 @@ class Batch:
 
     columns: pd.DataFrame
     ids: "pd.Series | None"
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Chosen columns of a file."""
-
-    columns: pd.DataFrame
-    checksum: str
-    places: Places
-
-    def place(self, position: int) -> str:
-        return self.places(position)

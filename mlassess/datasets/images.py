@@ -1,7 +1,6 @@
 """Images as a table with one column for each pixel."""
 
 import hashlib
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess import limits
-from mlassess.datasets.dataset import Dataset, Image, Places
+from mlassess.datasets.dataset import Dataset
+from mlassess.datasets.layout import Image, Layout
 from mlassess.datasets.table import Request
 from mlassess.errors import UserError
 from mlassess.reading.header import Names, check_width
+from mlassess.reading.sheet import Places
 
-_KEYS_FOR_TABLES = ("id", "dates", "categorical", "ordered", "drop")
+_KEYS_FOR_TABLES = (
+    *("id", "weight", "drop", "derive", "train_where"),
+    *("dates", "categorical", "numeric", "ordered", "text"),
+)
 
 
 def load_digits(request: Request) -> Dataset:
@@ -66,6 +70,6 @@ def image_dataset(
         source=source,
         checksum=digest.hexdigest(),
         warnings=[],
-        layout={"image": asdict(image), "id": None},
+        layout=Layout(image=image),
         places=Places(rows + 1, ((0, config.type),), "image"),
     )

@@ -1,30 +1,54 @@
 """From a config's `dataset` section to its rows."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.bulldozers import load_bulldozers
+from mlassess.datasets.bulldozers import load_bulldozers, with_known_types
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.images import load_digits
+from mlassess.datasets.layout import Layout
 from mlassess.datasets.mnist import load_mnist
-from mlassess.datasets.table import Request, load_table
+from mlassess.datasets.roles import Request
+from mlassess.datasets.table import load_sheet, load_table
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.files import File
+from mlassess.reading.frame import frame_checksum, open_frame
 from mlassess.reading.sheet import Sheet, open_source
+
+FRAME_SOURCE = "DataFrame"
 
 
 def load_dataset(
     config: DatasetConfig,
     *,
     task: Task,
-    time_column: str | None = None,
-    group_column: str | None = None,
+    time_column: str | Sequence[str] | None = None,
+    group_column: str | Sequence[str] | None = None,
     progress: Progress = SILENT,
+    frame: pd.DataFrame | None = None,
+    layout: Layout | None = None,
 ) -> Dataset:
-    """Reads and types every row. `log_target`, `sample` and `positive` are for later stages."""
-    request = Request(config, task, time_column, group_column)
+    """Reads and types every row. `log_target`, `sample` and `positive` are for later stages.
+
+    With `frame`, the rows are that DataFrame's. With `layout`, they are labelled rows for a
+    trained model: its features and labels are read as in training, `classes` holds only those
+    that occur, ids may repeat or be absent, and `train_where` does not apply.
+    """
+    if layout is not None:
+        config = layout.inherited_by(config)
+        if layout.image and config.target is None:
+            config = config.model_copy(update={"target": "label"})
+    request = Request(config, task, time_column, group_column, layout)
+    if frame is not None:
+        sheet = Sheet.read(open_frame(frame, config), config, progress)
+        if config.type == "bulldozers":
+            request = with_known_types(request, sheet)
+        return load_sheet(sheet, request, FRAME_SOURCE, lambda: frame_checksum(frame))
     if config.type == "digits":
         return load_digits(request)
     usual = Path(os.environ.get("MLASSESS_DATA") or "data").absolute() / config.type
@@ -35,5 +59,6 @@ def load_dataset(
         return load_bulldozers(request, place, progress)
     if config.path is None:
         raise UserError("dataset.path is missing. Name the table's file.")
-    source = open_source(File.at(place), config, request.wanted)
+    usual_separator = layout.separator if layout else None
+    source = open_source(File.at(place), config, request.wanted, usual_separator or "")
     return load_table(Sheet.read(source, config, progress), request, [place])

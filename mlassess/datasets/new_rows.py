@@ -1,20 +1,24 @@
 """Rows to predict, read with the types that training learnt."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
 from mlassess.datasets.dataset import Batch
-from mlassess.errors import UserError, listing, suggest
-from mlassess.reading.columns import ColumnReader, id_text
+from mlassess.datasets.layout import Layout
+from mlassess.datasets.roles import find_required
+from mlassess.errors import UserError
+from mlassess.reading.columns import ColumnReader, Typed, id_text
 from mlassess.reading.dates import read_dates, zone_of
 from mlassess.reading.files import File
-from mlassess.reading.header import Names
-from mlassess.reading.labels import read_labels
+from mlassess.reading.frame import open_frame
+from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
+from mlassess.reading.labels import read_known
 from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_last_row
 from mlassess.reading.source import Block, Source
 from mlassess.reading.totals import check_totals_word
@@ -24,59 +28,37 @@ _FEWEST_TO_MISS = 5  # a real row may well have gaps in all of fewer columns
 
 
 def read_new_rows(
-    path: Path | str, layout: Mapping[str, Any], overrides: Reading
+    rows: Path | str | pd.DataFrame, layout: Layout, overrides: Reading
 ) -> Iterator[Batch]:
-    """Batches in file order. A refusal may come after some of them have been given."""
-    inherited = {"na_values": [*layout.get("na_values", []), *overrides.na_values]}
-    if "encoding" in layout and "encoding" not in overrides.model_fields_set:
-        inherited["encoding"] = layout["encoding"]
-    reading = overrides.model_copy(update=inherited)
-    features = _features(layout)
-    wanted = [feature["name"] for feature in features]
-    source = open_source(File.at(Path(path)), reading, wanted, layout.get("separator") or "")
-    indices = _find_all(source.names, wanted)
-    id_name = layout.get("id")
-    id_index = source.names.find(id_name) if id_name and source.names.every(id_name) else None
-    # Semicolons come with decimal commas, so a change of one casts doubt on the other.
-    same_locale = (source.separator == ";") == (layout.get("separator") == ";")
-    reader = _FeatureReader(source, reading, layout.get("decimal") if same_locale else None)
+    """Batches of a file or a DataFrame, in order. A refusal may come after some were given."""
+    layout = Layout.model_validate(layout)
+    reading = layout.inherited_by(overrides)
+    if isinstance(rows, pd.DataFrame):
+        source = open_frame(rows, reading)
+    else:
+        source = open_source(File.at(Path(rows)), reading, layout.required, layout.separator or "")
+    names = source.names
+    indices = dict(zip(layout.required, find_required(names, layout.required), strict=True))
+    id_index = names.find(layout.id) if layout.id and names.every(layout.id) else None
+    reader = TrainedReader(source, reading, layout)
     for sheet in _sheets(source, reading):
-        columns = (sheet.column(index, name) for index, name in zip(indices, wanted, strict=True))
-        if "image" in layout:
-            pixels = [reader.pixels(column, layout["image"]["full_scale"]) for column in columns]
-            frame = pd.DataFrame(np.column_stack(pixels), columns=wanted, copy=False)
-        else:
-            values = map(reader.feature, columns, features)
-            frame = pd.DataFrame(dict(zip(wanted, values, strict=True)), copy=False)
-        ids = None if id_index is None else id_text(sheet.column(id_index, id_name))
-        batch = Batch(frame, ids)
+        columns = {}
+        for name, index in indices.items():
+            columns[name] = reader.as_in_training(sheet.column(index, name)).values
+        for index, name in enumerate(layout.derive, len(names.all)):
+            cells = layout.formulas.compute(name, columns, len(sheet))
+            columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
+        ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
+        batch = Batch(_features(columns, layout), ids)
         _check_rows_are_data(sheet, batch)
         yield batch
 
 
-def _features(layout: Mapping[str, Any]) -> list[dict[str, Any]]:
-    if "image" in layout:
-        count = layout["image"]["height"] * layout["image"]["width"]
-        return [{"name": f"pixel{index}", "kind": "number"} for index in range(count)]
-    return list(layout["features"])
-
-
-def _find_all(names: Names, wanted: list[str]) -> list[int]:
-    missing = [name for name in wanted if not names.every(name)]
-    indices = [names.find(name) for name in wanted if names.every(name)]
-    if len(set(indices)) < len(indices):  # training told x from X, and this file has only one
-        missing += [name for name in wanted if name not in names.all and name not in missing]
-    if missing:
-        used = set(indices)
-        spare = [name for index, name in enumerate(names.all) if index not in used]
-        near = suggest(missing[0], spare)
-        raise UserError(
-            f"{names.file} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which "
-            "the model was trained on. "
-            + (near if near.startswith("Did") else "Add what is missing; cells may be empty.")
-            + names.hint()
-        )
-    return indices
+def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame:
+    if layout.image:
+        pixels = np.column_stack(list(columns.values()))
+        return pd.DataFrame(pixels, columns=layout.feature_names, copy=False)
+    return pd.DataFrame({name: columns[name] for name in layout.feature_names}, copy=False)
 
 
 def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
@@ -125,31 +107,38 @@ def _check_zone(column: Column, times: Any, learnt: str | None) -> None:
         )
 
 
-class _FeatureReader(ColumnReader):
-    def __init__(self, source: Source, reading: Reading, decimal: str | None) -> None:
-        super().__init__(source, reading, decimal)
-        self._source = source
+class TrainedReader(ColumnReader):
+    """Types the columns of one file of new rows as a layout says."""
+
+    def __init__(self, source: Source, reading: Reading, layout: Layout) -> None:
+        # Semicolons come with decimal commas, so a change of one casts doubt on the other.
+        same_locale = (source.separator == ";") == (layout.separator == ";")
+        super().__init__(source, reading, layout.decimal if same_locale else None, layout.na_values)
+        self._source, self._layout = source, layout
         self._settled: dict[int, str | None] = {}  # date formats, by earlier batches
 
-    def feature(self, column: Column, feature: Mapping[str, Any]) -> Any:
-        if feature["kind"] == "category":
-            return read_labels(column, self.numbers, feature.get("spellings", {})).categorical()
-        if feature["kind"] == "date":
-            times = self._dates(column, feature.get("format"))
-            _check_zone(column, times, feature.get("zone"))
-            return times
-        if feature.get("empty"):  # the model learnt nothing from it, not even its type
-            return np.full(len(column.cells), np.nan)
-        return self.numbers.read(column, "The column held numbers in training.")
+    def as_in_training(self, column: Column) -> Typed:
+        """`column` has its name in the layout."""
+        learnt = self._layout.kinds[column.name]
+        if self._layout.image:
+            return Typed(self._pixels(column, self._layout.image.full_scale), learnt)
+        if isinstance(learnt, NumberColumn):
+            return self.number_as(column, learnt)
+        if isinstance(learnt, CategoryColumn):
+            return Typed(read_known(column, self.numbers, learnt.known), learnt)
+        if isinstance(learnt, DateColumn):
+            return self._dates(column, learnt)
+        return self.text(column)
 
-    def _dates(self, column: Column, learnt: str | None) -> Any:
+    def _dates(self, column: Column, learnt: DateColumn) -> Typed:
         form = self.date_format(column) or self._settled.get(column.index)
         elsewhere = (block.columns[column.index] for block in self._source.blocks())
-        dates = read_dates(self.without_na(column), form, learnt, elsewhere)
+        dates = read_dates(self.numbers.na.blank(column), form, learnt.format, elsewhere)
         self._settled[column.index] = form or dates.format
-        return dates.times
+        _check_zone(column, dates.times, learnt.zone)
+        return Typed(dates.times, learnt)
 
-    def pixels(self, column: Column, full_scale: int) -> Any:
+    def _pixels(self, column: Column, full_scale: int) -> NDArray[np.uint8]:
         values = self.numbers.read(column)
         wrong = ~((values >= 0) & (values <= full_scale) & (values == np.round(values)))
         if wrong.any():

@@ -1,223 +1,287 @@
 """A table with a target: the user's own, or Blue Book."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.target import read_target
+from mlassess.datasets.dataset import Dataset
+from mlassess.datasets.derived import inputs_of
+from mlassess.datasets.layout import Layout
+from mlassess.datasets.new_rows import TrainedReader
+from mlassess.datasets.roles import TRAINED, Request, Roles
+from mlassess.datasets.target import Target, read_target, read_weights
 from mlassess.errors import UserError, quote
-from mlassess.reading.columns import ColumnReader, Typed, unique_ids
+from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
 from mlassess.reading.doubts import doubts
 from mlassess.reading.files import checksum
-from mlassess.reading.header import Names
 from mlassess.reading.sheet import Column, Sheet
 from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
 
+__all__ = ["FEWEST_TO_CALL_UNIQUE", "Request", "load_sheet", "load_table"]
+
 FEWEST_TO_CALL_UNIQUE = 20
+_NEARLY_ALL = 0.9
 _ROWS_WORTH_THREADS = 50_000
-
-
-@dataclass(frozen=True)
-class Request:
-    config: DatasetConfig
-    task: Task
-    time_column: str | None
-    group_column: str | None
-
-    def mentions(self) -> Iterator[tuple[str, str]]:
-        """Each column that the config names, with the key. Earlier spellings prevail."""
-        config = self.config
-        single = {
-            "split.column": self.time_column,
-            "split.group": self.group_column,
-            "dataset.target": config.target,
-            "dataset.id": config.id,
-        }
-        yield from ((name, key) for key, name in single.items() if name is not None)
-        for key in ("ordered", "categorical", "dates", "drop"):
-            yield from ((name, f"dataset.{key}") for name in getattr(config, key))
-
-    @property
-    def wanted(self) -> list[str]:
-        return [name for name, _ in self.mentions()]
-
-
-_CLASHES = (
-    *(("dataset.target", key) for key in ("dataset.id", "dataset.drop", "dataset.dates")),
-    *(("dataset.target", key) for key in ("split.column", "split.group")),
-    *(("dataset.dates", key) for key in ("dataset.categorical", "dataset.ordered")),
-    *(("split.column", key) for key in ("dataset.categorical", "dataset.ordered")),
-)
-
-
-class _Roles:
-    """What the config says of each column of the file."""
-
-    def __init__(self, request: Request, names: Names) -> None:
-        self.names = list(names.all)
-        self.keys: list[dict[str, str]] = [{} for _ in names.all]
-        for name, key in request.mentions():
-            found = names.every(name) if key == "dataset.drop" else []
-            for index in found or [names.find(name, key)]:
-                if not self.keys[index]:
-                    self.names[index] = name
-                self.keys[index][key] = name
-        for index, keys in enumerate(self.keys):
-            if "dataset.drop" not in keys and index not in names.unnamed:
-                names.find(names.all[index])  # refuses a repeated name
-            for first, second in _CLASHES if len(keys) > 1 else ():
-                if first in keys and second in keys:
-                    raise UserError(
-                        f"Column {quote(self.names[index])} is in both {first} and {second}. "
-                        "Take it out of one."
-                    )
-
-    def index(self, key: str) -> int | None:
-        return next((index for index, keys in enumerate(self.keys) if key in keys), None)
+_NEVER_FEATURES = {"dataset.drop", "dataset.id", "dataset.weight"}
+_SPLIT = {"split.column", "split.group"}
+_AS_CATEGORIES = {"dataset.categorical", "dataset.ordered"}
 
 
 def load_table(sheet: Sheet, request: Request, paths: Sequence[Path]) -> Dataset:
     """`paths` are the files that the sheet was read from."""
+    return load_sheet(sheet, request, str(paths[0]), lambda: checksum(*paths))
+
+
+def load_sheet(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]) -> Dataset:
+    """`source` says where the rows came from, and `digest` computes their checksum."""
     if pa.cpu_count() == 1:
-        return _load(sheet, request, str(paths[0]), lambda: checksum(*paths))
+        return _Loader(sheet, request).load(source, digest)
     with ThreadPoolExecutor(1) as pool:  # typing leaves a core idle much of the time
-        return _load(sheet, request, str(paths[0]), pool.submit(checksum, *paths).result)
+        pending = pool.submit(digest)
+        return _Loader(sheet, request).load(source, pending.result)
 
 
-def _load(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]) -> Dataset:
-    config, names = request.config, sheet.source.names
-    roles = _Roles(request, names)
-    target_index, id_index = roles.index("dataset.target"), roles.index("dataset.id")
-    if target_index is None:
-        raise UserError("dataset.target is missing. Name the column to predict.")
-    reader = ColumnReader(sheet.source, config)
-    check_totals_word(sheet, config.totals_row)
-    target_name = roles.names[target_index]
-    target = read_target(sheet.column(target_index, target_name), reader.numbers, request.task)
-    kept, places = target.known, sheet.places.take(target.known)
+class _Loader:
+    """Types the rows that have a target, and decides which columns are features."""
 
-    def column(index: int) -> Column:
-        whole = sheet.column(index, roles.names[index])
-        if len(kept) == len(sheet):
-            return whole
-        return Column(whole.name, whole.cells.take(kept), places, index)
+    def __init__(self, whole: Sheet, request: Request) -> None:
+        self.whole, self.request, self.config = whole, request, request.config
+        self.roles = Roles(request, whole.source.names)
+        self.trained = None
+        if request.layout:
+            self.trained = TrainedReader(whole.source, self.config, request.layout)
+        self.reader = self.trained or ColumnReader(whole.source, self.config)
+        self.id_index = self.roles.index("dataset.id")
+        check_totals_word(whole, self.config.totals_row)
+        self.target = self._read_target()
+        self.sheet = whole.take(self.target.known)
+        self.weights: NDArray[np.float64] | None = None  # set when their column is typed
 
-    def typed(index: int) -> Typed:
-        unseen = index in names.unnamed and not roles.keys[index]
-        result = _by_role(reader, column(index), roles.keys[index], config, unseen)
-        if index != id_index:
-            sheet.release([index])
-        return result
+    def load(self, source: str, digest: Callable[[], str]) -> Dataset:
+        names, target = self.roles.names, self.target
+        typed = self._type_columns()
+        warnings: list[str] = []
+        if self.request.layout:
+            features = self.request.layout.feature_names
+        else:
+            features = self._choose_features(typed, warnings)
+        by_name = self._by_name(typed)
+        columns = {name: column.values for name, column in by_name.items()}
+        self._check_totals([by_name[name] for name in features], columns)
+        ids = self._read_ids()
+        trainable = self._trainable(columns)
+        self.whole.release(range(len(self.whole.parts)))
+        pa.default_memory_pool().release_unused()
+        if self.id_index is not None and not self.roles.keys[self.id_index].keys() & _SPLIT:
+            columns.pop(names[self.id_index], None)
+        layout = self.request.layout or self._layout(by_name, features)
+        return Dataset(
+            columns=pd.DataFrame(columns, copy=False),
+            features=features,
+            target=target.values,
+            classes=target.classes,
+            ids=ids,
+            rows=target.known,
+            without_target=len(self.whole) - len(self.sheet),
+            sealed=None,
+            image=layout.image,
+            source=source,
+            checksum=digest(),
+            warnings=warnings,
+            layout=layout,
+            places=self.sheet.places,
+            weights=self.weights,
+            trainable=trainable,
+            derived=tuple(names[index] for index in self.roles.derived),
+            text=tuple(name for name in features if by_name[name].kind.kind == "text"),
+            instants={name: one.utc for name, one in by_name.items() if one.utc is not None},
+            number_steps={name: one.step for name, one in by_name.items() if one.step},
+        )
 
-    indices = [
-        index
-        for index, keys in enumerate(roles.keys)
-        if index not in (target_index, id_index) or keys.keys() & {"split.column", "split.group"}
-    ]
-    run = in_threads if len(sheet) >= _ROWS_WORTH_THREADS else map
-    columns: dict[str, Any] = {}
-    features: dict[str, Typed] = {}
-    warnings = list(target.warnings)
-    for index, result in zip(indices, run(typed, indices), strict=True):
-        name, keys = roles.names[index], roles.keys[index]
-        if index in names.unnamed and not keys:
-            if result.details.get("empty"):
-                continue
-            warnings.append(
-                f"Column {index + 1} has no name, so it is not a feature. Name it in the file to "
-                f"use it, or list {quote(name)} in dataset.drop."
+    def _read_target(self) -> Target:
+        index = self.roles.index("dataset.target")
+        if index is None:
+            raise UserError("dataset.target is missing. Name the column to predict.")
+        if index in self.roles.derived:
+            raise UserError(
+                f"dataset.target: {quote(self.roles.names[index])} is a derived column. Name a "
+                "column of the table; dataset.positive and dataset.log_target can reshape it."
             )
-        elif not keys.keys() & {"dataset.drop", "dataset.id"}:
-            if _unique_text(result) and not keys.keys() & {
-                "dataset.categorical",
-                "dataset.ordered",
-            }:
+        column = self.whole.column(index, self.roles.names[index])
+        return read_target(column, self.whole, self.reader, self.request, self.roles.keys[index])
+
+    def _column(self, index: int) -> Column:
+        return self.sheet.column(index, self.roles.names[index])
+
+    def _type_columns(self) -> dict[int, Typed]:
+        """By index, every column but the target and, unless something uses it, the id."""
+        roles = self.roles
+
+        def is_typed(index: int) -> bool:
+            keys = roles.keys[index].keys()
+            if index == self.id_index:
+                return index in roles.used or bool(keys & {"dataset.train_where", *_SPLIT})
+            return "dataset.target" not in keys
+
+        def type_and_release(index: int) -> Typed:
+            result = self._type(self._column(index))
+            if index != self.id_index:
+                self.sheet.release([index])
+            return result
+
+        indices = list(filter(is_typed, range(len(self.sheet.parts))))
+        run = in_threads if len(self.sheet) >= _ROWS_WORTH_THREADS else map
+        typed = dict(zip(indices, run(type_and_release, indices), strict=True))
+        for index in roles.derived:
+            name = roles.names[index]
+            earlier = {name: column.values for name, column in self._by_name(typed).items()}
+            cells = roles.formulas.compute(name, earlier, len(self.sheet))
+            column = Column(name, cells, self.sheet.places, index)
+            typed[index] = self._type(column)
+        return typed
+
+    def _by_name(self, typed: dict[int, Typed]) -> dict[str, Typed]:
+        """Without the empty columns that have no name. Of two with one name, the first counts."""
+        roles, named = self.roles, {}
+        for index, column in typed.items():
+            if index in roles.derived:
+                named[roles.names[index]] = column
+            elif index not in roles.unnamed or roles.keys[index] or not column.is_empty:
+                named.setdefault(roles.names[index], column)
+        return named
+
+    def _type(self, column: Column) -> Typed:
+        """As the config or the layout says, or else as the values show."""
+        keys, reader = self.roles.keys[column.index], self.reader
+        if "dataset.weight" in keys:
+            self.weights = read_weights(column, reader.numbers)
+            return reader.number(column)
+        if self.trained and TRAINED in keys:
+            return self.trained.as_in_training(column)
+        unnamed = column.index in self.roles.unnamed and not keys
+        unseen = self.trained or unnamed or keys.keys() & _NEVER_FEATURES
+        computed_with = column.index in self.roles.used or "dataset.train_where" in keys
+        try:
+            return self._type_by_role(column, keys)
+        except UserError:
+            if "split.column" in keys or (computed_with and not self.trained) or not unseen:
+                raise
+            return reader.category(column)
+
+    def _type_by_role(self, column: Column, keys: dict[str, str]) -> Typed:
+        reader, time = self.reader, self.request.time_column
+        if "dataset.ordered" in keys:
+            return reader.ordered(column, self.config.ordered[keys["dataset.ordered"]])
+        if "dataset.categorical" in keys:
+            return reader.category(column)
+        if "dataset.text" in keys:
+            return reader.text(column)
+        if "dataset.numeric" in keys:
+            return reader.number(column)
+        if "dataset.dates" in keys:
+            return reader.date(column)
+        if "split.column" in keys and (isinstance(time, str) or len(time or ()) == 1):
+            return reader.time(column)
+        if column.index in self.roles.derived and column.cells.is_text:
+            return reader.words(column)
+        return reader.infer(column)
+
+    def _choose_features(self, typed: dict[int, Typed], warnings: list[str]) -> list[str]:
+        """Adds to `warnings` what is left out unasked, and what may be misread."""
+        features = []
+        for index, column in typed.items():
+            name, keys = self.roles.names[index], self.roles.keys[index].keys()
+            if keys & _NEVER_FEATURES:
+                continue
+            if index in self.roles.unnamed and not keys:
+                if not column.is_empty:
+                    warnings.append(
+                        f"Column {index + 1} has no name, so it is not a feature. Name it in the "
+                        f"file to use it, or list {quote(name)} in dataset.drop."
+                    )
+            elif _names_rows(column) and not keys & _AS_CATEGORIES:
                 warnings.append(
-                    f"Column {quote(name)} holds another text in every row, so it is not a "
-                    "feature. Make it dataset.id, or list it in dataset.drop."
+                    f"Column {quote(name)} holds another text in nearly every row, so it is not a "
+                    "feature. Make it dataset.id, or list it in dataset.drop; to use it, list it "
+                    "in dataset.text, or dataset.numeric if it holds amounts."
                 )
             else:
-                features[name] = result
-                warnings += doubts(name, result, declared=bool(keys))
-        columns.setdefault(name, result.values)
+                features.append(name)
+                warnings += doubts(name, column, declared=bool(keys))
+        if not features:
+            raise UserError(
+                f"{self.sheet.source.names.file} has no column left to learn from. "
+                + (warnings[-1] if warnings else "Check dataset.drop and dataset.separator.")
+            )
+        return features
 
-    amounts = [(name, item.values) for name, item in features.items() if item.kind == "number"]
-    if request.task == "regression":
-        amounts.insert(0, (target_name, target.values[kept]))
-    check_totals_sum(sheet, places, amounts, config.totals_row)
-    if config.totals_row is not False:
+    def _check_totals(self, features: list[Typed], columns: dict[str, Any]) -> None:
+        setting, places = self.config.totals_row, self.sheet.places
+        if setting is False or (self.request.layout and self.request.layout.image):
+            return
+        amounts = [(one.kind.name, one.values) for one in features if one.kind.kind == "number"]
+        if self.request.task == "regression":
+            amounts.insert(0, (self.target.kind.name, self.target.values))
+        check_totals_sum(self.whole, places, amounts, setting)
         check_subtotals(places, columns.values(), amounts)
-    if not features:
-        raise UserError(
-            f"{names.file} has no column left to learn from. "
-            + (warnings[-1] if warnings else "Check dataset.drop and dataset.separator.")
+
+    def _read_ids(self) -> "pd.Series | None":
+        if self.id_index is None:
+            return None
+        if self.id_index in self.roles.derived:
+            raise UserError(
+                f"dataset.id: {quote(self.config.id)} is a derived column. Name a column of the "
+                "table."
+            )
+        column = self._column(self.id_index)
+        return id_text(column) if self.trained else unique_ids(column, "change dataset.id.")
+
+    def _trainable(self, columns: dict[str, Any]) -> NDArray[np.bool_] | None:
+        """(rows,): which meet dataset.train_where. It only thins, so it may look at the target."""
+        condition, target = self.roles.condition, self.target
+        if condition is None:
+            return None
+        truth = target.values
+        if target.classes:
+            truth = pd.Categorical.from_codes(target.values, target.classes)
+        inputs = inputs_of(condition, {**columns, target.kind.name: truth}, len(self.sheet))
+        holds = condition.holds(inputs)
+        if not holds.any():
+            raise UserError(
+                f"dataset.train_where: no row of {self.sheet.source.names.file} meets "
+                f"{quote(condition.text)}. Loosen the condition, or remove it."
+            )
+        return holds
+
+    def _layout(self, typed: dict[str, Typed], features: list[str]) -> Layout:
+        numbers, config = self.reader.numbers, self.config
+        marks = {numbers.given} if numbers.given else numbers.seen
+        chosen = set(features)
+        everything = Layout(
+            features=[typed[name].kind for name in features],
+            inputs=[column.kind for name, column in typed.items() if name not in chosen],
+            derive=config.derive,
+            target=self.target.kind,
+            id=config.id,
+            na_values=config.na_values,
+            encoding=config.encoding,
+            separator=self.sheet.source.separator,
+            decimal=None if len(marks) != 1 else "," if "," in marks else ".",
         )
-    ids = None if id_index is None else unique_ids(column(id_index), "change dataset.id.")
-    sheet.release(range(len(sheet.parts)))
-    pa.default_memory_pool().release_unused()
-    marks = {reader.numbers.given} if reader.numbers.given else reader.numbers.seen
-    layout = {
-        "features": [
-            {"name": n, "kind": item.kind, **item.details} for n, item in features.items()
-        ],
-        "id": None if id_index is None else config.id,
-        "na_values": list(config.na_values),
-        "encoding": config.encoding,
-        "separator": sheet.source.separator,
-        "decimal": next(iter(marks)) if len(marks) == 1 else None,
-    }
-    return Dataset(
-        columns=pd.DataFrame(columns, copy=False),
-        features=list(features),
-        target=target.values[kept],
-        classes=target.classes,
-        ids=ids,
-        rows=kept,
-        without_target=len(sheet) - len(kept),
-        sealed=None,
-        image=None,
-        source=source,
-        checksum=digest(),
-        warnings=warnings,
-        layout=layout,
-        places=places,
-    )
+        return everything.keeping(features)
 
 
-def _by_role(
-    reader: ColumnReader, column: Column, keys: dict[str, str], config: DatasetConfig, unseen: bool
-) -> Typed:
-    unseen = unseen or "dataset.drop" in keys or "dataset.id" in keys
-    if "split.column" in keys:
-        return reader.date(column) if "dataset.dates" in keys else reader.time(column)
-    if "dataset.categorical" in keys and "dataset.ordered" not in keys:
-        return reader.category(column)
-    try:
-        if "dataset.ordered" in keys:
-            return reader.ordered(column, config.ordered[keys["dataset.ordered"]])
-        result = reader.date(column) if "dataset.dates" in keys else reader.infer(column)
-    except UserError:
-        if not unseen:
-            raise
-        return reader.category(column)
-    # Long account numbers that differ in a last digit would become one float, and one group.
-    if "split.group" in keys and result.kind == "number" and (abs(result.values) >= 2**53).any():
-        return reader.category(column)
-    return result
-
-
-def _unique_text(column: Typed) -> bool:
-    if column.kind != "category":
+def _names_rows(column: Typed) -> bool:
+    """Whether it is text that differs in nearly every row, as ids and names do."""
+    if column.kind.kind != "category":
         return False
     levels, rows = len(column.values.categories), len(column.values)
     filled = int(np.count_nonzero(column.values.codes >= 0))
-    return levels == filled and levels >= max(FEWEST_TO_CALL_UNIQUE, rows / 2)
+    return levels >= max(_NEARLY_ALL * filled, FEWEST_TO_CALL_UNIQUE, rows / 2)

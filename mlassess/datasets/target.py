@@ -1,52 +1,160 @@
-"""The column to predict."""
+"""The column to predict, and the weight of each row."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlassess import limits
-from mlassess.datasets.dataset import Task
+from mlassess.datasets.roles import Request
 from mlassess.errors import UserError, listing, quote
-from mlassess.reading.labels import Labels, case_warning, read_labels
+from mlassess.reading.cells import Floats, among, matches
+from mlassess.reading.columns import ColumnReader, category_kind
+from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
+from mlassess.reading.labels import Labels, case_twins, read_labels
 from mlassess.reading.numbers import NumberReader
-from mlassess.reading.sheet import Column
+from mlassess.reading.sheet import Column, Sheet
+
+# Rows of nines as surveys write them, and the round negative numbers of instruments.
+_GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-9{3,}[78]|-[1-9]00+|-7{3,}|-8{3,}|-32768")
+_AS_CLASSES = "If the target holds classes, set task: classification."
 
 
 @dataclass(frozen=True)
 class Target:
-    values: NDArray[Any]  # (rows,): float64, or int32 codes into `classes`
     known: NDArray[np.int64]  # the rows that have a value
-    classes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    values: NDArray[Any]  # (known rows,): float64, or int32 codes into `classes`
+    classes: list[str]
+    kind: ColumnKind
 
 
-def read_target(column: Column, numbers: NumberReader, task: Task) -> Target:
-    where = f"{column.places.files[0][1]}, column {quote(column.name)}"
-    if task == "regression":
-        values = numbers.read(column, "If the target holds classes, set task: classification.")
-        if (huge := np.abs(values) > limits.LARGEST_TARGET).any():
-            raise column.refuse_row(
-                int(huge.argmax()),
-                f"is past the limit of {limits.LARGEST_TARGET:g} for a target. If it stands for a "
-                "gap, list it in dataset.na_values; otherwise use a larger unit.",
-            )
-        target = Target(values, np.flatnonzero(~np.isnan(values)))
+def read_target(
+    column: Column, sheet: Sheet, reader: ColumnReader, request: Request, keys: Collection[str]
+) -> Target:
+    """`keys` are those of the config that name the column."""
+    learnt = request.layout.target if request.layout else None
+    if request.task == "regression":
+        target = _read_amounts(column, reader, learnt)
+        if "dataset.numeric" not in keys:
+            _check_gap_code(column, target)
     else:
-        labels = read_labels(column, numbers, keep_na=True)
-        _check_classes(where, labels)
-        warnings = case_warning(column.name, labels.levels)
-        if "NA" in labels.levels:
-            warnings.append(
-                f"'NA' in column {quote(column.name)} is taken for a class. If it means missing, "
-                "list it in dataset.na_values."
-            )
-        codes = labels.codes.astype(np.int32)
-        target = Target(codes, np.flatnonzero(codes >= 0), labels.levels, warnings)
+        declared = "dataset.categorical" in keys or "dataset.ordered" in keys
+        if isinstance(learnt, CategoryColumn):
+            labels = read_labels(column, reader.numbers, learnt.known)
+        else:
+            labels = _read_classes(column, sheet, reader.numbers, declared)
+        if request.layout is None:
+            _check_classes(_where(column), labels)
+        known = np.flatnonzero(labels.codes >= 0)
+        codes = labels.codes[known].astype(np.int32)
+        target = Target(known, codes, labels.levels, category_kind(column.name, labels))
     if not len(target.known):
-        raise UserError(f"{where}: no row has a target. Check dataset.target.")
+        raise UserError(f"{_where(column)}: no row has a target. Check dataset.target.")
     return target
+
+
+def _where(column: Column) -> str:
+    return f"{column.places.files[0][1]}, column {quote(column.name)}"
+
+
+def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | None) -> Target:
+    if isinstance(learnt, NumberColumn):
+        typed = reader.number_as(column, learnt)
+    else:
+        typed = reader.number(column, _AS_CLASSES)
+    if (huge := np.abs(typed.values) > limits.LARGEST_TARGET).any():
+        raise column.refuse_row(
+            int(huge.argmax()),
+            f"is past the limit of {limits.LARGEST_TARGET:g} for a target. If it stands for a "
+            "gap, list it in dataset.na_values; otherwise use a larger unit.",
+        )
+    known = np.flatnonzero(~np.isnan(typed.values))
+    return Target(known, typed.values[known], [], typed.kind)
+
+
+def gap_code(values: Floats) -> str | None:
+    """A number such as -999 that stands for "missing" among (rows,) values, if there is one.
+
+    It is the least or the greatest, looks like such a code, and lies farther from all the others
+    than they lie from each other. A price capped at 999 does not.
+    """
+    values = values[~np.isnan(values)]
+    for extreme in (values.min(), values.max()) if len(values) else ():
+        code = f"{extreme:.15g}"
+        others = values[values != extreme]
+        if not _GAP_CODE.fullmatch(code) or len(np.unique(others)) < 3:
+            continue
+        distance, recurs = np.abs(others - extreme).min(), len(values) - len(others) > 1
+        # Below a column of positive amounts, a recurring -999 needs no distance to stand out.
+        if recurs and extreme < 0 <= others.min() and "99" in code:
+            return code
+        if distance > np.ptp(others) * (1 if extreme < 0 else 2 if recurs else 10):
+            return code
+    return None
+
+
+def _check_gap_code(column: Column, target: Target) -> None:
+    if code := gap_code(target.values):
+        coded = target.known[target.values == float(code)]
+        raise column.refuse_row(
+            int(coded[0]),
+            f"lies far from the other targets, in {len(coded):,} row{'s' * (len(coded) > 1)}, and "
+            f"looks like a code for a gap. If it is one, list {code} in dataset.na_values; if it "
+            "is an amount, list the column in dataset.numeric.",
+        )
+
+
+def _read_classes(column: Column, sheet: Sheet, numbers: NumberReader, declared: bool) -> Labels:
+    """Refuses labels that may or may not be classes, unless the config has `declared` them."""
+    labels = read_labels(column, numbers, keep_na=True)
+    if declared:
+        return labels
+    if "NA" in labels.levels:
+        is_na = among(column.cells.values, ["NA"])
+        if not _writes_gaps_as_na(sheet, column.index):
+            raise column.refuse(
+                is_na,
+                "could be a class or a gap. If it means missing, list it in dataset.na_values; "
+                "if it is a class, list the column in dataset.categorical.",
+            )
+        labels = read_labels(column.holding(column.cells.blank(is_na)), numbers)
+    if twins := case_twins(labels.levels):
+        raise column.refuse_row(
+            int(np.argmax(labels.codes == labels.levels.index(twins[1]))),
+            f"differs only in case from {quote(twins[0])}. If they are one class, write them one "
+            "way; if they are two, list the column in dataset.categorical.",
+        )
+    return labels
+
+
+def _writes_gaps_as_na(sheet: Sheet, target_index: int) -> bool:
+    """Whether another column has NA, as R writes it: for all its gaps, and not among codes."""
+    for index in range(len(sheet.parts)):
+        cells = sheet.column(index).cells
+        if index == target_index or not cells.is_text or cells.count(cells.empty()):
+            continue
+        if among(cells.values, ["NA"]).any() and not matches(cells.values, "[A-Z]{0,5}").all():
+            return True
+        if among(cells.values, ["NA", ""]).all():
+            return True
+    return False
+
+
+def read_weights(column: Column, numbers: NumberReader) -> Floats:
+    """(rows,), none of them negative or missing, and not all 0."""
+    weights = numbers.read(column, "dataset.weight needs numbers.")
+    if (wrong := ~(weights >= 0)).any():
+        raise column.refuse_row(
+            int(wrong.argmax()),
+            f"is no weight, as in {wrong.sum():,} of the rows. dataset.weight needs a number of 0 "
+            "or more in every row that has a target.",
+        )
+    if not weights.any():
+        raise UserError(f"{_where(column)}: every weight is 0. Check dataset.weight.")
+    return weights
 
 
 def _check_classes(where: str, labels: Labels) -> None:

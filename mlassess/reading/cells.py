@@ -10,6 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+_GLANCE = 200
 
 
 def mask(flags: pa.Array) -> Mask:
@@ -23,6 +26,11 @@ def matches(text: pa.Array, pattern: str) -> Mask:
 
 def among(text: pa.Array, words: Sequence[str]) -> Mask:
     return mask(pc.is_in(text, pa.array(words, text.type)))
+
+
+def glance(text: pa.Array) -> pa.Array:
+    """A few values from all over a column, to spare a close look at one that is not of a kind."""
+    return text.take(np.arange(0, len(text), len(text) // _GLANCE + 1))
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,12 @@ class Cells:
     def count(self, chosen: Mask) -> int:
         """How many rows hold one of the chosen values."""
         return int(np.count_nonzero(self.spread(chosen)))
+
+    def sizes(self) -> NDArray[np.int64]:
+        """(values,): how many rows hold each value."""
+        if self.codes is None:
+            return np.ones(len(self.values), np.int64)
+        return np.bincount(self.codes, minlength=len(self.values))
 
     def first(self, chosen: Mask) -> int:
         """The first row that holds one of the chosen values."""

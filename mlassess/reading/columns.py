@@ -1,7 +1,9 @@
 """Giving each column its type."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,37 +13,60 @@ import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.dates import looks_like_dates, read_dates, zone_of
-from mlassess.reading.labels import Labels, read_labels, read_ordered
+from mlassess.reading.cells import Cells, Floats, glance, matches
+from mlassess.reading.dates import Times, looks_like_dates, read_dates, zone_of
+from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
+from mlassess.reading.labels import Labels, read_labels, read_ordered, read_text
+from mlassess.reading.missing import NaSetting
 from mlassess.reading.numbers import NumberReader
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
+
+_LONG_CODE = 10**15  # a float holds 15 digits, and no amount is known to more
+_FEWEST_TEXTS = 20
+# Letters between spaces or punctuation, but not inside a code, an address or a path. Chinese and
+# Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(
+    r"[\u3040-\u30ff\u4e00-\u9fff]{2}|(?<![\w@/.:=-])[^\W\d_]{2,}(?![\w@/=]|[.:-]\S*[\d/@])"
+)
 
 
 @dataclass(frozen=True)
 class Typed:
     values: Any  # (rows,): float64, datetime64[us] or pd.Categorical
-    kind: str  # number, date or category
-    details: dict[str, Any] = field(default_factory=dict)  # for reading new rows the same way
+    kind: ColumnKind  # for reading new rows the same way
+    utc: Times | None = None  # (rows,), for dates whose values are by a local clock
+    step: timedelta | None = None  # for dates written as numbers: what a difference of 1 is
+
+    @property
+    def is_empty(self) -> bool:
+        return isinstance(self.kind, NumberColumn) and self.kind.empty
 
 
 class ColumnReader:
     """Types the columns of one file."""
 
-    def __init__(self, source: Source, reading: Reading, decimal: str | None = None) -> None:
-        self.numbers = NumberReader(source, reading, decimal)
-        form = reading.date_format
+    def __init__(
+        self,
+        source: Source,
+        reading: Reading,
+        learnt_mark: str | None = None,
+        learnt_na: NaSetting = (),
+    ) -> None:
+        self.numbers = NumberReader(source, reading, learnt_mark, learnt_na)
+        form, names = reading.date_format, source.names
         self._shared_format = form if isinstance(form, str) else None
         self._formats = {
-            source.names.find(name, "dataset.date_format"): own
+            names.find(name, "dataset.date_format"): own
             for name, own in (form.items() if isinstance(form, dict) else ())
         }
+        self._any_unit = {names.find(name, "dataset.ignore_units") for name in reading.ignore_units}
 
     def date_format(self, column: Column) -> str | None:
         return self._formats.get(column.index, self._shared_format)
 
     def infer(self, column: Column) -> Typed:
-        """Numbers, dates or else categories, as the values show."""
+        """Dates, numbers, free text or else categories, as the values show."""
         kind = column.cells.values.type
         if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
             raise UserError(
@@ -50,47 +75,101 @@ class ColumnReader:
             )
         if column.index in self._formats:
             return self.date(column)
+        column = self.numbers.na.blank(column)
         if (values := self.numbers.try_read(column)) is not None:
-            return Typed(values, "number", {"empty": True} if np.isnan(values).all() else {})
-        if looks_like_dates(self.without_na(column), self._shared_format):
+            if _are_codes(column.cells, values):
+                return self.category(column)
+            return self._numbers(column, values)
+        if looks_like_dates(column, self._shared_format):
             return self.date(column)
-        return self.category(column)
+        return self.words(column)
 
-    def lenient(self, column: Column) -> Typed:
-        """For a column that no model sees: whatever is unclear stays text."""
-        try:
-            return self.infer(column)
-        except UserError:
-            return self.category(column)
+    def words(self, column: Column) -> Typed:
+        """Free text or categories, as the values show."""
+        return self.text(column) if _is_free_text(column.cells) else self.category(column)
 
     def time(self, column: Column) -> Typed:
         """Dates, or numbers such as years."""
         form = self.date_format(column)
-        text = column.holding(self.without_na(column).cells.as_text()) if form else column
-        if not (form and looks_like_dates(text, form)):
+        column = self.numbers.na.blank(column)
+        if not (form and looks_like_dates(column.holding(column.cells.as_text()), form)):
             values = self.numbers.try_read(column)
             if values is not None:
-                return Typed(values, "number")
+                return self._numbers(column, values)
         return self.date(column)
 
     def date(self, column: Column) -> Typed:
-        dates = read_dates(self.without_na(column), self.date_format(column))
-        details = {"format": dates.format, "zone": zone_of(column.cells)}
-        return Typed(dates.times, "date", {key: value for key, value in details.items() if value})
+        dates = read_dates(self.numbers.na.blank(column), self.date_format(column))
+        zone: Any = zone_of(column.cells)
+        return Typed(dates.times, DateColumn(name=column.name, format=dates.format, zone=zone))
+
+    def number(self, column: Column, remedy: str = "") -> Typed:
+        return self._numbers(column, self.numbers.read(column, remedy))
+
+    def number_as(self, column: Column, learnt: NumberColumn) -> Typed:
+        """Numbers in the unit that they had in training."""
+        remedy = "The column held numbers in training."
+        if learnt.empty:
+            values = np.full(len(column.cells), np.nan)
+        elif learnt.units is None or column.index in self._any_unit:
+            values = self.numbers.read(column, remedy, learnt.units or ())
+        else:
+            values = self.numbers.read_in_units(column, learnt.units, remedy)
+        return Typed(values, learnt)
+
+    def _numbers(self, column: Column, values: Floats) -> Typed:
+        empty = bool(np.isnan(values).all())
+        units = self.numbers.units.get(column.index) or [""]
+        return Typed(values, NumberColumn(name=column.name, empty=empty, units=units))
 
     def category(self, column: Column) -> Typed:
-        return _category(read_labels(column, self.numbers))
+        labels = read_labels(column, self.numbers)
+        return Typed(labels.categorical(), category_kind(column.name, labels))
 
     def ordered(self, column: Column, levels: Sequence[str]) -> Typed:
-        return _category(read_ordered(column, self.numbers, levels))
+        labels = read_ordered(column, self.numbers, levels)
+        kind = CategoryColumn(name=column.name, spellings=labels.spellings)
+        return Typed(labels.categorical(), kind)
 
-    def without_na(self, column: Column) -> Column:
-        return column.holding(self.numbers.without_na(column.cells))
+    def text(self, column: Column) -> Typed:
+        return Typed(read_text(column, self.numbers), TextColumn(name=column.name))
 
 
-def _category(labels: Labels) -> Typed:
-    details = {"spellings": labels.spellings} if labels.spellings else {}
-    return Typed(labels.categorical(), "category", details)
+def category_kind(name: str, labels: Labels) -> CategoryColumn:
+    return CategoryColumn(name=name, levels=labels.levels, spellings=labels.spellings)
+
+
+def _are_codes(cells: Cells, values: Floats) -> bool:
+    """Whether numbers would lose what tells them apart: leading zeros, or a 16th digit."""
+    text = cells.values
+    if cells.is_text and pc.starts_with(text, "0").true_count:
+        padded = matches(text, r"0\d{2,}") & ~matches(text, "0+")
+        if padded.any() and not matches(text, r".*\d.*\D.*|.*\D.*\d.*").any():
+            return True
+    if not np.fmax.reduce(values) >= _LONG_CODE or pa.types.is_floating(text.type):
+        return False
+    digits = cells.as_text().distinct().values
+    if matches(digits, r".*\d.*\D.*|.*\D.*\d.*").any():
+        return False
+    present = values[~np.isnan(values)]
+    merged = len(np.unique(present)) < matches(digits, r"\d+").sum() and present.max() >= 2**53
+    return bool(merged or present.min() >= _LONG_CODE)
+
+
+def _is_free_text(cells: Cells) -> bool:
+    """Many different values of several words each. Names and addresses, in capitals, need more."""
+    if not cells.is_text or len(cells.values) < _FEWEST_TEXTS:
+        return False
+    some = glance(cells.values.filter(~cells.empty())).to_pylist()
+    words = [word for text in some for word in _WORD.findall(text)]
+    per_value = len(words) / max(len(some), 1)
+    if per_value < 2.5 or (
+        per_value < 6 and 2 * sum(word[0].isupper() for word in words) > len(words)
+    ):
+        return False
+    cells = cells.distinct()
+    different, filled = len(cells.values), len(cells) - cells.count(cells.empty())
+    return different >= max(_FEWEST_TEXTS, filled / 5) and different > min(filled / 2, 100)
 
 
 def id_text(column: Column) -> pd.Series:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mlassess.errors import UserError, quote
 from mlassess.reading.cells import Cells, Mask, among, mask, matches
-from mlassess.reading.numbers import gaps
+from mlassess.reading.missing import gaps
 from mlassess.reading.sheet import Column
 
 Times = NDArray[np.datetime64]
@@ -50,6 +50,7 @@ _SURELY_DATES = (
 )
 _ORDERS = ("ymd", "dmy", "mdy")
 _GLANCE = 200
+LAST_SHORT_YEAR = 2068
 
 
 @dataclass(frozen=True)

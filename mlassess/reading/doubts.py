@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from mlassess.errors import quote
+from mlassess.reading.cells import Floats
 from mlassess.reading.columns import Typed
 from mlassess.reading.labels import case_warning
-from mlassess.reading.numbers import Floats
 
 _DATE_NAME = re.compile(r"date|datum|time|day|[_ ](at|on)$", re.IGNORECASE)
 _SERIAL_DAYS = (18_264, 54_789)  # 1950 to 2050
@@ -22,17 +22,18 @@ _A_MONTH = re.compile(
 
 def doubts(name: str, column: Typed, declared: bool) -> list[str]:
     """`declared`: the config says what the column is, so its type is in no doubt."""
-    if column.kind == "category":
+    kind = column.kind.kind
+    if kind == "category":
         levels = column.values.categories.tolist()
         if not declared and len(levels) > 1 and all(map(_A_MONTH.fullmatch, levels)):
             return [_may_be_dates(name, "categories", levels[0])]
         return case_warning(name, levels)
-    if column.kind == "number" and _like_serial_dates(name, column.values):
+    if kind == "number" and _like_serial_dates(name, column.values):
         return [
             f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial numbers "
             "for dates, format the column as dates and save the file again."
         ]
-    if column.kind == "number" and not declared and _like_packed_dates(column.values):
+    if kind == "number" and not declared and _like_packed_dates(column.values):
         return [_may_be_dates(name, "numbers", f"{np.nanmin(column.values):.0f}")]
     return []
 

@@ -6,15 +6,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.errors import listing, quote
-from mlassess.reading.cells import matches
-from mlassess.reading.numbers import GAPS, NumberReader, number_pattern
+from mlassess.reading.cells import Cells, among, matches
+from mlassess.reading.missing import GAPS
+from mlassess.reading.numbers import NumberReader, number_pattern
 from mlassess.reading.sheet import Column
+from mlassess.reading.truth import TRUTH, TRUTH_PAIRS
 
 _NUMBER = {mark: re.compile(number_pattern(mark), re.ASCII) for mark in ".,"}
 # 1E5 is more likely a code than a number; a program would have written 1E+05 or 1.0E5.
@@ -26,7 +30,7 @@ _CLOCK = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d))?|\.([0-5]\d)\.
 _RESPELLABLE = r"[-+.,:' \deE]+|(?i:true|false)|(?s:.*[^\x00-\x7f].*)"
 _WHOLE = r"0|-?[1-9]\d*"
 _LONGEST_NUMBER = 40
-_TRUTH_SPELLINGS = {"true": ("1", "t", "T"), "false": ("0", "f", "F")}  # as databases export them
+_LONGEST_CASED_CODE = 2
 
 
 def _number(text: str, numbers: NumberReader | None) -> Decimal | None:
@@ -63,8 +67,13 @@ def label_key(label: object, numbers: NumberReader | None = None) -> str:
     return (digits.rstrip("0").rstrip(".") if "." in digits else digits) if number else "0"
 
 
+def fold_label(text: str) -> str:
+    """A label without what typing changes: letter case, spacing, width and a final period."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
 def same_label(first: object, second: object) -> bool:
-    return label_key(first) == label_key(second)
+    return fold_label(label_key(first)) == fold_label(label_key(second))
 
 
 def _level(text: str, key: str) -> str:
@@ -78,7 +87,7 @@ def _level(text: str, key: str) -> str:
 class Labels:
     codes: NDArray[np.signedinteger]  # (rows,), -1 where missing
     levels: list[str]
-    spellings: dict[str, str]  # the key of each level that new rows could not find by key alone
+    spellings: dict[str, str]  # the key of each level that is not its own key
 
     def categorical(self) -> pd.Categorical:
         levels = pd.CategoricalDtype(pd.Index(self.levels, dtype=str))
@@ -89,18 +98,55 @@ class Labels:
         return all(_PLAIN.fullmatch(self.spellings.get(level, level)) for level in self.levels)
 
 
+class KnownLevels:
+    """The levels of an earlier reading, to be found under any of their spellings."""
+
+    def __init__(self, levels: Sequence[str], spellings: Mapping[str, str]) -> None:
+        """`spellings` has the key of each level that is not its own key."""
+        self.codes = {level: code for code, level in enumerate(levels)}
+        self._levels, self._spellings = levels, spellings
+
+    @cached_property
+    def dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(pd.Index(self._levels, dtype=str))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {self._spellings.get(level, level): level for level in reversed(self._levels)}
+
+    @cached_property
+    def _by_fold(self) -> dict[str, str]:
+        """Without the levels that only their case tells apart, which must match exactly."""
+        folds = {level: fold_label(key) for key, level in self._by_key.items()}
+        counts = Counter(folds.values())
+        found = {fold: level for level, fold in folds.items() if counts[fold] == 1}
+        is_truth = any(found.keys() == set(pair) for pair in TRUTH_PAIRS)
+        if is_truth or found.keys() <= {"true", "false"}:
+            level_of = {TRUTH[fold]: level for fold, level in found.items()}
+            found |= {word: level_of[truth] for word, truth in TRUTH.items() if truth in level_of}
+        return found
+
+    def find(self, text: str, key: str) -> str:
+        """The level that a value spells, or else the value's key."""
+        if text in self.codes:
+            return text
+        if key in self._by_key:
+            return self._by_key[key]
+        return self._by_fold.get(fold_label(key), key)
+
+
 def read_labels(
     column: Column,
     numbers: NumberReader,
-    known: Mapping[str, str] | None = None,
+    known: KnownLevels | None = None,
     *,
     keep_na: bool = False,
 ) -> Labels:
     """Levels in order: as numbers if all are, else as text.
 
-    With `known`, the spellings of an earlier reading, values are spelled as they were then.
+    With `known`, values are spelled as they were then. With `keep_na`, NA among words is a label.
     """
-    cells = numbers.without_na(column.cells.as_text()).distinct()
+    cells = numbers.na.blank(column.holding(column.cells.as_text())).cells.distinct()
     texts: list[str] = cells.values.to_pylist()
     whole = matches(cells.values, _WHOLE)
     keys = list(texts)
@@ -110,38 +156,77 @@ def read_labels(
 
     missing = {"", *GAPS}
     if known is not None:
-        missing -= known.keys()
+        missing = {word for word in missing if word not in known.codes}
     elif "NA" in texts and (keep_na or cells.count(cells.empty())):
         # Among words, in a file that leaves its gaps empty, NA means something: Namibia, say.
         words = (key for key in keys if key not in missing and not _PLAIN.fullmatch(key))
         if any(words):
             missing.remove("NA")
-    missing.update(label_key(value) for value in numbers.na_values)
-    if known is not None:
-        by_key = {key: level for level, key in reversed(list(known.items()))}
-        if by_key and by_key.keys() <= _TRUTH_SPELLINGS.keys():
-            for key, level in list(by_key.items()):
-                by_key |= dict.fromkeys(_TRUTH_SPELLINGS[key], level)
-        texts = [t if t in known else by_key.get(k, k) for t, k in zip(texts, keys, strict=True)]
+    missing.update(map(label_key, numbers.na.words(column.index)))
+    texts = [
+        "" if text in missing or key in missing else text
+        for text, key in zip(texts, keys, strict=True)
+    ]
+    if known is None:
+        texts = _one_spelling(texts, cells)
+    else:
+        texts = [text and known.find(text, key) for text, key in zip(texts, keys, strict=True)]
 
-    key_of = {t: k for t, k in zip(texts, keys, strict=True) if not {t, k} & missing}
+    key_of = {text: key for text, key in zip(texts, keys, strict=True) if text}
     if all(map(_PLAIN.fullmatch, key_of.values())):
         levels = sorted(key_of, key=lambda level: (float(key_of[level]), level))
     else:
         levels = sorted(key_of)
     code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of.get(text, -1) for text in texts], np.min_scalar_type(-len(texts) - 2))
-    respelled = {key for level, key in key_of.items() if key != level or level in GAPS}
-    if _TRUTH_SPELLINGS.keys() & key_of.values():  # all, to show if the column holds nothing else
-        respelled = set(key_of.values())
-    spellings = {level: key_of[level] for level in levels if key_of[level] in respelled}
+    codes = np.array([code_of.get(text, -1) for text in texts], _code_type(len(texts)))
+    spellings = {level: key_of[level] for level in levels if key_of[level] != level}
     return Labels(cells.spread(codes), levels, spellings)
+
+
+def _code_type(count: int) -> np.dtype[Any]:
+    return np.min_scalar_type(-count - 2)
+
+
+def _one_spelling(texts: list[str], cells: Cells) -> list[str]:
+    """`texts`, one for each of the cells' values, with Yes, yes and YES as the commonest of them.
+
+    In a column of nothing but one or two characters, case may be the point: AA, Aa and aa.
+    """
+    folds = list(map(fold_label, texts))
+    if len(set(folds)) == len(set(texts)) or max(map(len, texts)) <= _LONGEST_CASED_CODE:
+        return texts
+    sizes = cells.sizes()
+    commonest: dict[str, str] = {}
+    for index in sorted(range(len(texts)), key=lambda index: (-sizes[index], texts[index])):
+        commonest.setdefault(folds[index], texts[index])
+    return [commonest[fold] if fold else text for text, fold in zip(texts, folds, strict=True)]
+
+
+def read_known(column: Column, numbers: NumberReader, known: KnownLevels) -> pd.Categorical:
+    """New rows' categories, spelled as in training. Most are already, which is quick to see."""
+    cells = column.cells
+    if cells.is_text and not numbers.na.words(column.index):
+        cells = cells.distinct() if cells.codes is None else cells
+        found = [known.codes.get(text) if text else -1 for text in cells.values.to_pylist()]
+        if None not in found:
+            codes = cells.spread(np.array(found, _code_type(len(known.codes))))
+            return pd.Categorical.from_codes(codes, dtype=known.dtype, validate=False)
+    return read_labels(column, numbers, known).categorical()
+
+
+def read_text(column: Column, numbers: NumberReader) -> pd.Categorical:
+    """Free text: each different cell is a category, as written."""
+    cells = numbers.na.blank(column.holding(column.cells.as_text())).cells.distinct()
+    present = ~among(cells.values, ["", *GAPS])
+    codes = np.where(present, present.cumsum() - 1, -1)
+    levels = pd.Index(cells.values.filter(present).to_pandas(), dtype=str)
+    return pd.Categorical.from_codes(cells.spread(codes), levels, validate=False)
 
 
 def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -> Labels:
     """Categories spelled as `levels` spells them. Any other value is refused."""
     spellings = {level: label_key(level) for level in levels}
-    labels = read_labels(column, numbers, spellings)
+    labels = read_labels(column, numbers, KnownLevels(levels, spellings))
     unlisted = [code for code, level in enumerate(labels.levels) if level not in spellings]
     if unlisted:
         raise column.refuse_row(
@@ -152,15 +237,18 @@ def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -
     return Labels(labels.codes, labels.levels, spellings)
 
 
+def case_twins(levels: Sequence[str]) -> list[str]:
+    """The levels that only their case tells from another."""
+    folds = list(map(fold_label, levels))
+    counts = Counter(folds)
+    return [level for fold, level in sorted(zip(folds, levels, strict=True)) if counts[fold] > 1]
+
+
 def case_warning(name: str, levels: Sequence[str]) -> list[str]:
-    folded = [unicodedata.normalize("NFKC", level).casefold().rstrip(".") for level in levels]
-    counts = Counter(folded)
-    if len(counts) == len(levels):
+    twins = case_twins(levels)
+    if not twins:
         return []
-    alike = [level for key, level in sorted(zip(folded, levels, strict=True)) if counts[key] > 1]
-    only_case = len(counts) == len(set(map(str.casefold, levels)))
-    way = "case" if only_case else "case, width or a final period"
     return [
-        f"Column {quote(name)} has labels that differ only in {way}, and they are kept apart: "
-        f"{listing(alike)}."
+        f"Column {quote(name)} has labels that differ only in case, and they are kept apart: "
+        f"{listing(twins)}."
     ]

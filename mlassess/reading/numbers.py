@@ -1,40 +1,38 @@
 """Text to numbers, whichever way the decimals and thousands are marked."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Mask, among, mask, matches
+from mlassess.reading.cells import Cells, Floats, Mask, among, glance, mask, matches
+from mlassess.reading.missing import GAPS, NaSetting, NaValues, gaps
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
-
-Floats = NDArray[np.float64]
-
-# Missing in any column, and then those that are missing only among numbers or dates.
-GAPS = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N", "?", "#N/A"),
-    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
-)
-_NUMBER_GAPS = pa.array(
-    sorted({"", "none", "n.a.", "-", "--", "\u2013", "\u2014", ".", *map(str.lower, GAPS)})
+from mlassess.reading.units import (
+    DURATION,
+    FEWEST_MEASURES,
+    Amounts,
+    check_mixed_units,
+    common_unit,
+    may_be_durations,
+    seconds,
 )
 
 _SPACES = " \u00a0\u202f\u2009"
 _APOSTROPHES = "'\u2019"
-_CURRENCY = "[$€£¥₹₩₽₺]"
 _INFINITY = "[+-]?(?i:inf|infinity|∞)"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_WITHOUT_WORDS = r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)"
 _GLANCE = 8
-_FEWEST_MEASURES = 10
+_AS_CODES = "list it in dataset.categorical."
+_INFINITE = "is infinite. To read it as missing, list it in dataset.na_values."
 
 
 def number_pattern(decimal: str, thousands: str | None = None) -> str:
@@ -50,44 +48,35 @@ def number_pattern(decimal: str, thousands: str | None = None) -> str:
     return rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
 
 
-def gaps(text: pa.Array) -> Mask:
-    """Which values mean "missing" among numbers or dates."""
-    return mask(pc.is_in(pc.ascii_lower(text), _NUMBER_GAPS.cast(text.type)))
-
-
-def _undress(text: pa.Array) -> pa.Array:
-    """Without what a spreadsheet's number formats add, but for the two marks."""
-    space = f"[{_SPACES}]*"
-    for pattern, replacement in (
-        ("^\u2212", "-"),
-        (f"^([-+(]?){space}{_CURRENCY}{space}|{space}(?:{_CURRENCY}|%)(\\)?)$", r"\1\2"),
-        (r"^\((.*[.,].*|\d+)\)$", r"-\1"),
-    ):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
-
-
 @dataclass(frozen=True)
 class Candidates:
     """What each of a column's values could be. Every array is (values,)."""
 
-    bare: pa.Array
+    amounts: Amounts
     missing: Mask
     fits: dict[str, Mask]  # a number, if this is the decimal mark
+    foreign: Mask  # has words beside the number that are not the column's unit
 
     @classmethod
     def of(cls, text: pa.Array, thousands: str | None = None) -> "Candidates":
-        dressed = pc.any(pc.match_substring_regex(text, f"[\u2212(%]|{_CURRENCY}")).as_py()
-        bare = _undress(text) if dressed else text
-        fits = {
-            mark: matches(bare, number_pattern(mark, None if thousands == mark else thousands))
-            for mark in ".,"
-        }
-        return cls(bare, gaps(text), fits)
+        amounts = Amounts.of(text)
+        fits = {}
+        for mark in ".,":
+            pattern = number_pattern(mark, None if thousands == mark else thousands)
+            fits[mark] = matches(amounts.numbers, pattern)
+        return cls(amounts, gaps(text), fits, amounts.worded)
+
+    def in_units(self, units: Collection[str]) -> "Candidates":
+        """The same values, where these words are units too."""
+        return replace(self, foreign=self.foreign & ~among(self.amounts.units, list(units)))
+
+    @property
+    def bare(self) -> pa.Array:
+        return self.amounts.numbers
 
     @property
     def numbers(self) -> Mask:
-        return self.fits["."] | self.fits[","]
+        return (self.fits["."] | self.fits[","]) & ~self.foreign
 
     @property
     def words(self) -> Mask:
@@ -95,65 +84,86 @@ class Candidates:
 
     def needs(self, mark: str) -> Mask:
         """The values that are numbers with this decimal mark only."""
-        return self.fits[mark] & ~self.fits["," if mark == "." else "."]
+        return self.numbers & ~self.fits["," if mark == "." else "."]
 
 
 class NumberReader:
     """Reads the numbers of one file, whose other columns may tell what `1,234` is."""
 
-    def __init__(self, source: Source, reading: Reading, learnt: str | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        reading: Reading,
+        learnt_mark: str | None = None,
+        learnt_na: NaSetting = (),
+    ) -> None:
         if reading.decimal and reading.decimal == reading.thousands:
             raise UserError("dataset.decimal and dataset.thousands are the same. Change one.")
-        self._source, self._learnt, self._thousands = source, learnt, reading.thousands
+        self._source, self._learnt_mark, self._thousands = source, learnt_mark, reading.thousands
         self.given = reading.decimal or {",": ".", ".": ","}.get(reading.thousands or "")
-        self.seen: set[str] = set()
-        self.na_values = [value.strip() for value in reading.na_values]
-        self._na_numbers = [
-            float(value.replace(",", "."))
-            for value in self.na_values
-            if re.fullmatch(r"[+-]?\d+([.,]\d{1,2}|\.\d+)?([eE][+-]?\d+)?", value)
-        ]
+        self.na = NaValues(source.names, reading.na_values, learnt_na)
+        self.seen: set[str] = set()  # the decimal marks of the columns read so far
+        self.units: dict[int, list[str]] = {}  # of those that had any, by index; "" is none
 
-    @cached_property
+    @property
     def mark(self) -> str | None:
         """The file's decimal mark: as given, as its columns of numbers show, or as in training."""
         if self.given:
             return self.given
+        if not self._shown_mark:
+            return self._learnt_mark
+        return self._shown_mark if len(self._shown_mark) == 1 else None
+
+    @cached_property
+    def _shown_mark(self) -> str:
+        """The decimal marks in the first block of the file that shows any."""
         for block in self._source.blocks():
             shown = set()
-            for cells in block.columns:
+            for index, cells in enumerate(block.columns):
                 if cells.is_text and mask(pc.match_substring_regex(cells.values, "[.,]")).any():
-                    could_be = Candidates.of(self.without_na(cells).values, self._thousands)
+                    listed = among(cells.values, self.na.words(index))
+                    could_be = Candidates.of(cells.blank(listed).values, self._thousands)
                     if 10 * cells.count(could_be.words) <= cells.count(could_be.numbers):
                         shown |= {mark for mark in ".," if could_be.needs(mark).any()}
             if shown:
-                return shown.pop() if len(shown) == 1 else None
-        return self._learnt
-
-    def without_na(self, cells: Cells) -> Cells:
-        if cells.is_text and self.na_values:
-            return cells.blank(among(cells.values, self.na_values))
-        return cells
+                return "".join(shown)
+        return ""
 
     def try_read(self, column: Column) -> Floats | None:
-        """(rows,) if the column is one of numbers; refused if a few words stray among them."""
-        cells = self.without_na(column.cells)
+        """(rows,) if the column is one of numbers, with or without a unit; else None.
+
+        Refuses one in which a few words stray among the numbers, or the units differ.
+        """
+        column = self.na.blank(column)
+        cells = column.cells
         if not cells.is_text:
             return self.read(column) if _is_numeric(cells.values.type) else None
         if (plain := self._plain(cells)) is not None:
             return self._finish(column, plain)
-        _check_units(column.holding(cells))
-        if not matches(cells.values, r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)").any():
+        if not _may_hold_numbers(cells.values):
             return np.full(len(cells), np.nan) if _all_gaps(cells) else None
         column = column.holding(cells.distinct())
-        could_be = Candidates.of(column.cells.values, self._thousands)
-        if could_be.words.any() and not _mostly_numbers(column.cells, could_be):
+        remedy = f"If the column holds codes, {_AS_CODES}"
+        if may_be_durations(glance(column.cells.values)):
+            timed = ~np.isnan(seconds(column))
+            words = ~timed & ~gaps(column.cells.values)
+            if timed.sum() >= FEWEST_MEASURES and _mostly_numbers(column.cells, timed, words):
+                return self._durations(column, remedy)
+        could_be = self._candidates(column)
+        if could_be.words.any() and not _mostly_numbers(
+            column.cells, could_be.numbers, could_be.words
+        ):
+            check_mixed_units(column, could_be.amounts)
             return None
-        return self._convert(column, could_be, "If the column holds codes, " + _AS_CODES)
+        return self._convert(column, could_be, remedy)
 
-    def read(self, column: Column, remedy: str = "") -> Floats:
-        """(rows,) for a column that has to be numbers. `remedy` is said if it is not."""
-        cells = self.without_na(column.cells)
+    def read(self, column: Column, remedy: str = "", units: Collection[str] = ()) -> Floats:
+        """(rows,) for a column that has to be numbers. `remedy` is said if it is not.
+
+        `units` are known to be units here, however few values have them.
+        """
+        column = self.na.blank(column)
+        cells = column.cells
         if _is_numeric(cells.values.type):
             exact = cells.values.cast(pa.string()) if _is_rounded(cells) else cells.values
             values = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -162,7 +172,45 @@ class NumberReader:
         if (plain := self._plain(column.cells)) is not None:
             return self._finish(column, plain)
         column = column.holding(column.cells.distinct())
-        return self._convert(column, Candidates.of(column.cells.values, self._thousands), remedy)
+        if DURATION in units:
+            return self._durations(column, remedy)
+        return self._convert(column, self._candidates(column).in_units(units), remedy)
+
+    def read_in_units(self, column: Column, units: Collection[str], remedy: str) -> Floats:
+        """Like `read`, for new rows: refuses a number in a unit that training did not have."""
+        self.units.pop(column.index, None)
+        values = self.read(column, remedy, units)
+        found = self.units.get(column.index, [""])
+        odd = [unit for unit in found if unit not in units]
+        if not odd:
+            return values
+        has_odd = among(Amounts.of(column.cells.as_text().values).units, odd[:1])
+        wrong = ~np.isnan(values)
+        if column.cells.is_text:
+            wrong &= column.cells.spread(has_odd)
+        if not wrong.any():
+            return values
+        learnt = max(units)
+        had = {"": "had none", DURATION: "were durations"}.get(learnt, f"were in {quote(learnt)}")
+        has = f"is in {quote(odd[0])}" if odd[0] else "has no unit"
+        example = " (12% is 0.12)" if "%" in (learnt, odd[0]) else ""
+        raise column.refuse_row(
+            int(wrong.argmax()),
+            f"{has}, and the training rows {had}. Write the numbers as they were then. If they "
+            f"are on the same scale{example}, list the column in dataset.ignore_units.",
+        )
+
+    def _candidates(self, column: Column) -> Candidates:
+        could_be = Candidates.of(column.cells.values, self._thousands)
+        unit = common_unit(column, could_be.amounts)
+        return could_be.in_units([unit]) if unit else could_be
+
+    def _durations(self, column: Column, remedy: str) -> Floats:
+        values = seconds(column)
+        if (words := np.isnan(values) & ~gaps(column.cells.values)).any():
+            raise _stray(column, words, remedy)
+        self.units[column.index] = [DURATION]
+        return column.cells.spread(values)
 
     def _plain(self, cells: Cells) -> Floats | None:
         """The fast way, for numbers as programs write them: (values,), or None."""
@@ -187,18 +235,21 @@ class NumberReader:
 
     def _convert(self, column: Column, could_be: Candidates, remedy: str) -> Floats:
         if could_be.words.any():
-            raise _stray(column, could_be, remedy)
+            raise _stray(column, could_be.words, remedy)
         mark = self._column_mark(column, could_be)
+        self.units[column.index] = units = _one_unit(column, could_be)
         digits = pc.if_else(could_be.missing, None, could_be.bare)
         digits = pc.replace_substring_regex(digits, rf"[^\deE+\-{mark}]", "")
-        if (percent := _percentages(column, could_be)).any():
+        divisors = 1
+        if "%" in units:
             # Moving the point in the text gives the very number that 0.123 would be.
             digits = pc.replace_substring_regex(digits, "^([^eE]+)$", r"\1e-2")
+            divisors = np.where(matches(could_be.bare, ".*[eE].*"), 100, 1)
         values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
-        scaled = np.where(percent & matches(could_be.bare, ".*[eE].*"), 100, 1)
-        return self._finish(column, values.to_numpy(zero_copy_only=False) / scaled)
+        return self._finish(column, values.to_numpy(zero_copy_only=False) / divisors)
 
     def _column_mark(self, column: Column, could_be: Candidates) -> str:
+        """The column's decimal mark: as given, as its own values show, or else the file's."""
         point, comma = could_be.needs("."), could_be.needs(",")
         if self.given:
             if (wrong := comma if self.given == "." else point).any():
@@ -221,8 +272,12 @@ class NumberReader:
             if not unsure.any():
                 return "."
             mark = self.mark
-            if mark is None and self.point_is_usual and not matches(could_be.bare, ".*,.*").any():
+            has_comma = matches(could_be.bare, ".*,.*")
+            if mark is None and self.point_is_usual and not has_comma.any():
                 return "."
+            if mark == "," and not self._shown_mark and (unsure & ~has_comma).any():
+                # Training had decimal commas, but a script may have written these rows.
+                mark, unsure = None, unsure & ~has_comma
             if mark is None:
                 raise column.refuse(
                     unsure,
@@ -238,25 +293,12 @@ class NumberReader:
         return self._source.separator in (",", None) or len(self._source.names.all) == 1
 
     def _finish(self, column: Column, values: Floats) -> Floats:
-        if self._na_numbers:
-            values = np.where(np.isin(values, self._na_numbers), np.nan, values)
+        """From (values,) to (rows,), without the numbers that mean missing."""
+        if codes := self.na.numbers(column.index):
+            values = np.where(np.isin(values, codes), np.nan, values)
         if (infinite := np.isinf(values)).any():
-            if column.cells.is_text or not _spelled(self.na_values, values[infinite]):
-                raise column.refuse(infinite, _INFINITE)
-            values = np.where(infinite, np.nan, values)
+            raise column.refuse(infinite, _INFINITE)
         return column.cells.spread(values)
-
-
-_AS_CODES = "list it in dataset.categorical."
-_INFINITE = "is infinite. To read it as missing, list it in dataset.na_values."
-
-
-def _spelled(na_values: Sequence[str], infinities: Floats) -> bool:
-    listed = []
-    for value in na_values:
-        with suppress(ValueError):
-            listed.append(float(value))
-    return bool(np.isin(infinities, listed).all())
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
@@ -269,24 +311,13 @@ def _is_rounded(cells: Cells) -> bool:
     return bool(pa.types.is_decimal(cells.values.type) or pa.types.is_float32(cells.values.type))
 
 
-def _check_units(column: Column) -> None:
-    """Refuses "12 kg", "7.5 kg" and so on, which as categories would lose their order."""
-    text = column.cells.values
-    if len(text) < _FEWEST_MEASURES:
-        return
-    first = next((value for value in text[:_GLANCE].to_pylist() if value not in ("", *GAPS)), "")
-    found = re.fullmatch(r"-?[\d.,]+ ?([^\W\d]|°)[^\d]{0,11}", first)
-    if found:
-        unit = first[found.start(1) :]
-        measures = mask(pc.ends_with(text, unit)) & matches(text, r"-?[\d.,]+\D*")
-        if (measures | gaps(text)).all() and len(
-            text.filter(measures).unique()
-        ) >= _FEWEST_MEASURES:
-            raise column.refuse(
-                measures,
-                f"is a number with a unit. Take {quote(unit)} out of the cells. "
-                f"If the column holds codes, {_AS_CODES}",
-            )
+def _may_hold_numbers(text: pa.Array) -> bool:
+    """A quick test that spares most text a closer look."""
+    if matches(text, _WITHOUT_WORDS).any():
+        return True
+    some = glance(text)
+    measures = ~Amounts.of(some).coded | matches(some, r"\d.*")
+    return bool(3 * (measures & matches(some, r"\D{0,14}\d.{0,30}")).sum() > len(some))
 
 
 def _all_gaps(cells: Cells) -> bool:
@@ -294,19 +325,19 @@ def _all_gaps(cells: Cells) -> bool:
     return bool(among(cells.values, ["", *GAPS]).all())
 
 
-def _mostly_numbers(cells: Cells, could_be: Candidates) -> bool:
+def _mostly_numbers(cells: Cells, numbers: Mask, words: Mask) -> bool:
     """Tells numbers with stray words from codes such as 310, 310G, D6 and 580."""
-    numbers, words = cells.count(could_be.numbers), cells.count(could_be.words)
-    kinds_of_number, kinds_of_word = int(could_be.numbers.sum()), int(could_be.words.sum())
-    if numbers >= 9 * words:
+    number_rows, word_rows = cells.count(numbers), cells.count(words)
+    kinds_of_number, kinds_of_word = int(numbers.sum()), int(words.sum())
+    if number_rows >= 9 * word_rows:
         return True
-    if kinds_of_word <= 3 and numbers > words:
+    if kinds_of_word <= 3 and number_rows > word_rows:
         return True
     return kinds_of_number >= 20 and kinds_of_number >= 5 * kinds_of_word
 
 
-def _stray(column: Column, could_be: Candidates, remedy: str) -> UserError:
-    row = column.cells.first(could_be.words)
+def _stray(column: Column, words: Mask, remedy: str) -> UserError:
+    row = column.cells.first(words)
     if re.fullmatch(_INFINITY, column.cells.at(row)):
         return column.refuse_row(row, _INFINITE)
     complaint = (
@@ -316,16 +347,17 @@ def _stray(column: Column, could_be: Candidates, remedy: str) -> UserError:
     return column.refuse_row(row, f"{complaint} {remedy}".strip())
 
 
-def _percentages(column: Column, could_be: Candidates) -> Mask:
-    """Which values end in %. Refuses a mix of units."""
-    text = column.cells.values
-    if could_be.bare is text:
-        return np.zeros(len(text), bool)
-    units = pc.replace_substring_regex(text, f"[^%{_CURRENCY[1:]}", "")
-    first = units.filter(could_be.numbers & ~among(units, [""]))[:1].to_pylist()
-    odd = could_be.numbers & ~among(units, first if first == ["%"] else [*first, ""])
+def _one_unit(column: Column, could_be: Candidates) -> list[str]:
+    """The column's unit, and "" if a number has none, which only a sum of money may."""
+    units, numbers = could_be.amounts.units, could_be.numbers
+    found: list[str] = units.filter(numbers).unique().to_pylist()
+    first = next(filter(None, found), "")
+    is_money = matches(pa.array([first]), r".*\p{Sc}").all()
+    odd = numbers & ~among(units, [first, ""] if is_money else [first])
     if odd.any():
         raise column.refuse(
-            odd, f"is in another unit than {column.cite(among(units, first))}. Use one unit."
+            odd,
+            f"is in another unit than {column.cite(among(units, [first]))}. Use one unit. "
+            f"If the column holds codes, {_AS_CODES}",
         )
-    return among(units, ["%"])
+    return sorted(found)

@@ -1,18 +1,32 @@
 """A few named columns of a file, such as the truth and someone else's predictions."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets.dataset import Kind, Table
 from mlassess.reading.columns import ColumnReader, unique_ids
 from mlassess.reading.files import File, checksum
-from mlassess.reading.labels import Labels, read_labels
-from mlassess.reading.sheet import Sheet, open_source
+from mlassess.reading.labels import Labels, fold_label, read_labels
+from mlassess.reading.sheet import Places, Sheet, open_source
 from mlassess.reading.totals import check_totals_sum, check_totals_word
+
+Kind = Literal["number", "label", "id", "time", "category", "auto"]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Chosen columns of a file."""
+
+    columns: pd.DataFrame
+    checksum: str
+    places: Places
+
+    def place(self, position: int) -> str:
+        return self.places(position)
 
 
 def column_names(path: Path | str, reading: Reading, wanted: Collection[str] = ()) -> list[str]:
@@ -58,9 +72,10 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
 
 
 def _respelled(labels: Labels, spellings: Mapping[str, str]) -> Labels:
-    by_key = {key: level for level, key in spellings.items()}
-    levels = [
-        level if level in spellings else by_key.get(labels.spellings.get(level, level), level)
-        for level in labels.levels
-    ]
+    """The labels as an earlier column spells them, unless two of them would become one."""
+    by_key = {fold_label(key): level for level, key in spellings.items()}
+    levels = []
+    for level in labels.levels:
+        key = fold_label(labels.spellings.get(level, level))
+        levels.append(level if level in spellings else by_key.get(key, level))
     return Labels(labels.codes, levels, {}) if len(set(levels)) == len(levels) else labels

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets.dataset import Places
 from mlassess.errors import UserError, quote
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.cells import Cells, Mask
@@ -28,19 +27,34 @@ def open_source(file: File, reading: Reading, wanted: Collection[str], usual: st
 
 
 @dataclass(frozen=True)
+class Places:
+    """Where each row is in its file, numbered as a spreadsheet would show it."""
+
+    numbers: NDArray[np.int64]
+    files: tuple[tuple[int, str], ...]  # each file's first position in `numbers`, and its name
+    noun: str = "row"
+
+    def __call__(self, position: int) -> str:
+        name = next(name for start, name in reversed(self.files) if start <= position)
+        return f"{name}, {self.noun} {self.numbers[position]}"
+
+    def take(self, rows: NDArray[np.int64]) -> "Places":
+        """The places of some rows, given in rising order."""
+        files = tuple((int(np.searchsorted(rows, start)), name) for start, name in self.files)
+        return Places(self.numbers[rows], files, self.noun)
+
+
+@dataclass(frozen=True)
 class Column:
     """Cells that know where they are, for messages."""
 
     name: str
     cells: Cells
     places: Places
-    index: int  # in the file
+    index: int  # in the file; past its last column for one that was computed
 
     def holding(self, cells: Cells) -> "Column":
         return Column(self.name, cells, self.places, self.index)
-
-    def take(self, rows: NDArray[np.int64]) -> "Column":
-        return Column(self.name, self.cells.take(rows), self.places.take(rows), self.index)
 
     def refuse(self, chosen: Mask, complaint: str) -> UserError:
         """An error at the first row that holds one of the chosen values."""
@@ -61,6 +75,7 @@ class Sheet:
     source: Source
     parts: list[list[Cells]]  # for each column, its cells in each block
     places: Places
+    rows: NDArray[np.int64] | None = None  # the rows of `parts` that it shows, if not all
 
     @classmethod
     def read(cls, source: Source, reading: Reading, progress: Progress = SILENT) -> "Sheet":
@@ -89,7 +104,15 @@ class Sheet:
 
     def column(self, index: int, name: str | None = None) -> Column:
         name = self.source.names.all[index] if name is None else name
-        return Column(name, Cells.join(self.parts[index]), self.places, index)
+        cells = Cells.join(self.parts[index])
+        shown = cells if self.rows is None else cells.take(self.rows)
+        return Column(name, shown, self.places, index)
+
+    def take(self, rows: NDArray[np.int64]) -> "Sheet":
+        """A view of some rows of a whole sheet, given in rising order."""
+        if len(rows) == len(self):
+            return self
+        return Sheet(self.source, self.parts, self.places.take(rows), rows)
 
     def release(self, indices: Iterable[int]) -> None:
         """Frees columns that have been typed."""

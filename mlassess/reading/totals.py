@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mlassess.datasets.dataset import Places
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import among, matches
-from mlassess.reading.numbers import Floats
-from mlassess.reading.sheet import Sheet
+from mlassess.reading.cells import Floats, among, matches
+from mlassess.reading.sheet import Places, Sheet
 
 _WORD = re.compile(
     r"(grand |overall |sub-?)?(total|totale|totaal|sum|summe|gesamt|average|avg|mean|median)s?"

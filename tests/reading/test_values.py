@@ -41,7 +41,6 @@ def test_numbers(files, cells, expected):
         (["inf", "2"], 2, "inf", "na_values", ["inf"], None),
         (["1e999", "2"], 2, "1e999", "na_values", ["1e999"], None),
         (["1.5", "2.5", "3,5"], 4, "3,5", "categorical", ["x"], "1.5"),
-        ([f"{size} kg" for size in range(12)], 2, "0 kg", "categorical", ["x"], "0 kg"),
         (["01/02/2024"], 2, "01/02/2024", "date_format", "%d/%m/%Y", datetime(2024, 2, 1)),
         (
             ["01.02.2024 9:30"],
@@ -202,6 +201,9 @@ def test_digits_are_a_date_only_when_listed(files):
         (["Yes", "No", " Yes ", "", "?", "None"], ["No", "None", "Yes"], [2, 0, 2, 1]),
         (["1E5", "100000"], ["100000", "1E5"], [1, 0]),
         (["TRUE", "FALSE"], ["FALSE", "TRUE"], [1, 0]),
+        (["yes", "Yes", "No", "Yes", "YES", "no"], ["No", "Yes"], [1, 1, 0, 1, 1, 0]),
+        (["True", "TRUE", "True", "False"], ["False", "True"], [1, 1, 1, 0]),
+        ([">50K", "<=50K", ">50K."], ["<=50K", ">50K"], [1, 0, 1]),
     ],
 )
 def test_classes(files, cells, classes, codes):
@@ -211,12 +213,30 @@ def test_classes(files, cells, classes, codes):
 
 
 @pytest.mark.parametrize(
-    ("cells", "expected"), [(["yes", "Yes"], "differ only in case"), (["EU", "NA"], "na_values")]
+    ("cells", "expected"), [(["A", "a"], "differs only in case"), (["EU", "NA"], "class or a gap")]
 )
-def test_doubtful_classes_are_kept_with_a_warning(files, cells, expected):
-    data = files.load(files.table(*cells), task="classification", target="x")
-    assert data.classes == sorted(cells)
-    assert expected in data.warnings[0]
+def test_doubtful_classes_are_refused_until_declared(files, cells, expected):
+    keys = {"task": "classification", "target": "x"}
+    message = files.refusal(files.table(*cells), **keys)
+    assert "row 3" in message and expected in message and "dataset.categorical" in message
+    assert files.load(files.table(*cells), categorical=["x"], **keys).classes == cells
+
+
+@pytest.mark.parametrize("other", [["1.5", "NA", "2"], ["NA", "red", "blue"]])
+def test_na_in_the_target_is_a_gap_where_another_column_writes_gaps_so(files, other):
+    table = "x,y\n{},yes\n{},no\n{},NA\n".format(*other)
+    data = files.load(table, task="classification")
+    assert (data.classes, data.without_target) == (["no", "yes"], 1)
+
+
+def test_na_among_country_codes_says_nothing_of_the_target(files):
+    assert "class or a gap" in files.refusal("x,y\nDE,EU\nNA,AF\nUS,NA\n", task="classification")
+
+
+def test_case_tells_short_codes_apart(files):
+    data = files.load(files.table("AA", "Aa", "aa"))
+    assert data.columns["x"].tolist() == ["AA", "Aa", "aa"]
+    assert "differ only in case" in data.warnings[0]
 
 
 def test_na_is_a_category_only_where_gaps_are_left_empty(files):
@@ -230,7 +250,7 @@ def test_na_is_a_category_only_where_gaps_are_left_empty(files):
         (5, "5.0", True),
         (True, "TRUE", True),
         ("0.50", ".5", True),
-        ("yes", "Yes", False),
+        ("yes", "Yes", True),
         (1, 10, False),
     ],
 )

@@ -1,0 +1,81 @@
+"""How the training table was read: all that reading new rows the same way takes."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from mlassess import limits
+from mlassess.config.dataset import Reading
+from mlassess.datasets.derived import Formulas
+from mlassess.reading.kinds import ColumnKind, NumberColumn, Saved
+
+_Reading = TypeVar("_Reading", bound=Reading)
+_Side = Annotated[int, Field(ge=1, le=limits.COLUMNS)]
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid", defer_build=True))
+class Image:
+    height: _Side
+    width: _Side
+    full_scale: Annotated[int, Field(ge=1, le=255)]
+
+
+class Layout(Saved):
+    features: list[ColumnKind] = Field([])  # in a table; derived ones too
+    image: Image | None = None  # in place of `features`
+    inputs: list[ColumnKind] = Field([])  # no features themselves, but used by the expressions
+    derive: dict[str, str] = Field({})
+    target: ColumnKind | None = None
+    id: str | None = None
+    na_values: list[str] | dict[str, list[str]] = Field([])
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    def __getitem__(self, key: str) -> Any:
+        return self.model_dump(exclude_none=key == "features")[key]
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        if self.image:
+            return [f"pixel{index}" for index in range(self.image.height * self.image.width)]
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def kinds(self) -> dict[str, ColumnKind]:
+        """By name, every column that is read or derived for the features."""
+        if self.image:
+            return {name: NumberColumn(name=name) for name in self.feature_names}
+        return {kind.name: kind for kind in (*self.features, *self.inputs)}
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The columns that a file of new rows must have."""
+        return [name for name in self.kinds if name not in self.derive]
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self.derive)
+
+    def keeping(self, names: Collection[str]) -> "Layout":
+        """The layout that needs only these features, and what they are derived from."""
+        if self.image:
+            return self
+        kept = set(names)
+        needed = self.formulas.needed_for(kept, list(self.kinds))
+        changes = {
+            "features": [kind for kind in self.features if kind.name in kept],
+            "inputs": [kind for name, kind in self.kinds.items() if name in needed - kept],
+            "derive": {name: text for name, text in self.derive.items() if name in needed},
+        }
+        fields = {key: getattr(self, key) for key in Layout.model_fields}
+        return Layout(**fields | changes)
+
+    def inherited_by(self, reading: _Reading) -> _Reading:
+        """How to read a new file: as `reading` says, and in training's encoding by default."""
+        if self.encoding is None or "encoding" in reading.model_fields_set:
+            return reading
+        return reading.model_copy(update={"encoding": self.encoding})

@@ -1,0 +1,166 @@
+"""What a config says of each column of a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mlassess.config.dataset import DatasetConfig
+from mlassess.datasets.dataset import Task
+from mlassess.datasets.derived import Formulas, parse_expression
+from mlassess.datasets.layout import Layout
+from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.reading.header import Names
+
+TRAINED = "the run's columns"  # the role of a column that a layout says how to read
+_TYPES = ("ordered", "categorical", "numeric", "text", "dates")
+# A table of new rows need not have the columns that only these keys name.
+_OPTIONAL = {"dataset.id", "dataset.drop", *(f"dataset.{key}" for key in _TYPES)}
+_CLASHES = {
+    "dataset.target": (
+        *("dataset.id", "dataset.drop", "dataset.dates", "dataset.text", "dataset.weight"),
+        *("split.column", "split.group"),
+    ),
+    "dataset.dates": ("dataset.categorical", "dataset.ordered", "dataset.numeric", "dataset.text"),
+    "dataset.numeric": ("dataset.categorical", "dataset.ordered", "dataset.text"),
+    "dataset.text": ("dataset.categorical", "dataset.ordered"),
+    "dataset.weight": ("dataset.categorical", "dataset.ordered", "dataset.text", "dataset.dates"),
+}
+
+
+def as_list(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which table to load, and for what. With a `layout`, its rows are new to a trained model."""
+
+    config: DatasetConfig
+    task: Task
+    time_column: str | Sequence[str] | None
+    group_column: str | Sequence[str] | None
+    layout: Layout | None = None
+
+    def mentions(self) -> Iterator[tuple[str, str]]:
+        """Each column that the config names, with the key. Earlier spellings prevail."""
+        config = self.config
+        named = {
+            TRAINED: list(self.layout.kinds) if self.layout else None,
+            "split.column": self.time_column,
+            "split.group": self.group_column,
+            "dataset.target": config.target,
+            "dataset.id": config.id,
+            "dataset.weight": config.weight,
+            **{f"dataset.{key}": list(getattr(config, key)) for key in (*_TYPES, "drop")},
+        }
+        for key, columns in named.items():
+            yield from ((name, key) for name in as_list(columns))
+
+    @property
+    def wanted(self) -> list[str]:
+        return [name for name, _ in self.mentions()]
+
+
+def find_required(names: Names, required: list[str]) -> list[int]:
+    """The index of each column that a trained model needs. Refuses a file that lacks any."""
+    missing = [name for name in required if not names.every(name)]
+    indices = [names.find(name) for name in required if names.every(name)]
+    if len(set(indices)) < len(indices):  # training told x from X, and this file has only one
+        missing += [name for name in required if name not in names.all and name not in missing]
+    if missing:
+        used = set(indices)
+        spare = [name for index, name in enumerate(names.all) if index not in used]
+        near = suggest(missing[0], spare)
+        raise UserError(
+            f"{names.file} lacks the column{'s' * (len(missing) > 1)} {listing(missing)}, which "
+            "the model was trained on. "
+            + (near if near.startswith("Did") else "Add what is missing; cells may be empty.")
+            + names.hint()
+        )
+    return indices
+
+
+class Roles:
+    """The name and the config keys of each column: the file's, and then the derived ones."""
+
+    def __init__(self, request: Request, file: Names) -> None:
+        config, layout = request.config, request.layout
+        if layout:
+            find_required(file, layout.required)
+        self.formulas = Formulas({**config.derive, **(layout.derive if layout else {})})
+        names = self._with_derived(request, file)
+        self.names = list(names.all)
+        self.keys: list[dict[str, str]] = [{} for _ in names.all]  # each key's spelling of it
+        self.derived = range(len(file.all), len(names.all))
+        self.unnamed = names.unnamed
+        for name, key in request.mentions():
+            self._assign(names, name, key, optional=bool(layout) and key in _OPTIONAL)
+        for index, keys in enumerate(self.keys):
+            if not (layout or "dataset.drop" in keys or index in names.unnamed):
+                names.find(names.all[index])  # refuses a repeated name
+            if len(keys) > 1:
+                self._check_clashes(index, len(as_list(request.time_column)) == 1)
+        self.condition = None
+        if config.train_where and not layout:
+            self.condition = parse_expression(config.train_where, "dataset.train_where")
+            for name in self.condition.columns:
+                self.keys[names.find(name, "dataset.train_where")]["dataset.train_where"] = name
+
+    def index(self, key: str) -> int | None:
+        return next((index for index, keys in enumerate(self.keys) if key in keys), None)
+
+    def _with_derived(self, request: Request, file: Names) -> Names:
+        """The file's names and those of the derived columns, whose expressions are checked."""
+        written = ["" if index in file.unnamed else name for index, name in enumerate(file.all)]
+        essential = {name for name, key in request.mentions() if key not in _OPTIONAL}
+        self.used: set[int] = set()  # the columns that an expression reads
+        for name, expression in self.formulas.expressions.items():
+            key, names = f"dataset.derive.{name}", Names(file.file, written)
+            if request.layout:
+                if name not in essential and not all(map(names.every, expression.columns)):
+                    continue
+                for index in names.every(name):  # as computed, not as a later export has it
+                    written[index] = ""
+            elif names.every(name) or not name.strip():
+                raise UserError(
+                    f"{key}: {file.file} already has a column {quote(name)}. Give the derived "
+                    "column a name of its own, and list the other in dataset.drop."
+                )
+            for used in expression.columns:
+                self.used.add(self._input(names, used, key, request.config.target))
+            written.append(name)
+        return Names(file.file, written)
+
+    def _input(self, names: Names, used: str, key: str, target: str | None) -> int:
+        if used in self.formulas.expressions and not names.every(used):
+            raise UserError(
+                f"{key} uses {quote(used)} before it is derived. An expression can use the "
+                "table's columns, and the derived ones above it."
+            )
+        index = names.find(used, key)
+        if index in names.every(target or ""):
+            raise UserError(
+                f"{key} uses the target, {quote(used)}, which would give the answer away and is "
+                "not there when predicting. Derive it from other columns."
+            )
+        return index
+
+    def _assign(self, names: Names, name: str, key: str, optional: bool) -> None:
+        found = names.every(name)
+        if not (optional or (found and key == "dataset.drop")):
+            found = [names.find(name, key)]
+        for index in found:
+            if not self.keys[index] and index not in self.derived:
+                self.names[index] = name
+            self.keys[index][key] = name
+
+    def _check_clashes(self, index: int, whole_time: bool) -> None:
+        keys = self.keys[index]
+        clashes = dict(_CLASHES)
+        if whole_time:  # a part of a time, such as the month, may well be a category
+            clashes["split.column"] = ("dataset.categorical", "dataset.ordered", "dataset.text")
+        for first in keys.keys() & clashes.keys():
+            if second := next((key for key in clashes[first] if key in keys), None):
+                raise UserError(
+                    f"Column {quote(self.names[index])} is in both {first} and {second}. "
+                    "Take it out of one."
+                )

@@ -1,0 +1,159 @@
+"""What stands around a number in a cell, and whether that makes it a quantity or a code."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlassess.reading.cells import Floats, Mask, among, mask, matches
+from mlassess.reading.missing import gaps
+from mlassess.reading.sheet import Column
+
+FEWEST_MEASURES = 10  # fewer different values do well enough as categories
+DURATION = "duration"  # the unit of what `seconds` reads
+
+_PARTS = (
+    r"^(?P<open>[-+(]?) *(?P<before>[<>~≈≤≥]=?|\pL{0,3}\p{Sc}|\pL{1,12}\.?)?(?P<space> *)"
+    r"(?P<sign>[-+(]?) *(?P<number>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)"
+    r"(?:[.,]-{0,2}|(?P<minus>-(?: |$)))?(?P<gap> *)"
+    r"(?P<after>[\pL\p{Sc}%‰°\"'/][^\d()]{0,14}[23]?)?(?P<close>\)?)$"
+)
+_SIGN = r"%|\pL{0,3}\p{Sc}"  # these make an amount of any number, however few there are
+# A word before a whole number makes a code (Store 12, A1), unless it names money.
+_CURRENCY = (
+    r"(?i)(usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|inr|brl|mxn|rub|krw|sek|nok|dkk|pln|czk|huf|try"
+    r"|zar|aed|sar|sgd|hkd|idr|myr|thb|php|vnd|pkr|ngn|kes|egp|ils|rs|rp|rm|kr|fr|zł)\.?"
+)
+_CLOCK = (
+    r"(?i)^(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?$"
+)
+_SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[\pL°'\"]{1,7}\.?,? ?){2,4}"  # 2h 50m, 5' 11"
+_WORDED_DURATION = r"(\d+(\.\d+)? ?[a-z]{1,7},? ?)+|-?\d+ days?,? \+?[\d:.]+|P(\d+D)?T[\dHMS.]+"
+_FEWEST_MIXED = 20
+_MOST_SHAPES = 6
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Values taken apart into a number and its unit. Every array is (values,)."""
+
+    numbers: pa.Array  # text, with a sign and its marks; "" where there is not just one number
+    units: pa.Array  # text; "" where there is none
+    coded: Mask  # written as codes are: A1, Store 12, 310G
+
+    @classmethod
+    def of(cls, text: pa.Array) -> "Amounts":
+        """Reads `$1,200`, `12 kg` and `12%`, and `(4.00)` and `4.00-` as negative."""
+        text = text.cast(pa.string())
+        for pattern, plain in ((r"\p{Zs}", " "), ("\u2019", "'"), ("\u2212", "-")):
+            text = pc.replace_substring_regex(text, pattern, plain)
+        found = pc.extract_regex(text, _PARTS)
+
+        def part(*names: str) -> pa.Array:
+            fields = [pc.struct_field(found, name).fill_null("") for name in names]
+            return pc.binary_join_element_wise(*fields, "")
+
+        signs = pc.utf8_rtrim_whitespace(part("open", "sign", "minus", "close"))
+        negative = among(signs, ["-", "()"])
+        well_signed = negative | among(signs, ["", "+"])
+        digits = pc.if_else(well_signed, part("number"), "")
+        numbers = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
+
+        before, after = part("before"), part("after")
+        whole = ~matches(digits, r".*[.,' ].*")
+        named = matches(before, r"\pL+\.?") & ~matches(before, _CURRENCY)
+        lettered = among(part("gap"), [""]) & matches(after, r"[A-Z].*")
+        return cls(numbers, part("before", "after"), (named | lettered) & whole)
+
+    @property
+    def worded(self) -> Mask:
+        """Which have a unit that is neither a currency sign nor %."""
+        return ~matches(self.units, f"{_SIGN}|")
+
+
+def common_unit(column: Column, amounts: Amounts) -> str | None:
+    """The unit in words that most rows share, if it makes the column one of quantities.
+
+    `column` lists each value once, and `amounts` are its values.
+    """
+    cells, worded = column.cells, amounts.worded
+    if np.count_nonzero(worded) < FEWEST_MEASURES:
+        return None
+    sizes = cells.sizes()
+    rows_by_unit = pd.Series(sizes[worded]).groupby(amounts.units.filter(worded).to_numpy(False))
+    unit = str(rows_by_unit.sum().idxmax())
+    sharing = among(amounts.units, [unit])
+    if (
+        sharing.sum() < FEWEST_MEASURES
+        or 2 * sizes[sharing].sum() <= sizes[~gaps(cells.values)].sum()
+    ):
+        return None
+    # 310G beside 310J is a code, but a column of nothing but 12V and 24V is not.
+    trailing = matches(cells.values, r"[\d.-].*")[sharing].all()
+    alone = (sharing == worded).all()
+    is_code = 2 * amounts.coded[sharing].sum() > sharing.sum() and not (trailing and alone)
+    return None if is_code else unit
+
+
+def check_mixed_units(column: Column, amounts: Amounts) -> None:
+    """Refuses many different measures in several units, such as 900 g and 1.2 kg, or 5' 11".
+
+    As categories they would lose their order. `column` lists each value once.
+    """
+    cells = column.cells
+    text = cells.values
+    single = ~among(amounts.numbers, [""])
+    # A letter straight before the digits, as in E11.9, starts a code.
+    measures = single & ~amounts.coded & ~matches(text, r"\pL{1,2}\d.*")
+    measures |= matches(text, r"\p{Sc}?\d+[KMB]") & ~matches(text, r"\d+[AC-J]").any()
+    measures |= matches(text, _SEVERAL_MEASURES) & matches(text, r"[^A-Z]*|.* .*")
+    with_unit = measures & ~(single & among(amounts.units, [""]))
+    if np.count_nonzero(measures) < _FEWEST_MIXED or not with_unit.any():
+        return
+    shapes = pc.replace_substring_regex(text.filter(measures), r"-?[\d.,]+ ?", "#")
+    sizes = cells.sizes()
+    rows_by_shape = pd.Series(sizes[measures]).groupby(shapes.to_numpy(False)).sum()
+    if rows_by_shape.nlargest(_MOST_SHAPES).sum() >= 0.8 * sizes[~gaps(text)].sum():
+        raise column.refuse(
+            with_unit,
+            "looks like a quantity, but the column's values are not each one number in the same "
+            "unit. Write them so. If the column holds codes, list it in dataset.categorical.",
+        )
+
+
+def may_be_durations(text: pa.Array) -> bool:
+    """Whether most values are times such as `3:45` or `2h 50m`, and not just `50m`."""
+    text = text.filter(~gaps(text))
+    timed = matches(text, f"{_WORDED_DURATION}|{_CLOCK}")
+    several = matches(text, r".*\d[^\d.]+\d.*")
+    return bool(2 * timed.sum() > len(text) and (timed & several).any())
+
+
+def seconds(column: Column) -> Floats:
+    """(values,): durations and times of day in seconds; NaN where a value is neither."""
+    text = column.cells.values.cast(pa.string())
+    clock = pc.extract_regex(text, _CLOCK)
+    is_clock = mask(clock.is_valid())
+
+    def part(name: str) -> pa.Array:
+        return pc.struct_field(clock, name).fill_null("")
+
+    has_seconds = ~among(part("seconds"), [""])
+    if has_seconds.any() and (is_clock & ~has_seconds).any():
+        raise column.refuse(
+            is_clock & ~has_seconds,
+            f"could be hours and minutes or, beside {column.cite(has_seconds)}, minutes and "
+            "seconds. Write all the times with three parts.",
+        )
+    hours, minutes, rest = (
+        pc.utf8_lpad(part(name), 1, "0").cast(pa.float64()).to_numpy()
+        for name in ("hours", "minutes", "seconds")
+    )
+    afternoon = among(part("half"), ["p", "P"])
+    hours = np.where(among(part("half"), [""]), hours, hours % 12 + 12 * afternoon)
+    worded = pc.if_else(matches(text, _WORDED_DURATION), text, None).to_pandas()
+    durations = pd.to_timedelta(worded, errors="coerce").dt.total_seconds().to_numpy()
+    return np.where(is_clock, 3600 * hours + 60 * minutes + rest, durations)
