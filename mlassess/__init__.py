@@ -28,14 +28,15 @@ def train(
     mapping from dotted keys to values. A failed gate raises nothing: see the run's `passed`. Bad
     input raises an exception with the message that the command would print.
     """
-    from mlassess import experiment
+    from mlassess.commands import train as command
     from mlassess.config.loading import load_config
+    from mlassess.experiment.running import Runtime
     from mlassess.store.lookup import runs_folder
     from mlassess.threads import bounded_threads
 
     settings = load_config(config if isinstance(config, Mapping) else Path(config), overrides or ())
     with bounded_threads(jobs) as threads:
-        return experiment.train(settings, experiment.Bench(runs_folder(runs_dir), threads))
+        return command.train(settings, Runtime(runs_folder(runs_dir), threads))
 
 
 def load_run(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlassess.record import Finding, Record
+from mlassess.record import Finding
 
 ADVICE = {
     "no-better-than-baseline": "Check the target and the features before tuning the model.",
@@ -42,15 +42,3 @@ def finding(
         "advice": advice or ADVICE[code],
         "evidence": evidence,
     }
-
-
-def note_test_reuse(record: Record) -> None:
-    """Bring the one finding that changes after training up to date with `test_looks`."""
-    code, looks = "test-reused", record["test_looks"]
-    record["findings"] = [found for found in record["findings"] if found["code"] != code]
-    if looks > 1 and code not in (record["config"].get("silence") or []):
-        message = (
-            f"The test rows have been scored {looks} times. "
-            "Each choice made after a look makes their score more optimistic."
-        )
-        record["findings"].append(finding(code, message, looks=looks))

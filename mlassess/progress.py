@@ -2,8 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Progress:
@@ -14,6 +17,13 @@ class Progress:
 
     def note(self, message: str) -> None:
         """Something the user should know while waiting."""
+
+    def counting(self, label: str, items: Iterable[T], total: int) -> Iterator[T]:
+        """The items, with a bar that counts those that the caller is done with."""
+        self.update(label, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            self.update(label, done, total)
 
 
 SILENT = Progress()

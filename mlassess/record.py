@@ -1,17 +1,18 @@
 """The JSON record of a run and of a comparison. docs/run-format.md describes each field.
 
-Plain dictionaries, so that showing a saved run needs no heavy import. Fields may be added; none
-may be removed or change its meaning without a new FORMAT and a migration.
+Plain dictionaries, as `--json` prints them. A saved record is read strictly, so any change to its
+fields needs a new FORMAT and a migration.
 """
 
-from typing import Any, Literal, NotRequired, TypedDict
+from decimal import ROUND_CEILING, Context
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from mlassess.metrics import Task
 
-FORMAT = 1
-OTHER_THRESHOLD = "given with --threshold"
+FORMAT = 2
 
-Status = Literal["running", "finished", "failed", "interrupted"]
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
 
@@ -44,11 +45,13 @@ class Threshold(TypedDict):
     value: float
     chosen: str
     folds: NotRequired[list[float]]
+    refitted: NotRequired[float]  # the saved model's own, where the scores are another's
+    overridden: NotRequired[bool]  # by `report --threshold`; never saved
 
 
 class SeedNoise(TypedDict):
     method: Literal["jackknife", "repeats", "deterministic", "unknown"]
-    count: NotRequired[int]
+    count: NotRequired[int]  # with `unknown`, 1 if the config asked for a single fit
     sd: NotRequired[dict[str, float | None]]
 
 
@@ -86,40 +89,76 @@ class Data(TypedDict):
     target: str
 
 
-class Record(TypedDict, total=False):
-    """Every run has the fields down to `task`; the others arrive when it finishes."""
+class Member(TypedDict):
+    """One model of a blend."""
+
+    name: str
+    weight: float
+    value: float | None  # the primary metric on inner folds
+    config: NotRequired[dict[str, Any]]  # the `model` section that trains it alone
+
+
+class Git(TypedDict):
+    commit: str
+    dirty: bool
+
+
+class Header(TypedDict):
+    """What every run has from its start."""
 
     format: int
     id: str
     name: str
-    status: Status
-    path: str
     created: str
     task: Task
-    error: str
     config: dict[str, Any]
+    path: NotRequired[str]  # never saved
+
+
+class Unfinished(Header):
+    status: Literal["running", "failed", "interrupted"]
+    error: NotRequired[str]
+
+
+class ScoreFields(TypedDict):
+    """What predictions alone decide. Fields that would be empty are left out."""
+
+    metrics: dict[str, Scores]
+    intervals: NotRequired[dict[str, str]]
+    class_reports: NotRequired[dict[str, ClassReport]]
+    folds: NotRequired[list[dict[str, float | None]]]
+    fold_summary: NotRequired[dict[str, dict[str, float | None]]]
+
+
+class Assessment(ScoreFields):
+    """What was found."""
+
     model: str
     split: str
+    split_reason: NotRequired[str]
     data: Data
-    classes: list[str]
+    classes: NotRequired[list[str]]
     rows: dict[str, int]
     fingerprints: dict[str, str]
-    metrics: dict[str, Scores]
-    intervals: dict[str, str]
-    folds: list[dict[str, float | None]]
-    fold_summary: dict[str, dict[str, float | None]]
-    class_reports: dict[str, ClassReport]
-    threshold: Threshold
-    seed_noise: SeedNoise
-    by: Slices
-    test_looks: int
+    members: NotRequired[list[Member]]
+    threshold: NotRequired[Threshold]
+    seed_noise: NotRequired[SeedNoise]
+    evaluates: NotRequired[str]  # for a run made by `evaluate`, its model's run
     findings: list[Finding]
-    gates: list[GateResult]
     warnings: list[str]
+
+
+class Record(Header, Assessment):
+    """A finished run."""
+
+    status: Literal["finished"]
+    test_looks: int
+    gates: list[GateResult]
     seconds: dict[str, float]
     versions: dict[str, str]
-    git: dict[str, Any]
+    git: NotRequired[Git]
     files: dict[str, str]
+    by: NotRequired[Slices]  # never saved
 
 
 class Side(TypedDict):
@@ -141,6 +180,7 @@ class Comparison(TypedDict):
     verdict: Verdict
     difference: Estimate
     margin: float
+    passing_margin: float | None  # the least at which `--require not-worse` would pass
     require: str | None
     passed: bool
     rows: int
@@ -166,12 +206,14 @@ class TrialResult(TypedDict):
 
 class Ranking(TypedDict):
     best: str
+    expected: float | None  # the best trial's score, with the luck of being chosen taken out
     recommended: str
     command: str
 
 
 class Sweep(TypedDict):
     best: str | None  # None unless there is exactly one group
+    expected: NotRequired[float | None]
     recommended: NotRequired[str]
     command: NotRequired[str]
     metric: str
@@ -182,16 +224,50 @@ class Sweep(TypedDict):
     notes: list[str]
 
 
-def metric_names(record: Record) -> list[str]:
+def metric_names(record: Assessment) -> list[str]:
     """The run's metrics; the first is the primary one."""
     return list(next(iter(record["metrics"].values())))
 
 
-def headline_part(record: Record) -> str:
+def headline_part(record: Assessment) -> str:
     """The most honest part that `train` scored."""
     return next(part for part in ("validation", "oob", "train") if part in record["metrics"])
 
 
-def seed_noise(record: Record) -> SeedNoise:
+def seed_noise(record: Assessment) -> SeedNoise:
     unknown: SeedNoise = {"method": "unknown"}
     return record.get("seed_noise", unknown)
+
+
+def with_scores(record: Record, scores: ScoreFields) -> Record:
+    """A copy in which the parts that `scores` holds are added or replaced."""
+    merged: Record = {**record, **scores, "metrics": record["metrics"] | scores["metrics"]}
+    for field in ("intervals", "class_reports"):
+        if field in scores:
+            merged[field] = record.get(field, {}) | scores[field]  # type: ignore[operator]
+    return merged
+
+
+def rounded_up(margin: float) -> str:
+    """To three digits, and never below: a margin that is copied from a report must pass."""
+    return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(margin))):g}"
+
+
+def describe_fitted(record: Assessment) -> str:
+    """The rows that the saved model learnt from."""
+    rows = record["rows"]
+    if rows["validation"] and rows["fitted"] == rows["train"] and "folds" not in record:
+        return f"the {rows['fitted']:,} training rows, not the validation rows"
+    if not rows["validation"]:
+        return f"the {rows['fitted']:,} training rows"
+    sealed = ", but no sealed one" * bool(rows["test"])
+    return f"{rows['fitted']:,} rows: refitted with the validation rows too{sealed}"
+
+
+def passed_gates(record: Record) -> bool:
+    return all(gate["passed"] for gate in record["gates"])
+
+
+def is_trained(record: Header) -> bool:
+    """Whether mlassess fitted the model, rather than scored another tool's predictions."""
+    return "model" in record["config"]

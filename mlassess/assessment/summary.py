@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -12,20 +11,10 @@ from mlassess.assessment.intervals import bare_scores, scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic, values
 from mlassess.metrics import METRICS
-from mlassess.record import ClassReport, Record, Scores
+from mlassess.record import ScoreFields, Scores
 
 Baseline = Callable[[str], Predictions]  # for a metric, the guesses of a model without features
 _ByName = dict[str, float | None]
-
-
-class ScoreFields(TypedDict):
-    """The fields of a record that predictions decide. Those that would be empty are left out."""
-
-    metrics: dict[str, Scores]
-    intervals: NotRequired[dict[str, str]]
-    class_reports: NotRequired[dict[str, ClassReport]]
-    folds: NotRequired[list[_ByName]]
-    fold_summary: NotRequired[dict[str, _ByName]]
 
 
 def score_parts(
@@ -79,11 +68,3 @@ def _summary(name: str, folds: list[_ByName]) -> _ByName:
         "mean": statistics.fmean(defined) if defined else None,
         "sd": statistics.stdev(defined) if len(defined) > 1 else None,
     }
-
-
-def add_scores(record: Record, names: Sequence[str], parts: dict[str, Predictions]) -> None:
-    """Score each part into `record`."""
-    for key, value in score_parts(names, parts).items():
-        if key in ("metrics", "intervals", "class_reports"):
-            value = {**record.get(key, {}), **value}  # type: ignore[dict-item]
-        record[key] = value  # type: ignore[literal-required]

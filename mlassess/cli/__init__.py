@@ -4,6 +4,7 @@ Command files import what is heavy inside their function, so that `report` and `
 """
 
 import atexit
+import functools
 import gc
 import os
 import signal
@@ -57,8 +58,23 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "reproduce": reproduce.reproduce,
     "schema": schema.schema,
 }
+
+
+def _keeping_status(command: Callable[..., None]) -> Callable[..., None]:
+    """typer takes an EOFError for Ctrl-D and exits 1, which here means a failed gate."""
+
+    @functools.wraps(command)
+    def guarded(**arguments: object) -> None:
+        try:
+            command(**arguments)
+        except EOFError as error:
+            raise RuntimeError("a file ended too soon") from error
+
+    return guarded
+
+
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
+    app.command(_name)(_keeping_status(_command))
 
 
 def _show_version(wanted: bool) -> None:

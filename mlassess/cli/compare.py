@@ -45,24 +45,22 @@ def compare(
       mlassess compare runs/main latest --margin 0.01 --require not-worse
     """
     output.require_one_format(as_json, markdown)
-    runs = find_pair(base, new, runs_folder(runs_dir))
+    before, after, note = find_pair(base, new, runs_folder(runs_dir))
+    output.warn(filter(None, [note]))
 
-    from mlassess.pipeline import comparing
+    from mlassess.commands import compare as command
     from mlassess.threads import bounded_threads
 
     with bounded_threads(jobs):
-        before, after = map(comparing.scored, runs)
-        result = comparing.compare(
-            before, after, metric, margin, require.value if require else None
-        )
+        result = command.compare(before, after, metric, margin, require.value if require else None)
         if html:
             from mlassess.reports.html import comparison_page
 
-            output.save(html, comparison_page(result, runs[0], runs[1]).encode())
+            output.save(html, "page", comparison_page(result, before, after).encode())
     if junit:
         from mlassess.reports.junit import comparison_junit
 
-        output.save(junit, comparison_junit(result))
+        output.save(junit, "junit", comparison_junit(result))
     output.show(result, comparison_report(result), as_json, markdown)
     if not result["passed"]:
         raise typer.Exit(options.FAILED)

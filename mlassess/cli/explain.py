@@ -7,7 +7,7 @@ from mlassess.errors import UserError
 from mlassess.reports.explanation import explanation_report, tree_report
 from mlassess.store.diagnostics import read_diagnostics
 from mlassess.store.lookup import find_run, runs_folder
-from mlassess.store.run import Run, require_finished
+from mlassess.store.run import Run
 
 
 def explain(
@@ -26,15 +26,15 @@ def explain(
     Example:
       mlassess explain latest
     """
-    found = require_finished(find_run(run, runs_folder(runs_dir)))
+    found = find_run(run, runs_folder(runs_dir))
     if tree:
         _show_tree(found, as_json)
         return
 
-    from mlassess.commands import explain as action
+    from mlassess.commands import explain as command
 
-    with options.bench_for(runs_dir, jobs) as bench:
-        result = action.explain(found, data, bench)
+    with options.runtime_for(runs_dir, jobs) as runtime:
+        result = command.explain(found, data, runtime)
     output.show(result, explanation_report(result), as_json)
 
 

@@ -3,8 +3,9 @@ from typing import Annotated
 import typer
 
 from mlassess.cli import options, output
+from mlassess.commands import list_runs as command
 from mlassess.reports import run_list
-from mlassess.store import lookup
+from mlassess.store.lookup import runs_folder
 
 
 def list_runs(
@@ -25,12 +26,10 @@ def list_runs(
       mlassess list --sort rmsle
     """
     output.require_one_format(as_json, csv, "--csv")
-    runs, problems = lookup.list_runs(lookup.runs_folder(runs_dir))
-    records = [run.record for run in runs]
-    if sort is not None:
-        records = run_list.sorted_by(records, sort)
-    output.warn(problems.values())
+    listing = command.list_runs(runs_folder(runs_dir), sort)
+    records = [run.fields for run in listing.runs]
+    output.warn(listing.unreadable)
     if csv:
         output.write(run_list.list_csv(records))
     else:
-        output.show(records, run_list.list_report(records, sort), as_json)
+        output.show(records, run_list.list_report(records, sort, listing.same_rows), as_json)

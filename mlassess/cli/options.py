@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,9 +13,10 @@ from mlassess.cli import output
 from mlassess.errors import UserError
 from mlassess.store.files import TABLE_SUFFIXES
 from mlassess.store.lookup import runs_folder
+from mlassess.store.outputs import Kind, check_output
 
 if TYPE_CHECKING:
-    from mlassess.experiment import Bench
+    from mlassess.experiment.running import Runtime
 
 FAILED = 1  # done, but a gate, a comparison or a reproduction failed
 
@@ -33,11 +34,15 @@ def _no_table(path: Path) -> Path:
     return path
 
 
-def _loses_nothing(path: Path | None) -> Path | None:
-    kept = (*TABLE_SUFFIXES, ".yaml", ".yml", ".json", ".npz")
-    if path and path.suffix.lower() in kept and path.is_file():
-        raise UserError(f"{path}: that would overwrite data, a config or a run. Name another file.")
-    return path
+def _guarded(kind: Kind) -> Callable[[Path | None], Path | None]:
+    """Refuses an output before any work is done."""
+
+    def check(path: Path | None) -> Path | None:
+        if path:
+            check_output(path, kind)
+        return path
+
+    return check
 
 
 ConfigFile = Annotated[
@@ -54,11 +59,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]
 Junit = Annotated[
     Path | None,
-    typer.Option("--junit", metavar="FILE", callback=_loses_nothing, help="Write JUnit XML."),
+    typer.Option("--junit", metavar="FILE", callback=_guarded("junit"), help="Write JUnit XML."),
 ]
 Html = Annotated[
     Path | None,
-    typer.Option("--html", metavar="FILE", callback=_loses_nothing, help="Write one HTML page."),
+    typer.Option("--html", metavar="FILE", callback=_guarded("page"), help="Write one HTML page."),
 ]
 RunsDir = Annotated[
     Path | None,
@@ -85,9 +90,9 @@ Scheduler = Annotated[
 
 
 @contextmanager
-def bench_for(runs_dir: Path | None, jobs: int | None) -> Iterator["Bench"]:
-    from mlassess.experiment import Bench
+def runtime_for(runs_dir: Path | None, jobs: int | None) -> Iterator["Runtime"]:
+    from mlassess.experiment.running import Runtime
     from mlassess.threads import bounded_threads
 
     with bounded_threads(jobs) as threads, output.progress() as progress:
-        yield Bench(runs_folder(runs_dir), threads, progress)
+        yield Runtime(runs_folder(runs_dir), threads, progress)

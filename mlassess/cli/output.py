@@ -14,6 +14,7 @@ from mlassess.progress import Progress
 from mlassess.reports.blocks import Block
 from mlassess.reports.text import printable
 from mlassess.store.files import write_whole
+from mlassess.store.outputs import Kind, check_output
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -86,7 +87,8 @@ def show(document: object, blocks: Iterable[Block], as_json: bool, markdown: boo
         write_blocks(blocks)
 
 
-def save(path: Path, content: bytes) -> None:
+def save(path: Path, kind: Kind, content: bytes) -> None:
+    check_output(path, kind)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, content)
     note(f"Wrote {path}")

@@ -5,7 +5,7 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.reports.text import plural
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_accepted, find_run, runs_folder
 
 
 def predict(
@@ -19,6 +19,9 @@ def predict(
     spread: Annotated[
         bool, typer.Option("--spread", help="Add the standard deviation over the trees.")
     ] = False,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="Put no apostrophe before text like a formula.")
+    ] = False,
     as_json: options.Json = False,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
@@ -29,17 +32,20 @@ def predict(
     Example:
       mlassess predict latest new.csv -o predictions.csv
     """
-    found = find_run(run, runs_folder(runs_dir))
+    home = runs_folder(runs_dir)
+    found, note = (find_run(run, home), None) if run == "latest" else find_accepted(run, home)
 
-    from mlassess.commands import predict as action
+    from mlassess.commands import predict as command
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 
-    request = action.Request(file, out, load_reading(reading or []), probabilities, spread)
+    chosen = command.Options(load_reading(reading or []), probabilities, spread)
     with bounded_threads(jobs) as threads:
-        result = action.predict(found, request, threads)
+        result = command.predict(found, file, out, chosen, threads, verbatim)
+    result["warnings"] += filter(None, [note])
     output.warn(result["warnings"])
     if as_json:
         output.write_json(result)
     else:
         output.note(f"Wrote {plural(result['rows'], 'prediction')} to {out}")
+        output.note(f"The model learnt from {result['learnt_from']}.")

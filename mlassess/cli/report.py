@@ -1,12 +1,16 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mlassess.cli import options, output
+from mlassess.commands import report as command
+from mlassess.errors import UserError
 from mlassess.reports.run_report import run_report
 from mlassess.store.lookup import find_run, runs_folder
-from mlassess.store.run import Run, require_finished
+from mlassess.store.run import Run
+from mlassess.threads import bounded_threads
 
 
 def report(
@@ -43,16 +47,10 @@ def report(
     """
     output.require_one_format(as_json, markdown)
     found = find_run(run, runs_folder(runs_dir))
-    if threshold is not None or by is not None or html or plots:
-        from mlassess.commands import report as views
-        from mlassess.threads import bounded_threads
-
-        with bounded_threads(jobs):
-            if threshold is not None:
-                found = views.at_threshold(found, threshold)
-            if by is not None:
-                found = views.by_column(found, by)
-            _draw(require_finished(found), html, plots)
+    is_plain = threshold is None and by is None and not html and not plots
+    with nullcontext() if is_plain else bounded_threads(jobs):
+        found = command.report(found, threshold, by)
+        _draw(found, html, plots)
     show_run(found, as_json, markdown, junit)
 
 
@@ -60,17 +58,28 @@ def _draw(run: Run, html: Path | None, plots: Path | None) -> None:
     if html:
         from mlassess.reports.html import run_page
 
-        output.save(html, run_page(run).encode())
+        output.save(html, "page", run_page(run).encode())
     if plots:
         from mlassess.reports.html import run_figures
 
         for name, content in run_figures(run):
-            output.save(plots / name, content)
+            output.save(plots / name, "figure", content)
 
 
 def show_run(run: Run, as_json: bool, markdown: bool = False, junit: Path | None = None) -> None:
     if junit:
         from mlassess.reports.junit import run_junit
 
-        output.save(junit, run_junit(require_finished(run).record))
-    output.show(run.record, run_report(run.record), as_json, markdown)
+        output.save(junit, "junit", run_junit(run.record))
+    output.show(run.fields, run_report(run.fields), as_json, markdown)
+
+
+def show_new_run(run: Run, as_json: bool, markdown: bool, junit: Path | None) -> None:
+    """Show a run that was just saved, and exit as its gates say."""
+    output.note(f"Saved {run.path}")
+    show_run(run, as_json, markdown, junit)
+    for gate in run.record["gates"]:
+        if gate.get("unchecked"):
+            raise UserError(f'the gate "{gate["rule"]}" cannot be checked: {gate["message"]}')
+    if not run.passed:
+        raise typer.Exit(options.FAILED)

@@ -26,10 +26,10 @@ def reproduce(
     """
     found = find_run(run, runs_folder(runs_dir))
 
-    from mlassess.commands import reproduce as action
+    from mlassess.commands import reproduce as command
 
-    with options.bench_for(runs_dir, jobs) as bench:
-        result = action.reproduce(found, data, bench)
+    with options.runtime_for(runs_dir, jobs) as runtime:
+        result = command.reproduce(found, data, runtime)
     output.show(result, _report(result), as_json)
     if not result["reproduced"]:
         raise typer.Exit(options.FAILED)

@@ -43,19 +43,19 @@ def sweep(
     output.require_one_format(as_json, markdown)
     grid = load_grid(config, axes or [], on.value if on else None, trials)
 
-    from mlassess.tuning.sweep import run_sweep
+    from mlassess.commands import sweep as command
 
-    with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
+    with options.runtime_for(runs_dir, jobs) as runtime, ExitStack() as stack:
         cluster = None
         if scheduler:
             from mlassess.tuning.cluster import connected
 
             cluster = stack.enter_context(connected(scheduler))
-        result = run_sweep(grid, bench, cluster)
+        result = command.sweep(grid, runtime, cluster)
     output.show(result, sweep_report(result), as_json, markdown)
     if html:
         from mlassess.reports.html import sweep_page
 
-        output.save(html, sweep_page(result).encode())
+        output.save(html, "page", sweep_page(result).encode())
     if not all(trial.get("passed") and "error" not in trial for trial in result["trials"]):
         raise typer.Exit(options.FAILED)

@@ -20,8 +20,8 @@ def score_test(
     output.require_one_format(as_json, markdown)
     found = find_run(run, runs_folder(runs_dir))
 
-    from mlassess.commands.test import score_test_rows
+    from mlassess.commands import test as command
 
-    with options.bench_for(runs_dir, jobs) as bench:
-        tested = score_test_rows(found, data, bench)
+    with options.runtime_for(runs_dir, jobs) as runtime:
+        tested = command.test(found, data, runtime)
     show_run(tested, as_json, markdown)

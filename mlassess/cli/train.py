@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from mlassess.cli import options, output
-from mlassess.cli.report import show_run
-from mlassess.errors import UserError
+from mlassess.cli.report import show_new_run
 
 
 def train(
@@ -33,18 +32,12 @@ def train(
     output.require_one_format(as_json, markdown)
     settings = load_config(config, overrides or [])  # before the slow imports, to refuse at once
 
-    from mlassess import experiment
+    from mlassess.commands import train as command
 
-    with options.bench_for(runs_dir, jobs) as bench, ExitStack() as stack:
+    with options.runtime_for(runs_dir, jobs) as runtime, ExitStack() as stack:
         if scheduler:
             from mlassess.tuning.cluster import connected
 
-            bench = replace(bench, fitter=stack.enter_context(connected(scheduler)).fitter)
-        run = experiment.train(settings, bench)
-    output.note(f"Saved {run.path}")
-    show_run(run, as_json, markdown, junit)
-    for gate in run.record["gates"]:
-        if gate.get("unchecked"):
-            raise UserError(f'the gate "{gate["rule"]}" cannot be checked: {gate["message"]}')
-    if not run.passed:
-        raise typer.Exit(options.FAILED)
+            runtime = replace(runtime, cluster=stack.enter_context(connected(scheduler)).run_tasks)
+        run = command.train(settings, runtime)
+    show_new_run(run, as_json, markdown, junit)

@@ -11,22 +11,22 @@ from mlassess.assessment.importance import importances
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.statistics import statistic
 from mlassess.errors import UserError
-from mlassess.experiment import Bench
-from mlassess.features.matrix import Columns
+from mlassess.experiment.fitting import FitTask, run_task
+from mlassess.experiment.original import original_resamples
+from mlassess.experiment.running import Runtime
+from mlassess.experiment.saved import load_predictions, require_model, saved_config
+from mlassess.inspection import probing
+from mlassess.metrics import skill_metric
 from mlassess.models.base import Outputs
-from mlassess.pipeline import probing
-from mlassess.pipeline.fitting import Job, fit
-from mlassess.pipeline.outcome import predictions_for
-from mlassess.pipeline.predictor import Predictor, load_predictor, require_trained
-from mlassess.pipeline.reloading import load_predictions, original_problem, saved_config
 from mlassess.progress import Progress
 from mlassess.record import metric_names
-from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.diagnostics import read_diagnostics, read_images
 from mlassess.store.explanation import Dependence, Explanation, Importance
-from mlassess.store.run import Run, read_table
+from mlassess.store.run import Run, has_file, read_table
 from mlassess.store.writing import amend
+from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.saving import load_predictor
 
 # The work is counted in rows sent down a tree, not timed, so every machine gives the same answer.
 _TREE_VISITS = 40_000_000
@@ -47,39 +47,39 @@ class _HeldOut:
         return replace(self, table=self.table.iloc[rows], predictions=self.predictions.take(rows))
 
 
-def explain(run: Run, data: Path | None, bench: Bench) -> Explanation:
-    if "validation" not in require_trained(run).metrics:
+def explain(run: Run, data: Path | None, runtime: Runtime) -> Explanation:
+    """`data` is where the run's data is now, if it has moved and is needed."""
+    if "validation" not in require_model(run).metrics:
         raise UserError(
             f"run {run.id} has no validation rows, and importance measured on training rows would "
             "flatter the model. Train it again with split.type=random."
         )
     notes = []
-    if folds := len(run.record.get("folds", [])):
-        held = _last_fold(run, data, bench)
+    folds, saved_apart = len(run.record.get("folds", [])), has_file(run, files.VALIDATED)
+    if folds or saved_apart:
+        which = f"the model of fold {folds} of {folds}" if folds else "the model that was scored"
         notes.append(
-            f"The saved model has seen every validation row, so this is the model of fold {folds} "
-            f"of {folds}, fitted again, on that fold's validation rows."
+            f"The saved model has seen every validation row, so this is {which}, on its own "
+            "validation rows."
         )
+    if folds and not saved_apart:
+        held = _refit_last_fold(run, data, runtime)
     else:
-        held = _saved_rows(run)
+        held = _saved_rows(run, files.VALIDATED if saved_apart else files.PREDICTOR)
 
-    metric, image = metric_names(run.record)[0], None
-    features, recipe = held.predictor.recipe.features, held.predictor.recipe
-    if isinstance(features, Columns):
-        groups = probing.column_positions(features)
-    else:
-        image = read_diagnostics(run).get("image")
-        read_images(run, image)  # refuses a shape that is missing or does not fit
-        assert image
-        groups = probing.patch_positions(image, features.names)
+    metric, image = skill_metric(metric_names(run.record)), read_diagnostics(run).get("image")
+    groups = {name: [name] for name in held.predictor.columns}
+    if image:
+        read_images(run, image)  # refuses a shape that does not fit
+        groups = probing.patches(image, list(held.table))
         if held.predictions.classes:
-            metric = "roc_auc" if recipe.are_scores else "brier"
+            metric = "roc_auc" if held.predictor.are_scores else "brier"
             notes.append(f"A few pixels seldom change a label, so the measure is {metric}.")
 
-    affordable = _TREE_VISITS // (len(groups) * _cost_of_a_row(run, held.predictor))
+    affordable = _TREE_VISITS // (len(groups) * _cost_of_a_row(held.predictor))
     held = held.sample(min(max(affordable, _FEWEST_ROWS), _MOST_IMAGES if image else _MOST_ROWS))
     shuffles = min(max(affordable // len(held.table), 1), _MOST_SHUFFLES)
-    result = _importance(run, held, metric, groups, shuffles, bench)
+    result = _importance(run, held, metric, groups, shuffles, runtime)
     result["notes"] = notes
     if image:
         side, found = probing.patch_side(image), {i["column"]: i for i in result["importance"]}
@@ -88,24 +88,27 @@ def explain(run: Run, data: Path | None, bench: Bench) -> Explanation:
         )
         result["pixel_map"] = {"patch": side, "values": values.tolist()}
     else:
-        result["partial_dependence"] = list(_dependences(run, held, result["importance"], bench))
-    _save(run, result, bench.progress)
+        result["partial_dependence"] = list(_dependences(run, held, result["importance"], runtime))
+    _save(run, result, runtime.progress)
     return result
 
 
-def _last_fold(run: Run, data: Path | None, bench: Bench) -> _HeldOut:
-    config = saved_config(run, data)
-    problem = original_problem(run, config, bench.progress)
-    last = len(problem.split.folds) - 1
-    refit = fit(config, problem, Job(last), bench.jobs, bench.progress, keep=True)
-    assert refit.predictor and refit.validation is not None
-    rows = problem.split.folds[last].validation
-    predictions = predictions_for(problem, rows, refit.validation, refit.predictor)
-    return _HeldOut(refit.predictor, problem.table.iloc[rows], predictions)
+def _refit_last_fold(run: Run, data: Path | None, runtime: Runtime) -> _HeldOut:
+    """For a run that does not hold that fold's model."""
+    config, (_, layout) = saved_config(run, data), load_predictor(run, files.PREDICTOR)
+    resamples = original_resamples(run, config, layout, runtime.progress)
+    last = FitTask(len(resamples.folds) - 1)
+    fit = run_task(config, resamples, last, runtime.jobs, runtime.progress)
+    assert fit.predictor and fit.validation is not None
+    rows = resamples.folds[-1].validation
+    predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
+    return _HeldOut(fit.predictor, resamples.rows.columns.iloc[rows], predictions)
 
 
-def _saved_rows(run: Run) -> _HeldOut:
-    predictor, table = load_predictor(run), read_table(run, files.ROWS)
+def _saved_rows(run: Run, name: str) -> _HeldOut:
+    """The predictor `name`, with those of the saved validation rows that it has not seen."""
+    predictor, _ = load_predictor(run, name)
+    table = read_table(run, files.ROWS)
     predictions = load_predictions(run)
     if len(table) < len(predictions):
         # A run keeps a sample of its images plus the worst mistakes. Thin those to their share.
@@ -113,21 +116,27 @@ def _saved_rows(run: Run) -> _HeldOut:
         leading = mistakes[np.logical_and.accumulate(np.isin(mistakes, table.index))]
         share = round(len(leading) * len(table) / len(predictions))
         table = table.drop(index=np.random.RandomState(0).permutation(leading)[share:])
+    if "fold" in predictions.about:
+        fold = predictions.about["fold"].to_numpy()
+        table = table[fold[table.index] == fold.max()]
     return _HeldOut(predictor, table, predictions.take(table.index.to_numpy()))
 
 
-def _cost_of_a_row(run: Run, predictor: Predictor) -> int:
-    model, settings = predictor.model, run.record["config"]["model"]
-    trees = model.n_members
-    if settings["type"] == "gradient_boosting":
-        trees *= settings["n_estimators"] * (model.n_outputs if model.n_outputs > 2 else 1)
-    return trees + len(predictor.recipe.features.names) // 10  # a wide row takes time to copy
+def _cost_of_a_row(predictor: Predictor) -> int:
+    """In trees walked. A wide row also takes time to copy."""
+    return sum(one.model.cost + len(one.features.names) // 10 for one in predictor.pipelines)
 
 
 def _importance(
-    run: Run, held: _HeldOut, metric: str, groups: dict[str, Indices], shuffles: int, bench: Bench
+    run: Run,
+    held: _HeldOut,
+    metric: str,
+    groups: dict[str, list[str]],
+    shuffles: int,
+    runtime: Runtime,
 ) -> Explanation:
-    probe = probing.Probe(held.predictor, held.table, bench.jobs)
+    """How much worse `metric` gets when each group of columns is shuffled."""
+    probe = probing.Probe(held.predictor, held.table, runtime.jobs)
 
     def decided(outputs: Outputs) -> Predictions:
         return held.predictions.with_outputs(outputs, held.predictor.decide(outputs))
@@ -143,13 +152,9 @@ def _importance(
     random = np.random.RandomState(1)
     orders = [random.permutation(len(original)) for _ in range(shuffles)]
 
-    def each_column() -> Iterator[list[Predictions]]:
-        for done, positions in enumerate(groups.values()):
-            bench.progress.update("Shuffling columns", done, len(groups))
-            yield [decided(probe.shuffled(positions, order)) for order in orders]
-        bench.progress.update("Shuffling columns", len(groups), len(groups))
-
-    estimates, units = importances(metric, original, orders, each_column())
+    counted = runtime.progress.counting("Shuffling columns", groups.values(), len(groups))
+    shuffled = ([decided(probe.shuffled(names, order)) for order in orders] for names in counted)
+    estimates, units = importances(metric, original, orders, shuffled)
     ranked = [
         Importance(column=column, value=one["value"], low=one["low"], high=one["high"])
         for column, one in zip(groups, estimates, strict=True)
@@ -173,26 +178,25 @@ def _importance(
 
 
 def _dependences(
-    run: Run, held: _HeldOut, ranked: list[Importance], bench: Bench
+    run: Run, held: _HeldOut, ranked: list[Importance], runtime: Runtime
 ) -> Iterator[Dependence]:
     top = [one["column"] for one in ranked if one["value"] is None or one["value"] > 0]
     del top[_DEPENDENCE_COLUMNS:]
     passes = _DEPENDENCE_COLUMNS * probing.GRID_POINTS
-    affordable = _TREE_VISITS // 2 // (passes * _cost_of_a_row(run, held.predictor))
+    affordable = _TREE_VISITS // 2 // (passes * _cost_of_a_row(held.predictor))
     table = held.sample(min(max(affordable, _FEWEST_AVERAGED), _MOST_AVERAGED)).table
-    probe = probing.Probe(held.predictor, table, bench.jobs)
+    probe = probing.Probe(held.predictor, table, runtime.jobs)
     labels = held.predictions.classes or [run.record["data"]["target"]]
-    for done, column in enumerate(top):
-        bench.progress.update("Partial dependence", done, len(top))
-        dependence = probing.partial_dependence(probe, column, labels)
+    ordered = run.record["config"]["dataset"]["ordered"]
+    for column in runtime.progress.counting("Partial dependence", top, len(top)):
+        dependence = probing.partial_dependence(probe, column, labels, ordered.get(column))
         if len(dependence["grid"]) > 1:
             yield dependence
-    bench.progress.update("Partial dependence", len(top), len(top))
 
 
 def _save(run: Run, result: Explanation, progress: Progress) -> None:
     try:
-        amend(run, lambda draft: draft.add(files.EXPLANATION, files.json_bytes(result)))
+        amend(run, files.EXPLANATION, files.json_bytes(result))
     except OSError as error:
         progress.note(
             f"Warning: {run.path}: cannot save this in the run ({error.strerror}), so its page "

@@ -1,73 +1,14 @@
-"""`report --threshold` and `--by`: other views of a saved run. Nothing is retrained or saved."""
+"""`report`: a saved run, or another view of it."""
 
-import copy
-
-import numpy as np
-import pandas as pd
-
-from mlassess.assessment.intervals import scores_with_intervals
-from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.slices import slice_labels
-from mlassess.assessment.summary import add_scores
-from mlassess.errors import UserError, quote, suggest
-from mlassess.metrics import METRICS
-from mlassess.pipeline.reloading import load_predictions
-from mlassess.record import OTHER_THRESHOLD, Slice, metric_names
-from mlassess.store import files
-from mlassess.store.run import Run, read_table, require_finished
-
-_ABOUT_THE_PRIMARY_METRIC = ("no-better-than-baseline", "time-shift")
+from mlassess.store.run import Run
 
 
-def at_threshold(run: Run, threshold: float) -> Run:
-    record = copy.deepcopy(require_finished(run).record)
-    parts = [part for part in ("train", "oob", "validation") if part in run.metrics]
-    saved = {part: load_predictions(run, part) for part in parts}
-    some = saved[parts[0]]
-    if len(some.classes) != 2 or some.probabilities is None or some.are_scores:
-        raise UserError(
-            f"--threshold: run {run.id} does not have probabilities for exactly two classes. "
-            "Leave the flag out, or train with dataset.positive."
-        )
-    names = metric_names(record)
-    record["threshold"] = {"value": threshold, "chosen": OTHER_THRESHOLD}
-    add_scores(record, names, {part: one.at_threshold(threshold) for part, one in saved.items()})
-    # Trying thresholds on the test rows would be a look that is never counted.
-    for by_part in (record["metrics"], record["class_reports"], record.get("intervals", {})):
-        by_part.pop("test", None)
-    record.pop("seed_noise", None)
-    record["gates"] = []
-    if METRICS[names[0]].needs == "labels":
-        record["findings"] = [
-            f for f in record["findings"] if f["code"] not in _ABOUT_THE_PRIMARY_METRIC
-        ]
-    record.setdefault("warnings", []).append(
-        "Gates, seed noise and test scores belong to the run's own threshold and are left out. "
-        "A threshold picked by looking at these rows makes their scores optimistic."
-    )
-    return Run(run.path, record)
+def report(run: Run, threshold: float | None = None, by: str | None = None) -> Run:
+    """The run at another `threshold`, and with its scores `by` the slices of a column."""
+    if threshold is None and by is None:
+        return run
+    from mlassess.experiment import views  # only now, as the plain report needs nothing heavy
 
-
-def by_column(run: Run, column: str) -> Run:
-    predictions = load_predictions(run)
-    column, values = _column(run, predictions, column)
-    labels, names = slice_labels(values), metric_names(run.record)
-    slices: list[Slice] = []
-    for code, label in enumerate(labels.categories):
-        if len(rows := np.flatnonzero(labels.codes == code)):
-            scores, _ = scores_with_intervals(names, predictions.take(rows))
-            slices.append({"slice": label, "rows": len(rows), "metrics": scores})
-    return Run(run.path, {**run.record, "by": {"column": column, "slices": slices}})
-
-
-def _column(run: Run, predictions: Predictions, name: str) -> tuple[str, pd.Series]:
-    saved = read_table(run, files.ROWS)
-    complete = len(saved) == len(predictions)  # of images, only a sample is saved
-    columns = dict(saved.items()) if complete else {}
-    columns[run.record["data"]["target"]] = predictions.to_frame()["truth"]
-    if "fold" in predictions.about:
-        columns.setdefault("fold", predictions.about["fold"])
-    for known in sorted(columns, key=lambda known: known != name):
-        if known.casefold() == name.strip().casefold():
-            return known, columns[known]
-    raise UserError(f"--by: run {run.id} has no column {quote(name)}. {suggest(name, columns)}")
+    if threshold is not None:
+        run = views.at_threshold(run, threshold)
+    return run if by is None else views.by_column(run, by)

@@ -9,11 +9,10 @@ import numpy as np
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.loading import load_config
 from mlassess.config.schema import Config
-from mlassess.experiment import Bench
-from mlassess.pipeline.comparing import config_changes
-from mlassess.pipeline.outcome import Outcome
-from mlassess.pipeline.problem import check, load_data, pose
-from mlassess.pipeline.reloading import load_predictions, saved_config
+from mlassess.experiment.comparing import config_changes
+from mlassess.experiment.resamples import check_trainable, load_data, make_resamples
+from mlassess.experiment.running import Runtime, fit_all
+from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.store import files
 from mlassess.store.provenance import library_versions
 from mlassess.store.run import Run
@@ -34,24 +33,26 @@ class Reproduction(TypedDict):
     changes: list[Change]
 
 
-def reproduce(run: Run, data: Path | None, bench: Bench) -> Reproduction:
+def reproduce(run: Run, data: Path | None, runtime: Runtime) -> Reproduction:
+    """`data` is where the run's data is now, if it has moved."""
     original = saved_config(run, data)
     overrides = {"dataset.path": str(data)} if data else {}
     config = load_config(run.path / files.CONFIG, overrides)
-    problem = pose(config, load_data(config, bench.progress))
-    check(config, problem)
-    once = config.model_copy(update={"repeats": 1})  # the other seeds' predictions are not saved
-    outcome = Outcome(once, problem, bench.fitter(once, problem, bench.jobs, bench.progress))
+    resamples = make_resamples(config, load_data(config, runtime.progress))
+    check_trainable(config, resamples)
+    # The predictions of other seeds and of the refit are not saved, so there is nothing to check.
+    once = config.model_copy(update={"repeats": 1, "refit": False})
+    parts = fit_all(once, resamples, runtime).parts
     saved = {
         part: load_predictions(run, part) for part in ("train", "validation") if part in run.metrics
     }
-    differing = sum(_differing(old, outcome.parts.get(part)) for part, old in saved.items())
+    differing = sum(_differing(old, parts.get(part)) for part, old in saved.items())
     return {
         "id": run.id,
         "reproduced": not differing,
         "rows": sum(map(len, saved.values())),
         "rows_differing": differing,
-        "changes": list(_changes(run, original, config, problem.data.checksum)),
+        "changes": list(_changes(run, original, config, resamples.data.checksum)),
     }
 
 
@@ -73,5 +74,5 @@ def _changes(run: Run, original: Config, config: Config, checksum: str) -> Itera
         message = f"{change['key']} was {change['base']}, and is now {change['new']}"
         yield {"kind": "config", "message": message}
     for name, now in library_versions().items():
-        if (then := run.record.get("versions", {}).get(name)) != now:
+        if (then := run.record["versions"].get(name)) != now:
             yield {"kind": "library", "message": f"{name} was {then}, and is now {now}"}

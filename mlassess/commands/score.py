@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from mlassess.assessment.predictions import Predictions, decide, fingerprint
-from mlassess.assessment.summary import add_scores
+from mlassess.assessment.summary import score_parts
 from mlassess.commands.score_classes import class_predictions
 from mlassess.commands.score_columns import Outside, Sources
 from mlassess.config.dataset import Reading
 from mlassess.config.rules import metric_problem
 from mlassess.datasets import column_names
 from mlassess.errors import UserError
-from mlassess.features.target import Target
-from mlassess.findings import model_findings
+from mlassess.experiment.fingerprints import pairing_fingerprints
+from mlassess.features.target import best_constant
+from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS, Task, default_metrics
 from mlassess.progress import Stopwatch
+from mlassess.record import Assessment
 from mlassess.store import files
-from mlassess.store.run import Run, open_run
+from mlassess.store.run import Run
 from mlassess.store.writing import new_run, table_bytes
 
 
@@ -68,29 +70,37 @@ def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
     source = str(request.path.absolute())
     config = {"score": {**options, "path": source}, "metrics": names}
     with new_run(runs_dir, request.name or request.path.stem, task, config) as draft:
-        record = draft.record
-        record |= {
-            "model": f"predictions from {request.path.name}",
-            "split": "as given; the baseline is fitted on these same rows",
-            "data": {"source": source, "checksum": table.checksum, "target": request.truth},
-            "rows": {"train": 0, "validation": len(scored), "test": 0},
-            "fingerprints": {"validation": fingerprint(scored.about["row"], scored.truth)},
-        }
         with watch.timing("assess"):
-            baseline = _baseline(scored, in_logs=METRICS[names[0]].takes_logs)
-            add_scores(record, names, {"baseline": baseline, "validation": scored})
-            record["findings"] = [
-                *model_findings.against_baseline(record, scored, baseline),
-                *model_findings.imbalance(record, scored),
-            ]
-        if scored.classes:
-            record["classes"] = scored.classes
+            assessment = _assess(request, table.checksum, names, scored, outside.warnings)
         with watch.timing("save"):
             draft.add(files.predictions_file("validation"), table_bytes(scored.to_frame()))
             draft.add(files.ROWS, table_bytes(table.columns.apply(_as_numbers_if_possible)))
-        seconds = {stage: round(spent, 3) for stage, spent in watch.seconds.items()}
-        record |= {"test_looks": 0, "gates": [], "warnings": outside.warnings, "seconds": seconds}
-    return open_run(draft.folder, runs_dir)
+        return draft.finish(assessment, gates=[], looks=0, seconds=watch.seconds)
+
+
+def _assess(
+    request: Request, checksum: str, names: list[str], scored: Predictions, warnings: list[str]
+) -> Assessment:
+    def baseline(metric: str) -> Predictions:
+        constant = best_constant(scored.truth, len(scored.classes), METRICS[metric].takes_logs)
+        outputs = np.tile(constant, (len(scored), 1))
+        return scored.with_outputs(outputs, decide(outputs))
+
+    parts, source = {"validation": scored}, str(request.path.absolute())
+    by_place = fingerprint(scored.about["row"], scored.truth)
+    assessment: Assessment = {
+        "model": f"predictions from {request.path.name}",
+        "split": "as given; the baseline is fitted on these same rows",
+        "data": {"source": source, "checksum": checksum, "target": request.truth},
+        "rows": {"train": 0, "validation": len(scored), "test": 0},
+        "fingerprints": {"validation": by_place, **pairing_fingerprints(scored)},
+        **score_parts(names, parts, baseline),  # type: ignore[typeddict-item]
+        "findings": model_findings(names, parts, baseline),
+        "warnings": warnings,
+    }
+    if scored.classes:
+        assessment["classes"] = scored.classes
+    return assessment
 
 
 def _split(text: str | None, header: list[str]) -> list[str]:
@@ -144,12 +154,6 @@ def _metrics(names: list[str], scored: Predictions) -> list[str]:
     if scored.probabilities is None:
         return [name for name, metric in METRICS.items() if metric.needs == "labels"]
     return default_metrics("classification")
-
-
-def _baseline(scored: Predictions, in_logs: bool) -> Predictions:
-    constant = Target.fit(scored.truth, len(scored.classes), in_logs).baseline(scored.truth)
-    outputs = np.tile(constant, (len(scored), 1))
-    return scored.with_outputs(outputs, decide(outputs))
 
 
 def _as_numbers_if_possible(values: pd.Series) -> pd.Series:

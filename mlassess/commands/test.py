@@ -2,36 +2,39 @@
 
 from pathlib import Path
 
-from mlassess import advice
-from mlassess.assessment.summary import add_scores
+from mlassess.assessment.summary import score_parts
 from mlassess.errors import UserError
-from mlassess.experiment import Bench
-from mlassess.pipeline.outcome import predictions_for
-from mlassess.pipeline.predictor import load_predictor
-from mlassess.pipeline.reloading import original_problem, saved_config
-from mlassess.store import files
-from mlassess.store.looks import add_look
+from mlassess.experiment.fingerprints import known_part
+from mlassess.experiment.original import original_resamples
+from mlassess.experiment.running import Runtime
+from mlassess.experiment.saved import saved_config
+from mlassess.record import Record, with_scores
+from mlassess.store import files, looks
 from mlassess.store.run import Run, home_of, open_run
-from mlassess.store.writing import Draft, amend, table_bytes
+from mlassess.store.writing import amend, table_bytes
+from mlassess.workflow.saving import load_predictor
 
 
-def score_test_rows(run: Run, data: Path | None, bench: Bench) -> Run:
+def test(run: Run, data: Path | None, runtime: Runtime) -> Run:
+    """`data` is where the run's data is now, if it has moved."""
     config = saved_config(run, data)
     if not run.record["rows"].get("test"):
         raise UserError(f"run {run.id} sealed no test rows. Set split.test and train again.")
-    predictor = load_predictor(run)
-    problem = original_problem(run, config, bench.progress)
-    rows = problem.split.test
-    outputs = predictor.outputs(problem.table.iloc[rows], bench.jobs)
-    predictions = predictions_for(problem, rows, outputs, predictor)
+    predictor, layout = load_predictor(run, files.PREDICTOR)
+    resamples = original_resamples(run, config, layout, runtime.progress)
+    rows = resamples.plan.split.test
+    outputs = predictor.outputs(resamples.rows.columns.iloc[rows], runtime.jobs)
+    predictions = resamples.predictions(rows, outputs, predictor.threshold, predictor.are_scores)
 
-    def add_test(draft: Draft) -> None:
-        record = draft.record
+    def with_test(record: Record) -> Record:
         # Counted before anything is written or shown, so that no look goes uncounted.
-        record["test_looks"] = add_look(home_of(run, bench.runs_dir), record)
-        advice.note_test_reuse(record)
-        add_scores(record, config.metrics, {"test": predictions})
-        draft.add(files.predictions_file("test"), table_bytes(predictions.to_frame()))
+        home, sealed = (
+            home_of(run, runtime.runs_dir),
+            known_part(resamples.data, resamples.plan.keys, rows),
+        )
+        total = looks.unseal(home, record["fingerprints"], sealed, record["test_looks"])
+        scores = score_parts(config.metrics, {"test": predictions})
+        return {**with_scores(record, scores), "test_looks": total}
 
-    amend(run, add_test)
-    return open_run(run.path, bench.runs_dir)
+    amend(run, files.predictions_file("test"), table_bytes(predictions.to_frame()), with_test)
+    return open_run(run.path, runtime.runs_dir)

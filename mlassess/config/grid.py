@@ -20,7 +20,7 @@ from mlassess.config.document import (
     split_override,
 )
 from mlassess.config.loading import resolve
-from mlassess.config.model import MODEL_SECTIONS, leaves_rows_out
+from mlassess.config.model import MODELS, model_class
 from mlassess.config.rules import tuned_oob_problem
 from mlassess.config.schema import Config
 from mlassess.config.section import WrittenFloat, WrittenInt
@@ -141,7 +141,7 @@ def _trial(
         changed = changed.with_overrides([(name, value)], places.get(name, COMMAND_LINE))
     config = resolve(changed)
     if part == "oob":
-        if not leaves_rows_out(config.model):
+        if not config.model.leaves_rows_out:
             raise changed.error(
                 ("model",),
                 f"this {config.model.type} leaves no row out of bag, which --on oob needs. "
@@ -165,6 +165,7 @@ def _trial(
     overrides = {name: value for name, value in point.items() if name in keys}
     if places.get("dataset.path", COMMAND_LINE) != COMMAND_LINE:  # it was relative to the config
         point["dataset.path"] = config.dataset.path
+    config = config.model_copy(update={"refit": False})  # only the chosen trial is worth it
     if overrides:
         # Under the config's own name, the last trial would pose as the run that `train` made.
         values = (f"{key.removeprefix('model.')}={written(v)}" for key, v in overrides.items())
@@ -179,11 +180,11 @@ def _without_foreign_parameters(
     """When the model's type varies, a parameter goes only to the models that have it."""
     written_model = document.values.get("model")
     written_model = written_model if isinstance(written_model, dict) else {}
-    sections = [MODEL_SECTIONS.get(str(kind)) for kind in (*model_types, written_model.get("type"))]
-    own = MODEL_SECTIONS.get(str(point.get("model.type")))
-    if own is None:
+    if str(point.get("model.type")) not in MODELS:
         return dict(point)
-    foreign = {name for s in sections if s for name in s.model_fields} - set(own.model_fields)
+    kinds = MODELS.keys() & map(str, (*model_types, written_model.get("type")))
+    foreign = {name for kind in kinds for name in model_class(kind).model_fields}
+    foreign -= model_class(point["model.type"]).model_fields.keys()
     kept = {
         k: v
         for k, v in point.items()

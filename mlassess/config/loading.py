@@ -18,16 +18,7 @@ from mlassess.config.document import (
     parse_overrides,
     read_document,
 )
-from mlassess.config.model import (
-    CRITERIA,
-    LIGHTGBM_NAMES,
-    LOSSES,
-    MODEL_SECTIONS,
-    Forest,
-    Sgd,
-    gives_probabilities,
-    leaves_rows_out,
-)
+from mlassess.config.model import MODELS, model_class, models_taking
 from mlassess.config.schema import Config
 from mlassess.config.section import Section
 from mlassess.config.validation import validate
@@ -41,7 +32,6 @@ _NAMED_DATASETS: dict[str, tuple[str, dict[str, Any]]] = {
     "mnist": ("classification", {"target": "label"}),
     "bulldozers": ("regression", {"target": "SalePrice", "id": "SalesID", "dates": ["saledate"]}),
 }
-DEFAULT_VALIDATION = 0.2
 
 
 def load_config(
@@ -94,8 +84,14 @@ def _without_lapsed_keys(config: Config, overridden: set[str]) -> Config:
     """The file's keys that were meant for the model or split that an override replaced."""
     model, split = config.model, config.split
     swapped = overridden & {"model.type", "model.oob_score"} == {"model.type"}
-    if swapped and not leaves_rows_out(model):
+    if swapped and not model.leaves_rows_out:
         model = model.model_copy(update={"oob_score": False})
+    if (
+        "split.validation" in overridden
+        and "split.folds" not in overridden
+        and split.type != "time"
+    ):
+        split = split.model_copy(update={"folds": None})
     if overridden & {"split.type", "split.folds"}:
         lapsed = set(split.unused_keys()) - overridden
         split = split.model_copy(update={key.removeprefix("split."): None for key in lapsed})
@@ -116,56 +112,41 @@ def _apply_shorthands(document: Document) -> None:
         task, defaults = _NAMED_DATASETS[dataset["type"]]
         values.setdefault("task", task)
         values["dataset"] = {**defaults, **dataset}
-    if isinstance(model, dict) and str(model.get("type")) in MODEL_SECTIONS:
-        _tidy_parameters(model, document)
+    _tidy_parameters(model, ("model",), document)
 
 
-def _tidy_parameters(model: dict[str, Any], document: Document) -> None:
-    if model["type"] == "gradient_boosting":
-        for alias, name in LIGHTGBM_NAMES.items():
-            if alias not in model:
-                continue
-            places = [document.place(("model", key)) for key in (alias, name)]
-            if name in model and places.count(COMMAND_LINE) != 1:
-                raise document.error(("model", alias), f"this is also set as {name}. Keep one.")
-            value = model.pop(alias)
-            if name not in model or places[0] == COMMAND_LINE:
-                model[name], document.places["model", name] = value, places[0]
+def _tidy_parameters(model: Any, key: Key, document: Document) -> None:
+    """Give a model's parameters their usual names, and remove those that were set to null."""
+    if not isinstance(model, dict) or str(model.get("type")) not in MODELS:
+        return
+    section = model_class(model["type"])
+    for alias in model.keys() & section.aliases.keys():
+        name = section.aliases[alias]
+        places = [document.place((*key, spelling)) for spelling in (alias, name)]
+        if name in model and places.count(COMMAND_LINE) != 1:
+            raise document.error((*key, alias), f"this is also set as {name}. Keep one.")
+        value = model.pop(alias)
+        if name not in model or places[0] == COMMAND_LINE:
+            model[name] = value
+            document.places[*key, name] = places[0]
     # null removes another model's parameter, so that model.type can be overridden.
-    own = MODEL_SECTIONS[model["type"]].model_fields
-    foreign = {name for other in MODEL_SECTIONS.values() for name in other.model_fields} - {*own}
-    for name in foreign:
-        if name in model and model[name] is None:
+    for name in model.keys() - section.model_fields.keys():
+        if model[name] is None and models_taking(name):
             del model[name]
+    if isinstance(members := model.get("members"), list):
+        for index, member in enumerate(members):
+            _tidy_parameters(member, (*key, "members", index), document)
 
 
 def _with_defaults(config: Config) -> Config:
     """Defaults that depend on other keys."""
-    model, split, classifying = config.model, config.split, config.task == "classification"
-    defaults: dict[str, Any] = {}
-    if isinstance(model, Sgd):
-        defaults["loss"] = LOSSES[config.task][0]
-        defaults["learning_rate"] = "optimal" if classifying else "invscaling"
-        defaults["power_t"] = 0.5 if classifying else 0.25
-    if hasattr(model, "criterion"):
-        defaults["criterion"] = CRITERIA[config.task][0]
-    if isinstance(model, Forest):
-        unset = "max_features" not in model.model_fields_set
-        defaults["max_features"] = "sqrt" if classifying and unset else 1.0
-    model = model.model_copy(
-        update={k: v for k, v in defaults.items() if getattr(model, k) is None}
-    )
-
-    if split.type == "time" and not split.column and len(config.dataset.dates) == 1:
-        split = split.model_copy(update={"column": config.dataset.dates[0]})
-    if split.type != "none" and split.validation is None and not split.folds:
-        split = split.model_copy(update={"validation": DEFAULT_VALIDATION})
-
+    model = config.model.with_defaults(config.task)
+    split = config.split.with_defaults(config.dataset.dates)
     in_logs = config.dataset.log_target or config.dataset.type == "bulldozers"
     metrics = config.metrics or [
         name
         for name in default_metrics(config.task, log_target=in_logs)
-        if METRICS[name].needs != "probabilities" or gives_probabilities(model)
+        if METRICS[name].needs != "probabilities" or config.gives_probabilities
     ]
     return config.model_copy(update={"model": model, "split": split, "metrics": metrics})
 

@@ -1,19 +1,37 @@
-"""The `model` section. Parameters carry scikit-learn's names, meanings and defaults."""
+"""The `model` section: the table of models, and what each of them must say and do.
 
-from typing import Annotated, Literal
+A model is one class in `models/`, which holds its parameters, its traits, and how it is fitted and
+loaded. Parameters carry scikit-learn's names, meanings and defaults.
+"""
 
-from pydantic import BeforeValidator, Field
+import pkgutil
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
+from pydantic_core import PydanticCustomError
 
 from mlassess import limits
-from mlassess.config.section import (
-    Count,
-    NonNegative,
-    Positive,
-    Probability,
-    Section,
-    Share,
-    expecting,
-)
+from mlassess.config.section import Count, Section, Share, expecting
+from mlassess.errors import quote, suggest
+from mlassess.metrics import Task
+from mlassess.progress import Progress
+
+if TYPE_CHECKING:
+    from mlassess.models.base import Model, Training
+
+# Named, not imported, so that a run loads the code of its own model only.
+MODELS = {
+    "sgd": "mlassess.models.sgd:Sgd",
+    "tree": "mlassess.models.trees:Tree",
+    "random_forest": "mlassess.models.trees:RandomForest",
+    "extra_trees": "mlassess.models.trees:ExtraTrees",
+    "scratch_forest": "mlassess.models.scratch_forest:ScratchForest",
+    "gradient_boosting": "mlassess.models.boosting:GradientBoosting",
+    "blend": "mlassess.models.blend:Blend",
+}
+
+Problems = Iterator[tuple[tuple[str | int, ...], str]]  # a key within the section, and its fault
 
 
 def _not_a_count(value: object) -> object:
@@ -26,173 +44,124 @@ def _not_a_count(value: object) -> object:
 Fraction = Annotated[Share, BeforeValidator(_not_a_count)]
 OpenFraction = Annotated[float, Field(gt=0, lt=1)]
 Estimators = Annotated[int, Field(ge=1, le=limits.ESTIMATORS)]
-TwoOrMore = Annotated[int, Field(ge=2, lt=2**31)]
-Rows = Annotated[Count | Fraction, expecting("a number of rows, or a fraction up to 1.0")]
-LeafRows = Annotated[Count | OpenFraction, expecting("a number of rows, or a fraction below 1")]
-SplitRows = Annotated[TwoOrMore | Fraction, expecting("2 rows or more, or a fraction up to 1.0")]
+SampleSize = Annotated[Count | Fraction, expecting("a number of rows, or a fraction up to 1.0")]
 MaxFeatures = Annotated[
     Count | Fraction | Literal["sqrt", "log2"] | None,
     expecting("a number of features, a fraction up to 1.0, sqrt or log2"),
 ]
 
-CRITERIA = {
-    "regression": ("squared_error", "absolute_error", "poisson"),
-    "classification": ("gini", "entropy", "log_loss"),
-}
-LOSSES = {
-    "regression": ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive"),
-    "classification": ("log_loss", "modified_huber", "hinge", "squared_hinge", "perceptron"),
-}
-LIGHTGBM_NAMES = {
-    "num_leaves": "max_leaf_nodes",
-    "min_child_samples": "min_samples_leaf",
-    "reg_lambda": "l2_regularization",
-}
 
+class ModelConfig(Section):
+    """A model's parameters. A subclass gives `fit` and `load`, and overrides the traits it needs."""
 
-class Bagging(Section):
-    """Train copies of the model on random samples of the rows and average them."""
-
-    n_estimators: Estimators = 10
-    max_samples: Rows = 1.0
-    bootstrap: bool = True
-    oob_score: bool = False
-
-
-class _Model(Section):
+    type: str
     class_weight: Literal["balanced"] | None = None
     oob_score: bool = False
 
+    aliases: ClassVar[Mapping[str, str]] = {}  # other names for parameters
+    is_linear: ClassVar[bool] = False  # it wants scaled numbers and one-hot categories
+    is_costly: ClassVar[bool] = False  # its seed noise is measured on one fold, not on all
 
-class Baggable(_Model):
-    bagging: Bagging | None = None
+    def fit(self, training: "Training") -> "Model":
+        raise NotImplementedError
 
+    @classmethod
+    def load(cls, files: dict[str, bytes]) -> "Model":
+        """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
+        raise NotImplementedError
 
-class _Growth(Section):
-    max_depth: Count | None = None
-    min_samples_leaf: LeafRows = 1
-    min_samples_split: SplitRows = 2
-    max_features: MaxFeatures = None
+    def start_up(self, progress: Progress) -> float:
+        """Load the model's code, so that fitting times compare. Gives the seconds of compiling."""
+        return 0.0
 
+    def with_defaults(self, task: Task) -> Self:
+        """With the parameters filled in whose default depends on the task."""
+        return self
 
-class _LibraryGrowth(_Growth):
-    criterion: str | None = None
-    max_leaf_nodes: TwoOrMore | None = None
-    min_impurity_decrease: NonNegative = 0.0
-    ccp_alpha: NonNegative = 0.0
+    def problems(self, task: Task) -> Problems:
+        """What is wrong with these parameters, beyond the type of each."""
+        if self.class_weight and task == "regression":
+            yield ("class_weight",), "this is for classification. Remove it, or change the task."
+        if self.reports_oob and not self.leaves_rows_out:
+            fields = type(self).model_fields
+            remedy = " Or set model.bootstrap: true." * ("bootstrap" in fields)
+            remedy += " Or add model.bagging." * ("bagging" in fields)
+            yield ("oob_score",), f"no row is ever out of bag. Set this to false.{remedy}"
 
+    def describe(self) -> str:
+        return self.type
 
-class Forest(_Model):
-    n_estimators: Estimators = 100
-    bootstrap: bool = True
-    max_samples: Rows | None = None
+    def for_repeat(self, repeat: int) -> Self:
+        """The parameters of a fit that measures seed noise. Its seed differs in any case."""
+        return self
 
+    @property
+    def blended(self) -> "list[tuple[ModelConfig, float | None]]":
+        """For a blend, each member with its weight, or with None if that is to be chosen."""
+        return []
 
-class Sgd(Baggable):
-    """A linear model fitted by stochastic gradient descent."""
-
-    type: Literal["sgd"]
-    loss: str | None = None
-    penalty: Literal["l2", "l1", "elasticnet"] | None = "l2"
-    alpha: NonNegative = 0.0001
-    l1_ratio: Probability = 0.15
-    fit_intercept: bool = True
-    max_iter: Count = 1000
-    tol: NonNegative | None = 0.001
-    n_iter_no_change: Count = 5
-    shuffle: bool = True
-    epsilon: NonNegative = 0.1
-    learning_rate: Literal["constant", "optimal", "invscaling", "adaptive"] | None = None
-    eta0: Positive | None = None
-    power_t: NonNegative | None = None
-    early_stopping: bool = False
-    validation_fraction: OpenFraction = 0.1
-    average: bool = False
-
-
-class Tree(Baggable, _LibraryGrowth):
-    """One decision tree."""
-
-    type: Literal["tree"]
-    splitter: Literal["best", "random"] = "best"
-
-
-class RandomForest(Forest, _LibraryGrowth):
-    """scikit-learn's random forest."""
-
-    type: Literal["random_forest"]
-
-
-class ExtraTrees(Forest, _LibraryGrowth):
-    """scikit-learn's extremely randomised trees."""
-
-    type: Literal["extra_trees"]
-    bootstrap: bool = False
-
-
-class ScratchForest(Forest, _Growth):
-    """The from-scratch forest. `splitter: sets` is `best`, plus splits on sets of categories."""
-
-    type: Literal["scratch_forest"]
-    splitter: Literal["best", "random", "sets"] = "best"
-
-
-class GradientBoosting(Baggable):
-    """LightGBM, with its splits on sets of categories. Its own names work too."""
-
-    type: Literal["gradient_boosting"]
-    n_estimators: Estimators = 100
-    learning_rate: Positive = 0.1
-    max_depth: Count | None = None
-    max_leaf_nodes: Annotated[int, Field(ge=2, le=131_072)] = 31
-    min_samples_leaf: Count = 20
-    l2_regularization: NonNegative = 0.0
-    reg_alpha: NonNegative = 0.0
-    max_features: MaxFeatures = None
-    colsample_bytree: Share = 1.0
-    subsample: Share = 1.0
-
-
-ModelConfig = Sgd | Tree | RandomForest | ExtraTrees | ScratchForest | GradientBoosting
-
-MODEL_SECTIONS: dict[str, type[ModelConfig]] = {
-    "sgd": Sgd,
-    "tree": Tree,
-    "random_forest": RandomForest,
-    "extra_trees": ExtraTrees,
-    "scratch_forest": ScratchForest,
-    "gradient_boosting": GradientBoosting,
-}
-
-
-def bagging_of(model: ModelConfig) -> Bagging | None:
-    return model.bagging if isinstance(model, Baggable) else None
-
-
-def leaves_rows_out(model: ModelConfig) -> bool:
-    """Whether the model has members that each miss some of the training rows."""
-    if isinstance(model, Forest):
-        return model.bootstrap
-    bagging = model.bagging
-    every_row = bagging and isinstance(bagging.max_samples, float) and bagging.max_samples == 1
-    return bagging is not None and (bagging.bootstrap or not every_row)
-
-
-def reports_oob(model: ModelConfig) -> bool:
-    bagging = bagging_of(model)
-    return model.oob_score or (bagging is not None and bagging.oob_score)
-
-
-def gives_probabilities(model: ModelConfig) -> bool:
-    """Margin losses rank the classes, but their scores are not probabilities."""
-    return not isinstance(model, Sgd) or model.loss in (None, "log_loss", "modified_huber")
-
-
-def is_randomised(model: ModelConfig) -> bool:
-    if bagging_of(model):
+    @property
+    def gives_probabilities(self) -> bool:
+        """False if its outputs for classes only rank the rows."""
         return True
-    if isinstance(model, GradientBoosting):
-        return model.subsample < 1 or model.colsample_bytree < 1 or model.max_features is not None
-    if isinstance(model, Sgd):
-        return model.shuffle or model.early_stopping
-    return True  # even a lone tree breaks ties between columns by its seed
+
+    @property
+    def is_randomised(self) -> bool:
+        """Whether another seed gives another model."""
+        return True
+
+    @property
+    def n_members(self) -> int:
+        """How many models, each drawn alike and apart, it averages."""
+        return 1
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether its members each miss some of the training rows."""
+        return False
+
+    @property
+    def reports_oob(self) -> bool:
+        return self.oob_score
+
+    @property
+    def count_parameter(self) -> str | None:
+        """The parameter, if any, whose value needs a target that is never negative."""
+        return None
+
+    def _filled(self, **defaults: Any) -> Self:
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset)
+
+    def _check_choice(self, name: str, task: Task, choices: tuple[str, ...]) -> Problems:
+        value = getattr(self, name)
+        if value not in choices:
+            yield (name,), f"{quote(value)} is not for {task}. {suggest(value, choices)}"
+
+
+def model_class(name: str) -> type[ModelConfig]:
+    found: type[ModelConfig] = pkgutil.resolve_name(MODELS[name])
+    return found
+
+
+def models_taking(parameter: str) -> list[str]:
+    return [name for name in MODELS if parameter in model_class(name).model_fields]
+
+
+def _parse_model(value: Any) -> ModelConfig:
+    """A section, or just a type, as the class that the table names for it."""
+    if isinstance(value, ModelConfig):
+        return value
+    section = {"type": value} if isinstance(value, str) else value
+    if not isinstance(section, dict):
+        raise PydanticCustomError("model_attributes_type", "not a mapping")
+    if str(section.get("type")) not in MODELS:
+        raise PydanticCustomError("unknown_model", "not a model")
+    return model_class(section["type"]).model_validate(section)
+
+
+AnyModel = Annotated[
+    ModelConfig,
+    PlainValidator(_parse_model, json_schema_input_type=ModelConfig),
+    PlainSerializer(lambda model: model.model_dump(mode="json")),
+]

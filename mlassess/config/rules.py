@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from mlassess.advice import ADVICE
-from mlassess.config import model as models
 from mlassess.config.document import Key
 from mlassess.config.schema import Config, Gate
 from mlassess.errors import quote, suggest
@@ -11,13 +10,16 @@ from mlassess.metrics import METRICS, Task
 
 Problems = Iterator[tuple[Key, str]]
 
+_FOR_PROBABILITIES = "Set calibrate: true, or model.loss: log_loss"
+
 
 def problems(config: Config) -> Problems:
     if config.name == "latest":
         yield ("name",), "'latest' always means the newest run. Choose another name."
     yield from _dataset(config)
     yield from _split(config)
-    yield from _model(config)
+    for key, problem in config.model.problems(config.task):
+        yield ("model", *key), problem
     yield from _classes_only(config)
     for index, name in enumerate(config.metrics):
         yield from _metric(config, name, ("metrics", index))
@@ -44,8 +46,8 @@ def metric_problem(name: str, task: Task) -> str | None:
 def _metric(config: Config, name: str, key: Key) -> Problems:
     if problem := metric_problem(name, config.task):
         yield key, problem
-    elif METRICS[name].needs == "probabilities" and not models.gives_probabilities(config.model):
-        yield key, f"{name} needs probabilities. Use model.loss: log_loss, or another metric."
+    elif METRICS[name].needs == "probabilities" and not config.gives_probabilities:
+        yield key, f"{name} needs probabilities. {_FOR_PROBABILITIES}, or use another metric."
 
 
 def _finding(code: str, key: Key) -> Problems:
@@ -67,55 +69,24 @@ def _dataset(config: Config) -> Problems:
 
 
 def _split(config: Config) -> Problems:
-    split = config.split
-    if "type" not in split.model_fields_set and (split.column or split.gap):
-        yield ("split",), "column and gap are for a time split. Add type: time."
-    if split.type == "time" and not split.column:
-        yield ("split", "column"), "a time split needs this key. Name the column of dates."
-    if split.time_column and split.group:
-        yield ("split", "group"), "groups are for a random split. Remove it, or use type: random."
-    for name in ("validation", "test"):
-        size = getattr(split, name)
-        used = f"split.{name}" not in split.unused_keys()
-        if used and isinstance(size, str) and not split.time_column:
-            remedy = "Set split.type: time and split.column, or give a fraction or a row count."
-            yield ("split", name), f"the date {quote(size)} needs a time split. {remedy}"
-    if config.dataset.type == "mnist" and split.test is not None:
+    yield from config.split.problems()
+    if config.dataset.type == "mnist" and config.split.test is not None:
         yield ("split", "test"), "MNIST's official test images are the sealed part. Remove it."
-
-
-def _model(config: Config) -> Problems:
-    model = config.model
-    for name, by_task in (("loss", models.LOSSES), ("criterion", models.CRITERIA)):
-        value, choices = getattr(model, name, None), by_task[config.task]
-        if value is not None and value not in choices:
-            yield (
-                ("model", name),
-                f"{quote(value)} is not for {config.task}. {suggest(value, choices)}",
-            )
-    forest = isinstance(model, models.Forest)
-    if models.reports_oob(model) and not models.leaves_rows_out(model):
-        remedy = "Or set model.bootstrap: true" if forest else "Or add model.bagging"
-        yield ("model", "oob_score"), f"no row is ever out of bag. Set this to false. {remedy}."
-    if isinstance(model, models.Forest) and model.max_samples is not None and not model.bootstrap:
-        yield ("model", "max_samples"), "this needs model.bootstrap: true. Set that, or remove it."
-    if isinstance(model, models.Sgd) and model.alpha == 0 and model.learning_rate == "optimal":
-        yield ("model", "alpha"), "0 does not work with learning_rate: optimal. Use adaptive."
 
 
 def _classes_only(config: Config) -> Problems:
     settings: dict[Key, object] = {
         ("dataset", "positive"): config.dataset.positive,
-        ("model", "class_weight"): config.model.class_weight,
+        ("calibrate",): config.calibrate or None,
         ("threshold",): config.threshold,
     }
     for key, value in settings.items():
         if value is not None and config.task == "regression":
             yield key, "this is for classification. Remove it, or change the task."
-    if config.threshold and len(config.threshold.model_dump(exclude_none=True)) != 1:
-        yield ("threshold",), "give a number, or one of maximize, min_precision and min_recall."
-    if config.threshold and not models.gives_probabilities(config.model):
-        yield ("threshold",), "this needs probabilities. Use model.loss: log_loss."
+    if config.threshold:
+        yield from config.threshold.problems()
+    if config.threshold and not config.gives_probabilities:
+        yield ("threshold",), f"this needs probabilities. {_FOR_PROBABILITIES}."
 
 
 def _gate(config: Config, gate: Gate, key: Key) -> Problems:
@@ -133,7 +104,7 @@ def _gate(config: Config, gate: Gate, key: Key) -> Problems:
             yield key, "this needs out-of-bag rows. Use a forest or model.bagging, or remove it."
     if gate.metric:
         yield from _metric(config, gate.metric, (*key, "metric"))
-        has_oob = models.reports_oob(config.model) and config.has_fair_oob
+        has_oob = config.model.reports_oob and config.has_fair_oob
         if config.split.type == "none" and (relative or not has_oob):
             yield key, "there are no validation rows to judge by. Use a split other than none."
         elif config.split.type == "none" and config.oob_is_tuned_for(gate.metric):

@@ -3,12 +3,13 @@
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
+from pydantic.json_schema import models_json_schema
 
 from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
-from mlassess.config.model import LIGHTGBM_NAMES, ModelConfig, leaves_rows_out
+from mlassess.config.model import MODELS, AnyModel, model_class
 from mlassess.config.section import NonNegative, Section, Seed, Text
 from mlassess.config.split import SplitConfig
 from mlassess.config.threshold import ThresholdRule
@@ -44,11 +45,13 @@ class Config(Section):
     task: Task
     dataset: DatasetConfig
     split: SplitConfig = SplitConfig.model_validate({})
-    model: ModelConfig = Field(discriminator="type")
+    model: AnyModel
     metrics: list[MetricName] = Field([], description="The first is the primary one.")
     threshold: Annotated[ThresholdRule, BeforeValidator(_number_as_rule)] | None = None
-    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = Field(
-        1, description="Seeds to train, to measure the model's own noise."
+    calibrate: bool = Field(False, description="Correct the probabilities on inner folds.")
+    refit: bool = Field(False, description="After scoring, fit on all but the sealed rows.")
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] | None = Field(
+        None, description="Seeds to train for the model's own noise; by default as many as needed."
     )
     gates: list[Gate] = Field([], description="Conditions for `train` to exit 0.")
     silence: list[Text] = Field([], description="Findings to leave out: CODE or CODE:COLUMN.")
@@ -57,17 +60,21 @@ class Config(Section):
     @property
     def has_fair_oob(self) -> bool:
         """With groups, an out-of-bag row's own group is still in the bag, which flatters it."""
-        return leaves_rows_out(self.model) and not self.split.group
+        return self.model.leaves_rows_out and not self.split.group
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.calibrate or self.model.gives_probabilities
 
     def oob_is_tuned_for(self, metric: str) -> bool:
-        """Whether this out-of-bag score rests on a threshold that its own rows chose."""
-        tuned = self.threshold is not None and self.threshold.value is None
-        return tuned and self.has_fair_oob and METRICS[metric].needs == "labels"
+        """Whether this out-of-bag score rests on a step that its own rows chose."""
+        tuned = self.calibrate or (self.threshold is not None and self.threshold.value is None)
+        affected = ("labels", "probabilities") if self.calibrate else ("labels",)
+        return tuned and self.has_fair_oob and METRICS[metric].needs in affected
 
     def plain(self) -> dict[str, Any]:
         """Every setting as JSON, which loads back as this config."""
         settings = self.model_dump(mode="json", exclude={"sweep"})
-        settings["model"] = {"type": self.model.type, **settings["model"]}
         settings["gates"] = [gate.model_dump(exclude_none=True) for gate in self.gates]
         if self.threshold:
             rule = self.threshold.model_dump(exclude_none=True)
@@ -82,6 +89,11 @@ def json_schema() -> dict[str, Any]:
     properties["threshold"]["anyOf"].append({"type": "number", "minimum": 0, "maximum": 1})
     for name in TYPED_SECTIONS:
         properties[name] = {"anyOf": [properties[name], {"type": "string"}]}
-    boosting = schema["$defs"]["GradientBoosting"]["properties"]
-    boosting.update({alias: boosting[name] for alias, name in LIGHTGBM_NAMES.items()})
+    models = [model_class(name) for name in MODELS]
+    references, definitions = models_json_schema([(model, "validation") for model in models])
+    schema["$defs"] |= definitions["$defs"]
+    schema["$defs"]["ModelConfig"] = {"anyOf": [*references.values(), {"enum": [*MODELS]}]}
+    for model in models:
+        parameters = schema["$defs"][model.__name__]["properties"]
+        parameters.update({alias: parameters[name] for alias, name in model.aliases.items()})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

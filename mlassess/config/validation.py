@@ -7,24 +7,14 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from mlassess.config.dataset import DatasetConfig
-from mlassess.config.document import Document, Key
-from mlassess.config.model import MODEL_SECTIONS, Bagging
-from mlassess.config.schema import Config, Gate
+from mlassess.config.document import TYPED_SECTIONS, Document, Key, dotted
+from mlassess.config.model import MODELS, ModelConfig, model_class, models_taking
+from mlassess.config.schema import Config
 from mlassess.config.section import Section
-from mlassess.config.split import SplitConfig
-from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import quote, suggest
 
 S = TypeVar("S", bound=Section)
 
-_SECTIONS: dict[str, type[Section]] = {
-    "dataset": DatasetConfig,
-    "split": SplitConfig,
-    "bagging": Bagging,
-    "threshold": ThresholdRule,
-    "gates": Gate,
-}
 _ELSEWHERE = {"random_state": "the top-level key seed", "n_jobs": "the option --jobs"}
 _EXPECTED = {
     "bool_type": "true or false",
@@ -48,44 +38,50 @@ def validate(section: type[S], document: Document, at: Key = ()) -> S:
     except ValidationError as error:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-    key, model_type = _key_of(first, at, document.values)
-    if first["type"] == "union_tag_invalid":
+    key, owner = _locate(first, section, values)
+    if first["type"] == "unknown_model" and "type" in first["input"]:
         key = (*key, "type")
-    owner = section if len(key) == len(at) + 1 else _section_of(key, model_type)
-    raise document.error(key, _problem(first, key, owner, model_type))
+    raise document.error((*at, *key), _problem(first, (*at, *key), owner))
 
 
-def _key_of(error: ErrorDetails, at: Key, values: Any) -> tuple[Key, str | None]:
-    """The error's location without the steps that pydantic adds for unions."""
-    steps = [*at, *error["loc"]]
-    model_type = str(steps.pop(1)) if steps[:1] == ["model"] and len(steps) > 1 else None
-    for length, step in enumerate(steps):
-        if isinstance(values, list) or (isinstance(values, dict) and step in values):
-            values = values[step]  # type: ignore[index]
-        elif error["type"] != "missing":
-            return tuple(steps[:length]), model_type
-    return tuple(steps), model_type
+def _locate(error: ErrorDetails, section: type[Section], values: Any) -> tuple[Key, type[Section]]:
+    """The error's key, without the steps that pydantic adds for unions, and the key's section."""
+    key: Key = ()
+    owner = inner = section
+    for step in error["loc"]:
+        present = isinstance(values, list) or (isinstance(values, dict) and step in values)
+        if not present and error["type"] != "missing":
+            break
+        if isinstance(step, str):
+            is_model = inner is ModelConfig
+            owner = model_class(values["type"]) if is_model else inner
+            field = owner.model_fields.get(step)
+            inner = _section_in(field.annotation if field else None) or owner
+        key = (*key, step)
+        values = values[step] if present else None
+    return key, owner
 
 
-def _section_of(key: Key, model_type: str | None) -> type[Section]:
-    parent = next((step for step in reversed(key[:-1]) if isinstance(step, str)), "")
-    if parent == "model" and model_type:
-        return MODEL_SECTIONS[model_type]
-    return _SECTIONS.get(parent, Config)
+def _section_in(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, be it alone, optional or in a list."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
 
 
-def _problem(error: ErrorDetails, key: Key, owner: type[Section], model_type: str | None) -> str:
+def _problem(error: ErrorDetails, key: Key, owner: type[Section]) -> str:
     kind, value = error["type"], error["input"]
     if kind == "extra_forbidden":
-        return _unknown_key(str(key[-1]), owner, model_type if len(key) == 2 else None)
+        return _unknown_key(key, owner)
     if kind == "missing":
         choices = get_args(owner.model_fields[str(key[-1])].annotation)
         words = [choice for choice in choices if isinstance(choice, str)]
         return f"this key is required. {suggest('', words) if words else 'Add it.'}"
-    if kind == "union_tag_not_found":
-        return f"this needs a `type`. {suggest('', MODEL_SECTIONS)}"
-    if kind == "union_tag_invalid":
-        return f"{_shown(value['type'])} is not a model. {suggest(value['type'], MODEL_SECTIONS)}"
+    if kind == "unknown_model":
+        name = value if isinstance(value, str) else value.get("type")
+        if name is None:
+            return f"this needs a `type`. {suggest('', MODELS)}"
+        return f"{_shown(name)} is not a model. {suggest(name, MODELS)}"
     if kind == "literal_error":
         words = re.findall(r"'([^']*)'", error["ctx"]["expected"])
         return f"{_shown(value)} is not a choice here. {suggest(value, words)}"
@@ -96,21 +92,28 @@ def _problem(error: ErrorDetails, key: Key, owner: type[Section], model_type: st
     return f"{_shown(value)} {complaint}.{hint}"
 
 
-def _unknown_key(name: str, owner: type[Section], model_type: str | None) -> str:
-    if model_type and any(name in other.model_fields for other in MODEL_SECTIONS.values()):
-        takers = [kind for kind, other in MODEL_SECTIONS.items() if name in other.model_fields]
-        return (
-            f"{model_type} has no such parameter; it is for {', '.join(takers)}. "
-            f"Remove it from the config or with model.{name}=null; model={model_type} removes all."
-        )
-    if model_type and name in _ELSEWHERE:
-        return f"unknown key. Use {_ELSEWHERE[name]} instead."
+def _unknown_key(key: Key, owner: type[Section]) -> str:
+    name = str(key[-1])
+    if issubclass(owner, ModelConfig):
+        [own] = get_args(owner.model_fields["type"].annotation)
+        if takers := models_taking(name):
+            return (
+                f"{own} has no such parameter; it is for {', '.join(takers)}. Remove it from the "
+                f"config or with {dotted(key)}=null; {dotted(key[:-1])}={own} removes all."
+            )
+        if name in _ELSEWHERE:
+            return f"unknown key. Use {_ELSEWHERE[name]} instead."
     if owner is Config:
-        homes = {**_SECTIONS, **dict.fromkeys(["model"], MODEL_SECTIONS["random_forest"])}
-        for home in ("dataset", "split", "model"):
-            if name in homes[home].model_fields:
+        for home, field in Config.model_fields.items():
+            section = _section_in(field.annotation)
+            in_a_model = section is ModelConfig and models_taking(name)
+            if in_a_model or (home in TYPED_SECTIONS and section and name in section.model_fields):
                 return f"unknown key. Did you mean {quote(f'{home}.{name}')}?"
-    return f"unknown key. {suggest(name, owner.model_fields)}"
+    return f"unknown key. {suggest(name, _keys(owner))}"
+
+
+def _keys(section: type[Section]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]
 
 
 def _shown(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ class Categories:
     levels: list[str]
     ordered: bool
     flag: bool  # whether training had gaps; code 0 is the flag itself
+    kind: Literal["categories"] = "categories"
 
     @classmethod
     def fit(cls, column: str, values: pd.Series, order: list[str] | None) -> "Categories":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,8 @@ def _part(name: str, dates: pd.DatetimeIndex) -> Values:
 class Dates:
     column: str
     parts: dict[str, Scale]
-    flag: bool
+    flag: bool  # whether training had gaps
+    kind: Literal["dates"] = "dates"
 
     @classmethod
     def fit(cls, column: str, values: pd.Series) -> "Dates":

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers
 from mlassess.threads import R, T, in_threads
 
-Encoder = Numbers | Categories | Dates
+Encoder = Annotated[Numbers | Categories | Dates, Field(discriminator="kind")]
 Matrix = Any  # a float32 array, or a CSR matrix for a linear model on a table
 
 _FEWEST_TO_CALL_UNIQUE = 20
@@ -27,6 +27,7 @@ _ROWS_WORTH_THREADS = 50_000
 class Pixels:
     columns: list[str]
     full_scale: Annotated[float, Field(gt=0)]
+    kind: Literal["pixels"] = "pixels"
 
     @property
     def names(self) -> list[str]:
@@ -45,6 +46,13 @@ class Pixels:
         pixels /= np.float32(self.full_scale)
         return np.nan_to_num(pixels, copy=False)
 
+    def updated(self, matrix: Matrix, table: pd.DataFrame, changed: list[str]) -> Matrix:
+        """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
+        result = matrix.copy()
+        positions = pd.Index(self.columns).get_indexer(changed)
+        result[:, positions] = Pixels(changed, self.full_scale).transform(table)
+        return result
+
     def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
         gaps = table[self.columns].isna().sum()
         return +Counter({("gap", name): int(count) for name, count in gaps.items()})
@@ -56,6 +64,7 @@ class Columns:
 
     encoders: list[Encoder]
     linear: bool
+    kind: Literal["columns"] = "columns"
 
     @property
     def columns(self) -> list[str]:
@@ -91,8 +100,18 @@ class Columns:
         _for_each(fill, range(len(columns)), len(table), jobs)
         return matrix
 
+    def updated(self, matrix: Matrix, table: pd.DataFrame, changed: list[str]) -> Matrix:
+        """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
+        result = matrix if self.linear else matrix.copy()
+        for index, encoder in enumerate(self.encoders):
+            if encoder.column in changed:
+                start = Columns(self.encoders[:index], self.linear).width
+                block = Columns([encoder], self.linear).transform(table)
+                result = _with_block(result, start, block)
+        return result
+
     def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
-        """By kind and column, how many cells hold a level or a gap that training never had."""
+        """By kind and column, how many cells hold what training never had."""
         counts: Counter[tuple[str, str]] = Counter()
         for encoder in self.encoders:
             values = table[encoder.column]
@@ -100,6 +119,8 @@ class Columns:
             counts["gap", encoder.column] = 0 if encoder.flag else gaps
             if isinstance(encoder, Categories):
                 counts["unseen", encoder.column] = int((encoder.codes(values) == 0).sum()) - gaps
+            elif isinstance(encoder, Numbers):
+                counts["far", encoder.column] = encoder.scale.count_far_out(values.to_numpy())
         return +counts
 
     def _owners(self) -> list[Encoder]:
@@ -126,7 +147,18 @@ class Columns:
         return matrix
 
 
-Features = Columns | Pixels
+Features = Annotated[Columns | Pixels, Field(discriminator="kind")]
+
+
+def _with_block(matrix: Matrix, start: int, block: Matrix) -> Matrix:
+    """`matrix` with `block` in place of its columns from `start` on. An array is changed in place."""
+    end = start + block.shape[1]
+    if isinstance(matrix, np.ndarray):
+        matrix[:, start:end] = block
+        return matrix
+    from scipy import sparse
+
+    return sparse.hstack([matrix[:, :start], block, matrix[:, end:]], format="csr")
 
 
 def fit_columns(

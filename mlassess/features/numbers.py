@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,14 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
+TINY = 2.0**-10  # a deviation below this is scaled up
 _FARTHEST = 10
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+def power_of_two(value: float) -> float:
+    """The nearest one, by which any number can be scaled without rounding."""
+    return float(2.0 ** np.round(np.log2(value)))
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Scale:
     mean: float
     unit: float  # the standard deviation, or more if a value would lie over 10 units out
     offset: float  # taken off for trees where float32 would blur the values, as with timestamps
+    factor: float = 1.0  # then applied for trees, which take values within 1e-7 for equal
+    span: tuple[float, float] | None = None  # the least and the greatest value
 
     @classmethod
     def fit(cls, distinct: Values, counts: NDArray[np.intp]) -> "Scale":
@@ -36,19 +45,33 @@ class Scale:
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
         # One row 100 deviations out is enough to make SGD diverge. Clipping it would bend the line.
         unit = max(deviation, float(np.abs(distinct - mean).max()) / _FARTHEST)
-        return cls(median, mean, unit if np.ptp(distinct) else 1.0, offset)
+        factor = 1 / power_of_two(deviation) if 0 < deviation < TINY else 1.0
+        span = float(distinct[0]), float(distinct[-1])
+        return cls(median, mean, unit if np.ptp(distinct) else 1.0, offset, factor, span)
 
     def apply(self, values: Values, linear: bool) -> Values:
         filled = np.where(np.isnan(values), self.median, values)
-        shifted = (filled - self.mean) / self.unit if linear else filled - self.offset
-        return np.clip(shifted, -_LARGEST, _LARGEST, out=shifted)
+        if linear:
+            scaled = (filled - self.mean) / self.unit
+        else:
+            scaled = (filled - self.offset) * self.factor
+        return np.clip(scaled, -_LARGEST, _LARGEST, out=scaled)
+
+    def count_far_out(self, values: Values) -> int:
+        """How many lie outside training's range by more than its width."""
+        if self.span is None:
+            return 0
+        low, high = self.span
+        width = high - low or abs(high) or 1.0
+        return int(np.count_nonzero((values < low - width) | (values > high + width)))
 
 
 @dataclass(frozen=True)
 class Numbers:
     column: str
     scale: Scale
-    flag: bool
+    flag: bool  # whether training had gaps
+    kind: Literal["numbers"] = "numbers"
 
     @classmethod
     def fit(cls, column: str, values: pd.Series) -> "Numbers":

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.features.numbers import TINY, Values, power_of_two
+
 _LARGEST_LOG = 300.0  # keeps the square of a runaway prediction finite
+_FAR = 1e3  # deviations from 0, beyond which float32 and sums of squares blur a target
+_HUGE = 2.0**40  # a deviation whose square nears the end of float32
 
 
 @dataclass(frozen=True)
@@ -14,28 +18,63 @@ class Target:
     log: bool
     n_classes: int  # 0 for regression
     seen: list[int]  # the classes that the training rows hold; the model numbers only these
+    # A model learns (value - offset) / unit, so that its result does not depend on the units.
+    offset: float = 0.0
+    unit: float = 1.0
 
     @classmethod
-    def fit(cls, values: NDArray[Any], n_classes: int, log: bool) -> "Target":
-        return cls(log, n_classes, np.unique(values).tolist() if n_classes else [])
+    def fit(
+        cls, values: NDArray[Any], n_classes: int, log: bool, keep_zero: bool = False
+    ) -> "Target":
+        """`keep_zero` is for a model of counts, whose target must not be shifted."""
+        if n_classes:
+            return cls(False, n_classes, np.unique(values).tolist())
+        fitted = np.log1p(values) if log else values
+        mean, deviation = float(fitted.mean()), float(fitted.std())
+        if not np.ptp(fitted) or not deviation:
+            return cls(log, 0, [])
+        offset = mean if abs(mean) > _FAR * deviation and not keep_zero else 0.0
+        unit = 1.0 if TINY <= deviation <= _HUGE else power_of_two(deviation)
+        return cls(log, 0, [], offset, unit)
+
+    @property
+    def n_outputs(self) -> int:
+        """Of the model."""
+        return len(self.seen) or 1
 
     def encode(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.n_classes:
             return np.searchsorted(self.seen, values).astype(np.int32)
-        return np.log1p(values) if self.log else values
+        fitted: Values = np.log1p(values) if self.log else values
+        return (fitted - self.offset) / self.unit
 
-    def decode(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        """(..., the model's outputs) to (..., n_classes), or to (..., 1) in original units."""
-        if self.log:
-            return np.expm1(np.minimum(outputs, _LARGEST_LOG))
+    def restore(self, outputs: Values) -> Values:
+        """(..., the model's outputs) to (..., n_classes), or to (..., 1) with logs left as logs."""
+        if not self.n_classes:
+            unchanged = (self.offset, self.unit) == (0, 1)
+            return outputs if unchanged else outputs * self.unit + self.offset
         if len(self.seen) == self.n_classes:
             return outputs
         widened = np.zeros((*outputs.shape[:-1], self.n_classes))
         widened[..., self.seen] = outputs
         return widened
 
-    def baseline(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """The best guess without features: the class frequencies, or the mean as it is fitted."""
-        if self.n_classes:
-            return np.bincount(values, minlength=self.n_classes) / len(values)
-        return self.decode(np.array([self.encode(values).mean()]))
+    def decode(self, outputs: Values) -> Values:
+        """As `restore`, but in the target's own units."""
+        restored = self.restore(outputs)
+        return from_logs(restored) if self.log else restored
+
+
+def from_logs(logs: Values) -> Values:
+    return np.expm1(np.minimum(logs, _LARGEST_LOG))
+
+
+def best_constant(
+    values: NDArray[Any], n_classes: int, log: bool, weights: Values | None = None
+) -> Values:
+    """(outputs,) The best guess without features: class frequencies, or the mean as fitted."""
+    if n_classes:
+        totals = np.bincount(values, weights, minlength=n_classes)
+        return np.asarray(totals / totals.sum())
+    mean = np.average(np.log1p(values) if log else values, weights=weights, keepdims=True)
+    return from_logs(mean) if log else mean

@@ -1,1 +1,1 @@
-"""One adapter per model, behind the protocol in base.py. table.py lists them."""
+"""One file for each kind of model. config/model.py lists them."""

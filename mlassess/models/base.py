@@ -1,8 +1,8 @@
-"""What every model adapter takes and gives."""
+"""What a model is fitted on, and what a fitted one can do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,78 +14,96 @@ Outputs = NDArray[np.float64]  # (rows, 1) for regression, (rows, classes) for c
 InBag = NDArray[np.uint8]  # (members, ceil(rows / 8)): one bit for each row a member trained on
 
 
-class Model(Protocol):
-    """The mean of one or more members. It holds plain data only, as saved."""
-
-    @property
-    def n_members(self) -> int: ...
-
-    @property
-    def n_features(self) -> int: ...
-
-    @property
-    def n_outputs(self) -> int: ...
-
-    def predict(self, X: Matrix, jobs: int) -> Outputs: ...
-
-    def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
-        """(members, rows, outputs)"""
-
-    def predict_with_oob(self, X: Matrix, in_bag: InBag, jobs: int) -> tuple[Outputs, Outputs]:
-        """The mean of all members, and of those that missed each row (NaN if none did)."""
-
-    def to_files(self) -> dict[str, bytes]: ...
-
-    @classmethod
-    def from_files(cls, files: dict[str, bytes]) -> Self:
-        """Raises ValueError unless the files hold a model that is safe to evaluate."""
-
-    @classmethod
-    def join(cls, models: Sequence[Any]) -> Self: ...
-
-
 @dataclass(frozen=True)
 class Training:
     X: Matrix
-    y: NDArray[Any]
+    y: NDArray[Any]  # (rows,): values, or class codes from 0
     n_classes: int  # 0 for regression
     unordered: list[int]  # the columns of X that are category codes
     seed: int
     jobs: int
     progress: Progress
+    weights: NDArray[np.float64] | None = None  # (rows,), with a mean of 1
+
+    def sample_weight(self, balanced: bool) -> NDArray[np.float64] | None:
+        """The rows' weights; if `balanced`, scaled so that each class weighs the same in all."""
+        if not balanced:
+            return self.weights
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        totals = np.bincount(self.y, weights)
+        each_class = weights.sum() / np.count_nonzero(totals)
+        scaled: NDArray[np.float64] = weights * each_class / np.where(totals, totals, 1)[self.y]
+        return scaled
 
 
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
+class Fork(NamedTuple):
+    """A row goes left if its feature is among `categories`, or without them at most `threshold`."""
+
+    feature: int
+    threshold: float
+    categories: tuple[int, ...] | None
+    left: Any
+    right: Any
+
+
+class TreeView(NamedTuple):
+    """One tree, to be walked from its root."""
+
+    root: Any
+    fork_at: Callable[[Any], Fork | None]  # None at a leaf
+    boosted: bool
+
+
+class Model:
+    """A fitted model: the mean of one or more members. It holds plain data only, as saved.
+
+    A subclass sets `n_features` and `n_outputs`, and gives `each_member` and `to_files`.
+    """
+
+    n_features: int
+    n_outputs: int  # 1 for regression, else the number of classes
+    n_members: int = 1
+    # These two are known only after fitting, and are not saved.
     in_bag: InBag | None = None
-    converged: bool = True
+    unconverged_after: int | None = None  # the epochs after which its loss was still falling
 
+    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+        raise NotImplementedError
 
-class MemberByMember:
-    """The predictions of a model that evaluates one member at a time."""
-
-    def _each(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+    def to_files(self) -> dict[str, bytes]:
+        """By file name; each starts with `model.`."""
         raise NotImplementedError
 
     def predict(self, X: Matrix, jobs: int) -> Outputs:
-        members = self._each(X, jobs)
-        total, count = next(members), 1
-        for outputs in members:
-            total, count = total + outputs, count + 1
-        return total / count
+        members = self.each_member(X, jobs)
+        return sum(members, next(members)) / self.n_members
 
     def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
-        return np.stack(list(self._each(X, jobs)))
+        """(members, rows, outputs)"""
+        return np.stack(list(self.each_member(X, jobs)))
 
-    def predict_with_oob(self, X: Matrix, in_bag: InBag, jobs: int) -> tuple[Outputs, Outputs]:
+    def predict_with_oob(self, X: Matrix, jobs: int) -> tuple[Outputs, Outputs]:
+        """For the training rows: the mean of all members, and of those that missed each row.
+
+        The second is NaN for a row that every member saw.
+        """
+        assert self.in_bag is not None
         total = missed_total = misses = np.zeros((1, 1))
-        for outputs, bits in zip(self._each(X, jobs), in_bag, strict=True):
-            missed = 1 - np.unpackbits(bits, count=X.shape[0], bitorder="little")[:, None]
-            total, missed_total = total + outputs, missed_total + missed * outputs
+        for outputs, bits in zip(self.each_member(X, jobs), self.in_bag, strict=True):
+            missed = ~unpack_rows(bits, X.shape[0])[:, None]
+            total = total + outputs
+            missed_total = missed_total + missed * outputs
             misses = misses + missed
         with np.errstate(invalid="ignore"):
-            return total / len(in_bag), missed_total / misses
+            return total / self.n_members, missed_total / misses
+
+    def first_tree(self) -> TreeView | None:
+        return None
+
+    @property
+    def cost(self) -> int:
+        """The work of predicting one row, in trees walked."""
+        return self.n_members
 
 
 def pack_rows(rows: NDArray[np.integer], n_rows: int) -> NDArray[np.uint8]:
@@ -95,7 +113,5 @@ def pack_rows(rows: NDArray[np.integer], n_rows: int) -> NDArray[np.uint8]:
     return np.packbits(mask, bitorder="little")
 
 
-def balanced_weights(y: NDArray[Any]) -> NDArray[np.float64]:
-    counts = np.bincount(y)
-    weights: NDArray[np.float64] = len(y) / (np.count_nonzero(counts) * counts[y])
-    return weights
+def unpack_rows(bits: NDArray[np.uint8], n_rows: int) -> NDArray[np.bool_]:
+    return np.unpackbits(bits, count=n_rows, bitorder="little").view(bool)

@@ -1,43 +1,50 @@
-"""Single trees and forests, scikit-learn's and ours, all kept in the same compact arrays."""
+"""scikit-learn's tree and forests, kept in the same compact arrays as our own forest."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from mlassess.config.model import ExtraTrees, Forest, RandomForest, ScratchForest, Tree
-from mlassess.forest.trees import Trees
-from mlassess.models import archive
-from mlassess.models.base import (
-    Fitted,
-    InBag,
-    Matrix,
-    Outputs,
-    Training,
-    balanced_weights,
-    pack_rows,
+from mlassess.config.model import (
+    Estimators,
+    Fraction,
+    MaxFeatures,
+    ModelConfig,
+    OpenFraction,
+    Problems,
+    SampleSize,
 )
+from mlassess.config.section import Count, NonNegative, expecting
+from mlassess.metrics import Task
+from mlassess.models import archive
+from mlassess.models.bagging import Baggable
+from mlassess.models.base import Fork, InBag, Matrix, Model, Outputs, Training, TreeView, pack_rows
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
 
+if TYPE_CHECKING:
+    from mlassess.forest.trees import Trees
 
-@dataclass(frozen=True)
-class TreeModel:
-    trees: Trees
+TwoOrMore = Annotated[int, Field(ge=2, lt=2**31)]
+LeafRows = Annotated[Count | OpenFraction, expecting("a number of rows, or a fraction below 1")]
+SplitRows = Annotated[TwoOrMore | Fraction, expecting("2 rows or more, or a fraction up to 1.0")]
 
-    @property
-    def n_members(self) -> int:
-        return self.trees.n_trees
+COMPILING = "Compiling the forest. This happens once and is cached."
+_CRITERIA = {
+    "regression": ("squared_error", "absolute_error", "poisson"),
+    "classification": ("gini", "entropy", "log_loss"),
+}
 
-    @property
-    def n_features(self) -> int:
-        return self.trees.n_features
 
-    @property
-    def n_outputs(self) -> int:
-        return self.trees.n_outputs
+class TreeModel(Model):
+    def __init__(self, trees: "Trees", in_bag: InBag | None = None) -> None:
+        self.trees, self.in_bag = trees, in_bag
+        self.n_features, self.n_outputs = trees.n_features, trees.n_outputs
+        self.n_members = trees.n_trees
 
     def predict(self, X: Matrix, jobs: int) -> Outputs:
         return self.trees.predict(X, jobs)
@@ -45,112 +52,196 @@ class TreeModel:
     def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
         return self.trees.predict_per_tree(X, jobs)
 
-    def predict_with_oob(self, X: Matrix, in_bag: InBag, jobs: int) -> tuple[Outputs, Outputs]:
-        return self.trees.predict_with_oob(X, in_bag, jobs)
+    def predict_with_oob(self, X: Matrix, jobs: int) -> tuple[Outputs, Outputs]:
+        assert self.in_bag is not None
+        return self.trees.predict_with_oob(X, self.in_bag, jobs)
 
     def to_files(self) -> dict[str, bytes]:
         return archive.pack(self.trees.to_arrays())
 
-    @classmethod
-    def from_files(cls, files: dict[str, bytes]) -> Self:
-        return cls(Trees.from_arrays(archive.unpack(files)))
+    def first_tree(self) -> TreeView:
+        def fork_at(node: int) -> Fork | None:
+            if (split := self.trees.split_at(node)) is None:
+                return None
+            return Fork(split.feature, split.threshold, split.categories, split.left, split.right)
+
+        return TreeView(self.trees.root(0), fork_at, boosted=False)
+
+
+class Growth(ModelConfig):
+    """What every model of whole trees shares."""
+
+    max_depth: Count | None = None
+    min_samples_leaf: LeafRows = 1
+    min_samples_split: SplitRows = 2
+    max_features: MaxFeatures = None
 
     @classmethod
-    def join(cls, models: Sequence["TreeModel"]) -> Self:
-        return cls(Trees.concatenate([model.trees for model in models]))
+    def load(cls, files: dict[str, bytes]) -> Model:
+        from mlassess.forest.trees import Trees
+
+        return TreeModel(Trees.from_arrays(archive.unpack(files)))
+
+    def parameters(self, training: Training) -> dict[str, Any]:
+        """As scikit-learn's estimators take them. Class weights go in with the rows' weights."""
+        parameters = self.model_dump(exclude={"type", "bagging", "oob_score", "class_weight"})
+        # A count above what the table has means all of it, so one config suits any sample.
+        for name, most in zip(("max_samples", "max_features"), training.X.shape, strict=True):
+            if isinstance(parameters.get(name), int):
+                parameters[name] = min(parameters[name], most)
+        return parameters
 
 
-def _parameters(config: Tree | Forest, training: Training) -> dict[str, Any]:
-    parameters = config.model_dump(exclude={"type", "bagging", "oob_score"})
-    # A count above what the table has means all of it, so one config suits any sample of the data.
-    for name, most in zip(("max_samples", "max_features"), training.X.shape, strict=True):
-        if isinstance(parameters.get(name), int):
-            parameters[name] = min(parameters[name], most)
-    if not training.n_classes:
-        del parameters["class_weight"]
-    return parameters
+class Forest(Growth):
+    n_estimators: Estimators = 100
+    bootstrap: bool = True
+    max_samples: SampleSize | None = None
+
+    def with_defaults(self, task: Task) -> Self:
+        unset = "max_features" not in self.model_fields_set
+        share = "sqrt" if task == "classification" and unset else 1.0
+        return super().with_defaults(task)._filled(max_features=share)
+
+    def problems(self, task: Task) -> Problems:
+        yield from super().problems(task)
+        if self.max_samples is not None and not self.bootstrap:
+            yield ("max_samples",), "this needs model.bootstrap: true. Set that, or remove it."
+
+    def describe(self) -> str:
+        return f"{self.type}, {self.n_estimators:,} tree{'s' * (self.n_estimators > 1)}"
+
+    @property
+    def n_members(self) -> int:
+        return self.n_estimators
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.bootstrap
 
 
-def fit_tree(config: Tree, training: Training) -> Fitted:
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+class _Pruned(Growth):
+    """The parameters that only scikit-learn's trees have."""
 
-    estimator = DecisionTreeClassifier if training.n_classes else DecisionTreeRegressor
-    tree = estimator(**_parameters(config, training), random_state=training.seed)
-    X, y, weights = training.X, training.y, None
-    absent = np.setdiff1d(np.arange(training.n_classes), y)
-    if len(absent):
-        # A bagged sample can lack a class. Rows of no weight keep its place among the outputs.
-        weights = balanced_weights(y) if config.class_weight else np.ones(len(y))
-        weights = np.append(weights, np.zeros(len(absent)))
-        X, y = np.vstack([X, X[[0] * len(absent)]]), np.append(y, absent)
-        tree.set_params(class_weight=None)
-    [tree] = in_threads(lambda tree: tree.fit(X, y, sample_weight=weights), [tree], 1)
-    return Fitted(TreeModel(Trees.from_sklearn(tree.tree_)))
+    criterion: str | None = None
+    max_leaf_nodes: TwoOrMore | None = None
+    min_impurity_decrease: NonNegative = 0.0
+    ccp_alpha: NonNegative = 0.0
 
+    library: ClassVar[str]
 
-def fit_library_forest(config: RandomForest | ExtraTrees, training: Training) -> Fitted:
-    """The trees of scikit-learn's forest with this seed, grown as one-tree forests.
+    def start_up(self, progress: Progress) -> float:
+        from mlassess.forest import compiling
 
-    That gives progress, a prompt Ctrl-C, and memory for only `jobs` of its 64-byte-a-node trees.
-    """
-    from sklearn import config_context, ensemble
+        import_module(self.library)
+        return compiling.load(["predictor"], lambda: progress.note(COMPILING))
 
-    family = "RandomForest" if isinstance(config, RandomForest) else "ExtraTrees"
-    estimator = getattr(ensemble, family + ("Classifier" if training.n_classes else "Regressor"))
-    parameters = {**_parameters(config, training), "n_estimators": 1}
+    def with_defaults(self, task: Task) -> Self:
+        return super().with_defaults(task)._filled(criterion=_CRITERIA[task][0])
 
-    def grow(index: int) -> tuple[Trees, NDArray[np.uint8]]:
-        seeds = np.random.RandomState(training.seed)
-        seeds.randint(np.iinfo(np.int32).max, size=index)  # those of the trees before this one
-        with config_context(assume_finite=True):
-            forest = estimator(**parameters, random_state=seeds).fit(training.X, training.y)
-        in_bag = pack_rows(forest.estimators_samples_[0], len(training.y))
-        return Trees.from_sklearn(forest.estimators_[0].tree_), in_bag
+    def problems(self, task: Task) -> Problems:
+        yield from self._check_choice("criterion", task, _CRITERIA[task])
+        yield from super().problems(task)
 
-    grown = []
-    training.progress.update("Trees", 0, config.n_estimators)
-    for tree in in_threads(grow, range(config.n_estimators), training.jobs):
-        grown.append(tree)
-        training.progress.update("Trees", len(grown), config.n_estimators)
-    trees, in_bag = zip(*grown, strict=True)
-    model = TreeModel(Trees.concatenate(list(trees)))
-    return Fitted(model, np.stack(in_bag) if config.bootstrap else None)
+    @property
+    def count_parameter(self) -> str | None:
+        return "criterion" if self.criterion == "poisson" else None
 
 
-def compile_scratch_forest(progress: Progress) -> float:
-    """Fits two rows, which loads every kernel. Gives the seconds spent compiling them."""
-    from mlassess.forest.fitting import ForestSettings, fit_forest
+class Tree(Baggable, _Pruned):
+    """One decision tree."""
 
-    return fit_forest(
-        np.eye(2),
-        np.arange(2),
-        ForestSettings(n_estimators=1),
-        n_classes=0,
-        seed=0,
-        n_jobs=1,
-        on_compile=lambda: progress.note("Compiling the forest. This happens once and is cached."),
-    ).compile_seconds
+    type: Literal["tree"]
+    splitter: Literal["best", "random"] = "best"
+
+    library: ClassVar[str] = "sklearn.tree"
+
+    def fit_one(self, training: Training) -> Model:
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        from mlassess.forest.trees import Trees
+
+        estimator = DecisionTreeClassifier if training.n_classes else DecisionTreeRegressor
+        tree = estimator(**self.parameters(training), random_state=training.seed)
+        X, y = training.X, training.y
+        weights = training.sample_weight(balanced=bool(self.class_weight))
+        absent = np.setdiff1d(np.arange(training.n_classes), y)
+        if len(absent):
+            # A bagged sample can lack a class. Rows of no weight keep its place among the outputs.
+            weights = np.ones(len(y)) if weights is None else weights
+            weights = np.append(weights, np.zeros(len(absent)))
+            X = np.vstack([X, X[[0] * len(absent)]])
+            y = np.append(y, absent)
+        [tree] = in_threads(lambda tree: tree.fit(X, y, sample_weight=weights), [tree], 1)
+        return TreeModel(Trees.from_sklearn(tree.tree_))
+
+    def join(self, members: Sequence[TreeModel]) -> Model:
+        from mlassess.forest.trees import Trees
+
+        return TreeModel(Trees.concatenate([member.trees for member in members]))
 
 
-def fit_scratch_forest(config: ScratchForest, training: Training) -> Fitted:
-    from mlassess.forest.fitting import ForestSettings, fit_forest
+class _LibraryForest(Forest, _Pruned):
+    library: ClassVar[str] = "sklearn.ensemble"
+    family: ClassVar[str]
 
-    parameters = _parameters(config, training)
-    by_sets = config.splitter == "sets"
-    if by_sets:
-        parameters["splitter"] = "best"
-    shared = [field.name for field in fields(ForestSettings) if field.name in parameters]
-    progress = training.progress
-    progress.update("Trees", 0, config.n_estimators)
-    forest = fit_forest(
-        training.X,
-        training.y,
-        ForestSettings(**{name: parameters[name] for name in shared}),
-        n_classes=training.n_classes,
-        seed=training.seed,
-        n_jobs=training.jobs,
-        sample_weight=balanced_weights(training.y) if config.class_weight else None,
-        categorical=training.unordered if by_sets else (),
-        on_tree=lambda done: progress.update("Trees", done, config.n_estimators),
-    )
-    return Fitted(TreeModel(forest.trees), forest.in_bag)
+    def fit(self, training: Training) -> Model:
+        """The trees of scikit-learn's forest with this seed, grown as one-tree forests.
+
+        That gives progress, a prompt Ctrl-C, and memory for only `jobs` of its large trees.
+        """
+        from sklearn import config_context, ensemble
+
+        from mlassess.forest.trees import Trees
+
+        role = "Classifier" if training.n_classes else "Regressor"
+        estimator = getattr(ensemble, self.family + role)
+        parameters = {**self.parameters(training), "n_estimators": 1}
+        weights = training.sample_weight(balanced=bool(self.class_weight))
+        X, y = training.X, training.y
+
+        def grow(index: int) -> tuple[Trees, NDArray[np.uint8]]:
+            seeds = np.random.RandomState(training.seed)
+            seeds.randint(np.iinfo(np.int32).max, size=index)  # those of the trees before this one
+            forest = estimator(**parameters, random_state=seeds)
+            with config_context(assume_finite=True):
+                if weights is None:
+                    bag = forest.fit(X, y).estimators_samples_[0]
+                else:
+                    # scikit-learn draws rows by their weight, which leaves no heavy row out of bag.
+                    bag = self._draw(len(y), np.random.RandomState([training.seed, index]))
+                    drawn = np.bincount(bag, minlength=len(y))
+                    forest.set_params(bootstrap=False, max_samples=None)
+                    forest.fit(X, y, sample_weight=drawn * weights)
+            return Trees.from_sklearn(forest.estimators_[0].tree_), pack_rows(bag, len(y))
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Using the fractional value max_samples")
+            grown = in_threads(grow, range(self.n_estimators), training.jobs)
+            counted = training.progress.counting("Trees", grown, self.n_estimators)
+            trees, bags = zip(*counted, strict=True)
+        return TreeModel(Trees.concatenate(trees), np.stack(bags) if self.bootstrap else None)
+
+    def _draw(self, n_rows: int, random: np.random.RandomState) -> NDArray[np.intp]:
+        """One tree's rows, each as likely as the next."""
+        if not self.bootstrap:
+            return np.arange(n_rows)
+        size = self.max_samples or n_rows
+        count = min(size, n_rows) if isinstance(size, int) else max(1, int(size * n_rows))
+        return random.randint(n_rows, size=count)
+
+
+class RandomForest(_LibraryForest):
+    """scikit-learn's random forest."""
+
+    type: Literal["random_forest"]
+
+    family: ClassVar[str] = "RandomForest"
+
+
+class ExtraTrees(_LibraryForest):
+    """scikit-learn's extremely randomised trees."""
+
+    type: Literal["extra_trees"]
+    bootstrap: bool = False
+
+    family: ClassVar[str] = "ExtraTrees"

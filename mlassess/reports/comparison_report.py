@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mlassess.metrics import METRICS
-from mlassess.record import Comparison, Side
+from mlassess.record import Comparison, Side, rounded_up
 from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table, Tone
 from mlassess.reports.text import interval, number, setting
 
@@ -24,12 +24,16 @@ def comparison_report(comparison: Comparison) -> Iterator[Block]:
 
 def answer(comparison: Comparison) -> Iterator[Block]:
     name, verdict, change = comparison["metric"], comparison["verdict"], comparison["difference"]
-    direction = "higher" if METRICS[name].higher_is_better else "lower"
+    direction = "lower" if METRICS[name].best_at_zero else METRICS[name].direction
+    subject = f"{name}'s distance from 0" if METRICS[name].best_at_zero else name
+    margin = f"{comparison['margin']:g}"
+    if (least := comparison["passing_margin"]) is not None:
+        margin += f"; --require not-worse passes from {rounded_up(least)}"
     items = [
         Item("Verdict", f"{verdict}: {_MEANINGS[verdict]}", _TONES.get(verdict, "warning")),
-        Item("Difference", f"{number(change['value'], True)} in {name} ({direction} is better)"),
+        Item("Difference", f"{number(change['value'], True)} in {subject} ({direction} is better)"),
         Item("95% interval", interval(change, signed=True)),
-        Item("Margin", f"{comparison['margin']:g}"),
+        Item("Margin", margin),
     ]
     if required := comparison["require"]:
         met = comparison["passed"]

@@ -2,9 +2,18 @@
 
 from collections.abc import Iterator
 
-from mlassess.record import ClassReport, ClassScores, Record, headline_part, metric_names
-from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table
-from mlassess.reports.text import interval, number, plural
+from mlassess.metrics import METRICS
+from mlassess.record import (
+    ClassReport,
+    ClassScores,
+    Record,
+    Unfinished,
+    describe_fitted,
+    headline_part,
+    metric_names,
+)
+from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.text import interval, number, plural, setting
 
 PART_NAMES = {
     "baseline": "baseline",
@@ -17,13 +26,14 @@ _WIDTH = 80
 _MOST_CLASSES, _MOST_CONFUSIONS, _MOST_LABEL = 40, 10, 12
 
 
-def run_report(record: Record) -> Iterator[Block]:
+def run_report(record: Record | Unfinished) -> Iterator[Block]:
     yield Heading(f"{record['name']}  ({record['id']})")
     if record["status"] != "finished":
         reason = f": {record['error']}" if "error" in record else "."
         yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
         return
-    for section in (facts, scores, folds, test_scores, classes, slices, warnings, findings, gates):
+    sections = (facts, scores, folds, members, test_scores, classes, slices)
+    for section in (*sections, warnings, findings, gates):
         yield from section(record)
 
 
@@ -36,6 +46,8 @@ def facts(record: Record) -> Iterator[Block]:
         )
     if rows.get("without_target"):
         counts.append(f"{rows['without_target']:,} left out for having no target")
+    if rows.get("undated"):
+        counts.append(f"{rows['undated']:,} set aside for having no date")
     target = f"{record['data']['target']} ({record['task']}"
     if labels:
         target += (
@@ -44,13 +56,17 @@ def facts(record: Record) -> Iterator[Block]:
     items = [
         Item("Target", target + ")"),
         Item("Model", record["model"]),
-        Item("Split", record["split"]),
+        Item("Split", record["split"], detail=record.get("split_reason", "")),
         Item("Rows", ", ".join(counts)),
     ]
+    if rows.get("fitted") and rows["validation"] and "evaluates" not in record:
+        items.append(Item("Saved", f"the model that learnt from {describe_fitted(record)}"))
     if threshold := record.get("threshold"):
         text = f"{number(threshold['value'])}, {threshold['chosen']}"
         if "folds" in threshold:
             text += f"; each fold tuned its own: {', '.join(map(number, threshold['folds']))}"
+        if "refitted" in threshold:
+            text += f"; the refitted model tuned its own: {number(threshold['refitted'])}"
         items.append(Item("Threshold", text))
     if seconds := record.get("seconds"):
         fitting = f", {seconds['fit']:.1f} s of it fitting" if "fit" in seconds else ""
@@ -83,7 +99,7 @@ def _seed_noise(record: Record) -> str:
     if noise is None or noise["method"] == "deterministic":
         return ""
     if noise["method"] == "unknown":
-        return "Seed noise is not measured; repeats=5 does that."
+        return "Seed noise is not measured."
     source = (
         "jackknife" if noise["method"] == "jackknife" else plural(noise.get("count", 0), "seed")
     )
@@ -102,11 +118,24 @@ def folds(record: Record) -> Iterator[Block]:
     for names in _fitting_groups(metric_names(record)):
         rows = [[label, *(number(values.get(name)) for name in names)] for label, values in lines]
         yield Table(["fold", *names], rows)
-    yield Paragraph(
-        "The validation column above pools every fold's predictions. The saved model is refitted "
-        "on all but the test rows.",
-        "faint",
-    )
+    yield Paragraph("The validation column above pools every fold's predictions.", "faint")
+
+
+def members(record: Record) -> Iterator[Block]:
+    if not (blended := record.get("members")):
+        return
+    name = metric_names(record)[0]
+    yield Heading("Members")
+    rows = [[one["name"], f"{one['weight']:.2f}", number(one["value"])] for one in blended]
+    yield Table(["member", "weight", f"inner {name}"], rows)
+    scored = {at: one["value"] for at, one in enumerate(blended) if one["value"] is not None}
+    if scored:
+        best = blended[min(scored, key=lambda at: METRICS[name].badness(scored[at]))]
+        if "config" in best:
+            yield Paragraph(
+                f"The best single member is {best['name']}. To train it alone:", "faint"
+            )
+            yield Command(f"model: {setting(best['config'])}")
 
 
 def _fitting_groups(names: list[str], each: int = 4) -> list[list[str]]:

@@ -46,6 +46,11 @@ def _ranked(sweep: Sweep, ranking: Ranking, trials: list[TrialResult]) -> Iterat
         rows.append([str(trial["id"]), mark, *values, score, seconds])
     header = ["run", "", *(key.removeprefix("model.") for key in keys), sweep["metric"], "fit s"]
     yield Table(header, rows, text_columns=2, stressed=len(header) - 2)
+    if ranking["expected"] is not None:
+        yield Paragraph(
+            f"Expect about {number(ranking['expected'])} from the best on new rows, with the luck "
+            "of being chosen taken out."
+        )
     yield Paragraph(
         f"Recommended: {ranking['recommended']}, the quickest to fit of the trials that cannot "
         "be told from the best.",

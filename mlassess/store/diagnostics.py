@@ -1,14 +1,13 @@
-"""diagnostics.json: what the page draws that the saved predictions cannot give.
-
-Saved runs hold these fields, so none may be removed or change its meaning.
-"""
+"""diagnostics.json: what the page draws that the saved predictions cannot give."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from mlassess.store import files
-from mlassess.store.documents import Checks, are_dates, are_numbers, read_document
-from mlassess.store.run import Run, damaged, read_table
+from mlassess.store.drawable import Amount, Count, are_dates, are_numbers
+from mlassess.store.run import Checks, Run, damaged, read_document, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,13 +15,13 @@ if TYPE_CHECKING:
 CALENDAR = ("0001-01-01", "9999-12-31T23:59:59")  # no date lies outside
 TREE_LEVELS = 3  # of splits, which makes at most 15 nodes
 
-Moment = str | float  # an ISO date or time, or a value of a numeric time column
+Moment = str | Amount  # an ISO date or time, or a value of a numeric time column
 
 
 class ImageShape(TypedDict):
-    height: int
-    width: int
-    full_scale: int
+    height: Count
+    width: Count
+    full_scale: Count
 
 
 class FoldSpans(TypedDict):
@@ -34,7 +33,7 @@ class Timeline(TypedDict):
     column: str
     step: str | None  # the width of a bin, such as "month"; None for numbers
     edges: list[Moment]  # one more than the bins; a bin holds its lower edge
-    rows: dict[str, list[int]]  # in each bin, for train, unsampled, gap, validation and test
+    rows: dict[str, list[Count]]  # in each bin, for train, unsampled, gap, validation and test
     spans: dict[str, list[Moment]]  # the first and the last moment of each of those parts
     folds: list[FoldSpans]
 
@@ -45,26 +44,26 @@ class Spread(TypedDict):
     That is of the fitted value (a log, with a log target), or of the predicted class's probability.
     """
 
-    rows: list[int]
-    spread: list[float]  # each group's mean
-    error: list[float]  # its root mean square error as fitted, or its share of mistakes
+    rows: list[Count]
+    spread: list[Amount]  # each group's mean
+    error: list[Amount]  # its root mean square error as fitted, or its share of mistakes
 
 
 class Ensemble(TypedDict):
-    rows: int  # the validation rows that all this was measured on
+    rows: Count  # the validation rows that all this was measured on
     metric: str
-    sizes: list[int]
-    scores: list[float | None]  # of the first so many members together
+    sizes: list[Count]
+    scores: list[Amount | None]  # of the first so many members together
     spread: Spread
-    error_correlations: list[float]  # for each pair among the first few members
+    error_correlations: list[Amount]  # for each pair among the first few members
 
 
 class Node(TypedDict):
     rule: str  # what leads here from the parent
-    rows: int
-    value: float  # the mean as fitted, in the target's units; or the share of `label`
+    rows: Count
+    value: Amount  # the mean as fitted, in the target's units; or the share of `label`
     label: NotRequired[str]  # the positive class, the one a boosted tree serves, or the commonest
-    error: float
+    error: Amount
     leaf: bool  # a node without children that is no leaf splits further than is kept
     children: list["Node"]
 
@@ -86,10 +85,7 @@ def read_diagnostics(run: Run) -> Diagnostics:
     """Empty for a run made by `score`."""
     if files.DIAGNOSTICS not in run.record["files"]:
         return {}
-    found: Diagnostics = read_document(
-        run, files.DIAGNOSTICS, Diagnostics, lambda found: _checks(found, run)
-    )
-    return found
+    return read_document(run, files.DIAGNOSTICS, Diagnostics, lambda found: _checks(found, run))
 
 
 def read_images(run: Run, image: ImageShape | None) -> "pd.DataFrame":

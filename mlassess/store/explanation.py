@@ -1,11 +1,13 @@
-"""explanation.json: what `explain` found. Fields may be added, but none may change its meaning."""
+"""explanation.json: what `explain` found."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from mlassess.metrics import METRICS
 from mlassess.store import files
-from mlassess.store.documents import Checks, are_dates, are_numbers, read_document
-from mlassess.store.run import Run, has_file
+from mlassess.store.drawable import Amount, Count, are_dates, are_numbers
+from mlassess.store.run import Checks, Run, has_file, read_document
 
 MOST_LEVELS = 10  # of a category, in its partial dependence
 
@@ -14,36 +16,36 @@ class Importance(TypedDict):
     """How much worse the metric gets when the column is shuffled; negative if it gets better."""
 
     column: str
-    value: float | None
-    low: float | None
-    high: float | None
+    value: Amount | None
+    low: Amount | None
+    high: Amount | None
 
 
 class Curve(TypedDict):
     label: str  # the target, or a class
-    values: list[float]
+    values: list[Amount]
 
 
 class Dependence(TypedDict):
     column: str
     kind: Literal["number", "date", "category"]
-    rows: int  # that each mean is taken over
-    grid: list[float | str | None]  # None is a category that is missing, or new since training
+    rows: Count  # that each mean is taken over
+    grid: list[Amount | str | None]  # None is a category that is missing, or new since training
     curves: list[Curve]
 
 
 class PixelMap(TypedDict):
-    patch: int  # the side of the squares of pixels that were shuffled together
-    values: list[list[float]]  # each square's importance, from the top left
+    patch: Count  # the side of the squares of pixels that were shuffled together
+    values: list[list[Amount]]  # each square's importance, from the top left
 
 
 class Explanation(TypedDict):
     id: str
     metric: str
-    value: float  # the metric on these rows, with nothing shuffled
+    value: Amount  # the metric on these rows, with nothing shuffled
     output: Literal["prediction", "probability", "score"]  # what partial dependence averages
-    rows: int
-    shuffles: int
+    rows: Count
+    shuffles: Count
     method: str
     importance: list[Importance]
     partial_dependence: list[Dependence]
@@ -55,8 +57,7 @@ def read_explanation(run: Run) -> Explanation | None:
     """None before `explain`, or if its file has been removed."""
     if not has_file(run, files.EXPLANATION):
         return None
-    result: Explanation = read_document(run, files.EXPLANATION, Explanation, _checks)
-    return result
+    return read_document(run, files.EXPLANATION, Explanation, _checks)
 
 
 def _checks(result: Explanation) -> Checks:

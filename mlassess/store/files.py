@@ -8,11 +8,13 @@ from pathlib import Path
 
 RECORD = "run.json"
 CONFIG = "config.yaml"
-FEATURES = "features.json"
+PREDICTOR = "predictor.json"  # the one that `predict` uses
+VALIDATED = "validated.json"  # the last fold's, where that is another
+VALIDATED_PREFIX = "validated-"
 ROWS = "rows.parquet"
 DIAGNOSTICS = "diagnostics.json"
 EXPLANATION = "explanation.json"
-MODEL_PREFIX = "model."
+LOOKS = ".test-looks"  # beside the runs
 LOCK = ".lock"
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".zip", ".gz")
 

@@ -1,19 +1,119 @@
-"""How often each set of test rows has been scored, across all the runs of a runs folder."""
+"""How often each set of sealed rows has been scored, across all the runs of a runs folder.
+
+Each set has a ledger with a line for each look, so that counting needs no heavy import. Its rows
+are kept beside that, and so are the sealed rows of every look, for sets that only overlap.
+"""
 
 import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from mlassess.record import Record
+from mlassess.advice import finding
+from mlassess.record import Finding
+from mlassess.store import files
 
-_FOLDER = ".test-looks"
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_AGREEING = 0.95  # of the truths of rows with equal keys; fewer, and they are of another table
 
 
-def _ledgers(runs_dir: Path, record: Record) -> list[Path]:
-    """One for each way of recognising the rows: by their places in the file, and by their names."""
-    fingerprints = record.get("fingerprints", {})
+class KnownRows(NamedTuple):
+    """Each is (rows,)."""
+
+    keys: "NDArray[np.uint64]"
+    truths: "NDArray[np.uint64]"  # hashes
+
+    def shared_with(self, other: "KnownRows") -> "KnownRows":
+        import numpy as np
+
+        _, ours, theirs = np.intersect1d(self.keys, other.keys, return_indices=True)
+        agree = self.truths[ours] == other.truths[theirs]
+        shared = ours[agree] if agree.sum() >= _AGREEING * len(agree) else ours[:0]
+        return KnownRows(self.keys[shared], self.truths[shared])
+
+
+def count_looks(runs_dir: Path, fingerprints: Mapping[str, str]) -> int:
+    return max(map(_length, _ledgers(runs_dir, fingerprints)), default=0)
+
+
+def with_test_reuse(findings: list[Finding], looks: int, silence: Sequence[str]) -> list[Finding]:
+    """The findings, with the one that changes after training brought up to date."""
+    code = "test-reused"
+    others = [found for found in findings if found["code"] != code]
+    if looks < 2 or code in silence:
+        return others
+    message = (
+        f"The test rows have been scored {looks} times. "
+        "Each choice made after a look makes their score more optimistic."
+    )
+    return [*others, finding(code, message, looks=looks)]
+
+
+def seal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows) -> int:
+    """Note that these rows are sealed, and give how often some of them have been scored so far."""
+    with _locked(runs_dir):
+        return _seal(runs_dir, fingerprints, rows, 0)
+
+
+def unseal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_far: int) -> int:
+    """Count a look at a run's own sealed rows, and give their total.
+
+    `so_far` is what the run remembers from before it was moved here.
+    """
+    with _locked(runs_dir):
+        total = _seal(runs_dir, fingerprints, rows, so_far) + 1
+        _look_at(runs_dir, rows)
+        _raise_to(total, _ledgers(runs_dir, fingerprints))
+    return total
+
+
+def look_at(runs_dir: Path, rows: KnownRows) -> list[str]:
+    """Count a look at every sealed set that holds some of `rows`. Gives a warning if any does."""
+    if not (runs_dir / files.LOOKS).exists():
+        return []
+    with _locked(runs_dir):
+        count = _look_at(runs_dir, rows)
+    warning = f"{count:,} of the scored rows are sealed by a run, so this counts as a look at them."
+    return [warning] * bool(count)
+
+
+def _seal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_far: int) -> int:
+    ledgers = _ledgers(runs_dir, fingerprints)
+    earlier = (_read(path) for path in (runs_dir / files.LOOKS).glob("*.look"))
+    overlapping = sum(bool(len(rows.shared_with(look).keys)) for look in earlier)
+    total = max(so_far, overlapping, count_looks(runs_dir, fingerprints))
+    _raise_to(total, ledgers)
+    for ledger in ledgers:
+        _write(ledger.with_suffix(".sealed"), rows)
+    return total
+
+
+def _look_at(runs_dir: Path, rows: KnownRows) -> int:
+    """Gives how many of the rows are sealed."""
+    import numpy as np
+
+    sealed = np.zeros(len(rows.keys), bool)
+    for path in (runs_dir / files.LOOKS).glob("*.sealed"):
+        if len(shared := rows.shared_with(_read(path)).keys):
+            ledger = path.with_suffix("")
+            _raise_to(_length(ledger) + 1, [ledger])
+            sealed |= np.isin(rows.keys, shared)
+    if sealed.any():
+        look = runs_dir / files.LOOKS / f"{os.urandom(8).hex()}.look"
+        _write(look, KnownRows(rows.keys[sealed], rows.truths[sealed]))
+    return int(sealed.sum())
+
+
+def _ledgers(runs_dir: Path, fingerprints: Mapping[str, str]) -> list[Path]:
+    """One for each way of recognising a set: by its places in the file, and by its names."""
     # Hashed again because a record's text must never choose a path.
     return [
-        runs_dir / _FOLDER / hashlib.sha256(fingerprints[key].encode()).hexdigest()[:16]
+        runs_dir / files.LOOKS / hashlib.sha256(fingerprints[key].encode()).hexdigest()[:16]
         for key in ("test", "test_names")
         if key in fingerprints
     ]
@@ -23,19 +123,29 @@ def _length(ledger: Path) -> int:
     return ledger.read_bytes().count(b"\n") if ledger.exists() else 0
 
 
-def count_looks(runs_dir: Path, record: Record) -> int:
-    """No fewer than the run remembers from before it was moved here."""
-    return max([record.get("test_looks", 0), *map(_length, _ledgers(runs_dir, record))])
+def _raise_to(total: int, ledgers: list[Path]) -> None:
+    for ledger in ledgers:
+        with ledger.open("ab") as file:
+            file.write(b"look\n" * (total - _length(ledger)))
 
 
-def add_look(runs_dir: Path, record: Record) -> int:
-    """Count one more, and give the total."""
+def _write(path: Path, rows: KnownRows) -> None:
+    import numpy as np
+
+    files.write_whole(path, np.column_stack(rows).astype("<u8").tobytes())
+
+
+def _read(path: Path) -> KnownRows:
+    import numpy as np
+
+    content = path.read_bytes()
+    return KnownRows(*np.frombuffer(content, "<u8", len(content) // 16 * 2).reshape(-1, 2).T)
+
+
+@contextmanager
+def _locked(runs_dir: Path) -> Iterator[None]:
     from filelock import FileLock
 
-    (runs_dir / _FOLDER).mkdir(parents=True, exist_ok=True)
-    with FileLock(runs_dir / _FOLDER / ".lock"):
-        total = count_looks(runs_dir, record) + 1
-        for ledger in _ledgers(runs_dir, record):
-            with ledger.open("a", encoding="utf-8") as file:
-                file.write(f"{record['id']!r}\n" * (total - _length(ledger)))
-    return total
+    (runs_dir / files.LOOKS).mkdir(parents=True, exist_ok=True)
+    with FileLock(runs_dir / files.LOOKS / files.LOCK):
+        yield

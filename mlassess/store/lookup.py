@@ -21,7 +21,7 @@ def list_runs(runs_dir: Path) -> tuple[list[Run], dict[str, str]]:
                 runs.append(open_run(folder, runs_dir))
             except UserError as error:
                 problems[folder.name] = str(error)
-    return sorted(runs, key=lambda run: run.record["created"]), problems
+    return sorted(runs, key=lambda run: run.fields["created"]), problems
 
 
 def find_run(reference: str, runs_dir: Path) -> Run:
@@ -37,7 +37,7 @@ def find_run(reference: str, runs_dir: Path) -> Run:
             if name[:8].isdigit() and name[:15] >= newest:
                 raise UserError(problems[name])
     exact = [run for run in runs if run.id == reference]
-    named = [run for run in runs if reference in ("latest", run.record["name"])]
+    named = [run for run in runs if reference in ("latest", run.name)]
     if exact or named:
         return (exact or named)[-1]
     matches = [run for run in runs if reference and run.id.startswith(reference)]
@@ -49,18 +49,41 @@ def find_run(reference: str, runs_dir: Path) -> Run:
         raise UserError(problems[unreadable[0]])
     if matches:
         return matches[0]
-    known = [*dict.fromkeys(run.record["name"] for run in runs), *(run.id for run in runs)]
+    known = [*dict.fromkeys(run.name for run in runs), *(run.id for run in runs)]
     remedy = suggest(reference, known) if runs else "Train one, or give --runs-dir."
     raise UserError(f"there is no run {quote(reference)} in {runs_dir}. {remedy}")
 
 
-def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run]:
-    """A name means its newest run, so BASE may have come to mean NEW, and would always pass."""
-    first, second = find_run(base, runs_dir), find_run(new, runs_dir)
-    name = first.record["name"]
-    if base != new and base in (name, "latest") and first.path.samefile(second.path):
+def find_accepted(reference: str, runs_dir: Path) -> tuple[Run, str | None]:
+    """As `find_run`, but a name or `latest` passes over runs that failed their gates.
+
+    Also gives a note, if it passed over any.
+    """
+    newest = find_run(reference, runs_dir)
+    by_name = reference in ("latest", newest.name) and not Path(reference, files.RECORD).exists()
+    if not by_name or newest.passed or not newest.finished:
+        return newest, None
+    runs = list_runs(runs_dir)[0]
+    accepted = [run for run in runs if reference in ("latest", run.name) and run.passed]
+    if not accepted:
+        raise UserError(
+            f"{quote(reference)} means run {newest.id}, which failed its gates, and no earlier one "
+            "passed them. To use it all the same, give its id."
+        )
+    run = accepted[-1]
+    return run, f"Run {newest.id} failed its gates, so {quote(reference)} means run {run.id}."
+
+
+def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run, str | None]:
+    """BASE, NEW, and any note from `find_accepted`.
+
+    A name means its newest run, so BASE may have come to mean NEW, and would always pass.
+    """
+    second = find_run(new, runs_dir)
+    first, note = (second, None) if base == new else find_accepted(base, runs_dir)
+    if base != new and base in (first.name, "latest") and first.path.samefile(second.path):
         runs = [run for run in list_runs(runs_dir)[0] if run.id != first.id]
-        others = [run.id for run in runs if base in (run.record["name"], "latest")]
+        others = [run.id for run in runs if base in (run.name, "latest")]
         remedy = f"Give BASE by its id, such as {others[-1]}." if others else "Train NEW first."
         raise UserError(f"{quote(base)} and {quote(new)} both mean run {first.id}. {remedy}")
-    return first, second
+    return first, second, note

@@ -4,9 +4,9 @@ import platform
 import subprocess
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 import mlassess
+from mlassess.record import Git
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "numba")
 
@@ -17,7 +17,7 @@ def library_versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def git_state() -> dict[str, Any] | None:
+def git_state() -> Git | None:
     """The working folder's commit, if it is in a repository."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:

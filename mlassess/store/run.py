@@ -4,19 +4,24 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from mlassess import advice, limits
+from mlassess import limits
 from mlassess.errors import UserError
-from mlassess.record import FORMAT, Record, Scores
-from mlassess.store import files
-from mlassess.store.checking import damage
-from mlassess.store.looks import count_looks
+from mlassess.metrics import METRICS
+from mlassess.record import FORMAT, Record, Scores, Unfinished, passed_gates
+from mlassess.store import files, format_1
+from mlassess.store.documents import parse_document
+from mlassess.store.looks import count_looks, with_test_reuse
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
+Checks = Iterator[tuple[str, bool]]  # a field, and whether it holds
 
 _REMEDY = "Restore the run from a copy, or train it again."
 
@@ -24,53 +29,71 @@ _REMEDY = "Restore the run from a copy, or train it again."
 class Run(Mapping[str, Any]):
     """A run's folder. As a mapping it is the JSON that `mlassess report --json` prints."""
 
-    def __init__(self, path: Path, record: Record) -> None:
-        self.path, self.record = path, record
+    def __init__(self, path: Path, fields: Record | Unfinished) -> None:
+        self.path, self.fields = path, fields
 
     def __getitem__(self, field: str) -> Any:
-        return dict(self.record)[field]
+        return dict(self.fields)[field]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.record)
+        return iter(self.fields)
 
     def __len__(self) -> int:
-        return len(self.record)
+        return len(self.fields)
 
     def __repr__(self) -> str:
-        return f"<Run {self.id} {self.record['name']!r} {self.record['status']}>"
+        return f"<Run {self.id} {self.name!r} {self.fields['status']}>"
 
     @property
     def id(self) -> str:
-        return self.record["id"]
+        return self.fields["id"]
+
+    @property
+    def name(self) -> str:
+        return self.fields["name"]
+
+    @property
+    def finished(self) -> bool:
+        return self.fields["status"] == "finished"
+
+    @property
+    def record(self) -> Record:
+        """Its results, or a UserError if it has none."""
+        if self.fields["status"] == "finished":
+            return self.fields
+        status = self.fields["status"]
+        remedy = "Wait for it" if status == "running" else "Train it again"
+        raise UserError(f"run {self.id} has no results: it is {status}. {remedy}, or name another.")
 
     @property
     def metrics(self) -> dict[str, Scores]:
-        return self.record.get("metrics", {})
+        return self.record["metrics"] if self.finished else {}
 
     @property
     def passed(self) -> bool:
         """Whether the run finished and met every gate."""
-        gates = self.record.get("gates", [])
-        return self.record["status"] == "finished" and all(gate["passed"] for gate in gates)
+        return self.finished and passed_gates(self.record)
 
     def predictions(self, part: str = "validation") -> "pd.DataFrame":
         """One line for each row of `part`: validation, train, oob or, after `test`, test."""
-        if part not in require_finished(self).metrics or part == "baseline":
+        if part not in self.record["metrics"] or part == "baseline":
             raise UserError(f"run {self.id} has no {part} rows. Train with a split that has them.")
         return read_table(self, files.predictions_file(part))
 
 
 def open_run(folder: Path, runs_dir: Path) -> Run:
-    record = read_record(folder)
-    if record["status"] == "running" and not _is_alive(folder):
-        record = read_record(folder)  # it may have finished just now
-        if record["status"] == "running":
-            record["status"] = "interrupted"
-    record["path"] = str(folder)
-    run = Run(folder, record)
-    if "test" in record.get("fingerprints", {}):
-        record["test_looks"] = count_looks(home_of(run, runs_dir), record)
-        advice.note_test_reuse(record)
+    fields = read_record(folder)
+    if fields["status"] == "running" and not _is_alive(folder):
+        fields = read_record(folder)  # it may have finished just now
+        if fields["status"] == "running":
+            fields["status"] = "interrupted"
+    fields["path"] = str(folder)
+    run = Run(folder, fields)
+    if fields["status"] == "finished" and "test" in fields["fingerprints"]:
+        counted = count_looks(home_of(run, runs_dir), fields["fingerprints"])
+        fields["test_looks"] = max(counted, fields["test_looks"])  # it may have been moved here
+        silence = fields["config"].get("silence") or []
+        fields["findings"] = with_test_reuse(fields["findings"], fields["test_looks"], silence)
     return run
 
 
@@ -80,22 +103,37 @@ def home_of(run: Run, runs_dir: Path) -> Path:
     return folder.parent if folder.name == run.id else runs_dir
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> Record | Unfinished:
     path = folder / files.RECORD
     try:
-        record = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+        fields = json.loads(path.read_bytes(), parse_constant=lambda _: None)
     except (OSError, ValueError, RecursionError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise UserError(f"{path}: cannot read this run: {reason}. {_REMEDY}") from None
-    version = record.get("format") if isinstance(record, dict) else None
+    fields = fields if isinstance(fields, dict) else {}
+    version = fields.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise UserError(
             f"{path}: this run has format {version}, and this mlassess reads up to {FORMAT}. "
             "Upgrade mlassess."
         )
-    if field := damage(record):
-        raise UserError(f"{path}: this run is damaged: {field} is missing or wrong. {_REMEDY}")
-    checked: Record = record
+    if version == 1:
+        fields = format_1.migrate_record(fields)
+    try:
+        return _checked(fields)
+    except ValueError as error:
+        raise UserError(f"{path}: this run is damaged: {error}. {_REMEDY}") from None
+
+
+def _checked(fields: dict[str, Any]) -> Record | Unfinished:
+    kind = Record if fields.get("status") == "finished" else Unfinished
+    checked: Record | Unfinished = parse_document(kind, json.dumps(fields).encode())
+    if checked["status"] == "finished":
+        parts = checked["metrics"]
+        names = {tuple(scores) for scores in parts.values()}
+        scored = {"train", "validation"} & parts.keys()
+        if not scored or len(names) != 1 or not set() < set(*names) <= METRICS.keys():
+            raise ValueError("metrics: a part or a metric is missing or unknown")
     return checked
 
 
@@ -115,18 +153,10 @@ def _is_alive(folder: Path) -> bool:
         return False
 
 
-def require_finished(run: Run) -> Run:
-    status = run.record["status"]
-    if status != "finished":
-        remedy = "Wait for it" if status == "running" else "Train it again"
-        raise UserError(f"run {run.id} has no results: it is {status}. {remedy}, or name another.")
-    return run
-
-
 def read_file(run: Run, name: str) -> bytes:
     """The file's bytes, if they are the ones that were saved."""
     path = run.path / name
-    if name not in run.record["files"] or Path(name).name != name or not path.is_file():
+    if not has_file(run, name) or Path(name).name != name:
         raise UserError(f"{path}: this command needs that file, and it is missing. {_REMEDY}")
     if os.path.getsize(path) > limits.UNPACKED_BYTES:
         raise UserError(f"{path}: past the limit of {limits.UNPACKED_BYTES:,} bytes. {_REMEDY}")
@@ -134,6 +164,34 @@ def read_file(run: Run, name: str) -> bytes:
     if hashlib.sha256(content).hexdigest() != run.record["files"][name]:
         raise damaged(run, name, "its checksum is not the one that was saved")
     return content
+
+
+def read_document(
+    run: Run, name: str, kind: type[T], checks: Callable[[T], Checks] = lambda _: iter(())
+) -> T:
+    """A JSON file as a `kind`. `checks` adds what types cannot say, and stops at a failure."""
+    try:
+        if run.record["format"] == 1:
+            stored = list(run.record["files"])
+            content = format_1.migrate_document(name, partial(read_file, run), stored)
+        else:
+            content = read_file(run, name)
+        document: T = parse_document(kind, content)
+        if field := next((field for field, holds in checks(document) if not holds), None):
+            raise ValueError(f"{field} is wrong")
+    except ValueError as error:
+        raise damaged(run, name, error) from None
+    return document
+
+
+def read_table(run: Run, name: str) -> "pd.DataFrame":
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        return pyarrow.parquet.ParquetFile(io.BytesIO(read_file(run, name))).read().to_pandas()
+    except pyarrow.ArrowException as error:
+        raise damaged(run, name, error) from None
 
 
 def has_file(run: Run, name: str) -> bool:
@@ -148,14 +206,5 @@ def is_intact(run: Run) -> bool:
 
 
 def damaged(run: Run, name: str, reason: object) -> UserError:
-    return UserError(f"{run.path / name}: this file is damaged or edited: {reason}. {_REMEDY}")
-
-
-def read_table(run: Run, name: str) -> "pd.DataFrame":
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        return pyarrow.parquet.ParquetFile(io.BytesIO(read_file(run, name))).read().to_pandas()
-    except pyarrow.ArrowException as error:
-        raise damaged(run, name, error) from None
+    stored = format_1.stored_name(name) if run.record["format"] == 1 else name
+    return UserError(f"{run.path / stored}: this file is damaged or edited: {reason}. {_REMEDY}")

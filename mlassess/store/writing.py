@@ -15,60 +15,76 @@ from filelock import FileLock
 
 from mlassess.errors import UserError
 from mlassess.metrics import Task
-from mlassess.record import FORMAT, Record
+from mlassess.record import FORMAT, Assessment, GateResult, Header, Record, Unfinished
 from mlassess.store import files
 from mlassess.store.provenance import git_state, library_versions
-from mlassess.store.run import Run, read_record
+from mlassess.store.run import Run, open_run, read_record
 
 
 def table_bytes(frame: pd.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    repeating = [name for name in frame if name not in ("row", "id", "prediction")]
+    repeating = [name for name in frame if name not in ("row", "key", "id", "prediction")]
     frame.to_parquet(buffer, compression="zstd", use_dictionary=repeating)
     return buffer.getvalue()
 
 
 class Draft:
-    """A run's folder while it is being filled. `record` is saved last, which commits the rest."""
+    """A run's folder while it is being filled. The record is saved last, which commits the rest."""
 
-    def __init__(self, folder: Path, record: Record) -> None:
-        self.folder, self.record = folder, record
+    def __init__(self, folder: Path, header: Header) -> None:
+        self.folder, self.header = folder, header
+        self.checksums: dict[str, str] = {}
 
     def add(self, name: str, content: bytes) -> None:
         files.write_whole(self.folder / name, content)
-        self.record.setdefault("files", {})[name] = hashlib.sha256(content).hexdigest()
+        self.checksums[name] = hashlib.sha256(content).hexdigest()
 
-    def save(self) -> None:
-        files.write_whole(self.folder / files.RECORD, files.json_bytes(self.record, 1) + b"\n")
+    def finish(
+        self, assessment: Assessment, gates: list[GateResult], looks: int, seconds: dict[str, float]
+    ) -> Run:
+        """Save the record, and give the run as any command would open it."""
+        record: Record = {
+            **self.header,  # type: ignore[typeddict-item]
+            "status": "finished",
+            **assessment,
+            "test_looks": looks,
+            "gates": gates,
+            "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
+            "versions": library_versions(),
+            "files": self.checksums,
+        }
+        if git := git_state():
+            record["git"] = git
+        _save(self.folder, record)
+        return open_run(self.folder, self.folder.parent)
+
+
+def _save(folder: Path, fields: Record | Unfinished) -> None:
+    files.write_whole(folder / files.RECORD, files.json_bytes(fields, 1) + b"\n")
 
 
 @contextmanager
 def new_run(runs_dir: Path, name: str, task: Task, config: dict[str, Any]) -> Iterator[Draft]:
+    """A run that is marked as running, and as failed or interrupted if the block raises."""
     folder, now = _new_folder(runs_dir)
-    opening: Record = {
+    header: Header = {
         "format": FORMAT,
         "id": folder.name,
         "name": name,
-        "status": "running",
         "created": now.isoformat(timespec="microseconds"),
         "task": task,
         "config": config,
     }
-    draft = Draft(folder, opening.copy())
+    draft = Draft(folder, header)
     try:
         with FileLock(folder / files.LOCK):
             try:
-                draft.save()
+                _save(folder, {**header, "status": "running"})  # type: ignore[typeddict-item]
                 text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
                 files.write_whole(folder / files.CONFIG, text.encode())
                 yield draft
-                draft.record["versions"] = library_versions()
-                if git := git_state():
-                    draft.record["git"] = git
-                draft.record["status"] = "finished"
-                draft.save()
             except BaseException as error:
-                _abandon(draft, opening, error)
+                _abandon(draft, error)
                 raise
     finally:
         with suppress(OSError):
@@ -92,20 +108,26 @@ def _new_folder(runs_dir: Path) -> tuple[Path, datetime]:
         ) from None
 
 
-def _abandon(draft: Draft, opening: Record, error: BaseException) -> None:
+def _abandon(draft: Draft, error: BaseException) -> None:
+    fields: Unfinished = {**draft.header, "status": "interrupted"}  # type: ignore[typeddict-item]
+    if isinstance(error, Exception):
+        fields = {**fields, "status": "failed", "error": str(error) or type(error).__name__}
     # If this fails too, the record still says running with no lock, which reads as interrupted.
     with suppress(OSError):
-        for name in draft.record.get("files", {}):  # first, to make room on a full disk
+        for name in draft.checksums:  # first, to make room on a full disk
             (draft.folder / name).unlink()
-        draft.record = {**opening, "status": "interrupted"}
-        if isinstance(error, Exception):
-            draft.record |= {"status": "failed", "error": str(error) or type(error).__name__}
-        draft.save()
+        _save(draft.folder, fields)
 
 
-def amend(run: Run, change: Callable[[Draft], None]) -> None:
-    """Add to a finished run. The lock keeps two commands from undoing each other's additions."""
+def amend(
+    run: Run, name: str, content: bytes, change: Callable[[Record], Record] = lambda same: same
+) -> None:
+    """Add a file to a finished run, and `change` its record before anything is written.
+
+    The lock keeps two commands from undoing each other's additions.
+    """
     with FileLock(run.path / files.LOCK):
-        draft = Draft(run.path, read_record(run.path))
-        change(draft)
-        draft.save()
+        record = change(Run(run.path, read_record(run.path)).record)
+        draft = Draft(run.path, record)
+        draft.add(name, content)
+        _save(run.path, {**record, "files": record["files"] | draft.checksums})

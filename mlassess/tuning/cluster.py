@@ -2,10 +2,11 @@
 
 import logging
 import pickle
+import sys
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
@@ -13,10 +14,9 @@ from typing import Any
 import mlassess
 from mlassess.config.schema import Config
 from mlassess.errors import UserError, quote
-from mlassess.experiment import Fitter
-from mlassess.pipeline.fitting import Fit, Job, fit, jobs_for, report_fits
-from mlassess.pipeline.problem import Problem
-from mlassess.progress import SILENT, Progress
+from mlassess.experiment.fitting import FitResult, FitTask, TaskRunner, plan_tasks, run_task
+from mlassess.experiment.resamples import Resamples
+from mlassess.progress import SILENT
 from mlassess.store.provenance import library_versions
 
 _CONNECT_SECONDS = 5
@@ -24,13 +24,15 @@ _WORKER_SECONDS = 30
 _POLL_SECONDS = 2
 
 
-def _fit_on_worker(config: Config, problem: Problem, job: Job, versions: dict[str, str]) -> Fit:
+def _fit_on_worker(
+    config: Config, resamples: Resamples, task: FitTask, versions: dict[str, str]
+) -> FitResult:
     from threadpoolctl import threadpool_limits
 
     _require_same(versions, library_versions(), "that joined late")
     threadpool_limits(1, user_api="blas")
     # One thread for each fit: a worker already runs as many fits as it has threads.
-    return fit(config, problem, job, 1, SILENT)
+    return run_task(config, resamples, task, 1, SILENT)
 
 
 def _require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
@@ -46,34 +48,35 @@ class DaskCluster:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
 
-    def fitter(
-        self, config: Config, problem: Problem, jobs: int, progress: Progress
-    ) -> dict[Job, Fit]:
-        return self.fitter_for([config], problem)(config, problem, jobs, progress)
+    def run_tasks(
+        self, config: Config, resamples: Resamples, tasks: list[FitTask]
+    ) -> Iterable[FitResult]:
+        return self.start_on([config], resamples)(config, resamples, tasks)
 
-    def fitter_for(self, configs: list[Config], problem: Problem) -> Fitter:
-        queue = _Queue(self, configs, problem)
-        return lambda config, problem, jobs, progress: queue.collect(config, progress)
+    def start_on(self, configs: list[Config], resamples: Resamples) -> TaskRunner:
+        """Starts on these configs' fits, which the runner then hands over in the same order."""
+        queue = _Queue(self, configs, resamples)
+        return lambda config, resamples, tasks: (queue.next_of(config) for _ in tasks)
 
     def threads(self) -> int:
         return sum(self._client.nthreads().values())
 
-    def send(self, problem: Problem) -> Any:
+    def send(self, resamples: Resamples) -> Any:
         # Held by the scheduler as a task, not scattered, so that it outlives any worker.
         return self._client.submit(
-            pickle.loads, pickle.dumps(problem), key=f"data-{uuid.uuid4().hex}"
+            pickle.loads, pickle.dumps(resamples), key=f"data-{uuid.uuid4().hex}"
         )
 
-    def start(self, config: Config, data: Any, job: Job) -> Any:
+    def start(self, config: Config, data: Any, task: FitTask) -> Any:
         key = f"fit-{uuid.uuid4().hex}"
-        return self._client.submit(_fit_on_worker, config, data, job, library_versions(), key=key)
+        return self._client.submit(_fit_on_worker, config, data, task, library_versions(), key=key)
 
-    def result(self, future: Any) -> Fit:
+    def result(self, future: Any) -> FitResult:
         from distributed import KilledWorker
 
         while True:
             try:
-                done: Fit = future.result(timeout=_POLL_SECONDS)
+                done: FitResult = future.result(timeout=_POLL_SECONDS)
             except TimeoutError:
                 self.wait_for_worker()
             except KilledWorker:
@@ -105,26 +108,24 @@ class DaskCluster:
 class _Queue:
     """Keeps the workers busy with the fits to come, but not so far ahead that models pile up."""
 
-    def __init__(self, cluster: DaskCluster, configs: list[Config], problem: Problem) -> None:
-        self._cluster, self._problem = cluster, problem
-        self._data, self._ahead = cluster.send(problem), 2 * cluster.threads()
+    def __init__(self, cluster: DaskCluster, configs: list[Config], resamples: Resamples) -> None:
+        self._cluster, self._data = cluster, cluster.send(resamples)
+        self._ahead = 2 * cluster.threads()
         self._waiting = deque(
-            (config, job) for config in configs for job in jobs_for(config, problem)
+            (config, task)
+            for config in configs
+            for task in plan_tasks(config, len(resamples.folds))
         )
-        self._started: deque[tuple[Config, Job, Any]] = deque()
+        self._started: deque[tuple[Config, Any]] = deque()
 
-    def collect(self, config: Config, progress: Progress) -> dict[Job, Fit]:
-        fits, total = dict[Job, Fit](), len(jobs_for(config, self._problem))
-        while len(fits) < total:
+    def next_of(self, config: Config) -> FitResult:
+        while True:
             while self._waiting and len(self._started) <= self._ahead:
-                owner, job = self._waiting.popleft()
-                self._started.append((owner, job, self._cluster.start(owner, self._data, job)))
-            owner, job, future = self._started.popleft()
-            if owner is config:  # otherwise it is left over from a trial that failed
-                report_fits(progress, self._problem, len(fits), total)
-                fits[job] = self._cluster.result(future)
-        report_fits(progress, self._problem, total, total)
-        return fits
+                owner, task = self._waiting.popleft()
+                self._started.append((owner, self._cluster.start(owner, self._data, task)))
+            owner, future = self._started.popleft()
+            if owner == config:  # otherwise it is left over from a trial that failed
+                return self._cluster.result(future)
 
 
 @contextmanager
@@ -152,6 +153,12 @@ def connected(address: str) -> Iterator[DaskCluster]:
 
 
 def _check_workers(client: Any) -> None:
+    # Asked first, and by a call that sends no code, since code cannot cross versions of Python.
+    ours = "{}.{}".format(*sys.version_info)
+    for worker, versions in client.get_versions(check=False)["workers"].items():
+        theirs = ".".join(versions["host"]["python"].split(".")[:2])
+        _require_same({"Python": ours}, {"Python": theirs}, worker)
+
     def report() -> dict[str, str]:  # nested, so that it travels as code and needs no mlassess
         try:
             import mlassess

@@ -51,7 +51,7 @@ def test_a_terminal_gets_bars_and_no_color_holds(cli, no_colour):
     os.close(theirs)
     screen = subprocess.run(["cat"], stdin=ours, capture_output=True, text=True).stdout
     assert process.wait() == 0
-    assert "Trees" in screen and "Folds and refit" in screen
+    assert "Trees" in screen and "Folds, seeds and refit" in screen
     assert ("\x1b[33m" in screen) != bool(no_colour)
 
 
@@ -61,7 +61,7 @@ def test_folds_are_reported_and_the_kept_model_saw_all_but_the_test_rows(cli):
     errors = (rows["truth"] - rows["prediction"]).abs().groupby(rows["fold"]).mean()
     assert [fold["mae"] for fold in run["folds"]] == pytest.approx(errors.tolist())
     assert run["fold_summary"]["mae"] == pytest.approx({"mean": errors.mean(), "sd": errors.std()})
-    assert run["rows"] == {"train": 360, "validation": 360, "test": 40}
+    assert run["rows"] == {"train": 360, "validation": 360, "test": 40, "fitted": 360}
 
 
 @pytest.mark.parametrize("log_target", [False, True])

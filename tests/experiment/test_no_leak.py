@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlassess.config.loading import load_config
-from mlassess.pipeline.fitting import Job, fit, fold_of
-from mlassess.pipeline.problem import load_data, pose
+from mlassess.experiment.fitting import FitTask, run_task
+from mlassess.experiment.resamples import load_data, make_resamples
 from mlassess.progress import SILENT
 from tests.command import Command
 from tests.tables import MODELS, customers, write_experiment
@@ -31,11 +31,12 @@ def fitted(table, target, model, split, index):
         config = load_config(
             Path(write_experiment(Command(folder), target, table, model, split=split, **extra))
         )
-        problem = pose(config, load_data(config, SILENT))
-    index %= len(problem.split.folds)
-    predictor = fit(config, problem, Job(index), 1, SILENT, keep=True).predictor
-    learnt = (predictor.recipe.features, predictor.recipe.target, predictor.recipe.threshold)
-    return (learnt, predictor.model.to_files()), fold_of(problem, index).train
+        resamples = make_resamples(config, load_data(config, SILENT))
+    fold = resamples.folds[index % len(resamples.folds)]
+    resamples.folds[-1] = fold  # whose predictor a run keeps
+    kept = run_task(config, resamples, FitTask(len(resamples.folds) - 1), 1, SILENT).predictor
+    learnt = [(one.features, one.target, one.model.to_files()) for one in kept.pipelines]
+    return (learnt, kept.weights, kept.threshold), fold.train
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -4,9 +4,9 @@ import pytest
 from sklearn import ensemble, linear_model
 
 from mlassess.config.loading import load_config
+from mlassess.config.model import model_class
 from mlassess.metrics import METRICS
 from mlassess.models.base import Training
-from mlassess.models.table import fit_model, load_model
 from mlassess.progress import SILENT
 from tests.tables import MODELS, TARGETS, customers, predictions_of, write_experiment
 
@@ -36,7 +36,7 @@ def fit(model, n_classes, rows=200):
     y = np.digitize(y, np.linspace(-1, 1, n_classes - 1)) if n_classes else y
     task = "classification" if n_classes else "regression"
     config = load_config({"task": task, "dataset": {"type": "digits"}, "model": model})
-    return X, y, fit_model(config.model, Training(X, y, n_classes, [], 7, 2, SILENT))
+    return X, y, config.model.fit(Training(X, y, n_classes, [], 7, 2, SILENT))
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -48,7 +48,7 @@ def test_the_library_forests_are_scikit_learns_own(kind, family, n_classes):
     X, y, fitted = fit({"type": kind, **parameters}, n_classes)
     estimator = getattr(ensemble, family + ("Classifier" if n_classes else "Regressor"))
     theirs = estimator(**parameters, random_state=7).fit(X, y)
-    outputs, oob = fitted.model.predict_with_oob(X, fitted.in_bag, 2)
+    outputs, oob = fitted.predict_with_oob(X, 2)
     expected = theirs.predict_proba(X) if n_classes else theirs.predict(X)[:, None]
     expected_oob = theirs.oob_decision_function_ if n_classes else theirs.oob_prediction_[:, None]
     np.testing.assert_allclose(outputs, expected, atol=1e-6)
@@ -60,7 +60,7 @@ def test_the_library_forests_are_scikit_learns_own(kind, family, n_classes):
 def test_sgd_is_scikit_learns_own(loss, n_classes):
     X, y, fitted = fit({"type": "sgd", "loss": loss, "alpha": 0.05}, n_classes)
     theirs = linear_model.SGDClassifier(loss=loss, alpha=0.05, random_state=7).fit(X, y)
-    ours = load_model("sgd", fitted.model.to_files()).predict(X, 1)
+    ours = model_class("sgd").load(fitted.to_files()).predict(X, 1)
     if loss == "hinge":
         assert ours.argmax(axis=1).tolist() == theirs.predict(X).tolist()
     else:
@@ -72,7 +72,7 @@ def test_sgd_is_scikit_learns_own(loss, n_classes):
 def test_a_bagged_sample_may_lack_classes(kind, n_classes):
     bagging = {"n_estimators": 8, "max_samples": 2}
     X, _, fitted = fit({"type": kind, "bagging": bagging, "class_weight": "balanced"}, n_classes)
-    outputs = load_model(kind, fitted.model.to_files()).predict(X, 1)
+    outputs = model_class(kind).load(fitted.to_files()).predict(X, 1)
     assert outputs.shape == (200, n_classes)
     np.testing.assert_allclose(outputs.sum(axis=1), 1, atol=1e-6)
 
@@ -80,8 +80,8 @@ def test_a_bagged_sample_may_lack_classes(kind, n_classes):
 def test_a_bagged_models_oob_uses_only_members_that_missed_the_row():
     X, _, fitted = fit({"type": "sgd", "bagging": {"n_estimators": 4}}, 0)
     seen = np.unpackbits(fitted.in_bag, axis=1, count=len(X), bitorder="little").astype(bool)
-    members = np.ma.array(fitted.model.predict_members(X, 1)[:, :, 0], mask=seen)
-    oob = fitted.model.predict_with_oob(X, fitted.in_bag, 1)[1][:, 0]
+    members = np.ma.array(fitted.predict_members(X, 1)[:, :, 0], mask=seen)
+    oob = fitted.predict_with_oob(X, 1)[1][:, 0]
     np.testing.assert_allclose(oob, members.mean(axis=0).filled(np.nan))
 
 

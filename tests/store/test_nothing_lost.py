@@ -16,10 +16,10 @@ from tests.processes import start_paused, wait_until
 from tests.tables import customers, write_experiment
 
 STAGES = {
-    "load": ("mlassess.experiment.load_data", 1),
-    "prepare": ("mlassess.pipeline.fitting.fit_columns", 1),
-    "fit": ("mlassess.pipeline.fitting.fit_model", 1),
-    "assess": ("mlassess.experiment.assess", 1),
+    "load": ("mlassess.commands.train.load_data", 1),
+    "prepare": ("mlassess.workflow.pipeline.fit_columns", 1),
+    "fit": ("mlassess.workflow.fitting.fit_pipeline", 1),
+    "assess": ("mlassess.experiment.running.assess", 1),
     "save, in the middle of a file": ("os.fsync", 4),
     "save, before the record": ("mlassess.store.writing.git_state", 1),
 }
@@ -83,11 +83,11 @@ def test_a_disk_that_fills_up(cli, room, expected):
 
 def test_a_full_disk_keeps_the_earlier_predictions(cli):
     cli("train", write_experiment(cli, model="sgd"))
-    earlier = cli.write("out.csv", "earlier")
+    earlier = cli.write("out.csv", "id,amount\nearlier,1")
     arguments = ["predict", "latest", "table.csv", "-o", "out.csv"]
     process = cli.start(*arguments, **no_file_over(3000))
     assert "out.csv" in process.communicate()[1] and process.returncode == 2
-    assert earlier.read_text() == "earlier"
+    assert earlier.read_text() == "id,amount\nearlier,1"
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
@@ -162,7 +162,7 @@ def edited(**fields):
         (edited(metrics={"validation": {"rmse": {"value": "good"}}}), "metrics"),
         (edited(metrics={}), "metrics"),
         (edited(rows=None), "rows"),
-        (edited(format=2), "Upgrade"),
+        (edited(format=99), "Upgrade"),
     ],
 )
 def test_one_damaged_record_breaks_nothing_else(trained, cli, change, expected):
@@ -190,7 +190,7 @@ PREDICT = ["predict", "latest", "table.csv", "-o", "out.csv"]
     ("model", "name"),
     [
         ("random_forest", "model.npz"),
-        ("random_forest", "features.json"),
+        ("random_forest", "predictor.json"),
         ("sgd", "model.npz"),
         ("gradient_boosting", "model.txt"),
     ],

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mlassess
-from mlassess.models.table import MODEL_TYPES
+from mlassess.config.model import MODELS
 from mlassess.record import FORMAT
 from tests.command import ROOT
 
@@ -19,14 +19,16 @@ def saved_record(folder):
 
 
 def test_every_kind_of_model_is_saved_in_the_current_format():
-    assert {run.name for run in RUNS if saved_record(run)["format"] == FORMAT} >= MODEL_TYPES
+    assert {run.name for run in RUNS if saved_record(run)["format"] == FORMAT} >= set(MODELS)
 
 
 @pytest.mark.parametrize("original", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
 def test_it_opens_and_predicts_the_same(cli, original):
     record, beside = saved_record(original), original.parent
     run = shutil.copytree(original, cli.folder / "run")
-    assert cli.json("report", run).items() >= record.items()
+    reported = cli.json("report", run)
+    assert reported.pop("rows").items() >= record["rows"].items()
+    assert reported.items() >= {k: v for k, v in record.items() if k != "rows"}.items()
     primary, estimate = next(iter(record["metrics"]["validation"].items()))
     assert f"{primary} " in cli("report", run).stdout
     assert cli.json("compare", run, run)["new"]["value"] == pytest.approx(estimate["value"])

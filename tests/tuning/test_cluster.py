@@ -59,7 +59,7 @@ def cluster(module_cli):
 def test_a_sweep_outlives_a_worker_and_equals_the_local_one(cli, cluster):
     kinds = "model.type=random_forest,scratch_forest,sgd,gradient_boosting"
     arguments = ["sweep", write_experiment(cli, "bought"), kinds, "seed=0,1"]
-    environment, stuck = pausing(cli.folder / "pause", "mlassess.pipeline.fitting.fit_model")
+    environment, stuck = pausing(cli.folder / "pause", "mlassess.workflow.fitting.fit_pipeline")
     doomed = cluster.add_worker(environment)
     process = cli.start(*arguments, "--scheduler", cluster.address, "--json")
     wait_until(lambda: stuck.exists() or process.poll() is not None)

@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from mlassess import experiment
+from mlassess.commands import sweep
 from mlassess.config.grid import load_grid
-from mlassess.pipeline import fitting
-from mlassess.tuning import sweep
+from mlassess.experiment.running import Runtime
+from mlassess.workflow import pipeline
 from tests.processes import start_paused
 from tests.tables import customers, predictions_of, write_experiment
 
@@ -116,7 +116,7 @@ def test_finished_trials_survive_a_kill_but_not_a_change(cli):
         trials = by_overrides(cli.json(*arguments))
         return [depth for depth in (1, 2, 3, 4) if trials[depth,]["reused"]]
 
-    running = start_paused(cli, *arguments, at="mlassess.experiment.assess", call=3)
+    running = start_paused(cli, *arguments, at="mlassess.experiment.running.assess", call=3)
     running.send(signal.SIGKILL)
     running.result()
     assert reused() == [1, 2]
@@ -140,8 +140,8 @@ def test_data_is_loaded_and_prepared_once(cli, monkeypatch):
         monkeypatch.setattr(module, name, lambda *given: calls.append(name) or original(*given))
 
     count(sweep, "load_data")
-    count(sweep, "pose")
-    count(fitting, "fit_columns")
+    count(sweep, "make_resamples")
+    count(pipeline, "fit_columns")
     grid = load_grid(write_experiment(cli), ["model.max_depth=1,2,3", "split.seed=0,1"], None, None)
-    assert len(sweep.run_sweep(grid, experiment.Bench(cli.folder / "runs", 1))["trials"]) == 6
-    assert calls == ["load_data", "pose", "fit_columns", "pose", "fit_columns"]
+    assert len(sweep.sweep(grid, Runtime(cli.folder / "runs", 1))["trials"]) == 6
+    assert calls == ["load_data", "make_resamples", "fit_columns", "make_resamples", "fit_columns"]

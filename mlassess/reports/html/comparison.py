@@ -7,8 +7,8 @@ import numpy as np
 from mlassess.assessment.classes import class_report
 from mlassess.assessment.comparison import pair
 from mlassess.assessment.predictions import Predictions
+from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
-from mlassess.pipeline.reloading import load_predictions
 from mlassess.record import Comparison, metric_names
 from mlassess.reports import comparison_report
 from mlassess.reports.blocks import Paragraph, Table, Tone

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlassess.metrics import METRICS
-from mlassess.record import OTHER_THRESHOLD, Record
+from mlassess.record import Record
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, PALE, Chart, plot
 from mlassess.store.diagnostics import Ensemble
@@ -17,7 +17,7 @@ def member_noun(record: Record) -> str:
 
 def holds_at_threshold(record: Record, metric: str) -> bool:
     """Whether what was measured in training still holds for a run seen with --threshold."""
-    moved = "threshold" in record and record["threshold"]["chosen"] == OTHER_THRESHOLD
+    moved = "threshold" in record and record["threshold"].get("overridden", False)
     return not moved or METRICS[metric].needs != "labels"
 
 

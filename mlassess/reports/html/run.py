@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import yaml
 
 from mlassess.assessment.predictions import Predictions
+from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
-from mlassess.pipeline.reloading import load_predictions
 from mlassess.record import ClassReport, Record, headline_part, metric_names
 from mlassess.reports import run_report
 from mlassess.reports.blocks import Command, Heading, Item, Items, Paragraph, Table

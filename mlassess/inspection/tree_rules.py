@@ -1,7 +1,7 @@
 """A tree's split in the user's terms: category names and dates, not codes and offsets."""
 
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.matrix import Features, Pixels
 from mlassess.features.numbers import Numbers, Scale
+from mlassess.models.base import Fork
 from mlassess.splits.dividing import Indices
 
 Mask = NDArray[np.bool_]
@@ -18,16 +19,6 @@ Sides = tuple[str, str]
 
 _MOST_LEVELS, _ROOM_FOR_LEVELS, _LONGEST_LEVEL = 3, 40, 70
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-
-
-class Fork(NamedTuple):
-    """A row goes left if its feature is among `categories`, or without them at most `threshold`."""
-
-    feature: int
-    threshold: float
-    categories: tuple[int, ...] | None
-    left: Any
-    right: Any
 
 
 def divide(
@@ -95,7 +86,7 @@ def _amounts(
     if part == len(scales):
         return f"{encoder.column} is known", f"{encoder.column} is missing"
     name, scale = scales[part]
-    threshold += scale.offset
+    threshold = threshold / scale.factor + scale.offset
     if name == "days_since_1970":
         day = np.datetime64(int(np.floor(threshold)) + 1, "D")
         rules = f"{encoder.column} before {day}", f"{encoder.column} from {day}"
@@ -107,7 +98,7 @@ def _amounts(
         rules = f"{encoder.column} not at a {what}", f"{encoder.column} at a {what}"
     else:
         subject = f"{encoder.column} {name.replace('_', ' ')}" if name else encoder.column
-        rules = _bounds(subject, threshold, values + scale.offset, left)
+        rules = _bounds(subject, threshold, values / scale.factor + scale.offset, left)
     if not has_gaps:
         return rules
     if np.float32(scale.median - scale.offset) <= threshold - scale.offset:  # gaps take the median

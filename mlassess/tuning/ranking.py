@@ -2,21 +2,29 @@
 
 import shlex
 from collections.abc import Collection
+from functools import reduce
 
 import numpy as np
 
 from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.selection import expected_best
 from mlassess.config.grid import Grid, Trial
+from mlassess.errors import UserError
+from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
-from mlassess.pipeline.reloading import load_predictions
 from mlassess.record import Sweep, TrialResult, seed_noise
 from mlassess.store.run import Run
 
 Entry = tuple[Trial, Run, TrialResult]
 
 
-def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial]) -> Sweep:
+def failure_message(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else repr(error)
+
+
+def rank(grid: Grid, results: dict[Trial, Run | Exception], reused: Collection[Trial]) -> Sweep:
+    """Trials are ranked only against those that were scored on the same rows."""
     name = grid.trials[0].config.metrics[0]
     groups: dict[object, list[Entry]] = {}
     unranked: list[TrialResult] = []
@@ -29,8 +37,8 @@ def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial])
             "tied_with_best": False,
             "reused": trial in reused,
         }
-        if isinstance(run, str):
-            unranked.append({**line, "error": run})
+        if isinstance(run, Exception):
+            unranked.append({**line, "error": failure_message(run)})
             continue
         seconds = run.record["seconds"]["fit"]
         line |= {"id": run.id, "seconds": seconds, "passed": run.passed}
@@ -40,7 +48,8 @@ def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial])
         else:
             rows = run.record["fingerprints"]["train" if grid.on == "oob" else "validation"]
             # Folds pool the same rows however they are cut, but some cuts are easier.
-            key = rows, trial.config.split.model_dump_json(), *run.record.get("classes", [])
+            settings = (repr(run.record["config"]["split"]),)
+            key = rows, *settings, *run.record.get("classes", [])
             groups.setdefault(key, []).append((trial, run, line))
 
     sweep: Sweep = {
@@ -53,14 +62,18 @@ def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial])
         "notes": [],
     }
     for number, entries in enumerate(groups.values(), 1):
-        sign = -1 if METRICS[name].higher_is_better else 1
-        entries.sort(key=lambda entry: sign * (entry[2]["value"] or 0))
+        entries.sort(key=lambda entry: METRICS[name].badness(entry[2]["value"] or 0))
         _mark_ties(name, grid.on, entries)
         tied = [entry for entry in entries if entry[2]["tied_with_best"]]
         trial, run, _ = min(tied, key=lambda entry: (not entry[1].passed, entry[2]["seconds"]))
         command = shlex.join(["mlassess", "train", str(grid.path), *trial.arguments])
         sweep["groups"].append(
-            {"best": entries[0][1].id, "recommended": run.id, "command": command}
+            {
+                "best": entries[0][1].id,
+                "expected": _expected(name, grid.on, [run for _, run, _ in entries]),
+                "recommended": run.id,
+                "command": command,
+            }
         )
         sweep["trials"] += [{**line, "group": number} for _, _, line in entries]
     sweep["trials"] += unranked
@@ -68,6 +81,7 @@ def rank(grid: Grid, results: dict[Trial, Run | str], reused: Collection[Trial])
         [only] = sweep["groups"]
         sweep |= {
             "best": only["best"],
+            "expected": only["expected"],
             "recommended": only["recommended"],
             "command": only["command"],
         }
@@ -86,6 +100,18 @@ def _mark_ties(name: str, part: str, entries: list[Entry]) -> None:
         change, _ = difference(name, *pair, noises)
         line["difference"] = change
         line["tied_with_best"] = verdict(name, change, 0) != "worse"
+
+
+def _expected(name: str, part: str, runs: list[Run]) -> float | None:
+    """Trials are read one at a time, as a large sweep's predictions would not fit in memory."""
+    rows = (run.predictions(part)["row"].to_numpy() for run in runs)
+    shared = reduce(np.intersect1d, rows) if part == "oob" else None
+
+    def on_shared(run: Run) -> Predictions:
+        own = load_predictions(run, part)
+        return own if shared is None else own.take(np.flatnonzero(own.about["row"].isin(shared)))
+
+    return expected_best(name, map(on_shared, runs)) if shared is None or len(shared) else None
 
 
 def _on_shared_rows(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
@@ -114,6 +140,6 @@ def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
         )
     elif any(seed_noise(run.record)["method"] == "unknown" for run in runs):
         notes.append(
-            "Some trials' seed noise is unknown, so more may be tied. Add repeats=5 to measure it."
+            "Some trials' seed noise is unknown, so more may be tied. Remove repeats to measure it."
         )
     return notes

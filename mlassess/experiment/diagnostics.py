@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment.statistics import Values, statistic
-from mlassess.config.schema import Config
-from mlassess.pipeline.first_tree import first_tree
-from mlassess.pipeline.outcome import Members, Outcome
-from mlassess.pipeline.problem import Problem
-from mlassess.splits.dividing import make_split
+from mlassess.experiment.fitting import trained_task
+from mlassess.experiment.results import Members, Results
+from mlassess.inspection.first_tree import first_tree
+from mlassess.metrics import skill_metric
+from mlassess.splits.plan import SplitPlan
 from mlassess.store.diagnostics import CALENDAR, Diagnostics, Ensemble, Moment, Spread, Timeline
-from mlassess.store.documents import LARGEST
+from mlassess.store.drawable import LARGEST
 
 _STEPS = {
     "s": "second",
@@ -28,32 +28,36 @@ _MOST_ROWS = 20_000
 _SIZES, _SPREAD_GROUPS, _MEMBERS_CORRELATED = 30, 10, 25
 
 
-def diagnose(outcome: Outcome) -> Diagnostics:
-    problem, found = outcome.problem, Diagnostics()
-    if image := problem.data.image:
+def diagnose(results: Results) -> Diagnostics:
+    resamples, found = results.resamples, Diagnostics()
+    if image := resamples.data.image:
         found["image"] = {
             "height": image.height,
             "width": image.width,
             "full_scale": image.full_scale,
         }
-    if problem.times is not None:
-        found["timeline"] = _timeline(outcome.config, problem, problem.times)
-    if outcome.members:
+    if resamples.plan.times is not None:
+        found["timeline"] = _timeline(resamples.plan, resamples.plan.times)
+    if results.members:
         with np.errstate(all="ignore"):  # what overflows is left out
-            found["ensemble"] = _ensemble(outcome.config.metrics[0], _sampled(outcome.members))
-    if tree := first_tree(outcome):
-        found["tree"] = tree
+            found["ensemble"] = _ensemble(
+                skill_metric(results.config.metrics), _sampled(results.members)
+            )
+    task = trained_task(results.n_folds)
+    if pipeline := results.predictor(task).single:
+        trained_on = resamples.training_indices(task.fold)
+        if tree := first_tree(pipeline, resamples.rows, trained_on):
+            found["tree"] = tree
     return found
 
 
-def _timeline(config: Config, problem: Problem, times: NDArray[Any]) -> Timeline:
-    split = whole = problem.split
-    if config.dataset.sample:
-        whole = make_split(config.split, len(times), times=times, sealed=problem.data.sealed)
-    # Later entries win: with folds, the kept model also trains on the validation rows.
+def _timeline(plan: SplitPlan, times: NDArray[Any]) -> Timeline:
+    """How many rows of each part fall in each stretch of time."""
+    split = plan.split
+    # Later entries win: with folds, the refit also trains on the validation rows.
     parts = {
         "gap": np.arange(len(times)),
-        "unsampled": whole.kept.train,
+        "unsampled": plan.unsampled,
         "train": split.kept.train,
         "validation": split.validation,
         "test": split.test,
@@ -61,10 +65,11 @@ def _timeline(config: Config, problem: Problem, times: NDArray[Any]) -> Timeline
     part_of = np.empty(len(times), np.intp)
     for code, rows in enumerate(parts.values()):
         part_of[rows] = code
-    step, edges = _bins(times.min(), times.max())
-    bin_of = np.searchsorted(edges[1:-1].astype(times.dtype), times, side="right")
+    dated = ~np.isnan(times)
+    step, edges = _bins(times[dated].min(), times[dated].max())
+    bin_of = np.searchsorted(edges[1:-1].astype(times.dtype), times[dated], side="right")
     n_bins = len(edges) - 1
-    counts = np.bincount(part_of * n_bins + bin_of, minlength=len(parts) * n_bins)
+    counts = np.bincount(part_of[dated] * n_bins + bin_of, minlength=len(parts) * n_bins)
     counts = counts.reshape(-1, n_bins)
 
     def span(rows: NDArray[Any]) -> list[Moment]:
@@ -74,11 +79,11 @@ def _timeline(config: Config, problem: Problem, times: NDArray[Any]) -> Timeline
     held = {part: code for code, part in enumerate(parts) if counts[code].any()}
 
     return {
-        "column": str(config.split.time_column),
+        "column": ", ".join(plan.config.time_columns),
         "step": step,
         "edges": _moments(edges),
         "rows": {part: counts[code].tolist() for part, code in held.items()},
-        "spans": {part: span(part_of == code) for part, code in held.items()},
+        "spans": {part: span(dated & (part_of == code)) for part, code in held.items()},
         "folds": [{"train": span(f.train), "validation": span(f.validation)} for f in split.folds],
     }
 
@@ -97,9 +102,8 @@ def _bins(first: Any, last: Any) -> tuple[str | None, NDArray[Any]]:
             break
     each = count // _MOST_DATE_BINS + 1
     edges = (start + each * np.arange(count // each + 2)).astype("datetime64[s]")
-    return f"{each} {_STEPS[unit]}s" if each > 1 else _STEPS[unit], edges.clip(
-        *np.array(CALENDAR, edges.dtype)
-    )
+    step = f"{each} {_STEPS[unit]}s" if each > 1 else _STEPS[unit]
+    return step, edges.clip(*np.array(CALENDAR, edges.dtype))
 
 
 def _moments(times: NDArray[Any]) -> list[Moment]:
@@ -113,10 +117,11 @@ def _sampled(members: Members) -> Members:
         return members
     rows = np.sort(np.random.default_rng(0).permutation(len(members.rows))[:_MOST_ROWS])
     thresholds = None if members.thresholds is None else members.thresholds[rows]
-    return Members(members.outputs[:, rows], members.rows.take(rows), thresholds, members.target)
+    return Members(members.outputs[:, rows], members.in_logs, members.rows.take(rows), thresholds)
 
 
 def _ensemble(metric: str, members: Members) -> Ensemble:
+    """The score as members are added, and how their disagreement goes with the error."""
     outputs, rows = members.outputs, members.rows
     sizes = np.unique(np.geomspace(1, len(outputs), _SIZES).round().astype(int)).tolist()
     total, scores = np.zeros(outputs.shape[1:]), []
@@ -132,7 +137,8 @@ def _ensemble(metric: str, members: Members) -> Ensemble:
         errors = 1 - outputs[:_MEMBERS_CORRELATED, lines, rows.truth]
         losses = (rows.predicted != rows.truth).astype(np.float64)
     else:
-        answers, truth = outputs[:, :, 0], members.target.encode(rows.truth)
+        answers = outputs[:, :, 0]
+        truth = np.log1p(rows.truth) if members.in_logs else rows.truth
         errors = answers[:_MEMBERS_CORRELATED] - truth
         losses = (answers.mean(axis=0) - truth) ** 2
     return {

@@ -1,0 +1,1 @@
+"""Folds and seeds: fit workflows, assess them, keep one."""

@@ -1,0 +1,140 @@
+"""A run's results, as the fields of its record."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlassess.advice import finding
+from mlassess.assessment import thresholds
+from mlassess.assessment.summary import score_parts
+from mlassess.errors import listing, quote
+from mlassess.experiment.fingerprints import pairing_fingerprints, row_sets, split_fingerprints
+from mlassess.experiment.fitting import trained_task
+from mlassess.experiment.results import Results
+from mlassess.findings.model import model_findings
+from mlassess.findings.table import table_findings
+from mlassess.metrics import METRICS
+from mlassess.record import Assessment, Finding, Threshold
+
+
+def assess(results: Results) -> Assessment:
+    config, resamples = results.config, results.resamples
+    data, plan = resamples.data, resamples.plan
+    shown = dict(results.parts)
+    if not config.model.reports_oob:
+        shown.pop("oob", None)
+    assessment: Assessment = {
+        "model": config.model.describe(),
+        "split": plan.description,
+        "data": {
+            "source": data.source,
+            "checksum": data.checksum,
+            "target": str(config.dataset.target),
+        },
+        "rows": _row_counts(results),
+        "fingerprints": split_fingerprints(resamples),
+        **score_parts(config.metrics, shown, results.baseline),  # type: ignore[typeddict-item]
+        "findings": _findings(results),
+        "warnings": list(dict.fromkeys(_warnings(results))),
+    }
+    if plan.reason:
+        assessment["split_reason"] = plan.reason
+    if resamples.rows.classes:
+        assessment["classes"] = resamples.rows.classes
+    if members := results.predictor(results.saved_task).members:
+        assessment["members"] = members
+    if threshold := _threshold(results):
+        assessment["threshold"] = threshold
+    if results.n_folds:
+        assessment["fingerprints"] |= pairing_fingerprints(results.parts["validation"])
+        assessment["seed_noise"] = results.seed_noise()
+    return assessment
+
+
+def _row_counts(results: Results) -> dict[str, int]:
+    resamples = results.resamples
+    counts = {part: len(rows) for part, rows in row_sets(resamples).items()}
+    counts["fitted"] = len(resamples.training_indices(results.saved_task.fold))
+    left_out = {"without_target": resamples.data.without_target, "undated": resamples.plan.undated}
+    return counts | {reason: count for reason, count in left_out.items() if count}
+
+
+def _threshold(results: Results) -> Threshold | None:
+    config, trained = results.config, trained_task(results.n_folds)
+    rule, value = config.threshold, results.fits[trained].threshold
+    if rule is None or value is None:
+        return None
+    if rule.value is not None:
+        return {"value": value, "chosen": "set in the config"}
+    out_of_bag = "oob" in results.parts
+    rows = "out-of-bag rows" if out_of_bag else "inner folds"
+    chosen = f"tuned on {rows} for {thresholds.describe(rule)}"
+    if (
+        out_of_bag
+        and config.model.reports_oob
+        and any(map(config.oob_is_tuned_for, config.metrics))
+    ):
+        chosen += ", which flatters those rows' scores"
+    threshold: Threshold = {"value": value, "chosen": chosen}
+    if results.n_folds > 1:
+        threshold["folds"] = [fit.threshold or 0.0 for fit in results.fold_fits]
+    if results.saved_task != trained:
+        threshold["refitted"] = results.fits[results.saved_task].threshold or 0.0
+    return threshold
+
+
+def _findings(results: Results) -> list[Finding]:
+    config, resamples = results.config, results.resamples
+    rows, model = resamples.rows, config.model
+    parts = dict(results.parts)
+    if not results.n_folds and not model.reports_oob:
+        parts.pop("oob", None)
+    by_out_of_bag = not results.n_folds and "oob" in parts
+
+    key = tuple(config.silence), by_out_of_bag
+    if key not in resamples.findings:
+        resamples.findings[key] = table_findings(
+            resamples.data, resamples.plan, rows.target, config.silence, by_out_of_bag
+        )
+    found = list(resamples.findings[key])
+    found += model_findings(
+        config.metrics,
+        parts,
+        results.baseline,
+        log_target=config.dataset.log_target,
+        ensemble=model.n_members > 1 or bool(model.blended),
+        last_fold=results.last_fold() if config.split.type == "time" else None,
+        drifting=[name for one in found if one["code"] == "drift" for name in one["columns"]],
+    )
+    if epochs := max(fit.unconverged_after or 0 for fit in results.fits.values()):
+        message = f"The fit stopped at max_iter ({epochs}) while its loss was still falling."
+        found.append(finding("not-converged", message, max_iter=epochs))
+    return [one for one in found if one["code"] not in config.silence]
+
+
+def _warnings(results: Results) -> Iterator[str]:
+    config, resamples, parts = results.config, results.resamples, results.parts
+    rows = resamples.rows
+    yield from resamples.data.warnings
+    yield from resamples.plan.warnings
+    for entry in config.silence:
+        if (column := entry.partition(":")[2]) and column not in rows.columns:
+            yield f"silence: {quote(column)} is not a feature, so {quote(entry)} has no effect."
+    if (config.repeats or 1) > 1 and not results.n_folds:
+        yield "repeats has no effect without validation rows."
+    for fit in results.fits.values():
+        yield from fit.warnings
+    for fold in resamples.folds if rows.classes else []:
+        if len(new := np.setdiff1d(rows.target[fold.validation], rows.target[fold.train])):
+            labels = listing(rows.classes[code] for code in new)
+            yield f"No training row has the class {labels}, so its validation rows count as errors."
+    if config.model.reports_oob:
+        unscored = len(parts["train"]) - len(parts.get("oob", []))
+        if rows.groups is not None:
+            yield "No out-of-bag score: each row's own group is in the bag, and would flatter it."
+        elif unscored > 0.01 * len(parts["train"]):
+            yield f"{unscored:,} rows were in every bag, so the out-of-bag score leaves them out."
+    if any(METRICS[name].takes_logs for name in config.metrics):
+        negative = int((parts.get("validation", parts["train"]).predicted < 0).sum())
+        if negative:
+            yield f"{negative:,} predictions are negative; metrics of logs count them as 0."

@@ -1,0 +1,69 @@
+"""Short hashes by which two runs know that they hold the same rows."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.assessment.predictions import Predictions, fingerprint
+from mlassess.datasets import Dataset
+from mlassess.experiment.resamples import Resamples
+from mlassess.splits.dividing import Indices
+from mlassess.splits.keys import Hashes, content_hashes, target_values
+from mlassess.store.looks import KnownRows
+
+
+def row_sets(resamples: Resamples) -> dict[str, Indices]:
+    split = resamples.plan.split
+    return {"train": split.kept.train, "validation": split.validation, "test": split.test}
+
+
+def split_fingerprints(resamples: Resamples) -> dict[str, str]:
+    """For each part, of its rows' places in the file and their targets."""
+    data = resamples.data
+    sets = {part: rows for part, rows in row_sets(resamples).items() if len(rows)}
+    prints = {part: fingerprint(data.rows[rows], data.target[rows]) for part, rows in sets.items()}
+    if "test" in sets and (names := _names(resamples, sets["test"])) is not None:
+        # Unlike their places, these survive a change to the other rows of the file.
+        truth = data.target[sets["test"]]
+        order = np.lexsort((truth, names))
+        prints["test_names"] = fingerprint(names[order], truth[order])
+    return prints
+
+
+def _names(resamples: Resamples, rows: Indices) -> NDArray[np.float64] | None:
+    """A number that stands for each row's time, or else its id."""
+    times, ids = resamples.rows.times, resamples.data.ids
+    if times is not None:
+        return times[rows].astype(np.float64)
+    if ids is None:
+        return None
+    return np.array([zlib.crc32(name.encode()) for name in ids.iloc[rows]], float)
+
+
+def pairing_fingerprints(scored: Predictions) -> dict[str, str]:
+    """Of the validation rows and their truth, in any order, by each way that `compare` pairs."""
+    truth, ways = _truth(scored), scored.about.columns.intersection(["id", "key", "row"])
+    hashes = {way: content_hashes(scored.about[[way]], truth) for way in ways}
+    return {f"by_{way}": f"{values.sum():016x}" for way, values in hashes.items()}
+
+
+def known_part(data: Dataset, keys: Hashes, rows: Indices) -> KnownRows:
+    """Some rows of a table whose rows have these `keys`, as the ledger of looks knows them."""
+    return _known(keys[rows], target_values(data).iloc[rows])
+
+
+def _known(keys: Hashes, truth: pd.Series) -> KnownRows:
+    return KnownRows(keys, content_hashes(truth.to_frame()[[]], _single_precision(truth)))
+
+
+def _truth(scored: Predictions) -> pd.Series:
+    if scored.classes:
+        return pd.Series(pd.Categorical.from_codes(scored.truth, scored.classes))
+    return _single_precision(pd.Series(scored.truth))
+
+
+def _single_precision(truth: pd.Series) -> pd.Series:
+    """As another tool may have written the true values."""
+    return truth.astype(np.float32) if truth.dtype.kind == "f" else truth

@@ -1,0 +1,144 @@
+"""Which fits a run needs, and one of them: the unit of work that a cluster's worker does."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.config.schema import Config
+from mlassess.experiment.resamples import Resamples
+from mlassess.models.base import Outputs
+from mlassess.progress import Progress, Stopwatch
+from mlassess.splits.dividing import Indices
+from mlassess.workflow.fitting import fit_workflow, training_outputs
+from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.spec import Workflow
+
+_SEEDS = 3  # enough to keep verdicts between seeds under 5%; see docs/statistics.md
+_MEMBERS_FOR_JACKKNIFE = 3  # fewer give its variance no more than one degree of freedom
+# Each member's own predictions are kept for at most this many validation rows, and numbers.
+_MEMBER_ROWS, _MEMBER_CELLS = 100_000, 12_000_000
+
+
+class FitTask(NamedTuple):
+    fold: int | None  # an index into the split's folds; None for the refit
+    repeat: int = 0  # above 0, the same fit with another seed
+
+
+REFIT = FitTask(None)
+
+
+class MemberOutputs(NamedTuple):
+    rows: Indices  # positions among the fold's validation rows
+    outputs: NDArray[np.float64]  # (members, rows, outputs), in logs with a log target
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """Outputs are (rows, 1) in the target's own units, or (rows, classes)."""
+
+    threshold: float | None
+    are_scores: bool
+    unconverged_after: int | None
+    warnings: list[str]
+    seconds: dict[str, float]
+    validation: Outputs | None
+    members: MemberOutputs | None
+    # These are kept for the last fold and the refit only.
+    predictor: Predictor | None
+    train: Outputs | None
+    oob: Outputs | None  # NaN for a row that every member saw
+
+
+# Runs some tasks, here or on a cluster, and gives their results in order.
+TaskRunner = Callable[[Config, Resamples, list[FitTask]], Iterable[FitResult]]
+
+
+def plan_tasks(config: Config, n_folds: int) -> list[FitTask]:
+    """Fold by fold, so that a fold's matrices are made once; the refit comes last."""
+    model, seeds = config.model, config.repeats or 1
+    by_default = config.repeats is None and model.is_randomised
+    if by_default and model.n_members < _MEMBERS_FOR_JACKKNIFE:
+        seeds = _SEEDS
+    first_repeated = n_folds - 1 if by_default and model.is_costly else 0
+    tasks = [
+        FitTask(fold, repeat)
+        for fold in range(n_folds)
+        for repeat in range(seeds if fold >= first_repeated else 1)
+    ]
+    return [*tasks, REFIT] if config.refit or n_folds != 1 else tasks
+
+
+def trained_task(n_folds: int) -> FitTask:
+    """The fit whose training rows are scored: of a single hold-out, else the refit."""
+    return FitTask(0) if n_folds == 1 else REFIT
+
+
+def run_task(
+    config: Config, resamples: Resamples, task: FitTask, jobs: int, progress: Progress
+) -> FitResult:
+    """Fit the workflow on the task's training rows, and predict its validation rows."""
+    watch, n_folds = Stopwatch(), len(resamples.folds)
+    workflow = _workflow_for(config, task)
+    with watch.timing("start"):
+        watch.seconds["compile"] = workflow.model.start_up(progress)
+    watch.seconds["start"] -= watch.seconds["compile"]
+
+    with watch.timing("fit"):
+        rows = resamples.training_rows(task.fold)
+        predictor = fit_workflow(workflow, rows, jobs, progress)
+
+    is_last = task == FitTask(n_folds - 1)
+    shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out
+    train = oob = validation = members = None
+    with watch.timing("assess"):
+        if task == trained_task(n_folds) or shows_shift:
+            train, oob = training_outputs(predictor, workflow, rows, jobs)
+        if task.fold is not None:
+            table = resamples.rows.columns.iloc[resamples.folds[task.fold].validation]
+            validation = predictor.outputs(table, jobs)
+            if predictor.single and predictor.single.model.n_members > 1 and not task.repeat:
+                members = _member_outputs(predictor.single, resamples, task.fold, jobs)
+
+    epochs = [pipeline.model.unconverged_after or 0 for pipeline in predictor.pipelines]
+    return FitResult(
+        threshold=predictor.threshold,
+        are_scores=predictor.are_scores,
+        unconverged_after=max(epochs) or None,
+        warnings=predictor.warnings,
+        seconds=dict(watch.seconds),
+        validation=validation,
+        members=members,
+        predictor=predictor if is_last or task == REFIT else None,
+        train=train,
+        oob=oob,
+    )
+
+
+def _workflow_for(config: Config, task: FitTask) -> Workflow:
+    workflow = Workflow.of(config)
+    draws = [task.repeat] * bool(task.repeat)
+    if config.model.is_costly and task.fold:
+        # One fold's noise stands for all, which holds only if their seeds are unrelated.
+        draws = [task.repeat, task.fold]
+    if not draws:
+        return workflow
+    # Drawn, so that the repeats are unrelated to those of the next seed up.
+    seed = int(np.random.RandomState([config.seed, *draws]).randint(2**31 - 1))
+    return replace(workflow, seed=seed, model=config.model.for_repeat(task.repeat))
+
+
+def _member_outputs(
+    pipeline: Pipeline, resamples: Resamples, fold: int, jobs: int
+) -> MemberOutputs:
+    """What each tree or bagged member predicts for the fold's validation rows, or a sample."""
+    cells_a_row = pipeline.model.n_members * max(1, len(resamples.rows.classes))
+    most = min(_MEMBER_ROWS, _MEMBER_CELLS // cells_a_row) // len(resamples.folds)
+    validation = resamples.folds[fold].validation
+    chosen = np.sort(np.random.default_rng(0).permutation(len(validation))[: max(1, most)])
+    matrix = pipeline.features.transform(resamples.rows.columns.iloc[validation[chosen]], jobs)
+    outputs = pipeline.model.predict_members(matrix, jobs)
+    return MemberOutputs(chosen, pipeline.target.restore(outputs))

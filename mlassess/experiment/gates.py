@@ -1,0 +1,96 @@
+"""Conditions on a finished run. Whatever cannot be checked fails."""
+
+from pathlib import Path
+
+from mlassess.config.schema import Config, Gate
+from mlassess.errors import UserError
+from mlassess.experiment.comparing import Scored, compare_scored, require_metric
+from mlassess.progress import Progress
+from mlassess.record import Assessment, Finding, GateResult, headline_part, rounded_up
+from mlassess.store.looks import with_test_reuse
+from mlassess.store.lookup import find_accepted
+
+
+def load_baselines(config: Config, runs_dir: Path, progress: Progress) -> dict[str, Scored]:
+    """The runs that the gates name. Loaded before training, so that a wrong name costs no wait."""
+    baselines = {}
+    for index, gate in enumerate(config.gates):
+        if gate.not_worse_than and gate.metric:
+            try:
+                run, note = find_accepted(gate.not_worse_than, runs_dir)
+                baselines[gate.not_worse_than] = Scored.load(run)
+                require_metric(gate.metric, baselines[gate.not_worse_than])
+            except UserError as error:
+                raise UserError(f"gates.{index}.not_worse_than: {error}") from None
+            if note:
+                progress.note(note)
+    return baselines
+
+
+def apply_gates(
+    config: Config, run: Scored, baselines: dict[str, Scored], test_looks: int = 0
+) -> list[GateResult]:
+    findings = with_test_reuse(run.assessment["findings"], test_looks, config.silence)
+    results = []
+    for gate in config.gates:
+        if gate.finding:
+            results.append(_on_finding(gate, findings))
+        elif gate.not_worse_than:
+            results.append(_on_comparison(gate, baselines[gate.not_worse_than], run))
+        else:
+            results.append(_on_bounds(gate, run.assessment))
+    return results
+
+
+def _on_finding(gate: Gate, findings: list[Finding]) -> GateResult:
+    assert gate.finding
+    raised = [found["message"] for found in findings if found["code"] == gate.finding]
+    return {
+        "finding": gate.finding,
+        "passed": not raised,
+        "rule": f"no {gate.finding} finding",
+        "message": raised[0] if raised else "not raised",
+    }
+
+
+def _on_bounds(gate: Gate, record: Assessment) -> GateResult:
+    assert gate.metric
+    part = headline_part(record)
+    value = record["metrics"][part][gate.metric]["value"] if part != "train" else None
+    bounds = {"at least": gate.min, "at most": gate.max}
+    rule = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)
+    passed = (
+        value is not None
+        and (gate.min is None or value >= gate.min)
+        and (gate.max is None or value <= gate.max)
+    )
+    return {
+        "metric": gate.metric,
+        "passed": passed,
+        "rule": f"{gate.metric} {rule}",
+        "message": "undefined on these rows" if value is None else f"{part} {value:.6g}",
+    }
+
+
+def _on_comparison(gate: Gate, baseline: Scored, run: Scored) -> GateResult:
+    assert gate.metric
+    margin = gate.margin or 0
+    rule = f"{gate.metric} not worse than {gate.not_worse_than} by more than {margin:g}"
+    try:
+        outcome = compare_scored(baseline, run, gate.metric, margin, "not-worse")
+    except UserError as error:
+        return {
+            "metric": gate.metric,
+            "passed": False,
+            "rule": rule,
+            "message": str(error),
+            "unchecked": True,
+        }
+    change = outcome["difference"]
+    message = f"{outcome['verdict']}: {change['value']:+.4g}"
+    if change["low"] is not None:
+        message += f" ({change['low']:+.4g} to {change['high']:+.4g})"
+    if not outcome["passed"] and outcome["passing_margin"] is not None:
+        message += f"; it would pass at a margin of {rounded_up(outcome['passing_margin'])}"
+    message = ". ".join([message, *outcome["notes"]])
+    return {"metric": gate.metric, "passed": outcome["passed"], "rule": rule, "message": message}

@@ -1,0 +1,36 @@
+"""Loading again the rows that a run was trained on."""
+
+from dataclasses import replace
+
+from mlassess.config.schema import Config
+from mlassess.errors import UserError
+from mlassess.experiment.fingerprints import row_sets, split_fingerprints
+from mlassess.experiment.resamples import Resamples, load_data, make_resamples
+from mlassess.progress import Progress
+from mlassess.rows import Layout
+from mlassess.store.run import Run
+
+
+def original_resamples(run: Run, config: Config, layout: Layout, progress: Progress) -> Resamples:
+    """The run's data and split, or a UserError if they have changed.
+
+    The features are read by the saved `layout`, since the reader may have learnt more since.
+    """
+    data = load_data(config, progress)
+    if data.checksum != run.record["data"]["checksum"]:
+        raise UserError(
+            f"{data.source}: the data has changed since run {run.id} was trained (its checksum "
+            "differs). Give the original with --data, or train again."
+        )
+    resamples = make_resamples(config, data)
+    now, then = split_fingerprints(resamples), run.record["fingerprints"]
+    if any(now.get(part) != then.get(part) for part in row_sets(resamples)):
+        raise UserError(
+            f"{data.source}: the split no longer gives the rows that run {run.id} was trained "
+            "and scored on. Train again."
+        )
+    if data.image:
+        return resamples
+    as_trained = load_data(config, progress, layout=layout)
+    rows = replace(resamples.rows, columns=as_trained.columns[as_trained.features])
+    return replace(resamples, rows=rows)

@@ -1,0 +1,173 @@
+"""A data set and its split: all that runs with the same data settings can share."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlassess.assessment.predictions import Predictions, decide
+from mlassess.config.schema import Config
+from mlassess.datasets import Dataset, load_dataset
+from mlassess.datasets.classes import against_rest, find_class
+from mlassess.errors import UserError, listing, quote
+from mlassess.metrics import METRICS
+from mlassess.models.base import Outputs
+from mlassess.progress import Progress
+from mlassess.record import Finding
+from mlassess.rows import Layout, Rows
+from mlassess.splits.dividing import Fold, Indices
+from mlassess.splits.plan import SplitPlan, plan_split
+
+
+@dataclass(eq=False)
+class Resamples:
+    data: Dataset
+    plan: SplitPlan
+    rows: Rows  # all of them, the sealed ones too
+    # Work that later fits can reuse. Only a sweep keeps more than the latest fold's.
+    keeps_all: bool = False
+    taken: dict[int | None, Rows] = field(default_factory=dict)
+    findings: dict[Any, list[Finding]] = field(default_factory=dict)
+
+    @property
+    def folds(self) -> list[Fold]:
+        return self.plan.split.folds
+
+    def training_indices(self, fold: int | None) -> Indices:
+        """Of a fold or, for None, of the refit."""
+        return self.plan.refit if fold is None else self.folds[fold].train
+
+    def training_rows(self, fold: int | None) -> Rows:
+        rows = self.taken.get(fold)
+        if rows is None:
+            if not self.keeps_all:
+                self.taken.clear()
+            rows = self.taken[fold] = self.rows.take(self.training_indices(fold))
+        return rows
+
+    def predictions(
+        self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
+    ) -> Predictions:
+        """`outputs` (indices, outputs) beside the truth, and what identifies each row."""
+        rows, ids = self.rows, self.data.ids
+        known = {
+            "row": self.data.rows,
+            "id": None if ids is None else ids.array,
+            "key": self.plan.keys if ids is None else None,
+            "time": rows.times,
+            "group": rows.groups,
+            "weight": rows.weights,
+        }
+        about = {name: values[indices] for name, values in known.items() if values is not None}
+        return Predictions(
+            about=pd.DataFrame(about),
+            truth=rows.target[indices],
+            predicted=decide(outputs, threshold),
+            classes=rows.classes,
+            probabilities=outputs if rows.classes else None,
+            are_scores=are_scores,
+        )
+
+
+def load_data(
+    config: Config,
+    progress: Progress,
+    frame: pd.DataFrame | None = None,
+    layout: Layout | None = None,
+) -> Dataset:
+    """The config's table, or `frame` in its place. With `layout`, read as it was in training."""
+    return load_dataset(
+        config.dataset,
+        task=config.task,
+        time_column=config.split.time_column,
+        group_column=config.split.group,
+        progress=progress,
+    )
+
+
+def make_resamples(config: Config, data: Dataset) -> Resamples:
+    plan = plan_split(config.split, data, config.dataset.sample)
+    target, classes = data.target, data.classes
+    if config.dataset.positive is not None:  # after the split, so that it moves no row
+        positive = find_class(config.dataset.positive, classes, "dataset.positive")
+        target = (target == positive).astype(np.int32)
+        classes = against_rest(classes, positive)
+    rows = Rows(
+        columns=data.columns[plan.features],
+        target=target,
+        classes=classes,
+        weights=data.weights,
+        times=plan.times,
+        groups=plan.groups,
+        full_scale=data.image.full_scale if data.image else None,
+    )
+    return Resamples(data, plan, rows)
+
+
+def data_key(config: Config) -> str:
+    """Equal for configs that load the same Dataset."""
+    dataset = config.dataset.model_dump(exclude={"sample", "log_target", "positive"})
+    return json.dumps([config.task, dataset, config.split.time_column, config.split.group])
+
+
+def resamples_key(config: Config) -> str:
+    """Equal for configs that make the same Resamples."""
+    dataset = config.dataset
+    return json.dumps([data_key(config), dataset.sample, dataset.positive, dict(config.split)])
+
+
+def check_target(config: Config, data: Dataset) -> None:
+    """Refuse a target that a metric or the logarithm cannot take."""
+    dividing = [name for name in config.metrics if METRICS[name].divides_by_truth]
+    if dividing and not data.target.all():
+        raise UserError(
+            f"{data.place(int((data.target == 0).argmax()))}, column "
+            f"{quote(config.dataset.target)}: {dividing[0]} divides by the true value, and this "
+            "is 0. Use mae or rmsle."
+        )
+    users = [name for name in config.metrics if METRICS[name].takes_logs]
+    users += ["dataset.log_target"] * config.dataset.log_target
+    if users and (data.target < 0).any():
+        at = int((data.target < 0).argmax())
+        raise UserError(
+            f"{data.place(at)}, column {quote(config.dataset.target)}: {data.target[at]:g} is "
+            f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a "
+            "gap, add it to dataset.na_values; otherwise use rmse or mae, without log_target."
+        )
+
+
+def check_trainable(config: Config, resamples: Resamples) -> None:
+    """Refuse what this config cannot do with these rows, before any fitting."""
+    data, target, classes = resamples.data, resamples.rows.target, resamples.rows.classes
+    check_target(config, data)
+    parameter = config.model.count_parameter
+    if parameter and (target.min() < 0 or not target.any()):
+        raise UserError(
+            f"model.{parameter}: {getattr(config.model, parameter)} is for counts and amounts, but "
+            f"{quote(config.dataset.target)} is negative in some rows or 0 in all. Use "
+            "squared_error."
+        )
+    if config.threshold and len(classes) > 2:
+        raise UserError(
+            f"threshold: this needs two classes, and there are {len(classes)}: {listing(classes)}. "
+            "Set dataset.positive, or remove the threshold."
+        )
+    for fold in (resamples.plan.split.kept, *resamples.folds):
+        seen = target[fold.train]
+        if len(seen) < 2:
+            raise UserError(
+                f"{data.source}: only one row is left to train on. Add rows, or hold out fewer."
+            )
+        if classes and not np.ptp(seen):
+            raise UserError(
+                f"{data.source}, column {quote(config.dataset.target)}: the training rows hold "
+                f"only one class, {quote(classes[seen[0]])}. Add rows of another, or change the "
+                "split or dataset.sample."
+            )
+        if data.weights is not None and not data.weights[fold.train].any():
+            raise UserError(
+                "dataset.weight: every training row has a weight of 0. Change the split or the "
+                "weights."
+            )

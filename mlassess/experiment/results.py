@@ -1,0 +1,166 @@
+"""The fits of one run, gathered into predictions for each part of the split."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.assessment import noise
+from mlassess.assessment.predictions import Predictions, decide
+from mlassess.config.schema import Config
+from mlassess.experiment.fitting import REFIT, FitResult, FitTask, trained_task
+from mlassess.experiment.resamples import Resamples
+from mlassess.features.target import best_constant, from_logs
+from mlassess.metrics import METRICS
+from mlassess.models.base import Outputs
+from mlassess.record import SeedNoise
+from mlassess.splits.dividing import Indices
+from mlassess.workflow.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Members:
+    """What each tree or bagged member predicts for the validation rows, or a sample of them."""
+
+    outputs: NDArray[np.float64]  # (members, rows, 1 or classes)
+    in_logs: bool
+    rows: Predictions
+    thresholds: NDArray[np.float64] | None  # (rows,): each one's fold's
+
+    def predictions_of(self, mean: Outputs) -> Predictions:
+        """The predictions of a model whose members' outputs average to `mean`."""
+        outputs = from_logs(mean) if self.in_logs else mean
+        return self.rows.with_outputs(outputs, decide(outputs, self.thresholds))
+
+
+@dataclass(frozen=True)
+class Results:
+    config: Config
+    resamples: Resamples
+    fits: dict[FitTask, FitResult]
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.resamples.folds)
+
+    @property
+    def fold_fits(self) -> list[FitResult]:
+        return [self.fits[FitTask(fold)] for fold in range(self.n_folds)]
+
+    @property
+    def saved_task(self) -> FitTask:
+        """The fit that `predict` will use."""
+        return REFIT if REFIT in self.fits else FitTask(0)
+
+    def predictor(self, task: FitTask) -> Predictor:
+        predictor = self.fits[task].predictor
+        assert predictor
+        return predictor
+
+    @cached_property
+    def parts(self) -> dict[str, Predictions]:
+        """train and, where there are any such rows, oob and validation."""
+        task = trained_task(self.n_folds)
+        fit, rows = self.fits[task], self.resamples.training_indices(task.fold)
+        assert fit.train is not None
+        parts = {"train": self._predictions(fit, rows, fit.train)}
+        if out_of_bag := self._out_of_bag(task):
+            parts["oob"] = out_of_bag
+        if self.n_folds:
+            parts["validation"] = self._validation(repeat=0)
+        return parts
+
+    def last_fold(self) -> tuple[Predictions, Predictions] | None:
+        """One model's out-of-bag and validation predictions; the refit has seen more rows."""
+        task = FitTask(self.n_folds - 1)
+        fit, rows = self.fits[task], self.resamples.folds[-1].validation
+        assert fit.validation is not None
+        out_of_bag = self._out_of_bag(task)
+        return (out_of_bag, self._predictions(fit, rows, fit.validation)) if out_of_bag else None
+
+    def baseline(self, metric: str) -> Predictions:
+        """Each fold's training mean or class frequencies, on its validation rows if it has any."""
+        in_logs = self.config.dataset.log_target and not METRICS[metric].mean_baseline
+        return self._baselines[in_logs]
+
+    def constant(self, indices: Indices, in_logs: bool) -> NDArray[np.float64]:
+        """(outputs,) The best guess without features that these rows give."""
+        rows = self.resamples.rows
+        weights = None if rows.weights is None else rows.weights[indices]
+        return best_constant(rows.target[indices], len(rows.classes), in_logs, weights)
+
+    @cached_property
+    def members(self) -> Members | None:
+        rows, outputs, thresholds, start = [], [], [], 0
+        for fold, fit in zip(self.resamples.folds, self.fold_fits, strict=True):
+            if fit.members is None:
+                return None
+            rows.append(start + fit.members.rows)
+            outputs.append(fit.members.outputs)
+            thresholds.append(np.full(len(fit.members.rows), fit.threshold or 0.0))
+            start += len(fold.validation)
+        if not rows:
+            return None
+        return Members(
+            outputs=outputs[0] if len(outputs) == 1 else np.concatenate(outputs, axis=1),
+            in_logs=self.config.dataset.log_target,
+            rows=self.parts["validation"].take(np.concatenate(rows)),
+            thresholds=np.concatenate(thresholds) if self.config.threshold else None,
+        )
+
+    def seed_noise(self) -> SeedNoise:
+        names = self.config.metrics
+        if not self.config.model.is_randomised:
+            return {"method": "deterministic"}
+        seeds = 1 + max(task.repeat for task in self.fits)
+        if seeds > 1:
+            repeated_folds = sum(task.repeat == 1 for task in self.fits)
+            scale = (self.n_folds / repeated_folds) ** 0.5
+            return noise.from_repeats(names, map(self._validation, range(seeds)), scale)
+        if self.members:
+            return noise.from_members(names, self.members.outputs, self.members.predictions_of)
+        return {"method": "unknown", "count": 1}
+
+    def _predictions(self, fit: FitResult, rows: Indices, outputs: Outputs) -> Predictions:
+        return self.resamples.predictions(rows, outputs, fit.threshold, fit.are_scores)
+
+    def _out_of_bag(self, task: FitTask) -> Predictions | None:
+        fit = self.fits[task]
+        if fit.oob is None:
+            return None
+        missed = ~np.isnan(fit.oob).any(axis=1)
+        rows = self.resamples.training_indices(task.fold)[missed]
+        return self._predictions(fit, rows, fit.oob[missed]) if len(rows) else None
+
+    def _validation(self, repeat: int) -> Predictions:
+        """Every fold's rows, each decided by its own fold's threshold.
+
+        A fold that was not repeated keeps the predictions of its first fit.
+        """
+        outputs, decided = [], []
+        for fold, first in enumerate(self.fold_fits):
+            fit = self.fits.get(FitTask(fold, repeat), first)
+            assert fit.validation is not None
+            outputs.append(fit.validation)
+            decided.append(decide(fit.validation, fit.threshold))
+        pooled = self._predictions(fit, self.resamples.plan.split.validation, np.vstack(outputs))
+        about = pooled.about
+        if self.n_folds > 1:
+            sizes = [len(own) for own in outputs]
+            about = about.assign(fold=np.repeat(np.arange(1, self.n_folds + 1), sizes))
+        return replace(pooled, about=about, predicted=np.concatenate(decided))
+
+    @cached_property
+    def _baselines(self) -> dict[bool, Predictions]:
+        """By whether the mean is taken in logs."""
+        scored = self.parts["validation" if self.n_folds else "train"]
+        folds = self.resamples.folds or [self.resamples.plan.split.kept]
+        sizes = [len(fold.validation) or len(fold.train) for fold in folds]
+        baselines = {}
+        for in_logs in {False, self.config.dataset.log_target}:
+            constants = [self.constant(fold.train, in_logs) for fold in folds]
+            outputs = np.repeat(constants, sizes, axis=0)
+            guessed = scored.with_outputs(outputs, decide(outputs))
+            baselines[in_logs] = replace(guessed, are_scores=False)
+        return baselines

@@ -1,0 +1,53 @@
+"""A run's files."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from mlassess.assessment.predictions import worst_rows
+from mlassess.experiment.diagnostics import diagnose
+from mlassess.experiment.fitting import FitTask
+from mlassess.experiment.results import Results
+from mlassess.store import files
+from mlassess.store.writing import table_bytes
+from mlassess.workflow.saving import predictor_files
+
+_IMAGES_KEPT, _MISTAKES_KEPT = 2000, 24
+_TRAINING_ROWS_KEPT = 10_000
+
+
+def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content, one at a time to spare memory."""
+    data = results.resamples.data
+    for part in scored_parts:
+        if part in results.parts:
+            yield files.predictions_file(part), table_bytes(results.parts[part].to_frame())
+    yield files.ROWS, table_bytes(_scored_rows(results))
+    yield files.DIAGNOSTICS, files.json_bytes(diagnose(results))
+
+    yield from predictor_files(results.predictor(results.saved_task), data.layout, files.PREDICTOR)
+    last_fold = FitTask(results.n_folds - 1)
+    if results.n_folds and last_fold != results.saved_task:  # `explain` needs unseen rows
+        validated = results.predictor(last_fold)
+        yield from predictor_files(validated, data.layout, files.VALIDATED, files.VALIDATED_PREFIX)
+
+
+def _scored_rows(results: Results) -> pd.DataFrame:
+    """The validation rows' columns, indexed by line in their predictions.
+
+    Without validation rows, a sample of the training rows. Of images, a sample and the most
+    confident mistakes.
+    """
+    split, data = results.resamples.plan.split, results.resamples.data
+    part, rows = ("validation", split.validation) if split.folds else ("train", split.kept.train)
+    lines = np.arange(len(rows))
+    if part == "train" and not data.image:
+        lines = np.sort(np.random.default_rng(0).permutation(lines)[:_TRAINING_ROWS_KEPT])
+    if data.image:
+        sample = np.random.default_rng(0).permutation(lines)[:_IMAGES_KEPT]
+        lines = np.union1d(sample, worst_rows(results.parts[part])[:_MISTAKES_KEPT])
+        if part == "train" and (oob := results.parts.get("oob")):  # the page shows these instead
+            worst = oob.about["row"].to_numpy()[worst_rows(oob)[:_MISTAKES_KEPT]]
+            lines = np.union1d(lines, np.flatnonzero(np.isin(data.rows[rows], worst)))
+    return data.columns.iloc[rows[lines]].set_axis(pd.Index(lines))

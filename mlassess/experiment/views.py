@@ -1,0 +1,78 @@
+"""A saved run at another threshold, or slice by slice. Nothing is retrained or saved."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+
+from mlassess.assessment.intervals import scores_with_intervals
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.slices import slice_labels
+from mlassess.assessment.summary import score_parts
+from mlassess.errors import UserError, quote, suggest
+from mlassess.experiment.saved import load_predictions
+from mlassess.metrics import METRICS
+from mlassess.record import Slice, metric_names, with_scores
+from mlassess.store import files
+from mlassess.store.run import Run, read_table
+
+_ABOUT_THE_PRIMARY_METRIC = ("no-better-than-baseline", "time-shift")
+
+
+def at_threshold(run: Run, threshold: float) -> Run:
+    record = copy.deepcopy(run.record)
+    parts: list[str] = [part for part in ("train", "oob", "validation") if part in run.metrics]
+    saved = {part: load_predictions(run, part) for part in parts}
+    some = saved[parts[0]]
+    if len(some.classes) != 2 or some.probabilities is None or some.are_scores:
+        raise UserError(
+            f"--threshold: run {run.id} does not have probabilities for exactly two classes. "
+            "Leave the flag out, or train with dataset.positive."
+        )
+    names = metric_names(record)
+    moved = {part: one.at_threshold(threshold) for part, one in saved.items()}
+    record = with_scores(record, score_parts(names, moved))
+    record["threshold"] = {
+        "value": threshold,
+        "chosen": "given with --threshold",
+        "overridden": True,
+    }
+    # Trying thresholds on the test rows would be a look that is never counted.
+    for by_part in (record["metrics"], record["class_reports"], record.get("intervals", {})):
+        by_part.pop("test", None)
+    record.pop("seed_noise", None)
+    record["gates"] = []
+    if METRICS[names[0]].needs == "labels":
+        record["findings"] = [
+            f for f in record["findings"] if f["code"] not in _ABOUT_THE_PRIMARY_METRIC
+        ]
+    record["warnings"].append(
+        "Gates, seed noise and test scores belong to the run's own threshold and are left out. "
+        "A threshold picked by looking at these rows makes their scores optimistic."
+    )
+    return Run(run.path, record)
+
+
+def by_column(run: Run, column: str) -> Run:
+    predictions = load_predictions(run)
+    column, values = _column(run, predictions, column)
+    labels, names = slice_labels(values), metric_names(run.record)
+    slices: list[Slice] = []
+    for code, label in enumerate(labels.categories):
+        if len(rows := np.flatnonzero(labels.codes == code)):
+            scores, _ = scores_with_intervals(names, predictions.take(rows))
+            slices.append({"slice": label, "rows": len(rows), "metrics": scores})
+    return Run(run.path, {**run.record, "by": {"column": column, "slices": slices}})
+
+
+def _column(run: Run, predictions: Predictions, name: str) -> tuple[str, pd.Series]:
+    saved = read_table(run, files.ROWS)
+    complete = len(saved) == len(predictions)  # of images, only a sample is saved
+    columns = dict(saved.items()) if complete else {}
+    columns[run.record["data"]["target"]] = predictions.to_frame()["truth"]
+    if "fold" in predictions.about:
+        columns.setdefault("fold", predictions.about["fold"])
+    for known in sorted(columns, key=lambda known: known != name):
+        if known.casefold() == name.strip().casefold():
+            return known, columns[known]
+    raise UserError(f"--by: run {run.id} has no column {quote(name)}. {suggest(name, columns)}")

@@ -1,0 +1,1 @@
+"""Looking into a predictor: importance, dependence, reasons and a drawn tree."""

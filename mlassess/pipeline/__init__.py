@@ -1,1 +1,0 @@
-"""The steps of an experiment. Each joins stages that do not know each other."""

@@ -1,0 +1,89 @@
+"""The one guard for every file that a command writes outside the store."""
+
+import csv
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal
+
+from mlassess.errors import UserError
+from mlassess.store import files
+
+Kind = Literal["page", "junit", "figure", "config"]
+
+_START_BYTES = 1 << 16
+# How each kind of output is known again.
+_MARKS = {
+    "page": rb"\A\s*<!doctype html>(?s:.*)content=\"default-src 'none'; img-src data:;",
+    "junit": rb"\A<\?xml[^>]*>\s*<testsuites (?s:.*)classname=\"mlassess\"",
+    "figure": rb"\A\x89PNG|\A(<\?xml(?s:.*))?<svg",
+    "config": rb"(?m)^(\xef\xbb\xbf)?\{?dataset *:",
+}
+_NOUNS = {"page": "a page", "junit": "a JUnit report", "figure": "a figure", "config": "a config"}
+_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
+    """Refuse to write `path` unless nothing is lost by it. The command reads the files `reads`."""
+
+    def is_of_kind() -> bool:
+        with path.open("rb") as file:
+            return bool(re.search(_MARKS[kind], file.read(_START_BYTES)))
+
+    _check(path, _NOUNS[kind], is_of_kind, reads)
+
+
+def check_predictions_output(
+    path: Path, are_predictions: Callable[[list[str]], bool], reads: Iterable[Path | str]
+) -> None:
+    """As `check_output`, for a table. `are_predictions` judges an old one by its column names."""
+    _check(path, "predictions", lambda: are_predictions(_column_names(path)), reads)
+
+
+def _check(
+    path: Path, noun: str, is_of_kind: Callable[[], bool], reads: Iterable[Path | str]
+) -> None:
+    def refusal(what: str) -> UserError:
+        return UserError(f"{path}: that would overwrite {what}. Name another file.")
+
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file.")
+    if path.exists() and not path.is_file():
+        return  # a pipe or a device, such as /dev/stdout
+    for folder in Path(os.path.realpath(path)).parents:
+        if folder.name == files.LOOKS or _is_run(folder):
+            raise refusal(f"or add to {folder}, which is part of the saved runs")
+    if not path.exists():
+        return
+    if any(os.path.exists(source) and path.samefile(source) for source in reads):
+        raise refusal("a file that this command reads")
+    if path.stat().st_size and not is_of_kind():
+        raise refusal(f"a file that does not hold {noun} of mlassess. Delete it first if it may go")
+
+
+def _is_run(folder: Path) -> bool:
+    record = folder / files.RECORD
+    if not os.path.isfile(record):
+        return False
+    with record.open("rb") as file:  # another tool may call a file run.json too
+        return bool(re.match(rb'\s*\{\s*"format": \d+,\s*"id"', file.read(100)))
+
+
+def _column_names(path: Path) -> list[str]:
+    """None, if it is no table."""
+    import pyarrow.parquet
+
+    try:
+        return list(pyarrow.parquet.read_schema(path).names)
+    except pyarrow.ArrowException:
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            lines = file.read(_START_BYTES).splitlines(keepends=True)
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    return [name.removeprefix("'") for name in next(csv.reader(lines, delimiter=separator), [])]
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

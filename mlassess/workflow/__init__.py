@@ -1,0 +1,1 @@
+"""Rows in, a Predictor out: features and model, then the later steps."""

@@ -1,0 +1,92 @@
+"""A predictor as plain files in a run, and back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlassess.config.model import MODELS, model_class
+from mlassess.features.matrix import Features
+from mlassess.features.target import Target
+from mlassess.rows import Layout
+from mlassess.store.documents import document_bytes
+from mlassess.store.run import Run, damaged, read_document, read_file
+from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class SavedPipeline:
+    model_type: str
+    features: Features
+    target: Target
+    files: dict[str, str]  # the model's own name for each of its files, and the run's
+
+
+@dataclass(frozen=True)
+class SavedPredictor:
+    pipelines: list[SavedPipeline]
+    weights: list[float]
+    in_logs: bool
+    are_scores: bool
+    threshold: float | None
+    layout: Layout  # how the training file was read
+
+
+def predictor_files(
+    predictor: Predictor, layout: Layout, name: str, prefix: str = ""
+) -> Iterator[tuple[str, bytes]]:
+    """The models' files, whose names start with `prefix`, and then the document `name`."""
+    pipelines = []
+    for index, pipeline in enumerate(predictor.pipelines):
+        number = "" if predictor.single else f"-{index + 1}"
+        names = {}
+        for own_name, content in pipeline.model.to_files().items():
+            names[own_name] = prefix + own_name.replace(".", f"{number}.", 1)
+            yield names[own_name], content
+        pipelines.append(
+            SavedPipeline(pipeline.model_type, pipeline.features, pipeline.target, names)
+        )
+    saved = SavedPredictor(
+        pipelines=pipelines,
+        weights=predictor.weights,
+        in_logs=predictor.in_logs,
+        are_scores=predictor.are_scores,
+        threshold=predictor.threshold,
+        layout=layout,
+    )
+    yield name, document_bytes(SavedPredictor, saved)
+
+
+def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
+    """The predictor that the document `name` describes, and how to read rows for it."""
+    saved = read_document(run, name, SavedPredictor)
+    if not 0 < len(saved.pipelines) == len(saved.weights):
+        raise damaged(run, name, "it needs one weight for each pipeline")
+    predictor = Predictor(
+        pipelines=[_load_pipeline(run, name, pipeline) for pipeline in saved.pipelines],
+        weights=saved.weights,
+        in_logs=saved.in_logs,
+        are_scores=saved.are_scores,
+        threshold=saved.threshold,
+    )
+    return predictor, saved.layout
+
+
+def _load_pipeline(run: Run, name: str, saved: SavedPipeline) -> Pipeline:
+    target = saved.target
+    if (
+        saved.model_type not in MODELS
+        or not saved.files
+        or target.n_classes != len(run.record.get("classes", []))
+        or not np.isin(target.seen, np.arange(target.n_classes)).all()
+    ):
+        raise damaged(run, name, "it does not fit the run's record")
+    contents = {own_name: read_file(run, file) for own_name, file in saved.files.items()}
+    try:
+        model = model_class(saved.model_type).load(contents)
+        if (model.n_features, model.n_outputs) != (saved.features.width, target.n_outputs):
+            raise ValueError(f"its shape does not fit {name}")
+    except (ValueError, NotImplementedError) as error:
+        raise damaged(run, next(iter(saved.files.values())), error) from None
+    return Pipeline(saved.model_type, saved.features, target, model)
