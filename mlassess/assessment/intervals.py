@@ -8,8 +8,9 @@ import numpy as np
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
-from mlassess.assessment.statistics import Statistic, statistic, values
-from mlassess.assessment.variance import Variance, pulls, t_quantile, variances
+from mlassess.assessment.statistics import Statistic, mean_of, statistic, values
+from mlassess.assessment.swings import NO_SWINGS, Swings
+from mlassess.assessment.variance import Variance, pulls, swings_in, t_quantile, variances
 from mlassess.metrics import METRICS, Metric
 from mlassess.record import Estimate, Scores
 
@@ -34,7 +35,7 @@ def scores_with_intervals(names: Sequence[str], predictions: Predictions) -> tup
     """Each metric with its interval, and the method in words."""
     units = Units.of(predictions.about)
     statistics = [statistic(name, predictions) for name in names]
-    found = variances([{one: 1} for one in statistics], units)
+    found = variances([{one: 1} for one in statistics], units, level_swings(predictions, units))
     scores = {
         name: _estimate(METRICS[name], one, variance, units)
         for name, one, variance in zip(names, statistics, found, strict=True)
@@ -48,6 +49,22 @@ def bounded(value: float | None, ends: Ends | None, bounds: Ends) -> Estimate:
         return {"value": value, "low": None, "high": None}
     low, high = max(ends[0], bounds[0]), min(ends[1], bounds[1])
     return {"value": value, "low": float(min(low, value)), "high": float(max(high, value))}
+
+
+def level_swings(predictions: Predictions, units: Units) -> Swings:
+    """The swings in the share of the commonest class, or of predictions that are too high.
+
+    A swing shows in these before it shows in a score: errors that stay on one side of 0 all
+    through a calm period have steady squares, and give no hint of the next period's.
+    """
+    if not units.stretches:
+        return NO_SWINGS
+    truth = predictions.truth
+    if predictions.classes:
+        level = truth == np.bincount(truth).argmax()
+    else:
+        level = predictions.predicted > truth
+    return swings_in({mean_of(level, predictions): 1}, units)
 
 
 def tails(one: Statistic, units: Units) -> Tails:

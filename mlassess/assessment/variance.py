@@ -8,6 +8,7 @@ import numpy as np
 
 from mlassess.assessment.resampling import Units, resample
 from mlassess.assessment.statistics import Statistic, Values
+from mlassess.assessment.swings import NO_SWINGS, Swings, swings
 
 # Each fold's rows train the other folds' models, so their errors move together. No estimate of
 # that exists from one set of folds; this factor restores the coverage of the least stable models.
@@ -41,15 +42,35 @@ def added(parts: Iterable[Variance]) -> Variance:
     return Variance(total, 1 / sum((part.value / total) ** 2 / part.freedom for part in parts))
 
 
-def variances(contrasts: Sequence[Contrast], units: Units) -> list[Variance]:
-    """Each contrast's variance, allowing for whatever ties one unit to another."""
+def variances(
+    contrasts: Sequence[Contrast], units: Units, least: Swings = NO_SWINGS
+) -> list[Variance]:
+    """Each contrast's variance, allowing for whatever ties one unit to another.
+
+    Over blocks of time it allows for the contrast's own swings, or for `least` if those are slower.
+    """
     found = _bootstrapped(contrasts, units)
     if units.pools_folds:
         found = [Variance(one.value * _POOLED_FOLDS, one.freedom) for one in found]
+    if units.stretches:
+        found = [
+            _with_swings(variance, max(least, swings_in(contrast, units)))
+            for variance, contrast in zip(found, contrasts, strict=True)
+        ]
     if units.groups:
         across = _across_blocks(contrasts, units, units.groups)
         found = [added(parts) for parts in zip(found, across, strict=True)]
     return found
+
+
+def swings_in(contrast: Contrast, blocks: Units) -> Swings:
+    if not blocks.stretches:
+        return NO_SWINGS
+    return swings(pulls(contrast, blocks.stretches), blocks.count)
+
+
+def _with_swings(variance: Variance, slow: Swings) -> Variance:
+    return Variance(variance.value * slow.inflation, max(1.0, variance.freedom * slow.freedom_kept))
 
 
 def pulls(contrast: Contrast, units: Units) -> Values:
