@@ -1,22 +1,24 @@
 """`unreliable-interval`: on these rows, a 95% interval holds the truth less often than that."""
 
 from mlassess.advice import finding
-from mlassess.assessment.intervals import tails
+from mlassess.assessment.intervals import level_swings, tails
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import statistic
+from mlassess.assessment.variance import swings_in
 from mlassess.metrics import METRICS
 from mlassess.record import Finding
 
 _CODE = "unreliable-interval"
 _FEWEST_UNITS = 12
 _FEWEST_BLOCKS = 5
-_HEAVY_TAILS = 10  # degrees of freedom, by the kurtosis
-_HEAVY_FOR_ITS_SIZE = 0.04  # of the units; the squares of normal errors keep 0.2
+_SLOW_SWINGS = 2.5  # times the variance that the blocks show
+_HEAVY_TAILS = 20  # degrees of freedom, by the kurtosis
+_HEAVY_FOR_ITS_SIZE = 0.06  # of the units; the squares of normal errors keep 0.2
 
 
 def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
-    """Raised for the first cause found: few units, or a few that make most of the spread."""
+    """Raised for the first cause found: few units, slow swings in time, or heavy tails."""
     units, one = Units.of(scored.about), statistic(name, scored)
     if one.value is None:
         return None
@@ -29,6 +31,15 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
                 message += f", so uneven that they count as {some.effective:.0f}"
             advice = "Validate on more of them, with split.folds or a larger split.validation."
             return finding(_CODE, f"{message}.", advice=advice, cause="few", units=some.effective)
+
+    inflation = max(level_swings(scored, units), swings_in({one: 1}, units)).inflation
+    if inflation > _SLOW_SWINGS:
+        message = (
+            f"{opening} the rows swing so slowly over time that the period holds only a few "
+            "swings. It has been widened for those, but cannot allow for slower ones."
+        )
+        advice = "Validate on a longer period, with split.folds or a larger split.validation."
+        return finding(_CODE, message, advice=advice, cause="swings", inflation=inflation)
 
     if METRICS[name].scale != "share":
         freedom = tails(one, units).freedom
