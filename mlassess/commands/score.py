@@ -44,6 +44,7 @@ class Request:
 
 
 def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
+    """Saves a run whose validation rows are the file's. It has no model."""
     watch = Stopwatch()
     with watch.timing("load"):
         typed = [request.truth, request.prediction, request.probability, request.logits]

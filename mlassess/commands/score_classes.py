@@ -13,6 +13,7 @@ from mlassess.commands.score_columns import Outside
 from mlassess.datasets import Table, case_warning, label_key
 from mlassess.datasets.classes import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
+from mlassess.reading.labels import same_label
 from mlassess.reading.truth import TRUTH, TRUTH_PAIRS
 
 Outputs = NDArray[np.float64]
@@ -31,7 +32,9 @@ def class_predictions(outside: Outside, table: Table, positive: str | None) -> P
     """The truth and the predictions as codes into one list of classes."""
     columns, prediction = outside.sources.outputs, outside.sources.prediction
     given = table.columns[prediction].array if prediction else pd.Categorical([])
-    owners = _owners(columns, _labels(outside, table), positive)
+    labels = _labels(outside, table)
+    positive = positive and _as_spelled(positive, labels)
+    owners = [_as_spelled(owner, labels) for owner in _owners(columns, labels, positive)]
     mentioned = [*given.categories, *owners]
     true = _truth(outside, table, mentioned)
     if prediction:
@@ -84,6 +87,12 @@ def _labels(outside: Outside, table: Table) -> list[str]:
     """The classes that the truth shows; if it is one-hot, its columns' names."""
     names = outside.sources.truth
     return list(table.columns[names[0]].cat.categories) if len(names) == 1 else names
+
+
+def _as_spelled(label: str, labels: list[str]) -> str:
+    """`yes` as the truth writes it, which may be `Yes`."""
+    alike = [other for other in labels if same_label(label, other)]
+    return alike[0] if len(alike) == 1 else label
 
 
 def _owners(columns: list[str], labels: list[str], positive: str | None) -> list[str]:

@@ -34,6 +34,8 @@ def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Sour
         sheet = _choose_sheet(file, book, reading, wanted)
         unsaved = scan_sheet(file, sheet)
         rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    while rows and not any(map(spell, rows[-1])):  # formulas dragged past the data give such rows
+        rows.pop()
     header = _header(rows, reading, wanted)
     if header is None:
         raise UserError(

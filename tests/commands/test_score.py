@@ -29,6 +29,7 @@ def score(cli, rows, options):
         (THREE, "--logits l0,l1,l2", {"log_loss": 0.697959}),
         (THREE, "--truth a,b,c --logits l0,l1,l2", {"log_loss": 0.697959}),
         ("y,p 2,0 0,1 2,2 2,2 0,0 1,1", "--prediction p", {"accuracy": 4 / 6}),
+        ("y,p Yes,yes No,no No,YES", "--prediction p", {"accuracy": 2 / 3}),
         (TRUE_FALSE, "--prediction p", {"precision": 2 / 3, "recall": 1 / 2}),
         (TRUE_FALSE, "--prediction p --positive F", {"precision": 1 / 3, "recall": 1 / 2}),
         (
@@ -57,6 +58,8 @@ def test_published_worked_examples(cli, rows, options, expected):
         ("y,p 0,0.2 0,0.2", "--probability p"),
         ("y,p_churned churned,0.8 stayed,0.2", "--probability p_churned"),
         ("y,P(Churned) churned,0.8 stayed,0.2", "--probability P(Churned) --positive stayed"),
+        ("y,probability_yes Yes,0.8 NO,0.2 no,0.2", "--probability probability_yes"),
+        ("y,p Cat,0.8 Dog,0.2", "--probability p --positive cat"),
         ("y,p0 0,0.8 1,0.2", "--probability p0"),
         ("y,p1,p0 0,0.2,0.8 1,0.8,0.2", "--probability p1,p0"),
         (
@@ -87,7 +90,6 @@ def test_columns_find_their_classes(cli, rows, options):
         ("a,b,p 1,1,0 0,1,1", "--truth a,b --prediction p", "one-hot"),
         ("y,p 1.5,2 2.5,1e300", "--prediction p", "limit"),
         ("y,p 0,False 1,True", "--prediction p", "same way"),
-        ("y,p Yes,yes No,no", "--prediction p", "same way"),
         ("y,p 0,0 1,0.8", "--prediction p --metrics accuracy", "row 3, column 'p': '0.8'"),
         ("y,p 1,1", "--prediction y", "twice"),
         ("y,pred 1,1", "--prediction prde", "'pred'"),

@@ -4,7 +4,6 @@ import csv
 import gzip
 import hashlib
 import io
-import json
 import pickle
 import re
 import zipfile
@@ -114,7 +113,7 @@ def test_every_form_gives_the_same_new_rows(files, form):
 def test_a_dataset_can_be_sent_to_a_worker_and_its_layout_saved(files):
     data = pickle.loads(pickle.dumps(files.load(CLEAN, id="id")))
     assert data.checksum == hashlib.sha256(CLEAN.encode()).hexdigest()
-    assert json.loads(json.dumps(data.layout)) == data.layout
+    assert type(data.layout).model_validate_json(data.layout.model_dump_json()) == data.layout
     assert data.place(2) == "t.csv, row 4"
 
 

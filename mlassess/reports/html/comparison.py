@@ -7,6 +7,7 @@ import numpy as np
 from mlassess.assessment.classes import class_report
 from mlassess.assessment.comparison import pair
 from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.statistics import values
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Comparison, metric_names
@@ -14,15 +15,24 @@ from mlassess.reports import comparison_report
 from mlassess.reports.blocks import Paragraph, Table, Tone
 from mlassess.reports.html import curves, drawing, errors, probabilities
 from mlassess.reports.html.drawing import BLUE, GREY, PALE, SERIES, Chart, plot, short, style
-from mlassess.reports.html.page import Panel, Piece, Section, Tile, render
+from mlassess.reports.html.page import Panel, Piece, Section, Summary, Tile, render
+from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.run import time_column
-from mlassess.reports.text import interval, number
+from mlassess.reports.text import interval, number, plural
 from mlassess.store.run import Run
 
 _MOST_CLASSES, _MOST_POOLED_SCORES = 12, 2_000_000
+_IN_WORDS = {
+    "better": "is better, by more than luck explains, than",
+    "worse": "is worse, by more than luck explains, than",
+    "equivalent": "is at least about as good as",
+    "inconclusive": "cannot be shown to be either worse than or as good as",
+}
 
 
 def comparison_page(comparison: Comparison, base: Run, new: Run) -> str:
+    """One HTML file, with both runs on the rows that they share."""
+    comparison = without_folders(comparison)
     names = base.record["name"], new.record["name"]
     paired = pair(load_predictions(base), load_predictions(new))
     labels = (f"{side}: {short(n, 17)}" for side, n in zip(("BASE", "NEW"), names, strict=True))
@@ -42,18 +52,33 @@ def _answer(comparison: Comparison) -> Iterator[Piece]:
     tone: Tone = "good" if comparison["passed"] else "bad"
     if verdict == "inconclusive" and comparison["passed"]:
         tone = "warning"
+    yield _summary(comparison)
     yield Tile("verdict on NEW", verdict, f"{comparison['rows']:,} paired rows", tone)
     yield Tile("NEW minus BASE", number(change["value"], True), f"95%: {interval(change, True)}")
     for label, side in (("BASE", comparison["base"]), ("NEW", comparison["new"])):
         yield Tile(f"{label} {name}", number(side["value"]), side["name"])
     yield _difference(comparison)
-    yield Panel("The evidence", comparison_report.answer(comparison))
+    yield Panel("The evidence", list(comparison_report.answer(comparison)))
+
+
+def _summary(comparison: Comparison) -> Summary:
+    base, new = comparison["base"], comparison["new"]
+    verdict = _IN_WORDS[comparison["verdict"]]
+    direction = METRICS[comparison["metric"]].direction
+    return Summary(
+        [
+            f"The new model, “{new['name']}”, {verdict} “{base['name']}”. On the same "
+            f"{plural(comparison['rows'], 'row')} it scores {number(new['value'])} against "
+            f"{number(base['value'])}, where {direction} is better."
+        ]
+    )
 
 
 def _difference(comparison: Comparison) -> Chart:
     name, margin, change = comparison["metric"], comparison["margin"], comparison["difference"]
     value, low, high = np.array([change["value"], change["low"], change["high"]], float)
-    figure, axes = plot(f"{name}: NEW minus BASE", "", 2.1)
+    subject = f"{name}'s distance from 0" if METRICS[name].best_at_zero else name
+    figure, axes = plot(f"{subject}: NEW minus BASE", "", 2.1)
     if margin:
         axes.axvspan(-margin, margin, color=PALE, alpha=0.6, lw=0)
     axes.axvline(0, color=GREY, linewidth=1)
@@ -80,13 +105,12 @@ def _side_by_side(
     dated = base if "time" in next(iter(runs.values())).about else new
     yield from errors.over_time(runs, metric, time_column(dated.record))
     shared = [name for name in metric_names(base.record) if name in metric_names(new.record)]
-    rows = [
-        [name, *(number(run.metrics["validation"][name]["value"]) for run in (base, new))]
-        for name in shared
-    ]
+    # The runs' own scores may be of other rows than those that they share.
+    scores = [values(shared, predictions) for predictions in runs.values()]
+    rows = [[name, *(number(own[name]) for own in scores)] for name in shared]
     if len(rows) > 1:
         remark = Paragraph(f"The verdict is about {metric} alone.", "faint")
-        yield Panel("The validation scores", [Table(["metric", "BASE", "NEW"], rows), remark])
+        yield Panel("The scores on these rows", [Table(["metric", "BASE", "NEW"], rows), remark])
 
 
 def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
@@ -110,7 +134,8 @@ def _pooled(label: str, predictions: Predictions) -> curves.Ranking:
     some = predictions.take(np.random.default_rng(0).permutation(len(predictions))[:most])
     assert some.probabilities is not None
     positive, called = ((own[:, None] == codes).ravel() for own in (some.truth, some.predicted))
-    return curves.Ranking(label, positive, some.probabilities.ravel(), called)
+    weights = some.weights.repeat(len(codes))
+    return curves.Ranking(label, positive, some.probabilities.ravel(), called, weights)
 
 
 def _recall_by_class(runs: dict[str, Predictions]) -> Chart:
@@ -129,8 +154,8 @@ def _recall_by_class(runs: dict[str, Predictions]) -> Chart:
     figure, axes = plot("recall", "class", max(2.2, 1.2 + 0.22 * len(labels)))
     recalls = [[own[label] for label in labels] for own in (before, after)]
     axes.hlines(range(len(labels)), recalls[0], recalls[1], color=PALE, linewidth=2)
-    for name, values, series, marker in zip(runs, recalls, SERIES, "oD", strict=False):
-        axes.plot(values, range(len(labels)), marker, color=series["color"], ms=6, label=name)
+    for name, recall, series, marker in zip(runs, recalls, SERIES, "oD", strict=False):
+        axes.plot(recall, range(len(labels)), marker, color=series["color"], ms=6, label=name)
     drawing.name_rows(axes, labels, 18)
     drawing.legend(figure, 2)
     return Chart("recall-by-class", "Recall of each class", caption, figure)

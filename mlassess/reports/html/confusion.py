@@ -18,19 +18,19 @@ _SHADING = (
 )
 
 
-def confusion_charts(report: ClassReport, part: str) -> Iterator[Chart]:
+def confusion_charts(report: ClassReport, part: str, remark: str) -> Iterator[Chart]:
+    """The whole matrix and, of many classes, the most confused. `remark` ends the caption."""
     labels = [one["label"] for one in report["per_class"]]
     counts = np.array(report["confusion_matrix"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     name, title = f"confusion-{part}", f"Confusion matrix of the {part} rows"
     if len(labels) <= _MOST_NAMED:
-        yield Chart(name, title, _SHADING, _counted(counts, shares, labels))
+        yield Chart(name, title, _SHADING + remark, _counted(counts, shares, labels))
         return
     ticks = np.linspace(0, len(labels) - 1, _TICKS).round().astype(int)
     figure, _ = _shaded(shares, ticks, [labels[at] for at in ticks])
-    yield Chart(
-        name, title, f"All {len(labels):,} classes, of which some are named. {_SHADING}", figure
-    )
+    caption = f"All {len(labels):,} classes, of which some are named. {_SHADING}{remark}"
+    yield Chart(name, title, caption, figure)
     if worst := _most_confused(counts):
         cells = np.ix_(worst, worst)
         figure = _counted(counts[cells], shares[cells], [labels[at] for at in worst])

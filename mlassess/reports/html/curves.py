@@ -29,20 +29,27 @@ class Ranking:
     positive: NDArray[np.bool_]
     scores: Values
     called: NDArray[np.bool_]
+    weights: Values
 
     @classmethod
     def of(cls, label: str | None, predictions: Predictions, code: int) -> "Ranking":
         assert predictions.probabilities is not None
         scores = predictions.probabilities[:, code]
-        return cls(label, predictions.truth == code, scores, predictions.predicted == code)
+        positive, called = predictions.truth == code, predictions.predicted == code
+        return cls(label, positive, scores, called, predictions.weights)
 
     @property
     def is_defined(self) -> bool:
-        return bool(self.positive.any() and not self.positive.all())
+        return bool(self.weights[self.positive].any() and self.weights[~self.positive].any())
+
+    def share(self, of: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+        """The weighted share of the rows `among` that are also in `of`."""
+        return float(self.weights[of & among].sum() / self.weights[among].sum())
 
     @cached_property
     def curve(self) -> curves.ThresholdCurve:
-        return curves.thinned(curves.threshold_curve(self.positive, self.scores), _FINE_POINTS)
+        whole = curves.threshold_curve(self.positive, self.scores, self.weights)
+        return curves.thinned(whole, _FINE_POINTS)
 
 
 def class_rankings(predictions: Predictions) -> list[Ranking]:
@@ -51,8 +58,8 @@ def class_rankings(predictions: Predictions) -> list[Ranking]:
     if len(classes) == 2:
         return [Ranking.of(f"class {short(classes[1], 18)}", predictions, 1)]
     hits, actual, called = (
-        np.bincount(codes, minlength=len(classes))
-        for codes in (truth[truth == predicted], truth, predicted)
+        np.bincount(codes, predictions.weights * counted, len(classes))
+        for codes, counted in ((truth, truth == predicted), (truth, 1), (predicted, 1))
     )
     present = np.flatnonzero(actual)
     ranked = present[np.argsort(hits[present] / (actual + called)[present], kind="stable")]
@@ -81,13 +88,15 @@ class _Trace(NamedTuple):
 
 def _roc(ranking: Ranking, style: dict[str, Any]) -> _Trace:
     curve, positive, called = ranking.curve, ranking.positive, ranking.called
-    dot = called[~positive].mean(), called[positive].mean()
+    dot = ranking.share(called, ~positive), ranking.share(called, positive)
     return _Trace(np.append(0, curve.false_positive_rate), np.append(0, curve.recall), dot, style)
 
 
 def _precision_recall(ranking: Ranking, style: dict[str, Any]) -> _Trace:
     curve, positive, called = ranking.curve, ranking.positive, ranking.called
-    dot = (called[positive].mean(), positive[called].mean()) if called.any() else None
+    dot = None
+    if ranking.weights[called].any():
+        dot = ranking.share(called, positive), ranking.share(positive, called)
     precision = np.append(curve.precision[0], curve.precision)
     return _Trace(np.append(0, curve.recall), precision, dot, {**style, "drawstyle": "steps-pre"})
 
@@ -153,7 +162,7 @@ def ranking_charts(rankings: Sequence[Ranking], about: str) -> Iterator[Chart]:
     )
     yield Chart("roc", "ROC curve", caption + more, figure)
 
-    shares = {float(one.positive.mean()) for one in rankings}
+    shares = {float(np.average(one.positive, weights=one.weights)) for one in rankings}
     chance = [*shares, *shares] if len(shares) == 1 else None
     traces = [_precision_recall(*one) for one in styled]
     figure, more = _cornered("recall", "precision", traces, 1, chance)

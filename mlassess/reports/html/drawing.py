@@ -18,6 +18,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from mlassess.assessment.predictions import Predictions
 from mlassess.reports.text import printable
 from mlassess.store.diagnostics import CALENDAR
 
@@ -71,6 +72,12 @@ class Chart:
     caption: str
     figure: Figure
 
+    def labels(self) -> list[str]:
+        """What its axes are called."""
+        return [
+            text for axes in self.figure.axes for text in (axes.get_xlabel(), axes.get_ylabel())
+        ]
+
     def svg(self) -> bytes:
         return self._saved("svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
 
@@ -91,6 +98,11 @@ def style() -> Iterator[None]:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         warnings.filterwarnings("ignore", "AutoDateLocator was unable")  # it still picks a step
         yield
+
+
+def unweighted(predictions: Predictions) -> str:
+    """For the caption of a figure that counts rows, where the scores weigh them."""
+    return " This counts rows, whatever their weights." * ("weight" in predictions.about)
 
 
 def blank(height: float, width: float = _WIDTH) -> Figure:

@@ -1,12 +1,12 @@
 """Figures of a model's errors: against the truth, by size, over time, and the worst of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
+from mlassess.assessment.formulas.values import in_logs
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Values, statistic
@@ -24,14 +24,9 @@ _DOTS = "Each dot is a row."
 _CELLS = "A darker cell holds more rows."
 
 
-def _logged(predictions: Predictions) -> Predictions:
-    truth, predicted = predictions.truth, np.maximum(predictions.predicted, 0)
-    return replace(predictions, truth=np.log1p(truth), predicted=np.log1p(predicted))
-
-
 def residuals(predictions: Predictions, metric: str) -> Values:
     """Predicted minus actual, on the scale that the metric judges."""
-    scaled = _logged(predictions) if METRICS[metric].takes_logs else predictions
+    scaled = in_logs(predictions) if METRICS[metric].takes_logs else predictions
     return np.asarray(scaled.predicted - scaled.truth, np.float64)
 
 
@@ -52,7 +47,7 @@ def regression_charts(predictions: Predictions, target: str, metric: str) -> Ite
     if logs:
         drawing.log_ticks(axes.xaxis, low, high)
         drawing.log_ticks(axes.yaxis, low, high)
-    caption = f"{how} On the dashed line a prediction is exact."
+    caption = f"{how} On the dashed line a prediction is exact.{drawing.unweighted(predictions)}"
     yield Chart("predicted-against-actual", "Predicted against actual", caption, figure)
 
     figure, axes = plot(f"predicted {name}{scale}", _residual_label(target, metric), 3.6)
@@ -61,6 +56,7 @@ def regression_charts(predictions: Predictions, target: str, metric: str) -> Ite
     if logs:
         drawing.log_ticks(axes.xaxis, low, high)
     caption = f"{how} An error is predicted minus actual, so above the line the model is too high."
+    caption += drawing.unweighted(predictions)
     yield Chart("residuals", "Residuals", caption, figure)
     yield residual_sizes({"": predictions}, target, metric)
 
@@ -111,6 +107,7 @@ def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Ch
     caption = f"The median error is {medians}."
     if hidden := int(((every < low) | (every > high)).sum()):
         caption += f" The {hidden:,} most extreme lie outside the plot."
+    caption += drawing.unweighted(next(iter(runs.values())))
     return Chart("residual-sizes", "The size of the errors", caption, figure)
 
 
@@ -138,8 +135,9 @@ def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterato
 
 
 def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterator[Panel]:
-    in_logs, classes = METRICS[metric].takes_logs, predictions.classes
-    worst = predictions.take(worst_rows(_logged(predictions) if in_logs else predictions)[:_WORST])
+    takes_logs, classes = METRICS[metric].takes_logs, predictions.classes
+    scaled = in_logs(predictions) if takes_logs else predictions
+    worst = predictions.take(worst_rows(scaled)[:_WORST])
     if not len(worst) or (classes and worst.probabilities is None):
         return
     pairs = list(zip(worst.truth.tolist(), worst.predicted.tolist(), strict=True))
@@ -150,7 +148,7 @@ def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterat
             for (true, said), outputs in zip(pairs, worst.probabilities, strict=True)
         ]
     else:
-        title, last = "The worst rows", "error" + " in logs" * in_logs
+        title, last = "The worst rows", "error" + " in logs" * takes_logs
         cells = [
             [number(true), number(said), number(error, signed=True)]
             for (true, said), error in zip(pairs, residuals(worst, metric).tolist(), strict=True)

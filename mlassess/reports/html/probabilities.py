@@ -54,10 +54,11 @@ def has_probabilities(predictions: Predictions) -> bool:
 def _calibration(predictions: Predictions) -> curves.Calibration:
     probabilities = predictions.probabilities
     assert probabilities is not None
+    weights = predictions.weights
     if len(predictions.classes) == 2:
-        return curves.calibration(predictions.truth == 1, probabilities[:, 1])
+        return curves.calibration(predictions.truth == 1, probabilities[:, 1], weights=weights)
     right = probabilities.argmax(axis=1) == predictions.truth
-    return curves.calibration(right, probabilities.max(axis=1))
+    return curves.calibration(right, probabilities.max(axis=1), weights=weights)
 
 
 def calibration_chart(runs: dict[str, Predictions]) -> Chart:
@@ -83,6 +84,7 @@ def loss_chart(predictions: Predictions) -> Chart:
     assert predictions.probabilities is not None
     given = predictions.probabilities[np.arange(len(predictions)), predictions.truth]
     losses = -np.log(np.clip(given, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY))
+    losses *= predictions.weights
     figure = drawing.blank(3.6)
     above, below = figure.subplots(2, sharex=True, height_ratios=[2, 3])
     drawing.labelled(above, "", "a row's loss")
@@ -93,7 +95,7 @@ def loss_chart(predictions: Predictions) -> Chart:
     bin_of = curves.probability_bins(given, _LOSS_BINS)
     middles = (np.arange(_LOSS_BINS) + 0.5) / _LOSS_BINS
     for label, weights, shift, colour in (
-        ("of the rows", None, -0.02, BLUE),
+        ("of the rows", predictions.weights, -0.02, BLUE),
         ("of the log loss", losses, 0.02, ORANGE),
     ):
         totals = np.bincount(bin_of, weights, _LOSS_BINS)
@@ -102,8 +104,9 @@ def loss_chart(predictions: Predictions) -> Chart:
     drawing.as_shares(below.yaxis)
     drawing.legend(figure)
     poor = given < 0.5
+    poor_share = np.average(poor, weights=predictions.weights)
     caption = (
-        f"Log loss punishes confident mistakes. The {poor.mean():.1%} of rows whose true class "
+        f"Log loss punishes confident mistakes. The {poor_share:.1%} of rows whose true class "
         f"got under one half make {losses[poor].sum() / losses.sum():.1%} of it."
     )
     return Chart("loss", "The loss against the predicted probability", caption, figure)

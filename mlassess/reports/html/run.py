@@ -1,24 +1,26 @@
 """A run's page: the answer first, then each section that applies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import yaml
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
-from mlassess.record import ClassReport, Record, headline_part, metric_names
+from mlassess.record import ClassReport, Record, headline_part, is_trained, metric_names
 from mlassess.reports import run_report
-from mlassess.reports.blocks import Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
 from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
 from mlassess.reports.html import curves, errors, probabilities
 from mlassess.reports.html.confusion import confusion_charts
-from mlassess.reports.html.drawing import Chart, short, style
+from mlassess.reports.html.drawing import Chart, short, style, unweighted
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
 from mlassess.reports.html.images import image_charts
 from mlassess.reports.html.importance import explanation_charts
 from mlassess.reports.html.page import Folded, Listing, Panel, Piece, Section, Tile, render
+from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.split import split_pieces
+from mlassess.reports.html.summary import findings, summary
 from mlassess.reports.html.tree import Branch, branches, tree_chart
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.text import interval, number, plural
@@ -34,7 +36,8 @@ _NOT_HELD_OUT = {
 
 
 def run_page(run: Run) -> str:
-    record = run.record
+    """One HTML file, which needs neither the data nor the model."""
+    record = without_folders(run.record)
     subtitle = f"{record['model']} · run {run.id}"
     with style():
         return render(record["name"], subtitle, _sections(run))
@@ -49,21 +52,22 @@ def run_figures(run: Run) -> list[tuple[str, bytes]]:
 
 
 def _sections(run: Run) -> Iterator[Section]:
-    record, found, explained = run.record, read_diagnostics(run), read_explanation(run)
+    record = without_folders(run.record)
+    found, explained = read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
-    yield Section("The answer", _answer(record))
+    yield Section("The answer", [summary(record, predictions, explained), *_answer(record)])
+    yield Section("What matters", _explanation(record, explained))
     yield Section("The split", _split(record, found))
     if predictions.classes:
-        yield Section("Classes", _classes(record))
+        yield Section("Classes", _classes(record, predictions))
         yield Section("Curves", _curves(record, predictions))
     yield Section("Errors", _errors(run, predictions, found))
+    yield Section("The blend", _without_heading(run_report.members(record)))
     if "ensemble" in found:
         title = "The forest" if member_noun(record) == "tree" else "The bag"
         yield Section(title, ensemble_charts(record, found["ensemble"]))
     if "tree" in found:
         yield Section("A tree", _tree(found["tree"], record["data"]["target"]))
-    if explained:
-        yield Section("What matters", _explanation(record, explained))
     yield Section("To reproduce", _provenance(record))
 
 
@@ -72,13 +76,12 @@ def _answer(record: Record) -> Iterator[Piece]:
     if (part := headline_part(record)) != "validation":
         yield Paragraph(_NOT_HELD_OUT[part], "warning")
     yield from run_report.gates(record)
-    # How to silence a finding is of no use to a page's reader.
-    yield from (b for b in run_report.findings(record) if not isinstance(b, Paragraph))
+    yield from findings(record)
     yield from run_report.warnings(record)
     # The warning about missing validation rows stands above already.
     scores = [b for b in run_report.scores(record) if getattr(b, "tone", "") != "warning"]
     yield Panel("Scores", [*scores, *run_report.test_scores(record)])
-    yield Panel("The run", run_report.facts(record))
+    yield Panel("The run", list(run_report.facts(record)))
 
 
 def _tiles(record: Record) -> Iterator[Tile]:
@@ -86,8 +89,9 @@ def _tiles(record: Record) -> Iterator[Tile]:
     for part in (headline_part(record), "test"):
         if score := metrics.get(part, {}).get(name):
             bounds = "no interval" if score.get("low") is None else f"95%: {interval(score)}"
-            yield Tile(f"{PART_NAMES[part]} {name}", number(score["value"]), bounds)
-    direction = "higher" if METRICS[name].higher_is_better else "lower"
+            rows = "new rows:" if "evaluates" in record else PART_NAMES[part]
+            yield Tile(f"{rows} {name}", number(score["value"]), bounds)
+    direction = METRICS[name].direction
     baseline = number(metrics["baseline"][name]["value"])
     yield Tile(f"baseline {name}", baseline, f"a constant guess; {direction} is better")
     if gates := record.get("gates"):
@@ -104,14 +108,18 @@ def _tiles(record: Record) -> Iterator[Tile]:
 def _split(record: Record, found: Diagnostics) -> Iterator[Piece]:
     yield from split_pieces(record, found.get("timeline"))
     if "folds" in record:
-        yield Panel("Folds", [b for b in run_report.folds(record) if not isinstance(b, Heading)])
+        yield Panel("Folds", _without_heading(run_report.folds(record)))
 
 
-def _classes(record: Record) -> Iterator[Piece]:
-    reports = record["class_reports"]
+def _without_heading(blocks: Iterable[Block]) -> list[Block]:
+    return [block for block in blocks if not isinstance(block, Heading)]
+
+
+def _classes(record: Record, predictions: Predictions) -> Iterator[Piece]:
+    reports = record.get("class_reports", {})
     for part in (headline_part(record), "test"):
         if report := reports.get(part):
-            yield from confusion_charts(report, PART_NAMES[part])
+            yield from confusion_charts(report, PART_NAMES[part], unweighted(predictions))
             yield _class_table(report, PART_NAMES[part])
 
 
@@ -176,7 +184,8 @@ def time_column(record: Record) -> str:
 def _setting(record: Record, section: str, key: str, option: str) -> str:
     """A column's name, from the config or from that option of `score`; else the option's own."""
     config = record["config"]
-    return config.get(section, {}).get(key) or config.get("score", {}).get(option) or option
+    name = config.get(section, {}).get(key) or config.get("score", {}).get(option) or option
+    return ", ".join(name) if isinstance(name, list) else str(name)  # a time may stand in parts
 
 
 def _tree(tree: Tree, target: str) -> Iterator[Piece]:
@@ -184,12 +193,36 @@ def _tree(tree: Tree, target: str) -> Iterator[Piece]:
     yield branches(tree)
 
 
-def _explanation(record: Record, result: Explanation) -> Iterator[Piece]:
+def _explanation(record: Record, result: Explanation | None) -> Iterator[Piece]:
+    if result is None:
+        yield from _how_to_explain(record)
+        return
     if not holds_at_threshold(record, result["metric"]):
         yield Paragraph("Importance was measured at the run's own threshold.", "warning")
     yield from explanation_charts(result)
     yield from (Paragraph(note, "faint") for note in result["notes"])
     yield Folded("Importance as a table", importance_table(result, 5 * MOST_COLUMNS))
+
+
+def _how_to_explain(record: Record) -> Iterator[Block]:
+    unknown = "Which columns the model leans on"
+    if "evaluates" in record:
+        yield Paragraph(f"{unknown} is on the page of the run that trained it. To make that page:")
+        run = record["evaluates"]
+    elif not is_trained(record):
+        yield Paragraph(f"{unknown} cannot be told from its predictions alone.")
+        return
+    elif headline_part(record) != "validation":
+        yield Paragraph(
+            f"{unknown} can be measured only on rows that it has not seen. Train with a split "
+            "that keeps some back, then run mlassess explain."
+        )
+        return
+    else:
+        yield Paragraph(f"{unknown} has not been measured yet. To add that to this page:")
+        run = record["id"]
+    yield Command(f"mlassess explain {run}")
+    yield Command(f"mlassess report {run} --html report.html")
 
 
 def _provenance(record: Record) -> Iterator[Piece]:
@@ -202,7 +235,7 @@ def _provenance(record: Record) -> Iterator[Piece]:
     if git := record.get("git"):
         changes = ", with uncommitted changes" if git.get("dirty") else ""
         items.append(Item("Git", f"commit {git.get('commit')}{changes}"))
-    if "model" in record["config"]:
+    if is_trained(record) and "evaluates" not in record:
         yield Command(f"mlassess reproduce {record['id']}")
     yield Items(items)
     config = yaml.safe_dump(record["config"], sort_keys=False, allow_unicode=True)

@@ -10,7 +10,8 @@ from mlassess.record import Ranking, Sweep, TrialResult
 from mlassess.reports.blocks import Block, Command, Heading, Paragraph
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, Chart, plot, short, style
-from mlassess.reports.html.page import Piece, Section, Tile, render
+from mlassess.reports.html.page import Piece, Section, Summary, Tile, render
+from mlassess.reports.html.paths import without_folders
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.sweep_report import sweep_report
 from mlassess.reports.text import number, plural, setting
@@ -24,7 +25,9 @@ _MARKS: dict[str, dict[str, Any]] = {
 
 
 def sweep_page(sweep: Sweep) -> str:
-    direction = "higher" if METRICS[sweep["metric"]].higher_is_better else "lower"
+    """One HTML file, with a plot for each parameter that was varied."""
+    sweep = without_folders(sweep)
+    direction = METRICS[sweep["metric"]].direction
     subtitle = f"By {PART_NAMES[sweep['on']]} {sweep['metric']}; {direction} is better"
     sections = [
         Section("The answer", _answer(sweep)),
@@ -38,6 +41,7 @@ def sweep_page(sweep: Sweep) -> str:
 def _answer(sweep: Sweep) -> Iterator[Piece]:
     trials = sweep["trials"]
     if sweep["best"]:
+        yield _summary(sweep)
         by_id = {trial["id"]: trial for trial in trials}
         for label, run in (("best", sweep["best"]), ("recommended", sweep["recommended"])):
             chosen = by_id[run]
@@ -46,6 +50,8 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
                 for key, value in chosen["overrides"].items()
             )
             yield Tile(f"{label} {sweep['metric']}", number(chosen["value"]), short(settings, 200))
+        if (expected := sweep.get("expected")) is not None:
+            yield Tile(f"expected {sweep['metric']}", number(expected), "of the best, on new rows")
         tied = sum(trial["tied_with_best"] for trial in trials) - 1
         yield Tile(
             "tied with the best", f"{tied:,}", f"of {plural(len(trials) - 1, 'other trial')}"
@@ -55,6 +61,19 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
     if failed := sum("error" in trial or not trial.get("passed") for trial in trials):
         yield Paragraph(f"{failed:,} of the trials failed, or failed a gate.", "bad")
     yield from (Paragraph(note, "warning") for note in sweep["notes"])
+
+
+def _summary(sweep: Sweep) -> Summary:
+    trials = sweep["trials"]
+    best = next(trial["value"] for trial in trials if trial["id"] == sweep["best"])
+    tied = sum(trial["tied_with_best"] for trial in trials) - 1
+    text = f"Of {plural(len(trials), 'choice')} of settings, the best scored {number(best)}"
+    text += f", and {tied:,} more came too close to tell apart." if tied else "."
+    if (expected := sweep.get("expected")) is not None:
+        text += (
+            f" The winner may owe something to luck: expect about {number(expected)} on new rows."
+        )
+    return Summary([text])
 
 
 def _trials(sweep: Sweep) -> list[Block]:

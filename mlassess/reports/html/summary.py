@@ -1,0 +1,225 @@
+"""A run in a few plain sentences, which open its page and stand for it in a notebook."""
+
+import math
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.experiment.saved import load_predictions
+from mlassess.metrics import METRICS, skill_metric
+from mlassess.record import Record, headline_part, is_trained, metric_names
+from mlassess.reports import run_report
+from mlassess.reports.blocks import Paragraph
+from mlassess.reports.html.page import Piece, Summary, render_fragment
+from mlassess.reports.html.paths import without_folders
+from mlassess.reports.text import number, plural
+from mlassess.store.explanation import Explanation, read_explanation
+from mlassess.store.run import Run
+
+_MOST_NAMED, _LONGEST_NAME = 3, 60
+_CONCERNS = {
+    "no-better-than-baseline": "the model is not clearly better than guessing",
+    "overfitting": "it does much better on the rows that it learnt from than on others",
+    "time-shift": "it does worse on later rows than on those of its own time",
+    "drift": "some columns have changed since the rows that it learnt from",
+    "leakage": "a column may give the answer away",
+    "duplicate-rows": "it was tested on copies of rows that it learnt from",
+    "random-split-on-time": "it was tested on dates that it had already seen",
+    "imbalance": "one class is so common that guessing it is mostly right",
+    "not-converged": "training stopped before it had settled",
+    "repeated-entities": "it was tested on people or things that it had already seen",
+    "unreliable-interval": "the score is less certain than it looks",
+    "biased-totals": "its predictions do not add up to the true total",
+    "test-reused": "the rows kept for a last check have been used more than once",
+}
+
+
+def run_summary_html(run: Run) -> str:
+    """A fragment to embed in another page: no figure, no script, and styles for itself alone."""
+    if not run.finished:
+        pieces: list[Piece] = list(run_report.run_report(without_folders(run.fields)))[1:]
+        return render_fragment(run.name, f"run {run.id}", pieces)
+    record = without_folders(run.record)
+    predictions = load_predictions(run, headline_part(record))
+    pieces = [
+        summary(record, predictions, read_explanation(run)),
+        *run_report.scores(record),
+        *run_report.test_scores(record),
+        *run_report.gates(record),
+        *findings(record),
+        *run_report.warnings(record),
+    ]
+    return render_fragment(run.name, f"{record['model']} · run {run.id}", pieces)
+
+
+def findings(record: Record) -> list[Piece]:
+    """Without how to silence one, which is of no use to a page's reader."""
+    return [block for block in run_report.findings(record) if not isinstance(block, Paragraph)]
+
+
+def summary(record: Record, predictions: Predictions, explained: Explanation | None) -> Summary:
+    """How far off the model is, against guessing, on which rows, and what to look into."""
+    target = _named(record["data"]["target"])
+    describe = _classes if predictions.classes else _amounts
+    errors = describe(record, predictions) if predictions.weights.any() else []
+    paragraphs = [
+        [f"This model predicts {target}.", *errors, *_against_guessing(record)],
+        list(_rows(record, predictions)),
+        [*_leaning(explained), _concerns(record)],
+    ]
+    return Summary([" ".join(sentences) for sentences in paragraphs])
+
+
+def _named(text: str) -> str:
+    cut = text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "…"
+    return f"“{cut}”"
+
+
+def _joined(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def _share(value: float) -> str:
+    """Whole percent, with more digits near either end, so that only all is 100% and none 0%."""
+    edge = min(abs(value), abs(1 - value))
+    decimals = 0 if edge == 0 or edge >= 0.02 else min(-math.floor(math.log10(100 * edge)) + 1, 4)
+    return f"{value:,.{decimals}%}"
+
+
+def _amount(value: float) -> str:
+    """To three digits, which is all that a sentence needs."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e15 else f"{rounded:g}"
+
+
+def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
+    truth, weights = predictions.truth, predictions.weights
+    misses = np.abs(predictions.predicted - truth)
+
+    def bounds(values: np.ndarray) -> list[float]:
+        return list(np.quantile(values, [0.5, 0.9], method="inverted_cdf", weights=weights))
+
+    half, most = map(_amount, bounds(misses))
+    if METRICS[metric_names(record)[0]].takes_logs and truth.min() > 0:
+        shares = [_share(bound) for bound in bounds(misses / truth)]
+        yield (
+            f"Half of its predictions are within {shares[0]} of the true value, and nine in ten "
+            f"are within {shares[1]}. The typical miss is {half}."
+        )
+    else:
+        yield (
+            f"Half of its predictions are within {half} of the true value, and nine in ten are "
+            f"within {most}."
+        )
+
+
+def _classes(record: Record, predictions: Predictions) -> Iterator[str]:
+    truth, weights = predictions.truth, predictions.weights
+    right = truth == predictions.predicted
+    sizes = np.bincount(truth, weights)
+    commonest = _named(predictions.classes[sizes.argmax()])
+    yield (
+        f"It is right for {_share(np.average(right, weights=weights))} of rows; always answering "
+        f"{commonest} would be right for {_share(sizes.max() / sizes.sum())}."
+    )
+    actual, called = (weights[codes == 1].sum() for codes in (truth, predictions.predicted))
+    if len(predictions.classes) != 2 or not actual:
+        return
+    label, found = _named(predictions.classes[1]), weights[right & (truth == 1)].sum()
+    if called:
+        yield (
+            f"It finds {_share(found / actual)} of the {label} rows, and when it says {label} it "
+            f"is right {_share(found / called)} of the time."
+        )
+    else:
+        yield f"It never answers {label}."
+
+
+def _against_guessing(record: Record) -> Iterator[str]:
+    name, metrics = skill_metric(metric_names(record)), record["metrics"]
+    score = metrics[headline_part(record)].get(name)
+    guess = metrics.get("baseline", {}).get(name, {"value": None})["value"]
+    if score is None or score["value"] is None or guess is None:
+        return
+    metric = METRICS[name]
+    own, guessed = metric.shortfall(score["value"]), metric.shortfall(guess)
+    low, high = score.get("low"), score.get("high")
+    flagged = any(found["code"] == "no-better-than-baseline" for found in record["findings"])
+    silenced = "no-better-than-baseline" in (record["config"].get("silence") or [])
+    overlaps = low is not None and high is not None and low <= guess <= high
+    measure = f"By its main score ({number(score['value'])}, against {number(guess)} for guessing)"
+    if own >= guessed:
+        yield f"{measure} it is no better than giving every row the same answer."
+    elif flagged or (silenced and overlaps):
+        yield f"{measure} its lead over giving every row the same answer could be luck."
+    elif metric.higher_is_better:
+        yield f"{measure} it gets {_share(1 - own / guessed)} of the way from guessing to perfect."
+    else:
+        yield f"{measure} its error is {_share(1 - own / guessed)} smaller than that of guessing."
+
+
+def _rows(record: Record, predictions: Predictions) -> Iterator[str]:
+    rows, part = plural(len(predictions), "row"), headline_part(record)
+    split = record["config"].get("split", {})
+    source = PurePath(record["data"]["source"]).name
+    unseen = "that the model had not learnt from"
+    if "evaluates" in record:
+        yield f"This was measured on {rows} of {source} {unseen}."
+    elif not is_trained(record):
+        yield (
+            f"This was measured on the {rows} of {source}, whose predictions came from another "
+            "tool. It holds for new rows only if that model had not learnt from these."
+        )
+    elif part == "train":
+        yield (
+            f"This was measured on the {rows} that the model learnt from, so it will probably do "
+            "worse on new ones."
+        )
+    elif part == "oob":
+        yield f"This was measured on {rows}, each predicted by the trees that had not seen it."
+    else:
+        if "folds" in record:
+            unseen = "in turns, each by a model that had not learnt from it"
+        if split.get("type") == "time":
+            chosen = "They come later in time than the rows learnt from."
+        elif split.get("group"):
+            chosen = f"No {_named(split['group'])} among them was among the rows learnt from."
+        else:
+            chosen = "They were set aside at random."
+        yield f"This was measured on {rows} {unseen}. {chosen}"
+    if "weight" in predictions.about:
+        yield "Each row counts by its weight."
+    if tested := record["metrics"].get("test"):
+        name = skill_metric(metric_names(record))
+        if name in tested:
+            yield (
+                f"A last check, on {plural(record['rows']['test'], 'other row')}, gave a main "
+                f"score of {number(tested[name]['value'])}."
+            )
+
+
+def _leaning(explained: Explanation | None) -> Iterator[str]:
+    if explained is None or "pixel_map" in explained:
+        return
+    clear = [_named(one["column"]) for one in explained["importance"] if (one["low"] or 0) > 0]
+    if clear:
+        yield f"It leans most on {_joined(clear[:_MOST_NAMED])}."
+
+
+def _concerns(record: Record) -> str:
+    concerns = []
+    if failed := sum(not gate["passed"] for gate in record["gates"]):
+        concerns.append(f"it failed {plural(failed, 'requirement')}")
+    for found in record["findings"]:
+        concern = _CONCERNS.get(found["code"], found["code"].replace("-", " "))
+        columns = [_named(name) for name in found["columns"][:_MOST_NAMED]]
+        more = ["others"] * (len(found["columns"]) > _MOST_NAMED)
+        concerns.append(f"{concern} ({_joined(columns + more)})" if columns else concern)
+    if concerns:
+        return f"To look into: {'; '.join(dict.fromkeys(concerns))}. The details are below."
+    silenced = record["config"].get("silence") or []
+    switched_off = f", with {len(silenced)} of them switched off" * bool(silenced)
+    notes = " Do read the notes below." * bool(record["warnings"])
+    return f"The automatic checks found nothing to look into{switched_off}.{notes}"
