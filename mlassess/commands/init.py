@@ -1,7 +1,7 @@
-"""A first config for a table: what `init` takes each column for, and the text it writes."""
+"""`init`: a first config for a table, and what it takes each column for."""
 
 import os
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,45 +9,138 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.commands.init_text import config_text
 from mlassess.config.dataset import DatasetConfig
+from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
+from mlassess.config.examples import example_names, write_example
+from mlassess.config.loading import resolve
+from mlassess.config.split import SplitConfig
+from mlassess.config.validation import validate
 from mlassess.datasets import Dataset, label_key
 from mlassess.datasets.dataset import Task
-from mlassess.datasets.survey import Survey, looks_like_id, survey_table
+from mlassess.datasets.survey import Survey, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.findings.data_findings import dates_the_rows
+from mlassess.metrics import METRICS
 from mlassess.progress import SILENT, Progress
+from mlassess.splits.plan import SplitPlan
+from mlassess.splits.proposing import propose_split
+from mlassess.store.files import write_whole
+from mlassess.store.outputs import check_output
 
-_FEWEST_DATES = 5
 _YES = ("1", "true", "yes", "y", "t", "positive")
-_GAP_CODES = (-9999, -999, -200, -99)
-_YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
-_COMMENT_COLUMN = 30
+_SPLIT_KEYS = ("type", "column", "group", "together", "gap", "validation", "test", "folds")
 
 
 @dataclass(frozen=True)
 class ColumnUse:
     name: str
-    role: str  # target, id, time, feature or dropped
+    role: str  # target, id, weight, time, group, feature or dropped
     kind: str  # number, date, category or text
     missing: int
     distinct: int
 
 
 @dataclass(frozen=True)
-class Scaffold:
-    text: str
+class Draft:
+    """What `init` wrote, and what it found in the table."""
+
+    config: str
     task: Task
     rows: int
     without_target: int
+    split: str
+    reason: str | None
     columns: list[ColumnUse]
     warnings: list[str]
 
 
-def scaffold(
-    given: DatasetConfig, task: Task | None, destination: Path, progress: Progress = SILENT
-) -> Scaffold:
-    """`given` has the file's absolute path, the target, and whatever keys the user has set."""
-    found = survey_table(given, task, progress)
+def init(
+    table: Path,
+    target: str,
+    overrides: Iterable[str] = (),
+    *,
+    task: Task | None = None,
+    destination: Path | None = None,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> Draft:
+    """Write a config for `table`. The `key=value` overrides go into it, and steer the rest."""
+    stem = Path(table.name.removesuffix(".gz").removesuffix(".zip")).stem
+    destination = destination or Path(f"{stem}.yaml")
+    _check_destination(destination, force, [table])
+    changes = list(parse_overrides(overrides))
+    stated = Document(COMMAND_LINE).with_overrides(changes)
+    reading, split = _stated_sections(stated)
+    reading = reading.model_copy(
+        update={"path": os.path.normpath(table.absolute()), "target": target}
+    )
+
+    found = survey_table(reading, task, progress, split)
+    _check_target(reading, found)
+    plan = propose_split(split, found.dataset)
+    dataset = _dataset_settings(reading, found, destination, stated.values.get("metrics"))
+    settings = {
+        "task": found.task,
+        "dataset": dataset,
+        "split": _split_settings(plan.config),
+        "model": _model_settings(found.task, plan),
+        "metrics": _metrics(found.dataset, dataset),
+        "refit": True,
+    }
+    others = [change for change in changes if change[0].split(".")[0] not in ("dataset", "split")]
+    document = Document(str(destination), values=settings).with_overrides(others)
+    resolve(document)  # refuses what `train` would
+
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(destination, config_text(document.values, plan.reason).encode())
+    return Draft(
+        config=str(destination),
+        task=found.task,
+        rows=len(found.dataset.target),
+        without_target=found.dataset.without_target,
+        split=plan.description,
+        reason=plan.reason,
+        columns=_uses(found, plan),
+        warnings=_warnings(found, plan),
+    )
+
+
+def init_example(name: str, destination: Path | None = None, force: bool = False) -> Path:
+    """Write one of the shipped configs."""
+    if name not in example_names():
+        raise UserError(f"--example: there is no {quote(name)}. Try {', '.join(example_names())}.")
+    destination = destination or Path(f"{name}.yaml")
+    _check_destination(destination, force, [])
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    write_example(name, destination)
+    return destination
+
+
+def _check_destination(destination: Path, force: bool, reads: list[Path]) -> None:
+    check_output(destination, "config", reads)
+    if destination.is_file() and not force:
+        raise UserError(f"{destination} exists. Replace it with --force, or give -o another name.")
+
+
+def _stated_sections(stated: Document) -> tuple[DatasetConfig, SplitConfig]:
+    """The overrides that bear on reading the table and on splitting it."""
+    if "task" in stated.values:
+        raise UserError("task: init takes this from --task. Remove it.")
+    for name in ("dataset", "split"):
+        section = stated.values.setdefault(name, {})
+        stated.values[name] = {"type": section} if isinstance(section, str) else section
+    reading = validate(DatasetConfig, stated, ("dataset",))
+    for key in reading.model_fields_set & {"type", "path", "target"}:
+        raise UserError(f"dataset.{key}: init takes this from FILE and --target. Remove it.")
+    split = validate(SplitConfig, stated, ("split",))
+    for place, problem in split.with_defaults(reading.dates).problems():
+        raise stated.error(place, problem)
+    if split.column is None:
+        split = split.model_copy(update={"column": split.with_defaults(reading.dates).column})
+    return reading, split
+
+
+def _check_target(given: DatasetConfig, found: Survey) -> None:
     data = found.dataset
     if found.task == "classification" and len(data.classes) < 2:
         raise UserError(
@@ -58,69 +151,37 @@ def scaffold(
         raise UserError("dataset.positive is for classification. Remove it, or change --task.")
     if given.log_target and (found.task == "classification" or data.target.min() < 0):
         raise UserError("dataset.log_target is for a target of amounts from 0 up. Remove it.")
-    dates = [name for name in data.features if data.columns[name].dtype.kind == "M"]
-    time_column = _time_column(data, dates)
-    warnings = [*data.warnings, *_gap_code_warning(data)]
-    if dates and not time_column:
-        warnings.append(
-            f"The split is random, since none of {listing(dates)} dates every row over a span of "
-            "time. If the model is to predict later rows, set split.type: time and split.column."
-        )
-    settings = _dataset_settings(given, found, dates, destination)
-    lines = [
-        "# Run this with `mlassess train`. Any key can be overridden there, as in seed=1.",
-        _line("task", found.task, "regression or classification", indent=0),
-        "",
-        "dataset:",
-        *(_line(key, value, _COMMENTS.get(key, "")) for key, value in settings.items()),
-        "",
-        "split:",
-        *_split_lines(data, time_column),
-        "",
-        "model:",
-        *_model_lines(found.task),
-        "",
-        _line("metrics", _metrics(data, settings), "the first is the primary one", indent=0),
-    ]
-    uses = _uses(found, time_column)
-    text = "\n".join(lines) + "\n"
-    return Scaffold(text, found.task, len(data.target), data.without_target, uses, warnings)
-
-
-_COMMENTS = {
-    "path": "a relative path starts at this file",
-    "positive": "the class that precision and recall are about",
-    "log_target": "fit on log1p, so that errors count in proportion",
-    "id": "names rows in predictions; never a feature",
-    "drop": "not features",
-    "dates": "expanded into year, month, weekday and so on",
-    "categorical": "codes, even where they look like numbers",
-    "na_values": "these also mean missing",
-}
 
 
 def _dataset_settings(
-    given: DatasetConfig, found: Survey, dates: list[str], destination: Path
+    given: DatasetConfig, found: Survey, destination: Path, metrics: object
 ) -> dict[str, Any]:
+    """What was worked out from the file is written down, so that a later file is read alike."""
     data, chosen = found.dataset, given.model_dump(include=given.model_fields_set)
-    formats = {one["name"]: one["format"] for one in data.layout["features"] if "format" in one}
-    separator = data.layout["separator"]
+    formats = {one.name: one.format for one in data.layout.features if one.kind == "date"}
+    separator = data.layout.separator
     guessed = {
         "separator": {",": None, "\t": "tab"}.get(separator, separator),
-        "decimal": "," if data.layout["decimal"] == "," else None,
-        "date_format": formats,
+        "decimal": "," if data.layout.decimal == "," else None,
+        "date_format": {name: form for name, form in formats.items() if form},
         "sheet": found.sheet,
         "target": found.target,
         "positive": _positive(given, data),
-        "log_target": found.task == "regression" and _long_tailed(data.target),
+        "log_target": found.task == "regression" and _wants_logs(data.target, metrics),
         "id": found.id,
-        "dates": list(dict.fromkeys([*given.dates, *dates])),
+        "dates": list(dict.fromkeys([*given.dates, *_dates(data)])),
+        "text": list(dict.fromkeys([*given.text, *data.text])),
         "drop": found.drop,
+        "na_values": found.na_values,
     }
     settings: dict[str, Any] = {"path": _path_from(destination, data.source)}
     settings |= {key: value for key, value in guessed.items() if value}
-    merged = {"path", "type", "target", "positive", "dates", "drop"}
+    merged = {"path", "type", "target", "positive", "dates", "text", "drop", "na_values"}
     return settings | {key: value for key, value in chosen.items() if key not in merged}
+
+
+def _dates(data: Dataset) -> list[str]:
+    return [name for name in data.features if data.columns[name].dtype.kind == "M"]
 
 
 def _path_from(destination: Path, source: str) -> str:
@@ -132,20 +193,8 @@ def _path_from(destination: Path, source: str) -> str:
     return f"./{relative}" if relative.startswith("~") else relative
 
 
-def _time_column(data: Dataset, dates: list[str]) -> str | None:
-    """The dates that the file is sorted by, or else the first that could order a split."""
-    usable = [
-        name
-        for name in dates
-        if dates_the_rows(data.columns[name])
-        and data.columns[name].notna().all()
-        and data.columns[name].nunique() >= _FEWEST_DATES
-    ]
-    in_order = (name for name in usable if data.columns[name].is_monotonic_increasing)
-    return next(in_order, usable[0] if usable else None)
-
-
 def _positive(given: DatasetConfig, data: Dataset) -> str | None:
+    """Of two classes, the one that reads as yes, or else the rarer."""
     by_key = {label_key(label): label for label in data.classes}
     if given.positive is not None:
         if label_key(given.positive) not in by_key:
@@ -160,93 +209,72 @@ def _positive(given: DatasetConfig, data: Dataset) -> str | None:
     return next((label for key, label in by_key.items() if key.lower() in _YES), rarer)
 
 
-def _long_tailed(target: Any) -> bool:
-    return bool(target.min() > 0 and pd.Series(target).skew() > 1)
+def _wants_logs(target: Any, metrics: object) -> bool:
+    """A stated primary metric decides. Otherwise logs suit positive amounts with a long tail."""
+    primary = str(metrics[0]) if isinstance(metrics, list) and metrics else None
+    if primary in METRICS:
+        return bool(METRICS[primary].takes_logs and target.min() >= 0)
+    # log1p is no logarithm for amounts far below 1.
+    return bool(target.min() > 0 and np.median(target) >= 1 and pd.Series(target).skew() > 1)
 
 
-def _metrics(data: Dataset, settings: dict[str, Any]) -> list[str]:
-    if "positive" in settings:
+def _metrics(data: Dataset, dataset: dict[str, Any]) -> list[str]:
+    if "positive" in dataset:
         return ["roc_auc", "log_loss", "accuracy", "f1"]
     if data.classes:
         return ["accuracy", "f1", "log_loss"]
-    if settings.get("log_target"):
+    if dataset.get("log_target"):
         return ["rmsle", "rmse", "mae", "r2"]
     return ["rmse", "mae", "r2"]
 
 
-def _split_lines(data: Dataset, time_column: str | None) -> list[str]:
-    if time_column:
-        return [
-            _line("type", "time", "train on earlier rows, validate on later ones"),
-            _line("column", time_column),
-            _line("validation", 0.2, "a fraction, a row count or the first date"),
-        ]
-    lines = [_line("type", "random"), _line("validation", 0.2, "a fraction or a row count")]
-    shared = next(filter(looks_like_id, data.features), None)
-    if shared:
-        lines.append("  # " + _line("group", shared, "keeps rows that share it on one side", 0))
-    return lines
+def _split_settings(split: SplitConfig) -> dict[str, Any]:
+    settings = {key: getattr(split, key) for key in _SPLIT_KEYS if getattr(split, key) is not None}
+    return settings | {"stable": split.stable} | ({"seed": split.seed} if split.seed else {})
 
 
-def _model_lines(task: Task) -> list[str]:
+def _model_settings(task: Task, plan: SplitPlan) -> dict[str, Any]:
     classifying = task == "classification"
-    return [
-        _line("type", "scratch_forest", "or random_forest, extra_trees, gradient_boosting"),
-        _line("n_estimators", 100),
-        _line("min_samples_leaf", 5 if classifying else 3),
-        _line("max_features", "sqrt" if classifying else 0.5),
-        _line("oob_score", True, "also score each row by the trees that never saw it"),
-    ]
+    return {
+        "type": "scratch_forest",
+        "n_estimators": 100,
+        "min_samples_leaf": 5 if classifying else 3,
+        "max_features": "sqrt" if classifying else 0.5,
+        "oob_score": plan.groups is None,
+    }
 
 
-def _gap_code_warning(data: Dataset) -> list[str]:
-    """Old instruments and surveys write a gap as a large negative number."""
-    amounts = [data.columns[name].to_numpy() for name in data.features]
-    amounts = [values for values in (data.target, *amounts) if values.dtype == np.float64]
-    for code in _GAP_CODES:
-        for values in amounts:
-            coded = values == code
-            if 1 < coded.sum() < len(values) and not (values[~coded] < code / 4).any():
-                return [
-                    f"{code} lies far below the other numbers. If it means missing, run init "
-                    f"again with 'dataset.na_values=[{code}]'."
-                ]
-    return []
+def _warnings(found: Survey, plan: SplitPlan) -> list[str]:
+    warnings = [*found.dataset.warnings, *plan.warnings]
+    for code in dict.fromkeys(found.gap_codes.values()):
+        columns = listing(name for name, own in found.gap_codes.items() if own == code)
+        warnings.append(
+            f"{code} lies far from the other values of {columns}, and is taken for a gap. If it "
+            "is an amount, run init again with that column in dataset.numeric."
+        )
+    dates = _dates(found.dataset)
+    if dates and plan.reason and plan.times is None and plan.groups is None:
+        warnings.append(
+            f"The split is random, since none of {listing(dates)} seems to say when each row "
+            "arose. If the model is to predict later rows, set split.type: time and split.column."
+        )
+    return warnings
 
 
-def _uses(found: Survey, time_column: str | None) -> list[ColumnUse]:
+def _uses(found: Survey, plan: SplitPlan) -> list[ColumnUse]:
     data = found.dataset
     kind = "category" if data.classes else "number"
-    uses = [ColumnUse(found.target, "target", kind, data.without_target, len(set(data.target)))]
+    distinct = len(np.unique(data.target))
+    uses = [ColumnUse(found.target, "target", kind, data.without_target, distinct)]
     if found.id:
         uses.append(ColumnUse(found.id, "id", "text", 0, len(data.target)))
-    features = set(data.features)
+    roles = dict.fromkeys(plan.features, "feature")
+    roles |= dict.fromkeys(plan.config.time_columns, "time")
+    roles |= {found.weight: "weight"} if found.weight else {}
+    roles |= {plan.config.group: "group"} if plan.config.group else {}
     for name, column in data.columns.items():
-        role = "time" if name == time_column else "feature" if name in features else "dropped"
         kind = {"f": "number", "M": "date"}.get(column.dtype.kind, "category")
-        uses.append(ColumnUse(name, role, kind, int(column.isna().sum()), column.nunique()))
+        kind = "text" if name in data.text else kind
+        gaps = int(column.isna().sum())
+        uses.append(ColumnUse(name, roles.get(name, "dropped"), kind, gaps, column.nunique()))
     return uses
-
-
-def _line(key: str, value: object, comment: str = "", indent: int = 2) -> str:
-    text = f"{' ' * indent}{key}: {_yaml(value)}"
-    return f"{text:<{_COMMENT_COLUMN}}  # {comment}" if comment else text
-
-
-def _yaml(value: object) -> str:
-    """On one line, and read back unchanged by YAML 1.1 and 1.2 alike."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
-    if not isinstance(value, str):
-        return "null" if value is None else str(value).lower()
-    if re.fullmatch(r"(\.*/|[A-Za-z_])[\w./-]*", value, re.A) and value.lower() not in _YAML_WORDS:
-        return value
-    escaped = (c if c.isprintable() and c not in '"\\' else _escape(c) for c in value)
-    return f'"{"".join(escaped)}"'
-
-
-def _escape(character: str) -> str:
-    short = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
-    return short.get(character, f"\\U{ord(character):08x}")

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from mlassess.errors import UserError, quote, suggest
-
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries configs/ and data/ inside the package; a checkout has them beside it.
 _ROOT = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
@@ -16,8 +14,6 @@ def example_names() -> list[str]:
 
 def write_example(name: str, destination: Path) -> None:
     """Write the config and, if it reads the made-up table, that table beside it."""
-    if name not in example_names():
-        raise UserError(f"--example: there is no {quote(name)}. {suggest(name, example_names())}")
     text = (_ROOT / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
     table = destination.with_name(_TABLE)
     if _TABLE in text and not table.exists():

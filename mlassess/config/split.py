@@ -68,7 +68,7 @@ class SplitConfig(Section):
     """Which rows train, which validate, and which are sealed."""
 
     type: Literal["auto", "random", "time", "none"] = Field(
-        "random", description="auto: by time, by group or at random, whichever the table needs."
+        "auto", description="auto: by time, by group or at random, whichever the table needs."
     )
     column: Time | None = Field(None, description="What orders a time split: a column, or parts.")
     validation: Size | None = Field(None, description="A fraction, row count or first date.")
@@ -147,5 +147,5 @@ class SplitConfig(Section):
             "time": [],
             "none": ["validation", "folds"],
         }[self.type]
-        unused += ["together"] if self.group else []
+        unused += ["together"] if self.group and self.together != "copies" else []
         return [f"split.{key}" for key in unused if getattr(self, key) is not None]

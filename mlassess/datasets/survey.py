@@ -1,27 +1,31 @@
 """Reading a table of which only the target is known."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlassess.config.dataset import DatasetConfig
+from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
-from mlassess.datasets.table import FEWEST_TO_CALL_UNIQUE, Request, load_table
+from mlassess.datasets.roles import Request
+from mlassess.datasets.table import FEWEST_TO_CALL_UNIQUE, load_table
+from mlassess.datasets.target import gap_code
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import matches
-from mlassess.reading.columns import unique_ids
-from mlassess.reading.dates import looks_like_dates
+from mlassess.reading.columns import ColumnReader, unique_ids
 from mlassess.reading.files import File
-from mlassess.reading.numbers import NumberReader
 from mlassess.reading.sheet import Column, Sheet, open_source
 from mlassess.reading.totals import check_totals_word
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")
 _MOST_NUMBERED_CLASSES = 10
+
+NaValues = list[str] | dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,44 +34,117 @@ class Survey:
     task: Task
     target: str  # as the file spells it
     id: str | None
+    weight: str | None
     drop: list[str]
     sheet: str | None
+    gap_codes: dict[str, str]  # by column, the number that was found to stand for a gap
+    na_values: NaValues  # those given, and the gap codes
 
 
 def looks_like_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
 
 
-def survey_table(config: DatasetConfig, task: Task | None, progress: Progress = SILENT) -> Survey:
-    """Works out the task and the id column, unless given, and reads the table with them."""
-    path, request = Path(config.path or ""), Request(config, task or "regression", None, None)
+def survey_table(
+    config: DatasetConfig,
+    task: Task | None,
+    progress: Progress = SILENT,
+    split: SplitConfig | None = None,
+) -> Survey:
+    """Works out the task, the id and codes for gaps, unless given, and reads the table so."""
+    split = split or SplitConfig()
+    found = _survey(config, task, progress, split, {})
+    if codes := _feature_gap_codes(found, config):
+        return _survey(config, task, progress, split, codes)
+    return found
+
+
+def _survey(
+    config: DatasetConfig,
+    task: Task | None,
+    progress: Progress,
+    split: SplitConfig,
+    gap_codes: dict[str, str],
+) -> Survey:
+    """`gap_codes` are those of the features; the target's is found here."""
+    path = Path(config.path or "")
+    request = Request(config, task or "regression", split.time_column, split.group)
     source = open_source(File.at(path), config, request.wanted)
     names = source.names
     target = names.find(config.target or "", "--target")
     sheet = Sheet.read(source, config, progress)
     check_totals_word(sheet, config.totals_row)
-    if task is None:
-        coded = any(target in names.every(name) for name in (*config.categorical, *config.ordered))
-        if coded or config.positive is not None:
-            task = "classification"
-        elif config.log_target:
-            task = "regression"
-        else:
-            task = _task(sheet.column(target), NumberReader(source, config))
-    id_name = config.id
-    if "id" not in config.model_fields_set:
-        spoken_for = {index for name in request.wanted for index in names.every(name)}
-        id_name = _id(sheet, [index for index in range(len(names.all)) if index not in spoken_for])
-    settled = config.model_copy(update={"id": id_name})
-    dataset = load_table(sheet, replace(request, config=settled, task=task), [path])
-    unused = set(dataset.columns) - set(dataset.features)
-    drop = list(dict.fromkeys([*config.drop, *(one for one in dataset.columns if one in unused)]))
-    return Survey(dataset, task, names.all[target], id_name, drop, source.sheet)
+    reader = ColumnReader(source, config)
+
+    def listed(some: Iterable[str]) -> set[int]:
+        return {index for name in some for index in names.every(name)}
+
+    free = sorted(set(range(len(names.all))) - listed(request.wanted))
+    id_name = config.id if "id" in config.model_fields_set else _id(sheet, reader, free)
+    if target in listed([*config.categorical, *config.ordered]):
+        task = task or "classification"
+    elif target in listed(config.numeric):
+        task = task or "regression"
+    else:
+        values = reader.numbers.try_read(sheet.column(target))
+        if values is not None and (code := gap_code(values)):
+            gap_codes = {names.all[target]: code, **gap_codes}
+            values = values[values != float(code)]
+        task = task or _task(values, config)
+
+    na_values = _with_codes(config.na_values, gap_codes, names.all)
+    config = config.model_copy(update={"id": id_name, "na_values": na_values})
+    dataset = load_table(sheet, replace(request, config=config, task=task), [path])
+    used = {*dataset.features, config.weight}
+    unused = [name for name in dataset.columns if name not in used]
+    return Survey(
+        dataset=dataset,
+        task=task,
+        target=names.all[target],
+        id=id_name,
+        weight=config.weight,
+        drop=list(dict.fromkeys([*config.drop, *unused])),
+        sheet=source.sheet,
+        gap_codes=gap_codes,
+        na_values=na_values,
+    )
 
 
-def _task(column: Column, numbers: NumberReader) -> Task:
-    values = numbers.try_read(column)
-    if values is None:
+def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, str]:
+    """Each feature's code for a gap. Only a negative one is sure enough, as 999 may be a cap.
+
+    A code that stands out in one column holds wherever it lies well below the other values.
+    """
+    data = found.dataset
+    amounts = {}
+    for name in data.features:
+        column = data.columns[name]
+        exempt = name in config.numeric or name in data.derived
+        if column.dtype == np.float64 and not exempt and (column < 0).any():
+            amounts[name] = column.to_numpy()
+    codes = {name: gap_code(values) for name, values in amounts.items()}
+    seen = {*codes.values(), *found.gap_codes.values()}
+    negative = {}
+    for name, values in amounts.items():
+        least = np.nanmin(values)
+        alone = (values[values < least / 4] == least).all()
+        if (code := f"{least:.15g}") == codes[name] or (code in seen and alone):
+            negative[name] = code
+    return negative
+
+
+def _with_codes(given: NaValues, codes: dict[str, str], names: list[str]) -> NaValues:
+    if not codes:
+        return given
+    by_column = given if isinstance(given, dict) else dict.fromkeys(names if given else (), given)
+    return by_column | {name: [*by_column.get(name, []), code] for name, code in codes.items()}
+
+
+def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:
+    """Classes are text, two values, or a few small whole numbers that recur."""
+    if config.log_target and config.positive is None:
+        return "regression"
+    if values is None or config.positive is not None:
         return "classification"
     values = values[~np.isnan(values)]
     kinds = np.unique(values)
@@ -78,28 +155,29 @@ def _task(column: Column, numbers: NumberReader) -> Task:
     return "classification" if few and codes else "regression"
 
 
-def _id(sheet: Sheet, free: list[int]) -> str | None:
+def _id(sheet: Sheet, reader: ColumnReader, free: list[int]) -> str | None:
     """A column with a value of its own in each row, that is named like an id or is the first."""
     names = sheet.source.names.all
     named = [index for index in free if looks_like_id(names[index])]
     for index in named + [index for index in free[:1] if index not in named]:
         column = sheet.column(index)
-        column = column.holding(column.cells.as_text())
         with suppress(UserError):
             ids = unique_ids(column, "")
-            if index in named or _counts_rows(ids.tolist()) or _is_code(column):
+            if index in named or _counts_rows(ids.tolist()) or _holds_codes(column, reader):
                 return names[index]
     return None
 
 
 def _counts_rows(ids: list[str]) -> bool:
-    unpadded = [one.lstrip("0") or "0" for one in ids]
-    return len(ids) > 2 and any(
-        unpadded == [str(n + start) for n in range(len(ids))] for start in (0, 1)
-    )
+    """Whether they are the numbers from 0 or 1 up, in any order."""
+    if len(ids) < 3 or not all(one.isdecimal() and len(one) < 19 for one in ids):
+        return False
+    numbers = np.unique(np.array(ids, np.int64))
+    in_order = len(ids) >= FEWEST_TO_CALL_UNIQUE or ids == sorted(ids, key=int)
+    return bool(in_order and numbers[0] <= 1 and np.ptp(numbers) == len(ids) - 1)
 
 
-def _is_code(column: Column) -> bool:
-    text = column.cells.values
-    words = matches(text, r".*[A-Za-z].*").all() and not looks_like_dates(column, None)
-    return bool(words and len(column.cells) >= FEWEST_TO_CALL_UNIQUE)
+def _holds_codes(column: Column, reader: ColumnReader) -> bool:
+    """Whether it is neither amounts, nor dates, nor free text."""
+    many = len(column.cells) >= FEWEST_TO_CALL_UNIQUE
+    return many and reader.infer(column).kind.kind == "category"

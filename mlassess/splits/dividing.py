@@ -55,7 +55,6 @@ def make_split(
     labels: NDArray[Any] | None = None,
     sealed: NDArray[np.bool_] | None = None,
     keys: Hashes | None = None,
-    sample: int | None = None,
 ) -> Split:
     """`times`, `groups` (codes), `labels` (codes, to stratify by), `sealed` and `keys` are per row.
 
@@ -70,8 +69,6 @@ def make_split(
         split = _by_key(config, np.flatnonzero(usable), keys)
     else:
         split = _at_random(config, np.flatnonzero(usable), groups, labels)
-    if sample:
-        split = thinned(split, np.ones(n_rows, bool), sample, config.seed, keys)
     return split if sealed is None else replace(split, test=np.flatnonzero(sealed))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.datasets.survey import looks_like_id
 from mlassess.errors import listing, quote
 from mlassess.splits.keys import mix
 from mlassess.splits.likeness import Grouping, Sample
@@ -33,9 +34,8 @@ _ENTITY_NAME = re.compile(
 _RECURRING_NAME = re.compile(
     r"\b(post ?code|postal|zip\w*|plz|city|town|county|state|province|country|region|district|"
     r"area|neighbou?rhood|suburb|tract|type|kind|category|class|model|brand|make|product|sku|"
-    r"item|store|shop|branch)s?\b"
+    r"item|store|shop|branch|lat|latitude|lon|long|longitude)s?\b"
 )
-_ID_NAME = re.compile(r"\b(id|uuid|guid|key)$|^id\b")
 _BATCH_NAME = re.compile(r"\b(batch|export\w*|import\w*|load\w*|file|run|version|copy|row|index)\b")
 
 
@@ -58,10 +58,6 @@ class Entity:
         shared = quote(self.columns[0]) if self.kind == "id" else listing(self.columns)
         alike = "have the same target" if self.fixes_target else "resemble each other"
         return f"{share} share their {shared} with other rows, and such rows {alike}"
-
-
-def looks_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(words(name)))
 
 
 def find_entity(sample: Sample) -> Entity | None:
@@ -156,7 +152,7 @@ def _names_an_entity(grouping: Grouping) -> bool:
     likeness = grouping.own_likeness[-1]
     if _fixes_target(grouping) and likeness >= 0.5:
         return True
-    if _RECURRING_NAME.search(words(name)) or is_named_like_a_part(name):
+    if _will_recur(grouping) or is_named_like_a_part(name):
         return False
     # Values that occur by chance have counts whose variance is at least their mean.
     by_design = sizes.var() < 0.6 * sizes.mean() and sizes.mean() >= 2
@@ -166,6 +162,14 @@ def _names_an_entity(grouping: Grouping) -> bool:
     described = constant >= max(2, others / 3)
     alike = _beyond_chance(grouping) and likeness >= 0.2
     return bool(alike and (described or by_design or looks_like_id(name)))
+
+
+def _will_recur(grouping: Grouping) -> bool:
+    """Whether the groups are those of a column that is named like a place or a kind of thing."""
+    sample = grouping.sample
+    same_groups = (grouping.agreement[:-1] >= 0.98) & (sample.distinct >= 0.8 * len(grouping.sizes))
+    names = (sample.names[column] for column in np.flatnonzero(same_groups))
+    return any(_RECURRING_NAME.search(words(name)) for name in names)
 
 
 def _has_own_treatment(grouping: Grouping) -> bool:
@@ -226,7 +230,7 @@ def _describes_an_entity(grouping: Grouping) -> bool:
     if _fixes_target(grouping):
         least = _LEAST_COPIED if constant >= max(2, 0.7 * others) else _LEAST_REPEATED
         return bool(likeness >= 0.3 and grouping.repeated >= least)
-    if _RECURRING_NAME.search(words(grouping.names[0])):
+    if _will_recur(grouping):
         return False
     described = constant + len(grouping.columns) >= max(2, (others + len(grouping.columns)) / 3)
     return bool(likeness >= 0.5 and described and grouping.repeated >= 0.5)

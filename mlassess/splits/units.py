@@ -35,6 +35,8 @@ def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
         return None
     names = find_columns(data, config.time_columns, "split.column")
     times = row_times(data.columns, names)
+    if len(names) == 1 and times.dtype.kind == "M":
+        times = data.moments(names[0])
     undated = np.flatnonzero(pd.isna(times))
     if len(undated) > (1 - LEAST_DATED) * len(times):
         order = " Parts run from the year down." if len(names) > 1 else ""

@@ -2,18 +2,23 @@
 
 import csv
 import io
+import json
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlassess.commands.init import scaffold
-from mlassess.config.dataset import DatasetConfig
+from mlassess.commands.init import init
+from mlassess.commands.init_text import config_text
+from mlassess.config.document import read_document
 from mlassess.config.examples import example_names
 from mlassess.config.loading import load_config
-from mlassess.errors import UserError
+from mlassess.errors import UserError, quote
+from mlassess.splits.plan import plan_split
+from tests.splits import tables
 
 ROWS = range(60)
 DAYS = [date(2024, 1, 1) + timedelta(row) for row in ROWS]
@@ -28,12 +33,12 @@ def table(separator=",", **columns):
     return text.getvalue()
 
 
-def draft(folder, text, task=None, **keys):
+def draft(folder, text, *overrides, **keys):
     """The config that `init` would write, as `train` would load it."""
+    text = text if isinstance(text, str) else text.to_csv(index=False)
     (folder / "t.csv").write_bytes(text.encode())
-    settings = DatasetConfig(path=str(folder / "t.csv"), **{"target": "y", **keys})
-    written = scaffold(settings, task, folder / "t.yaml")
-    (folder / "t.yaml").write_bytes(written.text.encode())
+    overrides += tuple(f"dataset.{key}={json.dumps(value)}" for key, value in keys.items())
+    written = init(folder / "t.csv", "y", overrides, destination=folder / "t.yaml", force=True)
     return load_config(folder / "t.yaml"), written
 
 
@@ -63,6 +68,9 @@ def test_the_target_decides_the_task_and_metrics(tmp_path, values, task, positiv
         ("order_id", [*range(59), "A1"], True),
         ("instant", [row + 1 for row in ROWS], True),
         ("customer", [f"C{row}" for row in ROWS], True),
+        ("line", [row * 7 % 60 for row in ROWS], True),
+        ("dose", [f"{price / 777:.6e}" for price in PRICES], False),
+        ("review", [f"we came {row} times and the soup was cold again" for row in ROWS], False),
         ("shop_id", SIZES, False),
         ("paid", [row * 3 for row in ROWS], False),
         ("year", [1950 + row for row in ROWS], False),
@@ -79,7 +87,8 @@ def test_the_id(tmp_path, name, values, is_id):
     [
         ({"joined": DAYS[::-1], "sold": DAYS}, "sold"),
         ({"birth_date": DAYS, "sold": DAYS[::-1]}, "sold"),
-        ({"sold": ["", *DAYS[1:]]}, None),
+        ({"sold": ["", *DAYS[1:]]}, "sold"),
+        ({"sold": [""] * 30 + DAYS[30:]}, None),
         ({"sold": DAYS[:1] * 60}, None),
     ],
 )
@@ -89,10 +98,65 @@ def test_dated_rows_are_split_by_time(tmp_path, columns, time):
     assert any("The split is random" in warning for warning in written.warnings) == (time is None)
 
 
-def test_a_code_for_gaps_is_pointed_out(tmp_path):
-    text = table(x=[-999, -999, *SIZES[2:]], y=PRICES)
-    assert "dataset.na_values=[-999]" in draft(tmp_path, text)[1].warnings[0]
-    assert draft(tmp_path, text, na_values=["-999"])[1].warnings == []
+def test_codes_for_gaps_are_written_down(tmp_path):
+    wide = [-200, -200, *(size * 100 for size in SIZES[2:])]
+    text = table(x=wide, z=[-999, -999, *SIZES[2:]], y=[*PRICES[:57], -200, -200, -200])
+    config, written = draft(tmp_path, text)
+    assert config.dataset.na_values == {"y": ["-200"], "x": ["-200"], "z": ["-999"]}
+    assert (written.rows, written.without_target) == (57, 3)
+    assert "-200 lies far from the other values of 'y', 'x'" in written.warnings[0]
+    assert draft(tmp_path, text, na_values=["-200", "-999"])[1].warnings == []
+    assert draft(tmp_path, text, numeric=["y", "z"])[0].dataset.na_values == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "split"),
+    [
+        (tables.visits(), {"type": "random", "group": "customer_id", "folds": 5}),
+        (tables.plain(4000), {"type": "random", "together": "copies", "validation": 0.2}),
+        (tables.plain(500).reset_index(), {"type": "random", "folds": 5}),
+        (
+            tables.plain(4000).assign(day=tables.days(4000)),
+            {"type": "time", "column": "day", "validation": 0.2},
+        ),
+        (
+            tables.plain(4000).assign(y=np.arange(4000) < 40),
+            {"type": "random", "together": "copies", "folds": 5},
+        ),
+    ],
+    ids=["customers", "large", "small", "dated", "a rare class"],
+)
+def test_the_split_is_written_down_with_its_reason(tmp_path, rows, split):
+    config, written = draft(tmp_path, rows)
+    assert config.split.model_dump(exclude_defaults=True) == {**split, "stable": True}
+    assert f"# {written.reason[:60]}" in (tmp_path / "t.yaml").read_text()
+    assert config.refit
+
+
+@pytest.mark.parametrize("rows", [6, 9, 14])
+def test_a_tiny_table_gets_a_draw_that_can_be_trained_on(tmp_path, rows):
+    tiny = pd.DataFrame({"x": np.arange(rows) * 1.5, "y": np.arange(rows) < 2})
+    config, _ = draft(tmp_path, tiny)
+    folds = plan_split(config.split, tables.read(tmp_path, tiny)).split.folds
+    assert all(tiny["y"][fold.train].nunique() == 2 for fold in folds)
+
+
+def test_a_sealed_part_is_written_so_that_it_cannot_slide(tmp_path):
+    assert (
+        draft(tmp_path, table(day=DAYS, y=PRICES), "split.test=0.1")[0].split.test == "2024-02-24"
+    )
+    assert draft(tmp_path, tables.plain(), "split.test=100")[0].split.test == 0.1
+
+
+def test_any_key_may_be_given(tmp_path):
+    text = table(x=SIZES, day=DAYS, y=PRICES)
+    config, _ = draft(tmp_path, text, "metrics=[rmsle]", "model=sgd", "split=random", "seed=007")
+    assert (config.metrics, config.dataset.log_target, config.seed) == (["rmsle"], True, 7)
+    assert (config.model.type, config.split.type) == ("sgd", "random")
+    (tmp_path / "t.yaml").unlink()
+    with pytest.raises(UserError, match="does not suit regression"):
+        draft(tmp_path, text, "metrics=[accuracy]")
+    assert not (tmp_path / "t.yaml").exists()
 
 
 @pytest.mark.parametrize(
@@ -113,12 +177,10 @@ AWKWARD = ["null", "No", "010", "1e3", "a: b", "#", "*a", "[x]", "~", "2024-01-0
 
 @given(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"), min_size=1, max_size=8))
 def test_any_text_comes_back_from_the_config_unchanged(tmp_path_factory, text):
-    config, _ = draft(
-        tmp_path_factory.mktemp("t"),
-        "x,y\n5,a\n7,b\n",
-        na_values=[text + "!", *{text} - {"a", "b"}],
-    )
-    assert config.dataset.na_values == [text + "!", *{text} - {"a", "b"}]
+    path = tmp_path_factory.mktemp("t") / "t.yaml"
+    settings = {"dataset": {"na_values": {text: [text]}, "id": text}}
+    path.write_bytes(config_text(settings, reason=quote(text)).encode())
+    assert read_document(path).values == settings
 
 
 def test_a_table_goes_from_init_to_predictions(cli):
@@ -132,8 +194,9 @@ def test_a_table_goes_from_init_to_predictions(cli):
     shown = cli(*init, "dataset.date_format=%m/%d/%Y").text
     assert "sold: on time date 60 0 [red]size feature number 11 0" in shown
     assert "path: ../in/sales.csv" in (cli.folder / "configs/sales.yaml").read_text()
-    run = cli.json("train", "configs/sales.yaml")
-    assert (run["rows"]["train"], run["rows"]["validation"]) == (48, 12)
+    assert "The rows are dated by 'sold: on'" in shown
+    run = cli.json("train", "configs/sales.yaml", "model=tree")
+    assert (run["rows"]["fitted"], run["rows"]["validation"], len(run["folds"])) == (60, 30, 5)
     cli("predict", "latest", "in/sales.csv", "-o", "out.csv")
     predicted = pd.read_csv(cli.folder / "out.csv", dtype=str)
     assert predicted["Id"].tolist() == columns["Id"]
@@ -142,11 +205,14 @@ def test_a_table_goes_from_init_to_predictions(cli):
 
 def test_nothing_is_overwritten_unasked(cli):
     data = cli.write("t.csv", table(x=SIZES, y=PRICES))
-    config = cli.write("t.yaml", "mine")
+    config = cli.write("t.yaml", "dataset: mine")
+    notes = cli.write("notes.yaml", "mine")
     assert "--force" in cli.refusal("init", "t.csv", "--target", "y")
     assert "--force" in cli.refusal("init", "--example", "digits", "-o", "t.yaml")
-    assert "the table itself" in cli.refusal("init", data, "--target", "y", "-o", data, "--force")
-    assert config.read_text() == "mine"
+    for other in (data, notes):
+        assert "overwrite" in cli.refusal("init", data, "--target", "y", "-o", other, "--force")
+    assert "overwrite" in cli.refusal("init", "--example", "digits", "-o", data, "--force")
+    assert (config.read_text(), notes.read_text()) == ("dataset: mine", "mine")
     result = cli.json("init", "t.csv", "--target", "y", "--force")
     assert (result["config"], result["rows"], result["task"]) == ("t.yaml", 60, "regression")
     assert [column["role"] for column in result["columns"]] == ["target", "feature"]
@@ -160,20 +226,25 @@ def test_examples(cli):
     assert all(name in message for name in example_names())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "arguments", "rows", "predictions", "score"),
+    ("name", "target", "rows", "predictions", "split", "score"),
     [
-        ("AirQualityUCI", ["CO(GT)", "dataset.na_values=[-200]"], 7_674, 9_357, None),
-        ("Telco-Customer-Churn", ["Churn"], 7_043, 7_043, ("roc_auc", 0.84)),
-        ("bike_hour", ["cnt"], 17_379, 17_379, None),
-        ("house_prices_train", ["SalePrice"], 1_460, 1_459, ("rmsle", 0.145)),
+        ("AirQualityUCI", "CO(GT)", 7_674, 9_357, "time", None),
+        ("Telco-Customer-Churn", "Churn", 7_043, 7_043, "random", ("oob", "roc_auc", 0.84)),
+        ("bike_hour", "cnt", 17_379, 17_379, "time", None),
+        ("house_prices_train", "SalePrice", 1_460, 1_459, "random", ("validation", "rmsle", 0.145)),
     ],
 )
-def test_real_tables(cli, real_data, name, arguments, rows, predictions, score):
+def test_real_tables(cli, real_data, name, target, rows, predictions, split, score):
     new = real_data(f"tables/{name.replace('_train', '_test')}.csv")
-    cli("init", real_data(f"tables/{name}.csv"), "--target", *arguments)
-    run = cli.json("train", f"{name}.yaml")
-    assert run["rows"]["train"] + run["rows"]["validation"] == rows
-    if score:  # out of bag, since a fifth of these rows is too few to score so closely
-        assert run["metrics"]["oob"][score[0]]["value"] == pytest.approx(score[1], abs=0.01)
+    cli("init", real_data(f"tables/{name}.csv"), "--target", target)
+    forest = "{type: scratch_forest, n_estimators: 60, min_samples_leaf: 5, oob_score: true}"
+    run = cli.json("train", f"{name}.yaml", f"model={forest}")
+    assert (run["rows"]["fitted"], run["config"]["split"]["type"]) == (rows, split)
+    leaks = [one["columns"] for one in run["findings"] if one["code"] == "leakage"]
+    assert leaks == ([["casual", "registered"]] if name == "bike_hour" else [])
+    if score:
+        part, metric, expected = score
+        assert run["metrics"][part][metric]["value"] == pytest.approx(expected, abs=0.01)
     assert cli.json("predict", "latest", new, "-o", "out.csv")["rows"] == predictions

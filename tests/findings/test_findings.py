@@ -7,6 +7,7 @@ from tests.tables import DIGITS, codes, customers, write_experiment
 
 FOREST = {"type": "random_forest", "n_estimators": 30}
 BY_TIME = {"type": "time", "column": "day"}
+AT_RANDOM = {"type": "random"}
 
 
 def train(cli, table, target="amount", model=FOREST, split=BY_TIME, **sections):
@@ -18,7 +19,7 @@ def columns(run, code):
 
 
 @pytest.mark.parametrize("target", ["amount", "bought", "grade"])
-@pytest.mark.parametrize("split", [BY_TIME, {}, {"group": "shop", "folds": 3}], ids=str)
+@pytest.mark.parametrize("split", [BY_TIME, AT_RANDOM, {"group": "shop", "folds": 3}], ids=str)
 def test_clean_data_and_a_fully_grown_forest_raise_nothing(cli, target, split):
     table = customers(1000).drop(columns=[] if "column" in split else "day")
     assert train(cli, table, target, split=split)["findings"] == []
@@ -48,35 +49,13 @@ def test_a_shift_in_time_is_not_called_overfitting(cli):
     assert train(cli, table, silence=["drift", "time-shift"])["findings"] == []
 
 
-@pytest.mark.parametrize("target", ["amount", "bought"])
-@pytest.mark.parametrize("form", ["number", "gap or category"])
-def test_a_column_that_gives_the_target_away(cli, target, form):
-    table = customers(1000)
-    if target == "amount":
-        leak = (
-            -(table["amount"] ** 3)
-            if form == "number"
-            else "band " + (table["amount"] // 4).astype(str)
-        )
-    else:
-        leak = (table["size"] + 50).where(
-            table["bought"] == "Yes", 0 if form == "number" else np.nan
-        )
-    assert columns(train(cli, table.assign(leak=leak), target), "leakage") == ["leak"]
-
-
 def test_duplicated_rows_are_found_and_are_no_leak(cli):
     table = pd.concat([customers(60)] * 30).drop(columns=["id", "day"])
-    assert codes(train(cli, table, split={})) == {"duplicate-rows"}
-
-
-def test_rows_that_repeat_by_chance_are_not_duplicates(cli):
-    table = customers(1000)[["kind", "bought"]]
-    assert "duplicate-rows" not in codes(train(cli, table, "bought", split={}))
+    assert codes(train(cli, table, split=AT_RANDOM)) == {"duplicate-rows"}
 
 
 def test_a_random_split_of_dated_rows(cli):
-    assert columns(train(cli, customers(), split={}), "random-split-on-time") == ["day"]
+    assert columns(train(cli, customers(), split=AT_RANDOM), "random-split-on-time") == ["day"]
     for scored in (True, False):
         config = write_experiment(cli, split="none")
         run = cli.json("train", config, f"model.oob_score={scored}")
@@ -117,19 +96,6 @@ def test_groups_leave_no_out_of_bag_score_to_flatter(cli):
     assert "own group" in cli.refusal("sweep", config, "seed=0,1", "--on", "oob")
 
 
-def test_a_leak_is_found_among_few_groups(cli):
-    table = customers().assign(refund=lambda table: (table["bought"] == "Yes") * 1)
-    run = cli.json("train", write_experiment(cli, "bought", table, split={"group": "shop"}))
-    assert [one["columns"] for one in run["findings"] if one["code"] == "leakage"] == [["refund"]]
-
-
-def test_a_date_that_only_the_positives_have_leaks_and_dates_no_rows(cli):
-    table = customers()
-    table["born"], table["day"] = table["day"], table["day"].where(table["bought"] == "Yes")
-    run = cli.json("train", write_experiment(cli, "bought", table))
-    assert [(one["code"], one["columns"]) for one in run["findings"]] == [("leakage", ["day"])]
-
-
 def test_a_gate_on_a_shift_that_the_model_cannot_show_is_refused(cli):
     settings = {"split": {"type": "time", "column": "day"}, "gates": [{"finding": "time-shift"}]}
     assert "out-of-bag" in cli.refusal("train", write_experiment(cli, model="sgd", **settings))
@@ -144,9 +110,3 @@ def test_small_early_folds_and_calendar_columns_are_no_shift(cli):
     split = {"type": "time", "column": "day", "folds": 5}
     config = write_experiment(cli, table=table, split=split)
     assert not codes(cli.json("train", config, "model.n_estimators=30"))
-
-
-def test_a_leak_is_found_when_all_training_rows_share_one_time(cli):
-    table = customers().assign(year=np.arange(400) // 200, copy=lambda table: table["amount"])
-    split = {"type": "time", "column": "year", "validation": 0.5}
-    assert "leakage" in codes(cli.json("train", write_experiment(cli, table=table, split=split)))

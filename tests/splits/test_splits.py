@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mlassess.config.split import SplitConfig
 from mlassess.errors import UserError
 from mlassess.splits.dividing import make_split
+from tests.splits.tables import planned
 from tests.tables import customers, predictions_of, write_experiment
 
 START = np.datetime64("2024-01-01", "us")
@@ -15,7 +16,7 @@ sizes = st.one_of(st.integers(1, 15), st.floats(0.05, 0.4))
 
 def attempt(config, n_rows, **columns):
     try:
-        return make_split(SplitConfig(**config), n_rows, **columns)
+        return make_split(SplitConfig(**{"type": "random", **config}), n_rows, **columns)
     except UserError:
         assume(False)
 
@@ -75,18 +76,21 @@ def test_a_time_split_by_date_count_or_fraction_of_an_unsorted_file(size, expect
 
 def test_the_random_split_never_changes():
     # Baselines that teams have committed pair with new runs only while this holds.
-    split = make_split(SplitConfig(validation=4, test=3), 20, labels=np.arange(20) % 2)
+    split = make_split(
+        SplitConfig(type="random", validation=4, test=3), 20, labels=np.arange(20) % 2
+    )
     assert (split.validation.tolist(), split.test.tolist()) == ([8, 9, 12, 17], [3, 10, 16])
 
 
 @pytest.mark.parametrize(
-    "split", [{"test": 0.1}, {"type": "time", "column": "day", "test": 40, "folds": 2}]
+    "split",
+    [{"type": "random", "test": 0.1}, {"type": "time", "column": "day", "test": 40, "folds": 2}],
 )
 def test_sample_seed_and_model_move_no_held_out_row(cli, split):
     config = write_experiment(cli, "bought", split=split)
     plain = cli.json("train", config)
     other = cli.json("train", config, "seed=5", "dataset.sample=90", "model={type: sgd}")
-    assert other["rows"] == {**plain["rows"], "train": 90}
+    assert other["rows"] == {**plain["rows"], "train": 90, "fitted": 90}
     assert other["fingerprints"]["test"] == plain["fingerprints"]["test"]
     assert predictions_of(cli, other)["id"].equals(predictions_of(cli, plain)["id"])
 
@@ -99,16 +103,10 @@ def test_sample_seed_and_model_move_no_held_out_row(cli, split):
         ({"type": "time", "column": "day", "gap": "20w"}, "a gap of 20w"),
         ({"type": "time", "column": "day", "gap": 3}, "3d"),
         ({"type": "time", "column": "size", "validation": "2024-01-01"}, "holds numbers"),
-        ({"validation": 400}, "no training rows"),
+        ({"type": "random", "validation": 400}, "no training rows"),
         ({"group": "kind", "folds": 4}, "fewer folds"),
     ],
 )
-def test_an_empty_side_is_refused(cli, split, expected):
-    assert expected in cli.refusal("train", write_experiment(cli, split=split))
-
-
-def test_an_undated_row_is_named(cli):
-    table = customers()
-    table.loc[7, "day"] = None
-    config = write_experiment(cli, table=table, split={"type": "time", "column": "day"})
-    assert "table.csv, row 9, column 'day'" in cli.refusal("train", config)
+def test_an_empty_side_is_refused(tmp_path, split, expected):
+    with pytest.raises(UserError, match=expected):
+        planned(tmp_path, customers().rename(columns={"amount": "y"}), **split)

@@ -1,0 +1,218 @@
+"""`split.type: auto`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlassess.config.split import SplitConfig
+from mlassess.errors import UserError
+from mlassess.splits.plan import plan_split
+from tests.splits.tables import START, days, plain, planned, read, shared, visits
+
+RANDOM = np.random.RandomState(1)
+AREA = RANDOM.randint(0, 150, 1000)
+AREA_EFFECT = RANDOM.normal(0, 2, 150)[AREA]
+
+
+def chosen(plan):
+    return plan.config.model_dump(include={"column", "group", "together"}, exclude_none=True)
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+@pytest.mark.parametrize("name", ["customer_id", "PatientNo", "kunde"])
+@pytest.mark.parametrize("form", ["C{}", "{}"])
+def test_an_entitys_rows_stay_on_one_side(tmp_path, name, form, fixed):
+    table = visits(name=name, fixed=fixed)
+    table[name] = table[name].map(form.format)
+    plan = planned(tmp_path, table, folds=3, test=0.2)
+    assert chosen(plan) == {"group": name}
+    assert shared(plan, table[name]) == 0
+    assert plan.features == ["age", "income", "spent"]
+    assert repr(name) in plan.reason
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_an_entity_without_an_id_is_known_by_its_attributes(tmp_path, fixed):
+    table = visits(fixed=fixed)
+    plan = planned(tmp_path, table.drop(columns="customer_id"))
+    assert shared(plan, table["customer_id"]) == 0
+    assert plan.features == ["age", "income", "spent"]
+
+
+def test_pairs_are_found_in_a_table_too_large_to_look_at_whole(tmp_path):
+    table = plain(30_000)[["size", "y"]].assign(ref=np.arange(30_000))
+    table = pd.concat([table, table.assign(size=table["size"].to_numpy()[::-1])])
+    assert chosen(planned(tmp_path, table)) == {"group": "ref"}
+
+
+def test_the_coarser_of_two_entities_is_kept_whole(tmp_path):
+    table = visits()
+    table.insert(0, "session_id", table["customer_id"] * 10 + np.arange(len(table)) % 2)
+    assert chosen(planned(tmp_path, table)) == {"group": "customer_id"}
+
+
+def test_rows_without_a_group_are_each_their_own(tmp_path):
+    table = visits().astype({"customer_id": "Int64"})
+    table.loc[:299, "customer_id"] = None
+    for stable in (False, True):
+        plan = planned(tmp_path, table, group="customer_id", stable=stable)
+        assert 35 < (plan.split.validation < 300).sum() < 85
+        assert shared(plan, table["customer_id"].fillna(-table.index.to_series())) == 0
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {},
+        {"postcode": AREA + 1000, "lat": AREA * 7 % 150 / 9, "lon": AREA * 11 % 150 / 9},
+        {"product_type": [f"T{code}" for code in AREA]},
+        {"code": [f"T{code}" for code in AREA]},
+        {"customer_id": RANDOM.randint(0, 200, 1000)},
+        {"weight": AREA_EFFECT.round(1), "volume": AREA_EFFECT.round(1) ** 3},
+    ],
+    ids=lambda columns: next(iter(columns), "plain"),
+)
+def test_values_that_recur_stay_features(tmp_path, columns):
+    table = plain().assign(**columns)
+    table["y"] += AREA_EFFECT
+    plan = planned(tmp_path, table)
+    assert (plan.config.type, chosen(plan), plan.groups) == ("random", {}, None)
+    stated = planned(tmp_path, table, type="random")
+    assert plan.split.validation.tolist() == stated.split.validation.tolist()
+
+
+@pytest.mark.parametrize("extra", [None, "id", "batch", "stapel"])
+@pytest.mark.parametrize("copied", [1000, 60])
+def test_copies_stay_on_one_side(tmp_path, extra, copied):
+    table = pd.concat([plain(), plain()[:copied]])
+    original = table.index
+    if extra:
+        table[extra] = np.arange(len(table)) // (1 if extra == "id" else 1000)
+    assert shared(planned(tmp_path, table, folds=5), original) == 0
+
+
+def test_copies_among_columns_of_few_values_are_found_but_not_chance_repeats(tmp_path):
+    answers = pd.DataFrame(RANDOM.randint(0, 4, (500, 13))).add_prefix("q")
+    answers = answers.rename(columns={"q0": "y"})
+    twice = pd.concat([answers.assign(batch=1), answers.assign(batch=2)])
+    assert shared(planned(tmp_path, twice), twice.index) == 0
+    assert chosen(planned(tmp_path, answers.iloc[:, :4])) == {}
+
+
+WHEN = pd.Series(days(1000))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": WHEN},
+        {"date": WHEN.dt.strftime("%Y%m%d")},
+        {"timestamp": (WHEN - pd.Timestamp(0)).dt.total_seconds().astype(int)},
+        {"month": WHEN.dt.strftime("%Y-%m")},
+        {"year": WHEN.dt.year, "month": WHEN.dt.month, "day": WHEN.dt.day},
+        {"Year": WHEN.dt.year, "Month": WHEN.dt.strftime("%b")},
+        {"year": WHEN.dt.year, "quarter": WHEN.dt.quarter},
+        {"stay_year": WHEN.dt.year, "stay_month": WHEN.dt.month, "stay_day_of_month": WHEN.dt.day},
+    ],
+    ids=", ".join,
+)
+def test_the_latest_rows_are_held_out(tmp_path, columns):
+    table = plain().assign(joined=days(1000, 4000, 1), opening=days(1000, 9000, 2), **columns)
+    plan = planned(tmp_path, table)
+    assert plan.config.time_columns == list(columns)
+    assert WHEN[plan.split.kept.train].max() < WHEN[plan.split.validation].min()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"joined": WHEN},
+        {"DateOfBirth": WHEN},
+        {"contract_end": WHEN},
+        {"signup_date": WHEN},
+        {"through": WHEN.dt.strftime("%Y-%m-%d").mask(AREA < 40, "9999-12-31")},
+        {"refunded": WHEN.mask(AREA < 100)},
+        {"birth_year": WHEN.dt.year, "birth_month": WHEN.dt.month, "birth_day": WHEN.dt.day},
+        {"year": 1990 + AREA // 10},
+        {"revenue": 1_500_000_000 + RANDOM.randint(0, 10**8, 1000)},
+    ],
+    ids=", ".join,
+)
+def test_what_describes_the_subject_does_not_order_the_rows(tmp_path, columns):
+    assert planned(tmp_path, plain().assign(**columns)).config.type == "random"
+
+
+def test_a_year_orders_a_file_that_follows_it(tmp_path):
+    assert chosen(planned(tmp_path, plain().assign(year=1990 + np.sort(AREA) // 10))) == {
+        "column": "year"
+    }
+
+
+def test_undated_rows_are_set_aside_and_counted(tmp_path):
+    table = plain().assign(date=WHEN.mask(WHEN.index.isin([7, 9])))
+    plan = planned(tmp_path, table)
+    assert (plan.config.type, plan.undated, len(plan.refit)) == ("time", 2, 998)
+    assert not np.isin([7, 9], [*plan.split.kept.train, *plan.split.validation]).any()
+    assert "2 rows are set aside" in plan.warnings[0] and "row 9" in plan.warnings[0]
+    with pytest.raises(UserError, match=r"row 2, column 'date': no time, as in 200 of 1,000"):
+        planned(tmp_path, table.assign(date=WHEN.mask(WHEN.index < 200)), column="date")
+
+
+def test_a_day_that_does_not_exist_is_no_time(tmp_path):
+    table = plain().assign(year=WHEN.dt.year, month=WHEN.dt.month, day=WHEN.dt.day)
+    table.loc[0, ["month", "day"]] = 2, 30
+    plan = planned(tmp_path, table, type="time", column=["YEAR", "month", "day"], gap="3d")
+    assert plan.undated == 1
+    assert (plan.times[1:] == WHEN[1:]).all()
+
+
+def test_returning_customers_are_fair_in_time_unless_their_target_is_fixed(tmp_path):
+    alike = visits(fixed=False).assign(date=days(1500))
+    assert chosen(planned(tmp_path, alike)) == {"column": "date"}
+
+    fixed = visits().assign(date=days(1500))
+    plan = planned(tmp_path, fixed)
+    assert (plan.config.type, chosen(plan)) == ("random", {"group": "customer_id"})
+
+    arrival = pd.to_timedelta(fixed["customer_id"] - 1000, "D")
+    passing = fixed.assign(date=days(1500, span=30) + arrival)
+    plan = planned(tmp_path, passing, test=0.2)
+    assert chosen(plan) == {"column": "date", "group": "customer_id"}
+    assert shared(plan, passing["customer_id"]) == 0
+    assert plan.times[plan.split.kept.train].max() < plan.times[plan.split.validation].min()
+
+
+def test_stated_keys_are_kept(tmp_path):
+    table = plain().assign(date=WHEN, joined=days(1000, seed=3))
+    assert chosen(planned(tmp_path, table, column="joined")) == {"column": "joined"}
+    assert chosen(planned(tmp_path, table, group="age")) == {"group": "age"}
+    plan = planned(tmp_path, table, validation="2021-12-01", gap="7d")
+    assert plan.times[plan.split.kept.train].max() < START.replace(month=11, day=24)
+    with pytest.raises(UserError, match=r"split\.column: a gap or a first date"):
+        planned(tmp_path, plain(), gap="7d")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [visits(), visits().drop(columns="customer_id"), visits(fixed=False).assign(date=days(1500))],
+    ids=["id", "attributes", "time"],
+)
+def test_neither_dropping_deriving_nor_thinning_moves_a_row(tmp_path, table):
+    def held_out(plan):
+        return plan.split.validation.tolist(), plan.split.test.tolist(), plan.keys.tolist()
+
+    auto = SplitConfig(type="auto", test=0.1)
+    data = read(tmp_path, table)
+    plan = plan_split(auto, data)
+    again = plan_split(plan.config, read(tmp_path, table, split=plan.config))
+    dropped = read(tmp_path, table, drop=[n for n in table if n not in ("spent", "y")])
+    clock = pd.date_range("2000", periods=len(table), unit="us")
+    derived = replace(data, columns=data.columns.assign(clock=clock), derived=("clock",))
+    trainable = np.arange(len(table)) % 2 == 0
+    thinned = plan_split(auto, replace(data, trainable=trainable), sample=100)
+    for other in (again, plan_split(auto, dropped), plan_split(auto, derived), thinned):
+        assert held_out(other) == held_out(plan)
+    for rows in (thinned.split.kept.train, thinned.refit):
+        assert len(rows) == 100 and trainable[rows].all()
