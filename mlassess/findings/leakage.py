@@ -33,12 +33,13 @@ def leakage(
     rows = np.random.default_rng(0).permutation(rows)[:size]
     rows = rows[~table.iloc[rows].duplicated().to_numpy()]  # copies are neighbours in every column
     table, truth = table.iloc[rows], target[rows]
+    times = None if times is None else times[rows]
     formula = _formula(table, truth) if truth.dtype.kind == "f" else None
-    if formula:
+    if formula and not all(_is_clock(table[name], times) for name in formula["columns"]):
         yield formula
         table = table.drop(columns=formula["columns"])
     units = rows if groups is None else groups[rows]
-    yield from _single_columns(table, truth, units, None if times is None else times[rows])
+    yield from _single_columns(table, truth, units, times)
 
 
 def _single_columns(
@@ -49,13 +50,16 @@ def _single_columns(
         # Ranks, so that a few huge values can neither hide a leak nor pose as one.
         truth = pd.Series(truth).rank().to_numpy()
     for name, column in table.items():
-        values = _sortable(column)
-        order = np.argsort(values, kind="stable")
+        order = np.argsort(_sortable(column), kind="stable")
         apart = np.diff(units[order]) != 0  # a group's own rows are alike in every column
         explained = _explained(truth[order[:-1][apart]], truth[order[1:][apart]])
-        if explained >= _ALONE_FROM and (times is None or not _is_clock(values, times)):
-            message = f"{quote(name)} alone explains {explained:.1%} of the target's variation."
-            yield finding("leakage", message, [name], explained=explained)
+        if explained >= _ALONE_FROM and not _is_clock(column, times):
+            yield _alone(name, explained)
+
+
+def _alone(name: str, explained: float) -> Finding:
+    message = f"{quote(name)} alone explains {explained:.1%} of the target's variation."
+    return finding("leakage", message, [name], explained=explained)
 
 
 def _sortable(column: pd.Series) -> NDArray[Any]:
@@ -83,14 +87,16 @@ def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
     return float(1 - np.mean(first != second) / (1 - shares @ shares))
 
 
-def _is_clock(values: NDArray[Any], times: NDArray[Any]) -> bool:
-    """Whether `values` only count time, like a row number."""
-    in_order = times[np.lexsort((times, values))]
+def _is_clock(column: pd.Series, times: NDArray[Any] | None) -> bool:
+    """Whether the column only counts time, like a row number."""
+    if times is None:
+        return False
+    in_order = times[np.lexsort((times, _sortable(column)))]
     return bool(in_order[0] < in_order[-1] and (in_order[1:] >= in_order[:-1]).all())
 
 
 def _formula(table: pd.DataFrame, truth: Floats) -> Finding | None:
-    """Several columns of which the target is a weighted sum or, on their logs, a product."""
+    """The columns of which the target is a weighted sum or, on their logs, a product."""
     numbers = table.iloc[:_MOST_FORMULA_ROWS].select_dtypes("number")
     values, truth = numbers.to_numpy(np.float64), truth[:_MOST_FORMULA_ROWS]
     names = np.array(numbers.columns, object)
@@ -105,7 +111,9 @@ def _formula(table: pd.DataFrame, truth: Floats) -> Finding | None:
         known = ~np.isnan(wanted)
         chosen, explained = _exact_terms(matrix[known], wanted[known])
         columns = [name for name in names if name in terms[chosen]]
-        if len(columns) > 1:
+        if len(columns) == 1:
+            return _alone(columns[0], explained)
+        if columns:
             message = (
                 f"The target follows from {listing(columns)}: as a {form} they explain "
                 f"{explained:.2%} of its variation."

@@ -37,8 +37,11 @@ def test_each_drifted_column_has_its_distance():
     new["day"] += pd.Timedelta(days=54)
     new["kind"] = pd.Categorical(new["kind"].astype(str).mask(new.index < 750, "c"))
     (found,) = drift_from(TRAINING, new)
-    size = ks_2samp(columns(0)["size"], new["size"]).statistic
-    expected = {"same": 1, "day": 0.6, "kind": 0.5, "size": size, "empty": 0.3}
+    old = columns(0)
+    size, day = (
+        ks_2samp(old[n].to_numpy(float), new[n].to_numpy(float))[0] for n in ("size", "day")
+    )
+    expected = {"same": 1, "day": day, "kind": 0.5, "size": size, "empty": 0.3}
     assert found["columns"] == list(expected)
     assert found["evidence"]["distance"] == pytest.approx(expected, abs=0.03)
 

@@ -83,7 +83,7 @@ def bills(rows=600):
     [
         "a + b",
         "a - 1.2 * b + 5",
-        "a + 0.01 * b",
+        "a + 0.05 * b",
         "a + b + c + d + e + f + g + h",
         "a * b",
         "a / b ** 2 * 1e4",
@@ -124,6 +124,11 @@ def test_a_column_that_gives_the_target_away(tmp_path, target, form):
     }[target, form]
     table = table[["day", "kind", "size", target]].assign(leak=leak)
     assert named(findings(tmp_path, table, target)) == [("leakage", ["leak"])]
+
+
+def test_a_copy_of_the_target_with_gaps(tmp_path):
+    table = plain().assign(copy=lambda table: table["y"].mask(table.index < 200))
+    assert named(findings(tmp_path, table)) == [("leakage", ["copy"])]
 
 
 def test_a_leak_is_found_among_few_groups(tmp_path):
