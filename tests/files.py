@@ -19,9 +19,13 @@ class Files:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def load(self, content, task="regression", time=None, group=None, **keys):
-        config = DatasetConfig(path=str(self.write(content)), **{"target": "y", **keys})
-        return load_dataset(config, task=task, time_column=time, group_column=group)
+    def load(self, content, task="regression", time=None, group=None, layout=None, **keys):
+        frame = content if isinstance(content, pd.DataFrame) else None
+        path = str(self.write(content)) if frame is None else None
+        config = DatasetConfig(path=path, **{"target": "y", **keys})
+        return load_dataset(
+            config, task=task, time_column=time, group_column=group, frame=frame, layout=layout
+        )
 
     def refusal(self, content, **keys):
         with pytest.raises(UserError) as caught:

@@ -1,6 +1,6 @@
 """Rows to predict, read with the types that training learnt."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,21 @@ from mlassess.datasets.dataset import Batch
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.roles import find_required
 from mlassess.errors import UserError
-from mlassess.reading.columns import ColumnReader, Typed, id_text
-from mlassess.reading.dates import read_dates, zone_of
+from mlassess.reading.calendars import months_of, utc_offsets, zone_of
+from mlassess.reading.cells import matches
+from mlassess.reading.columns import ColumnReader, Typed, id_text, read_packed
+from mlassess.reading.dates import read_dates
 from mlassess.reading.files import File
 from mlassess.reading.frame import open_frame
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
 from mlassess.reading.labels import read_known
-from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_last_row
+from mlassess.reading.missing import gaps
+from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times, step
+from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_totals
 from mlassess.reading.source import Block, Source
 from mlassess.reading.totals import check_totals_word
 
 BATCH_CELLS = 2**21
-_FEWEST_TO_MISS = 5  # a real row may well have gaps in all of fewer columns
 
 
 def read_new_rows(
@@ -49,9 +52,8 @@ def read_new_rows(
             cells = layout.formulas.compute(name, columns, len(sheet))
             columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
-        batch = Batch(_features(columns, layout), ids)
-        _check_rows_are_data(sheet, batch)
-        yield batch
+        _check_rows_are_data(sheet, [*indices.values(), id_index])
+        yield Batch(_features(columns, layout), ids)
 
 
 def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame:
@@ -63,7 +65,7 @@ def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame:
 
 def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
     held: list[Block] = []
-    for block in source.blocks():
+    for block in source.blocks(keep_empty=True):
         # A batch goes only once a later row is known, since the very last row may be totals.
         if sum(len(one.numbers) for one in held) * len(block.columns) >= BATCH_CELLS:
             yield Sheet.of(source, held)
@@ -72,39 +74,59 @@ def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
     if not held:
         raise no_rows(source)
     if reading.totals_row:
-        held[-1] = without_last_row(held[-1])
-    if held := [block for block in held if len(block.numbers)]:
+        held = without_totals(held)
+    if held:
         sheet = Sheet.of(source, held)
         check_totals_word(sheet, reading.totals_row)
         yield sheet
 
 
-def _check_rows_are_data(sheet: Sheet, batch: Batch) -> None:
-    """Refuses a row of units or a footnote that has its words only in columns that go unread."""
-    used = len(batch.columns.columns) + (batch.ids is not None)
-    if used < _FEWEST_TO_MISS or used == len(sheet.parts):
+def _check_rows_are_data(sheet: Sheet, used: Collection[int | None]) -> None:
+    """Refuses a row of units or a footnote: gaps in the `used` columns, a word among numbers."""
+    unused = [index for index in range(len(sheet.parts)) if index not in used]
+    if not unused:
         return
-    empty = batch.columns.isna().to_numpy().all(axis=1)
-    if batch.ids is not None:
-        empty &= (batch.ids == "").to_numpy(bool)
-    if empty.any():
-        row = int(empty.argmax())
-        raise UserError(
-            f"{sheet.places(row)} has no value in any column that the model uses. If it is not "
-            f"data (units, say), list {sheet.places.numbers[row]} in dataset.skip_rows."
-        )
+    blank = np.ones(len(sheet), bool)
+    for index in (index for index in used if index is not None):
+        cells = sheet.column(index).cells
+        blank &= cells.spread(gaps(cells.values) if cells.is_text else cells.empty())
+        if not blank.any():
+            return
+    for column in map(sheet.column, unused):
+        cells = column.cells
+        if not cells.is_text:
+            continue
+        numeric = matches(cells.values, r"[-+\d.,]*\d")
+        words = cells.spread(~numeric & ~gaps(cells.values))
+        if (words & blank).any() and cells.count(numeric) and not (words & ~blank).any():
+            row = int((words & blank).argmax())
+            raise UserError(
+                f"{sheet.places(row)} has no value in any column that the model uses. If it is "
+                f"not data (units, say), list {sheet.places.numbers[row]} in dataset.skip_rows."
+            )
 
 
-def _check_zone(column: Column, times: Any, learnt: str | None) -> None:
-    """Times with an offset become UTC and the others stay as they are, so the two do not mix."""
-    present = ~np.isnat(times)
-    if present.any() and {zone_of(column.cells), learnt} == {None, "other"}:
-        has, had, remedy = ("no", "one", "Add") if learnt else ("a", "none", "Remove")
+def _on_trained_clock(column: Column, times: Times, learnt: DateColumn) -> Typed:
+    """`times` are (rows,), in UTC if they had offsets. Refuses those whose clock is not known."""
+    offsets, present = utc_offsets(column.cells), ~np.isnat(times)
+    zone, shifted = zone_of(offsets), learnt.zone in ("local", "other")
+    if present.any() and ((zone is None and shifted) or (zone == "local" and not learnt.zone)):
+        has, had, remedy = ("no", "one", "Add") if shifted else ("a", "none", "Remove")
         raise column.refuse_row(
             int(present.argmax()),
             f"has {has} time zone, and the training rows had {had}, so its hour would be misread. "
             f"{remedy} the zones.",
         )
+    if offsets is None or learnt.zone != "local":
+        return Typed(times, learnt)
+    converted = present & ~np.isin(months_of(times), learnt.utc_months)
+    if zone == "utc" and converted.any():
+        raise column.refuse_row(
+            int(converted.argmax()),
+            "is in UTC, and the model learnt hours and weekdays by the local clock. Give each time "
+            "with its local offset, as in training.",
+        )
+    return Typed(times + offsets, learnt, utc=times)
 
 
 class TrainedReader(ColumnReader):
@@ -131,12 +153,18 @@ class TrainedReader(ColumnReader):
         return self.text(column)
 
     def _dates(self, column: Column, learnt: DateColumn) -> Typed:
-        form = self.date_format(column) or self._settled.get(column.index)
+        column = self.numbers.na.blank(column)
+        given = self.date_format(column)
+        packed = given if given in NUMBER_FORMATS else learnt.format
+        if packed in NUMBER_FORMATS and (values := self.bare_numbers(column)) is not None:
+            times = read_packed(column, values, packed)
+            return Typed(times, learnt, step=step(values, packed))
+        form = (None if given in (UNIX, SERIAL) else given) or self._settled.get(column.index)
+        trained = None if learnt.format in (UNIX, SERIAL) else learnt.format
         elsewhere = (block.columns[column.index] for block in self._source.blocks())
-        dates = read_dates(self.numbers.na.blank(column), form, learnt.format, elsewhere)
+        dates = read_dates(column, form, trained, elsewhere, learnt.last_year)
         self._settled[column.index] = form or dates.format
-        _check_zone(column, dates.times, learnt.zone)
-        return Typed(dates.times, learnt)
+        return _on_trained_clock(column, dates.times, learnt)
 
     def _pixels(self, column: Column, full_scale: int) -> NDArray[np.uint8]:
         values = self.numbers.read(column)

@@ -18,8 +18,8 @@ from mlassess.datasets.roles import TRAINED, Request, Roles
 from mlassess.datasets.target import Target, read_target, read_weights
 from mlassess.errors import UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
-from mlassess.reading.doubts import doubts
 from mlassess.reading.files import checksum
+from mlassess.reading.labels import case_warning
 from mlassess.reading.sheet import Column, Sheet
 from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
@@ -214,7 +214,8 @@ class _Loader:
                 )
             else:
                 features.append(name)
-                warnings += doubts(name, column, declared=bool(keys))
+                if column.kind.kind == "category" and not keys & _AS_CATEGORIES:
+                    warnings += _category_warnings(name, column.values.categories.tolist())
         if not features:
             raise UserError(
                 f"{self.sheet.source.names.file} has no column left to learn from. "
@@ -285,3 +286,14 @@ def _names_rows(column: Typed) -> bool:
     levels, rows = len(column.values.categories), len(column.values)
     filled = int(np.count_nonzero(column.values.codes >= 0))
     return levels >= max(_NEARLY_ALL * filled, FEWEST_TO_CALL_UNIQUE, rows / 2)
+
+
+def _category_warnings(name: str, levels: list[str]) -> list[str]:
+    """For short codes that differ in case, and digits that a fixed width may have padded."""
+    padded = sum(level.startswith("00") for level in levels)
+    if 2 * padded > len(levels) >= FEWEST_TO_CALL_UNIQUE and all(map(str.isdigit, levels)):
+        return [
+            f"Column {quote(name)} is read as codes, for the leading zeros of {quote(levels[0])}. "
+            "List it in dataset.numeric if it holds amounts, or else in dataset.categorical."
+        ]
+    return case_warning(name, levels)

@@ -13,12 +13,14 @@ import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
+from mlassess.reading import calendars, packed_dates
 from mlassess.reading.cells import Cells, Floats, glance, matches
-from mlassess.reading.dates import Times, looks_like_dates, read_dates, zone_of
+from mlassess.reading.dates import looks_like_dates, read_dates
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
 from mlassess.reading.labels import Labels, read_labels, read_ordered, read_text
-from mlassess.reading.missing import NaSetting
+from mlassess.reading.missing import NaSetting, gaps
 from mlassess.reading.numbers import NumberReader
+from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
 
@@ -77,6 +79,8 @@ class ColumnReader:
             return self.date(column)
         column = self.numbers.na.blank(column)
         if (values := self.numbers.try_read(column)) is not None:
+            if form := self._number_format(column, values, declared=False):
+                return self._packed_dates(column, values, form)
             if _are_codes(column.cells, values):
                 return self.category(column)
             return self._numbers(column, values)
@@ -92,16 +96,63 @@ class ColumnReader:
         """Dates, or numbers such as years."""
         form = self.date_format(column)
         column = self.numbers.na.blank(column)
-        if not (form and looks_like_dates(column.holding(column.cells.as_text()), form)):
-            values = self.numbers.try_read(column)
-            if values is not None:
-                return self._numbers(column, values)
-        return self.date(column)
+        text = column.holding(column.cells.as_text()) if form else column
+        if form in NUMBER_FORMATS or (form and looks_like_dates(text, form)):
+            return self.date(column)
+        values = self.numbers.try_read(column)
+        if values is None or self._number_format(column, values, declared=True):
+            return self.date(column)
+        return self._numbers(column, values)
 
     def date(self, column: Column) -> Typed:
-        dates = read_dates(self.numbers.na.blank(column), self.date_format(column))
-        zone: Any = zone_of(column.cells)
-        return Typed(dates.times, DateColumn(name=column.name, format=dates.format, zone=zone))
+        """By the local clock, where the dates have offsets from UTC."""
+        column, given = self.numbers.na.blank(column), self.date_format(column)
+        if (values := self.bare_numbers(column)) is not None:
+            form = given if given in NUMBER_FORMATS else None
+            if not (given and looks_like_dates(column.holding(column.cells.as_text()), given)):
+                form = form or packed_dates.number_format("date", values)
+            if form:
+                return self._packed_dates(column, values, form)
+        dates = read_dates(column, None if given in (UNIX, SERIAL) else given)
+        offsets = calendars.utc_offsets(column.cells)
+        zone = calendars.zone_of(offsets)
+        times, utc, utc_months = dates.times, None, []
+        if offsets is not None and zone == "local":
+            times, utc = dates.times + offsets, dates.times
+            utc_months = calendars.months_on_utc(times, offsets)
+        kind = DateColumn(
+            name=column.name,
+            format=dates.format,
+            zone=zone,
+            utc_months=utc_months,
+            last_year=calendars.last_year_for_new_rows(times),
+        )
+        return Typed(times, kind, utc)
+
+    def bare_numbers(self, column: Column) -> Floats | None:
+        """(rows,) if a column that should hold dates has numbers, and nothing around them."""
+        cells = column.cells
+        if cells.is_text:
+            some = glance(cells.values)
+            if not (matches(some, r"-?[\d,' ]+(\.\d+)?([eE]\+?\d+)?") | gaps(some)).all():
+                return None
+        values = self.numbers.try_read(column)
+        return None if values is None or np.isnan(values).all() else values
+
+    def _number_format(self, column: Column, values: Floats, declared: bool) -> str | None:
+        if any(self.numbers.units.get(column.index, ())):
+            return None
+        return packed_dates.number_format(column.name, values, declared)
+
+    def _packed_dates(self, column: Column, values: Floats, form: str) -> Typed:
+        times = read_packed(column, values, form)
+        kind = DateColumn(
+            name=column.name,
+            format=form,
+            zone="utc" if form == UNIX else None,
+            last_year=calendars.last_year_for_new_rows(times),
+        )
+        return Typed(times, kind, step=packed_dates.step(values, form))
 
     def number(self, column: Column, remedy: str = "") -> Typed:
         return self._numbers(column, self.numbers.read(column, remedy))
@@ -137,6 +188,19 @@ class ColumnReader:
 
 def category_kind(name: str, labels: Labels) -> CategoryColumn:
     return CategoryColumn(name=name, levels=labels.levels, spellings=labels.spellings)
+
+
+def read_packed(column: Column, values: Floats, form: str) -> Times:
+    """(rows,) numbers as dates, in one of NUMBER_FORMATS."""
+    times = packed_dates.from_numbers(values, form)
+    if (wrong := np.isnat(times) & ~np.isnan(values)).any():
+        raise column.refuse_row(
+            int(wrong.argmax()),
+            f"is no date in the column's format, {quote(form)}. If it means missing, list it in "
+            "dataset.na_values. To train on the column as it is, list it in dataset.numeric or "
+            "dataset.categorical.",
+        )
+    return times
 
 
 def _are_codes(cells: Cells, values: Floats) -> bool:

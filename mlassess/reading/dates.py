@@ -1,7 +1,7 @@
 """Text to dates, without ever guessing whether the day or the month comes first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Mask, among, mask, matches
+from mlassess.reading.calendars import Whole, guess_last_year, in_century, whole_numbers
+from mlassess.reading.cells import Cells, Mask, among, glance, mask, matches
 from mlassess.reading.missing import gaps
+from mlassess.reading.packed_dates import Times
 from mlassess.reading.sheet import Column
-
-Times = NDArray[np.datetime64]
-Whole = NDArray[np.int64]
 
 _NAT = np.datetime64("NaT", "us")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -34,23 +33,29 @@ _DATE = (
     rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|[.,] )"
     rf"(?P<c>\d{{4}}|\d\d?)(?:(?:t|,? +){_CLOCK})?"
 )
-# Read only in a column that is known to hold dates: elsewhere they may well be codes.
-_SHORT_FORMATS = {
-    r"\d{8}": "%Y%m%d",
-    r"\d{4}-\d\d": "%Y-%m",
-    r"\d\d?/\d{4}": "%m/%Y",
-    r"[A-Za-z]{3} \d{4}": "%b %Y",
+_YEAR, _MONTH_NUMBER = r"(1[89]\d\d|2[01]\d\d|9999)", r"(0?[1-9]|1[0-2])"
+# Short forms, and how each is written in full. A month or a quarter is its first day.
+_SHORT_FORMS = {
+    rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d):?(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
+    rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d)(Z|[+-].*|)": r"\1-\2-\3T\4:\5\6",
+    rf"{_YEAR}(\d\d)(\d\d)": r"\1-\2-\3",
+    rf"{_YEAR}(?:[-/]|-?M){_MONTH_NUMBER}": r"\1-\2-01",
+    rf"{_MONTH_NUMBER}[-/]{_YEAR}": r"\2-\1-01",
+    rf"((?i:{_MONTH}))[- ]{_YEAR}": r"1 \1 \2",
+    rf"{_YEAR}[- ]((?i:{_MONTH}))": r"1 \2 \1",
+    **{rf"{_YEAR}[-/ ]?[Qq]{n + 1}": rf"\1-{3 * n + 1}-01" for n in range(4)},
+    **{rf"[Qq]{n + 1}[-/ ]?{_YEAR}": rf"\1-{3 * n + 1}-01" for n in range(4)},
 }
+_ANY_SHORT_FORM = "|".join(_SHORT_FORMS)
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
-_ZONED = r"(?i).*\d[:.]\d\d[\d:.,]* ?([ap]\.?m\.?)? ?(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
-# Forms such as 31 Okt 2024, which need a format but must not pass for categories.
+# Forms such as 31 Okt 2024 and Jan-15, which need a format but must not pass for categories.
 _SURELY_DATES = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[T, ]+\d\d?(:\d\d.{0,30}| ?[AaPp][Mm])"
     r"|[0-3]?\d\.?[- ]?[A-Za-z\xc0-\xff]{3,10}\.?[- ]?(19|20)\d\d([ :]\d\d?:.{0,30})?"
+    rf"|(?i:{_MONTH})-\d\d"
 )
 _ORDERS = ("ymd", "dmy", "mdy")
-_GLANCE = 200
-LAST_SHORT_YEAR = 2068
+_ORDER_WORDS = {"y": "the year", "m": "the month", "d": "the day"}
 
 
 @dataclass(frozen=True)
@@ -63,25 +68,17 @@ def is_typed_date(cells: Cells) -> bool:
     return bool(pa.types.is_timestamp(cells.values.type) or pa.types.is_date(cells.values.type))
 
 
-def zone_of(cells: Cells) -> str | None:
-    """For a column of dates: None if it names no zone, "utc" if only that, else "other"."""
-    if not cells.is_text:
-        zone = getattr(cells.values.type, "tz", None)
-        return zone and ("utc" if zone in ("UTC", "Etc/UTC", "+00:00") else "other")
-    if not matches(cells.values.filter(~cells.empty())[:_GLANCE], _ZONED).any():
-        return None
-    shifted = matches(cells.values, _ZONED) & matches(cells.values, r".*[+-][0:]*[1-9][\d:]*")
-    return "other" if shifted.any() else "utc"
-
-
 def looks_like_dates(column: Column, given: str | None) -> bool:
     """Whether most values are dates, by a glance at some from all over the column."""
     cells = column.cells
     if not cells.is_text:
         return is_typed_date(cells)
-    text = cells.values.filter(~cells.empty())
-    text = text.take(np.arange(0, len(text), len(text) // _GLANCE + 1))
+    text = glance(cells.values.filter(~cells.empty()))
     text = text.filter(~gaps(text))
+    if not matches(text, r".*\d.*").any():
+        return False
+    if matches(text, _ANY_SHORT_FORM).mean() >= 0.9:
+        return not _are_seasons(text)
     if given and 2 * np.count_nonzero(~np.isnat(_by_format(text, given))) > len(text):
         return True
     if 2 * np.count_nonzero(matches(text, _SURELY_DATES)) > len(text):
@@ -95,14 +92,31 @@ def looks_like_dates(column: Column, given: str | None) -> bool:
     return bool(valid >= 0.9 * len(text))  # 18.00.00 and 1.10.12 are seldom dates throughout
 
 
+def _are_seasons(text: pa.Array) -> bool:
+    """Such as 2010-11 and 2011-12, which only look like months."""
+    years = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", value) for value in text.to_pylist()]
+    return all(found and int(found[1]) + 1 == int(found[2]) for found in years)
+
+
+def _in_full(text: pa.Array) -> pa.Array:
+    if matches(text, _ANY_SHORT_FORM).any():
+        for short, full in _SHORT_FORMS.items():
+            text = pc.replace_substring_regex(text, f"^{short}$", full)
+    return text
+
+
 def read_dates(
     column: Column,
     given: str | None = None,
     learnt: str | None = None,
-    elsewhere: Iterator[Cells] | None = None,
+    elsewhere: Iterable[Cells] = (),
+    last_year: int | None = None,
 ) -> Dates:
-    """`given` is the user's format. Where the cells fit two orders, `elsewhere` (the column's
-    cells in the whole file) and then `learnt` (the format in training) may settle it."""
+    """`given` is the user's format, and `last_year` the latest that two digits can mean.
+
+    Where the cells fit two orders, `elsewhere` (the column's cells in the whole file) and then
+    `learnt` (the format in training) may settle it.
+    """
     if is_typed_date(column.cells):
         stamps = column.cells.values.cast(pa.timestamp("us"), safe=False)
         return Dates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
@@ -111,15 +125,30 @@ def read_dates(
     year_day_month = given is not None and _order(given) == "ydm"
     if not year_day_month and (times := _iso(cells)) is not None:
         return Dates(cells.spread(times), None)
+
     column = column.holding(cells.distinct())
-    cells = column.cells
-    present = ~cells.empty()
-    fields = _Fields(cells.values)
-    shaped = fields.shaped[present].all()
-    for tried in _formats(cells.values.filter(present), given, None if shaped else learnt):
-        times = _by_format(cells.values, tried)
-        if not np.isnat(times[present]).any():
-            return Dates(cells.spread(times), tried)
+    text, present = column.cells.values, ~column.cells.empty()
+    fields = _Fields(_in_full(text))
+    form = given or (None if fields.shaped[present].all() else learnt)
+    if form and not np.isnat((times := _by_format(text, form))[present]).any():
+        short = present & ("%y" in form)
+    else:
+        times, form = _by_fields(column, fields, given, learnt, elsewhere)
+        short = present & ~fields.full_year
+    if short.any():
+        times = in_century(times, short, last_year or guess_last_year(column.name, times[short]))
+    return Dates(column.cells.spread(times), form)
+
+
+def _by_fields(
+    column: Column,
+    fields: "_Fields",
+    given: str | None,
+    learnt: str | None,
+    elsewhere: Iterable[Cells],
+) -> tuple[Times, str | None]:
+    """(values,) in the one order of year, month and day that fits, and the format it shows."""
+    present = ~column.cells.empty()
     orders = [order for order in _ORDERS if not given or fields.allows(order, _order(given))]
     readings = {order: fields.times(order) for order in orders}
     fitting = _fitting(readings, present)
@@ -128,21 +157,21 @@ def read_dates(
     _check_offsets(column, fields.zoned, present)
     differing = _differing(readings, fitting)
     if differing.any():
-        fitting = _narrow(fitting, elsewhere or iter(()))
+        fitting = _narrow(fitting, elsewhere)
         # Dates written with other marks than in training may be in another order too.
-        fitting = [
-            o for o in fitting if fields.format(o) in (learnt or "").replace("%-", "%")
-        ] or fitting
+        trained = (learnt or "").replace("%-", "%")
+        fitting = [order for order in fitting if fields.format(order) in trained] or fitting
         if _differing(readings, fitting).any():
+            firsts = " or ".join(_ORDER_WORDS[order[0]] for order in fitting)
             forms = " or ".join(quote(fields.format(order)) for order in fitting)
             raise column.refuse(
                 differing,
-                "can be read as more than one date, and no row tells which comes first, the day "
-                f"or the month. Set dataset.date_format to {forms}.",
+                "can be read as more than one date, and no row tells which comes first, "
+                f"{firsts}. Set dataset.date_format to {forms}.",
             )
     proven = len(fitting) == 1 and not (fitting == ["ymd"] and fields.full_year.any())
     form = fields.format(fitting[0]) if proven and not fields.named.any() else None
-    return Dates(cells.spread(readings[fitting[0]]), form)
+    return readings[fitting[0]], form
 
 
 def _order(form: str) -> str:
@@ -150,17 +179,10 @@ def _order(form: str) -> str:
     return "".join(letters.get(code, "") for code in re.findall("%-?(.)", form))
 
 
-def _formats(text: pa.Array, given: str | None, learnt: str | None) -> list[str]:
-    short = [form for shape, form in _SHORT_FORMATS.items() if matches(text[:1], shape).any()]
-    if given:
-        return [given]
-    return [learnt, *short] if learnt else short
-
-
 def _iso(cells: Cells) -> Times | None:
     """The fast way, for dates as programs write them."""
     text = pc.if_else(cells.empty(), None, cells.values)
-    if matches(text.drop_null()[:_GLANCE], _ISO).all():
+    if matches(glance(text.drop_null()), _ISO).all():
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 text.drop_null()[:1].cast(pa.timestamp("us", zone))
@@ -192,7 +214,7 @@ def _differing(readings: dict[str, Times], orders: list[str]) -> Mask:
     return np.asarray(np.any([readings[order].view(np.int64) != first for order in orders], 0))
 
 
-def _narrow(orders: list[str], elsewhere: Iterator[Cells]) -> list[str]:
+def _narrow(orders: list[str], elsewhere: Iterable[Cells]) -> list[str]:
     for cells in elsewhere:
         fields = _Fields(cells.as_text().distinct().values)
         fitting = _fitting({order: fields.times(order) for order in orders}, fields.shaped)
@@ -259,7 +281,7 @@ class _Fields:
         return pc.struct_field(self._found, name).fill_null("")
 
     def _number(self, name: str) -> Whole:
-        return np.asarray(pc.utf8_lpad(self._field(name), 1, "0").cast(pa.int64()).to_numpy())
+        return whole_numbers(self._field(name))
 
     def _part(self, name: str) -> tuple[Whole, NDArray[Any]]:
         """The numbers, and how many digits each has: none for a month's name."""

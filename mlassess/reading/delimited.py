@@ -20,7 +20,7 @@ import pyarrow.csv
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells
+from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.files import File
 from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_header, names_found
 from mlassess.reading.source import Block, Source, in_threads
@@ -153,6 +153,12 @@ def _whole_rows(file: File, stream: io.TextIOWrapper, size: int) -> str:
     return text + rest
 
 
+@dataclass(frozen=True)
+class _Parsed:
+    columns: list[Cells]
+    blank: Mask  # (rows,): the lines without so much as a separator
+
+
 class _Body:
     """The rows below the header."""
 
@@ -181,12 +187,14 @@ class _Body:
     def read(self) -> Iterator[Block]:
         first, size, unfinished = self.head.header + 2, max(self.file.size(), 1), ""
         done = 0
-        for text, columns in in_threads(lambda text: (text, self._by_arrow(text)), self._texts()):
+        for text, parsed in in_threads(lambda text: (text, self._by_arrow(text)), self._texts()):
             done += len(text)
-            if unfinished or columns is None:
-                columns, unfinished = self._by_csv(unfinished + text, first)
-            count = len(columns[0])
-            yield Block(columns, np.arange(first, first + count), min(done / size, 1))
+            if unfinished or parsed is None:
+                parsed, unfinished = self._by_csv(unfinished + text, first)
+            count = len(parsed.blank)
+            block = Block(parsed.columns, np.arange(first, first + count), min(done / size, 1))
+            # Where there is only one column, a blank line is how a gap is written.
+            yield block if self.least == 1 else block.take(np.flatnonzero(~parsed.blank))
             first += count
             if len(unfinished) > _LONGEST_ROW:
                 break
@@ -208,7 +216,7 @@ class _Body:
                 text = text.replace("\0", "")  # the padding of fixed-width exports
                 yield text if text.endswith("\n") else text.rstrip(_END_OF_FILE) + "\n"
 
-    def _by_arrow(self, text: str) -> list[Cells] | None:
+    def _by_arrow(self, text: str) -> _Parsed | None:
         if self.padded_quotes:
             return None
         # The added empty line comes back as an empty row unless the block ends inside quotes.
@@ -235,7 +243,15 @@ class _Body:
             getattr(c.chunk(0), "dictionary", c.chunk(0)).buffers()[2] for c in table.columns
         )
         line_breaks = '"' in text and any(data and b"\n" in data.to_pybytes() for data in buffers)
-        return None if line_breaks and not self._well_quoted(text) else columns
+        if line_breaks and not self._well_quoted(text):
+            return None
+        blank = Block(columns, np.arange(len(table) - 1)).empty_rows()
+        if blank.any():
+            if line_breaks:
+                return None
+            lines = text.split("\n")
+            blank[blank] = [not lines[row] for row in np.flatnonzero(blank)]
+        return _Parsed(columns, blank)
 
     def _well_quoted(self, text: str) -> bool:
         """Two stray quotes would otherwise make one cell of all the rows between them."""
@@ -245,7 +261,7 @@ class _Body:
             return False
         return True
 
-    def _by_csv(self, text: str, first: int) -> tuple[list[Cells], str]:
+    def _by_csv(self, text: str, first: int) -> tuple[_Parsed, str]:
         """The whole rows of `text`, and the text of a last row whose quotes are still open."""
         reader = _split(text + "\n", self.head.separator)
         lines, rows, ends = text.split("\n"), [], [0]
@@ -255,6 +271,7 @@ class _Body:
                     break
                 rows.append(row)
                 ends.append(reader.line_num)
+        blank = np.array([len(row) < 2 and not "".join(row).strip() for row in rows], bool)
         for index, (start, end) in enumerate(pairwise(ends)):
             if end - start > 1 and not self._well_quoted("\n".join(lines[start:end])):
                 raise self._unclosed(first + index, lines[start])
@@ -262,7 +279,7 @@ class _Body:
                 rows[index] = self._fitted(rows[index], first + index)
         columns = zip(*rows, strict=True) if rows else [()] * self.width
         arrays = (pa.array(column, pa.string()).dictionary_encode() for column in columns)
-        return list(map(Cells.of, arrays)), "\n".join(lines[ends[-1] :])
+        return _Parsed(list(map(Cells.of, arrays)), blank), "\n".join(lines[ends[-1] :])
 
     def _fitted(self, row: list[str], number: int) -> list[str]:
         filled = _filled_width([cell.strip() for cell in row])

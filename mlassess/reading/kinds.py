@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mlassess.reading.dates import LAST_SHORT_YEAR
+from mlassess.reading.calendars import LAST_SHORT_YEAR
 from mlassess.reading.labels import KnownLevels
 
 

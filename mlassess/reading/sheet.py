@@ -86,9 +86,8 @@ class Sheet:
                 progress.update(label, min(int(100 * block.done), 99), 100)
         finally:
             progress.update(label, 100, 100)
-        if blocks and reading.totals_row:
-            blocks[-1] = without_last_row(blocks[-1])
-        blocks = [block for block in blocks if len(block.numbers)]
+        if reading.totals_row:
+            blocks = without_totals(blocks)
         if not blocks:
             raise no_rows(source)
         return cls.of(source, blocks)
@@ -120,8 +119,14 @@ class Sheet:
             self.parts[index] = []
 
 
-def without_last_row(block: Block) -> Block:
-    return block.take(np.arange(len(block.numbers) - 1))
+def without_totals(blocks: list[Block]) -> list[Block]:
+    """Without the last row that is not empty, and those after it."""
+    for count in range(len(blocks), 0, -1):
+        last = blocks[count - 1]
+        if len(filled := np.flatnonzero(~last.empty_rows())):
+            above = [last.take(np.arange(filled[-1]))] if filled[-1] else []
+            return blocks[: count - 1] + above
+    return []
 
 
 def no_rows(source: Source) -> UserError:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mlassess.reading.cells import Cells
+from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.header import Names
 
 In = TypeVar("In")
@@ -28,14 +28,13 @@ class Block:
             return self
         return Block([cells.take(rows) for cells in self.columns], self.numbers[rows], self.done)
 
-    def data_rows(self, skipped: Sequence[int]) -> "Block":
-        """Without the empty rows and those numbered in `skipped`."""
+    def empty_rows(self) -> Mask:
         empty = np.ones(len(self.numbers), bool)
         for cells in self.columns:
             empty &= cells.spread(cells.empty())
             if not empty.any():
                 break
-        return self.take(np.flatnonzero(~(empty | np.isin(self.numbers, skipped))))
+        return empty
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,14 @@ class Source:
     header_row: int | None = None
     sheet: str | None = None
 
-    def blocks(self) -> Iterator[Block]:
-        """The data rows, in blocks of at least one."""
+    def blocks(self, *, keep_empty: bool = False) -> Iterator[Block]:
+        """The data rows, in blocks of at least one. A row whose cells are all empty is optional."""
         for block in self.read():
-            rows = block.data_rows(self.skipped)
-            if len(rows.numbers):
-                yield rows
+            unwanted = np.isin(block.numbers, self.skipped)
+            if not keep_empty:
+                unwanted |= block.empty_rows()
+            if not unwanted.all():
+                yield block.take(np.flatnonzero(~unwanted))
 
 
 def in_threads(work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:

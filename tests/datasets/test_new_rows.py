@@ -2,6 +2,7 @@
 
 from datetime import datetime, time
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -36,6 +37,9 @@ def test_missing_columns_are_named(files):
         (["1.1", "1.10"], ["1.10", "1.1"], ["1.10", "1.1"]),
         (["23.5", "A"], ["23,5", "23,50"], ["23.5", "23.5"]),
         (["True", "False"], ["TRUE", "false"], ["True", "False"]),
+        (["Yes", "No"], ["yes", "YES", "n", "TRUE", "Maybe"], ["Yes", "Yes", "No", "Yes", "Maybe"]),
+        (["New York", "Rome"], ["new  york", "ROME."], ["New York", "Rome"]),
+        (["AA", "Aa", "B"], ["Aa", "aa", "b"], ["Aa", "aa", "B"]),
         (["18.00.00"], ["18:00"], ["18.00.00"]),
         (["DE", "NA", ""], ["NA", ""], ["NA", None]),
         (["DE", "FR"], ["NA", ""], [None, None]),
@@ -129,3 +133,47 @@ def test_an_image_run_reads_a_table_of_pixels(files):
     pd.testing.assert_frame_equal(files.predict(digits, some.to_csv(index=False)), some)
     with pytest.raises(UserError, match="whole numbers from 0 to 16"):
         files.predict(digits, (some / 16).to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("x,z\n1,a\n,\n\n3,a\n,\n\n", [1, None, 3, None]),
+        ('x,z\n1,"a\nb"\n\n,\n  \n3,a\n', [1, None, 3]),
+        ('x\n\n1\n""\n3\n\n', [None, 1, None, 3, None]),
+    ],
+)
+def test_a_row_of_gaps_is_a_row_and_a_blank_line_only_in_one_column(files, new, expected):
+    assert files.values(files.predict(files.load("x,y\n1,1\n"), new)["x"]) == expected
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+def test_rows_keep_their_places_for_any_pattern_of_gaps(files, form):
+    rng = np.random.default_rng(0)
+    full = pd.DataFrame(
+        {
+            "size": np.arange(12) + 0.5,
+            "shop": list("abcdefghijkl"),
+            "day": pd.date_range("2024-01-01", periods=12, unit="us"),
+            "note": "seen",
+            "y": np.arange(12) % 3,
+        }
+    )
+    layout = files.load(full.to_csv(index=False), drop=["note"]).layout
+    for _ in range(15):
+        features = list(rng.permutation(layout.feature_names)[: rng.integers(1, 4)])
+        new = full[features + ["note", "y"][: rng.integers(3)]][: rng.integers(1, 13)]
+        new = new.mask(rng.random(new.shape) < rng.choice([0.3, 0.7, 1]))
+        rows = new if form == "frame" else files.folder / f"new.{form}"
+        if form != "frame":
+            getattr(new, f"to_{form}")(rows, index=False)
+        batches = read_new_rows(rows, layout.keeping(features), Reading())
+        read = pd.concat(batch.columns for batch in batches)
+        for name in features:
+            assert files.values(read[name]) == files.values(new[name])
+
+
+def test_totals_are_left_out_above_empty_rows(files):
+    new = files.predict(files.load("x,y\n1,1\n"), "x,z\n1,a\n1,Total\n,\n", totals_row=True)
+    assert new["x"].tolist() == [1]

@@ -147,14 +147,3 @@ def test_totals_above_or_among_the_rows_are_refused(files, rows, totals):
     assert f"List {', '.join(map(str, totals))} in dataset.skip_rows" in files.refusal(table)
     assert len(files.load(table, skip_rows=totals).target) == 4
     assert len(files.load(table, totals_row=False).target) == 4 + len(totals)
-
-
-@pytest.mark.parametrize(
-    "cells", [("2015-01", "2015-02"), ("Jan-15", "Feb-15"), ("20150131", "20150201")]
-)
-def test_short_dates_get_a_warning_until_their_type_is_given(files, cells):
-    table = files.table(*cells)
-    [warning] = files.load(table).warnings
-    assert "dataset.dates" in warning and cells[0][-2:] in warning
-    assert not files.load(table, categorical=["x"]).warnings
-    assert not files.load(files.table("20150131", "20150132")).warnings

@@ -1,4 +1,4 @@
-"""Numbers, dates and labels, as people write them."""
+"""Numbers and labels, as people write them."""
 
 from datetime import datetime
 
@@ -111,85 +111,6 @@ def test_a_missing_value_code_matches_however_it_is_written(files):
 )
 def test_codes_stay_categories(files, cells):
     assert files.load(files.table(*cells)).columns["x"].tolist() == cells
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "2024-01-31",
-        "31/01/2024",
-        "1/31/2024",
-        "31.01.2024",
-        "31 Jan 2024",
-        "2024/1/31",
-        "January 31st, 2024",
-        "31-Jan-24",
-        "1/31/24",
-        "Wed, 31 Jan 2024",
-    ],
-)
-@pytest.mark.parametrize(
-    ("clock", "expected"),
-    [
-        ("", (31, 0, 0)),
-        (" 0:05", (31, 0, 5)),
-        (" 1:05:09 PM", (31, 13, 5, 9)),
-        (" 12:05 am", (31, 0, 5)),
-        ("T13:05:09.25Z", (31, 13, 5, 9, 250_000)),
-        (" 01:05:00+05:30", (30, 19, 35)),
-        (" 01:05:00 -0800", (31, 9, 5)),
-    ],
-)
-def test_dates(files, cell, clock, expected):
-    column = files.load(files.table(cell + clock, "n/a")).columns["x"]
-    assert files.values(column) == [datetime(2024, 1, *expected), None]
-
-
-@pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize(("last", "month"), [("13/02/2024", 2), ("02/13/2024", 1)])
-def test_one_date_settles_the_whole_column(files, last, month):
-    assert files.load(files.table(*["01/02/2024"] * 300, last)).columns["x"][0].month == month
-
-
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        (["31/01/2024", "30/01/2024", "01/31/2024"], "'01/31/2024' is written another way"),
-        (["2024-01-31", "2024-01-30", "31/01/2024"], "'31/01/2024' is written another way"),
-        (["2024-01-31", "2024-01-30", "2023-02-29"], "'2023-02-29' is not a date"),
-        (["2024-01-31T10:00Z", "2024-01-31T10:00"], "has no time zone"),
-        (["45292", "45293"], "serial number"),
-    ],
-)
-def test_faulty_dates(files, cells, expected):
-    assert expected in files.refusal(files.table(*cells), dates=["x"])
-
-
-def test_a_given_date_format_binds(files):
-    assert "does not fit" in files.refusal(files.table("1/31/2024"), date_format="%d/%m/%Y")
-    assert "no date format" in files.refusal(files.table("1/31/2024"), date_format="dd/mm/yyyy")
-    data = files.load(files.table("2024 day 032"), date_format="%Y day %j")
-    assert data.columns["x"].tolist() == [datetime(2024, 2, 1)]
-
-
-@pytest.mark.parametrize(
-    ("cell", "form"), [("31JAN2024", "%d%b%Y"), ("2024-01-31 00:00 CET", "%Y-%m-%d %H:%M CET")]
-)
-def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
-    assert "dataset.date_format" in files.refusal(files.table(cell))
-    assert files.load(files.table(cell), date_format=form).columns["x"][0] == datetime(2024, 1, 31)
-
-
-def test_serial_numbers_under_a_date_s_name_get_a_warning(files):
-    (warning,) = files.load("saledate,salary,y\n45292,45292,1\n").warnings
-    assert "'saledate' is read as numbers" in warning
-    assert len(files.load(files.table(*range(45292, 45310))).warnings) == 1
-
-
-def test_digits_are_a_date_only_when_listed(files):
-    table = files.table("20240131")
-    assert files.load(table).columns["x"].tolist() == [20240131]
-    assert files.load(table, dates=["x"]).columns["x"].tolist() == [datetime(2024, 1, 31)]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,108 @@
+"""What a date's text leaves open or adds: its century, and its offset from UTC."""
+
+import re
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mlassess.reading.cells import Cells, Mask, among, glance, matches
+from mlassess.reading.packed_dates import Times
+
+Offsets = NDArray[np.timedelta64]
+Whole = NDArray[np.int64]
+
+LAST_SHORT_YEAR = 2068  # as strptime reads two digits
+
+_CLOCK = r"(?i).*(?:\d[:.]\d\d|\dT\d{4})[\d:.,]* ?(?:[ap]\.?m\.?)? ?"
+_ZONED = _CLOCK + r"(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
+_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?$"
+_BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
+_YEARS_AHEAD = 40  # as far as contracts and loans run
+
+
+def utc_offsets(cells: Cells) -> Offsets | None:
+    """(rows,): how far each date's clock is ahead of UTC. None if the dates name no zone."""
+    values = cells.values
+    if not cells.is_text:
+        if not getattr(values.type, "tz", None):
+            return None
+        zoned = values.cast(pa.timestamp("us", values.type.tz), safe=False)
+        ahead = pc.subtract(pc.local_timestamp(zoned), zoned.cast(pa.timestamp("us")))
+        return cells.spread(ahead.fill_null(0).to_numpy(zero_copy_only=False))
+    if not matches(glance(values.filter(~cells.empty())), _ZONED).any():
+        return None
+    endings = Cells(pc.utf8_slice_codeunits(values, -6)).distinct()  # there are only a few
+    found = pc.extract_regex(endings.values, _OFFSET)
+    sign, hours, minutes = (pc.struct_field(found, index).fill_null("") for index in range(3))
+    total = 60 * whole_numbers(hours) + whole_numbers(minutes)
+    total = np.where(among(sign, ["-"]), -total, total)
+    return cells.spread(endings.spread(total).astype("timedelta64[m]"))
+
+
+def whole_numbers(digits: pa.Array) -> Whole:
+    """With 0 for empty text."""
+    return np.asarray(pc.utf8_lpad(digits, 1, "0").cast(pa.int64()).to_numpy())
+
+
+def zone_of(offsets: Offsets | None) -> Literal["utc", "local"] | None:
+    if offsets is None:
+        return None
+    return "local" if offsets.any() else "utc"
+
+
+def months_of(times: Times) -> Whole:
+    """From 1 to 12."""
+    return times.astype("datetime64[M]").astype(np.int64) % 12 + 1
+
+
+def months_on_utc(local: Times, offsets: Offsets) -> list[int]:
+    """The months in which a clock that is sometimes off UTC may be on it, as London's in winter."""
+    present = ~np.isnat(local)
+    months, shifted = months_of(local[present]), offsets[present].astype(bool)
+    if shifted.all():
+        return []
+    return np.setdiff1d(range(1, 13), np.setdiff1d(months[shifted], months[~shifted])).tolist()
+
+
+def _years(times: Times) -> Whole:
+    return times.astype("datetime64[Y]").astype(np.int64) + 1970
+
+
+def in_century(times: Times, short: Mask, last_year: int) -> Times:
+    """(values,): with those whose year is `short` moved into the 100 years up to `last_year`."""
+    months = times.astype("datetime64[M]")
+    centuries = np.where(short & ~np.isnat(times), (last_year - _years(times)) // 100, 0)
+    return np.asarray(months + (1200 * centuries).astype("timedelta64[M]") + (times - months))
+
+
+def guess_last_year(name: str, times: Times) -> int:
+    """The latest year that a column's two digits mean; `times` may be in any century.
+
+    They are in the past, unless they carry on from recent years, as due dates do.
+    """
+    now = date.today().year
+    ahead = np.unique((_years(times[~np.isnat(times)]) - now) % 100)  # 99 is last year
+    future = ahead[(ahead > 0) & (ahead <= _YEARS_AHEAD)]
+    if not len(future) or _BIRTH.search(name.replace("_", " ")):
+        return now
+    recent = ((ahead == 0) | (ahead > 75)).any()
+    older = ((ahead > _YEARS_AHEAD) & (ahead <= 75)).any()
+    if not older and (recent or future[-1] <= 10):
+        return now + int(future[-1])
+    # A long history may still run a few years on; births from 1930 run all the way round.
+    unbroken = future[np.cumsum(np.diff(future, prepend=0) > 2) == 0]
+    return now + int(unbroken[-1]) if recent and len(unbroken) and unbroken[-1] <= 15 else now
+
+
+def last_year_for_new_rows(times: Times) -> int:
+    """The end of the 100 years that best hold training's dates and those still to come."""
+    now = date.today().year
+    present = times[times < np.datetime64(f"{now + 60}")]  # not 9999-12-31
+    if not len(present):
+        return LAST_SHORT_YEAR
+    first, last = _years(np.array([present.min(), present.max()])).tolist()
+    return int(max(last, min(max(last, now) + 20, first + 90), 100))
