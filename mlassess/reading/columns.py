@@ -84,7 +84,8 @@ class ColumnReader:
             if _are_codes(column.cells, values):
                 return self.category(column)
             return self._numbers(column, values)
-        if looks_like_dates(column, self._shared_format):
+        shared = self._shared_format
+        if looks_like_dates(column, None if shared in (UNIX, SERIAL) else shared):
             return self.date(column)
         return self.words(column)
 
@@ -107,13 +108,14 @@ class ColumnReader:
     def date(self, column: Column) -> Typed:
         """By the local clock, where the dates have offsets from UTC."""
         column, given = self.numbers.na.blank(column), self.date_format(column)
+        written = None if given in (UNIX, SERIAL) else given
         if (values := self.bare_numbers(column)) is not None:
-            form = given if given in NUMBER_FORMATS else None
-            if not (given and looks_like_dates(column.holding(column.cells.as_text()), given)):
-                form = form or packed_dates.number_format("date", values)
-            if form:
+            if given in NUMBER_FORMATS:
+                return self._packed_dates(column, values, given)
+            fits = written and looks_like_dates(column.holding(column.cells.as_text()), written)
+            if not fits and (form := packed_dates.number_format("date", values)):
                 return self._packed_dates(column, values, form)
-        dates = read_dates(column, None if given in (UNIX, SERIAL) else given)
+        dates = read_dates(column, written)
         offsets = calendars.utc_offsets(column.cells)
         zone = calendars.zone_of(offsets)
         times, utc, utc_months = dates.times, None, []

@@ -128,7 +128,7 @@ def test_free_text_is_a_feature_as_written(files, form):
         lambda *words: "{8} {0} Street, {1}".format(*words).title(),
         "{}.{}@{}.com".format,
         "https://{}.org/{}/{}-{}".format,
-        "{}-{}-{}-{}-{8}".format,
+        "{0}-{1}-{2}-{3}-{8}".format,
     ],
 )
 def test_names_and_codes_that_differ_in_nearly_every_row_are_no_feature(files, form):

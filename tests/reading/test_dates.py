@@ -142,7 +142,7 @@ def test_the_config_can_say_that_digits_are_a_date_or_a_number(files):
 def test_a_zero_among_packed_dates_is_asked_about(files):
     cells = [0, *DAYS.strftime("%Y%m%d")]
     assert "row 2, column 'x': '0' is no date" in files.refusal(table("x", cells))
-    assert files.load(table("x", cells), na_values=["0"]).columns["x"].isna().sum() == 1
+    assert files.load(table("x", cells), na_values={"x": ["0"]}).columns["x"].isna().sum() == 1
 
 
 def test_a_split_can_still_speak_of_such_a_column_in_numbers(files):
