@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.plan import inner_folds
 
-Layout = dict[str, Any]
-
 
 @dataclass(frozen=True, eq=False)
 class Rows:

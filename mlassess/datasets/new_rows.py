@@ -34,7 +34,6 @@ def read_new_rows(
     rows: Path | str | pd.DataFrame, layout: Layout, overrides: Reading
 ) -> Iterator[Batch]:
     """Batches of a file or a DataFrame, in order. A refusal may come after some were given."""
-    layout = Layout.model_validate(layout)
     reading = layout.inherited_by(overrides)
     if isinstance(rows, pd.DataFrame):
         source = open_frame(rows, reading)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from mlassess.config.schema import Config
+from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.resamples import Resamples, load_data, make_resamples
 from mlassess.progress import Progress
-from mlassess.rows import Layout
 from mlassess.store.run import Run
 
 

@@ -11,12 +11,13 @@ from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset, load_dataset
 from mlassess.datasets.classes import against_rest, find_class
+from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
 from mlassess.record import Finding
-from mlassess.rows import Layout, Rows
+from mlassess.rows import Rows
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.plan import SplitPlan, plan_split
 
@@ -84,6 +85,8 @@ def load_data(
         time_column=config.split.time_column,
         group_column=config.split.group,
         progress=progress,
+        frame=frame,
+        layout=layout,
     )
 
 
@@ -101,6 +104,7 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         weights=data.weights,
         times=plan.times,
         groups=plan.groups,
+        text=tuple(name for name in data.text if name in plan.features),
         full_scale=data.image.full_scale if data.image else None,
     )
     return Resamples(data, plan, rows)

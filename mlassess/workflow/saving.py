@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlassess.config.model import MODELS, model_class
+from mlassess.datasets.layout import Layout
 from mlassess.features.matrix import Features
 from mlassess.features.target import Target
-from mlassess.rows import Layout
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import Run, damaged, read_document, read_file
 from mlassess.workflow.pipeline import Pipeline
