@@ -60,7 +60,7 @@ class Config(Section):
     @property
     def has_fair_oob(self) -> bool:
         """With groups, an out-of-bag row's own group is still in the bag, which flatters it."""
-        return self.model.leaves_rows_out and not self.split.group
+        return self.model.leaves_rows_out and not self.split.grouped
 
     @property
     def gives_probabilities(self) -> bool:

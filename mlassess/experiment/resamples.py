@@ -87,6 +87,8 @@ def load_data(
         progress=progress,
         frame=frame,
         layout=layout,
+        frame=frame,
+        layout=layout,
     )
 
 
@@ -104,6 +106,7 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         weights=data.weights,
         times=plan.times,
         groups=plan.groups,
+        text=tuple(name for name in data.text if name in plan.features),
         text=tuple(name for name in data.text if name in plan.features),
         full_scale=data.image.full_scale if data.image else None,
     )

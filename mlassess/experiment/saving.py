@@ -26,11 +26,14 @@ def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[s
     yield files.ROWS, table_bytes(_scored_rows(results))
     yield files.DIAGNOSTICS, files.json_bytes(diagnose(results))
 
-    yield from predictor_files(results.predictor(results.saved_task), data.layout, files.PREDICTOR)
+    saved = results.predictor(results.saved_task)
+    layout = data.layout.keeping(saved.columns)
+    yield from predictor_files(saved, layout, files.PREDICTOR)
     last_fold = FitTask(results.n_folds - 1)
     if results.n_folds and last_fold != results.saved_task:  # `explain` needs unseen rows
         validated = results.predictor(last_fold)
-        yield from predictor_files(validated, data.layout, files.VALIDATED, files.VALIDATED_PREFIX)
+        layout = data.layout.keeping(validated.columns)
+        yield from predictor_files(validated, layout, files.VALIDATED, files.VALIDATED_PREFIX)
 
 
 def _scored_rows(results: Results) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def rank(grid: Grid, results: dict[Trial, Run | Exception], reused: Collection[T
         else:
             rows = run.record["fingerprints"]["train" if grid.on == "oob" else "validation"]
             # Folds pool the same rows however they are cut, but some cuts are easier.
-            settings = (repr(run.record["config"]["split"]),)
+            settings = repr(run.record["config"]["split"]), trial.config.dataset.weight
             key = rows, *settings, *run.record.get("classes", [])
             groups.setdefault(key, []).append((trial, run, line))
 
