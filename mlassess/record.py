@@ -98,6 +98,30 @@ class Member(TypedDict):
     config: NotRequired[dict[str, Any]]  # the `model` section that trains it alone
 
 
+class Cost(TypedDict):
+    """Of a row on average, at the config's `threshold.costs`."""
+
+    value: float
+    baseline: float  # of the cheaper of always and never saying positive
+
+
+class IntervalCoverage(TypedDict):
+    """How `predict --interval` did on rows that did not set the intervals."""
+
+    level: float
+    coverage: float
+    width: float  # the mean, in the target's units
+    rows: int
+
+
+class Change(TypedDict):
+    """A score on new rows, beside the one on the model's validation rows."""
+
+    validated: Estimate
+    difference: Estimate  # new minus validated
+    verdict: Verdict
+
+
 class Git(TypedDict):
     commit: str
     dirty: bool
@@ -126,6 +150,7 @@ class ScoreFields(TypedDict):
     metrics: dict[str, Scores]
     intervals: NotRequired[dict[str, str]]
     class_reports: NotRequired[dict[str, ClassReport]]
+    costs: NotRequired[dict[str, Cost]]
     folds: NotRequired[list[dict[str, float | None]]]
     fold_summary: NotRequired[dict[str, dict[str, float | None]]]
 
@@ -143,7 +168,10 @@ class Assessment(ScoreFields):
     members: NotRequired[list[Member]]
     threshold: NotRequired[Threshold]
     seed_noise: NotRequired[SeedNoise]
+    calibration: NotRequired[str]  # what `calibrate` did
+    prediction_intervals: NotRequired[IntervalCoverage]
     evaluates: NotRequired[str]  # for a run made by `evaluate`, its model's run
+    change: NotRequired[dict[str, Change]]  # and by metric, how the scores have moved
     findings: list[Finding]
     warnings: list[str]
 
@@ -167,6 +195,7 @@ class Side(TypedDict):
     value: float
     seed_noise: str
     seed_sd: float | None
+    evaluation: NotRequired[str]  # with `--on`, the run that holds its scores on those rows
 
 
 class ConfigChange(TypedDict):
@@ -242,7 +271,7 @@ def seed_noise(record: Assessment) -> SeedNoise:
 def with_scores(record: Record, scores: ScoreFields) -> Record:
     """A copy in which the parts that `scores` holds are added or replaced."""
     merged: Record = {**record, **scores, "metrics": record["metrics"] | scores["metrics"]}
-    for field in ("intervals", "class_reports"):
+    for field in ("intervals", "class_reports", "costs"):
         if field in scores:
             merged[field] = record.get(field, {}) | scores[field]  # type: ignore[operator]
     return merged

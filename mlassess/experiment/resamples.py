@@ -87,8 +87,6 @@ def load_data(
         progress=progress,
         frame=frame,
         layout=layout,
-        frame=frame,
-        layout=layout,
     )
 
 
@@ -106,7 +104,6 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         weights=data.weights,
         times=plan.times,
         groups=plan.groups,
-        text=tuple(name for name in data.text if name in plan.features),
         text=tuple(name for name in data.text if name in plan.features),
         full_scale=data.image.full_scale if data.image else None,
     )
