@@ -23,7 +23,7 @@ from mlassess.splits.dividing import (
     written_time,
 )
 from mlassess.splits.keys import Hashes, row_keys
-from mlassess.splits.units import find_columns, side_keys, split_groups, split_times
+from mlassess.splits.units import find_columns, in_dates, side_keys, split_groups, split_times
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     times, groups = times_and_groups(config, data)
     keys = row_keys(data)
     split = whole = make_split(
-        config,
+        in_dates(config, data),
         n_rows,
         times=times,
         groups=groups,

@@ -1,15 +1,17 @@
 """Each row's time and group, as a resolved `split` section names them."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.split import SplitConfig
+from mlassess.config.split import SplitConfig, is_number
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.header import fold
+from mlassess.reading.packed_dates import number_as_date
 from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, content_hashes, file_columns
 from mlassess.splits.times import LEAST_DATED, row_times
@@ -46,6 +48,22 @@ def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
             f"{order} Fill them in, remove those rows, or use split.type: random."
         )
     return times
+
+
+def in_dates(config: SplitConfig, data: Dataset) -> SplitConfig:
+    """Where dates are written as numbers, such as 20240131, a gap and a first value may be too."""
+    names = find_columns(data, config.time_columns, "split.column")
+    if len(names) != 1 or names[0] not in data.number_steps:
+        return config
+    changes = {}
+    if config.gap and not isinstance(config.gap, str):
+        gap = config.gap * data.number_steps[names[0]]
+        changes["gap"] = f"{gap / timedelta(days=1):.12f}d"
+    for key in ("validation", "test"):
+        size = getattr(config, key)
+        if isinstance(size, str) and is_number(size) and (moment := number_as_date(size)):
+            changes[key] = moment.isoformat()
+    return config.model_copy(update=changes)
 
 
 def group_columns(config: SplitConfig, data: Dataset) -> pd.DataFrame | None:

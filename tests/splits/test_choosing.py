@@ -160,6 +160,20 @@ def test_undated_rows_are_set_aside_and_counted(tmp_path):
         planned(tmp_path, table.assign(date=WHEN.mask(WHEN.index < 200)), column="date")
 
 
+@pytest.mark.parametrize(
+    ("numbers", "first", "gap"),
+    [
+        (WHEN.dt.strftime("%Y%m%d"), "20211220", 7),
+        ((WHEN - pd.Timestamp(0)).dt.total_seconds().astype(int), "1639958400", 7 * 86_400),
+    ],
+    ids=["packed", "unix"],
+)
+def test_dates_written_as_numbers_take_numbers_in_the_config(tmp_path, numbers, first, gap):
+    plan = planned(tmp_path, plain().assign(date=numbers), column="date", validation=first, gap=gap)
+    assert plan.split.validation.tolist() == WHEN.index[WHEN >= "2021-12-20"].tolist()
+    assert plan.split.kept.train.tolist() == WHEN.index[WHEN < "2021-12-13"].tolist()
+
+
 def test_a_day_that_does_not_exist_is_no_time(tmp_path):
     table = plain().assign(year=WHEN.dt.year, month=WHEN.dt.month, day=WHEN.dt.day)
     table.loc[0, ["month", "day"]] = 2, 30
