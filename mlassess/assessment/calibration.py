@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field, with_config
+from pydantic import Field
 
 from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.statistics import effective_count
 
 Values = NDArray[np.float64]
 
@@ -26,7 +27,6 @@ _PRIOR_VARIANCE = 9.0
 _PRICE_OF_A_PARAMETER = 2.0
 
 
-@with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
 @dataclass(frozen=True)
 class Calibration:
     """A fitted map from outputs to probabilities, as it is saved with a run."""
@@ -57,9 +57,8 @@ def fit_calibration(inner: Predictions) -> Calibration | None:
         inner = inner.take(shuffled[: _MOST_CELLS // n_classes])
     assert inner.probabilities is not None
     outputs, truth = inner.probabilities, inner.truth
-    weights = inner.about["weight"].to_numpy() if "weight" in inner.about else np.ones(len(inner))
     # Scaled to add up to the number of equal rows that they are worth (Kish).
-    weights = weights * weights.sum() / (weights @ weights)
+    weights = inner.weights * effective_count(inner.weights) / len(inner)
 
     def price(calibration: Calibration | None) -> float:
         probabilities = calibration.apply(outputs) if calibration else outputs

@@ -7,7 +7,7 @@ of those ratios says how many expected errors an interval must reach.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,14 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.profiles import Profile, Profiles
+from mlassess.assessment.statistics import effective_count
 from mlassess.errors import UserError
+from mlassess.record import IntervalCoverage
 
 Values = NDArray[np.float64]
 
 MOST_ROWS = 10_000
+_FEWEST_LATEST = 2_000
 _FOLDS = 4
 _LARGEST_LOG = 300.0
 _PREDICTION_TERMS = 2  # the first terms of a profile here are the prediction's, and always used
@@ -33,15 +36,6 @@ _STEPS = 5
 _POWER = 0.7
 
 
-class Coverage(NamedTuple):
-    """How intervals did on rows that did not set them."""
-
-    level: float
-    coverage: float
-    width: float  # the mean, in the target's units
-    rows: int
-
-
 @dataclass(frozen=True)
 class Errors:
     """A model's predictions for rows that it had not seen, with those rows' features."""
@@ -50,11 +44,6 @@ class Errors:
     columns: pd.DataFrame  # a line for each prediction; it may have no columns
     log_target: bool
     never_negative: bool  # whether no known value of the target is below 0
-
-    @property
-    def weights(self) -> Values:
-        about = self.predictions.about
-        return np.asarray(about["weight"] if "weight" in about else np.ones(len(about)), np.float64)
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(
@@ -87,8 +76,7 @@ class Intervals:
 def fit_intervals(errors: Errors, level: float) -> Intervals:
     """Intervals that hold a share `level` of new rows. Too few rows for that level are refused."""
     errors = _usable(errors)
-    units = _units(errors.predictions.about)
-    worth = _equal_units(units, errors.weights)
+    worth = _worth(errors.predictions)
     if not _is_enough(worth, level):
         noun = "groups" if "group" in errors.predictions.about else "rows"
         raise UserError(
@@ -109,11 +97,11 @@ def fit_intervals(errors: Errors, level: float) -> Intervals:
     held_out = (profile @ fits.T)[np.arange(len(folds)), folds]
     # The new row is one more unit, and may be the worst of them all.
     share = level * (worth + 1) / worth
-    radius = _quantile(sizes / np.exp(held_out), errors.weights, share)
+    radius = _quantile(sizes / np.exp(held_out), errors.predictions.weights, share)
     return Intervals(profiles, fits.mean(axis=0), radius, errors.log_target, errors.never_negative)
 
 
-def measure_coverage(errors: Errors, level: float) -> Coverage | None:
+def measure_coverage(errors: Errors, level: float) -> IntervalCoverage | None:
     """Half of the rows set intervals for the other half, and then the other way round.
 
     Under a time split only the earlier half sets them. None if a half is too few for the level.
@@ -125,31 +113,32 @@ def measure_coverage(errors: Errors, level: float) -> Coverage | None:
     for half in [1] if "time" in about else [0, 1]:
         setting = errors.take(np.flatnonzero(halves != half))
         checked = errors.take(np.flatnonzero(halves == half))
-        worth = _equal_units(_units(setting.predictions.about), setting.weights)
-        if not len(checked.predictions) or not _is_enough(worth, level):
+        if not len(checked.predictions) or not _is_enough(_worth(setting.predictions), level):
             return None
         truth, predicted = checked.predictions.truth, checked.predictions.predicted
         low, high = fit_intervals(setting, level).bounds(predicted, checked.columns)
         inside.append((low <= truth) & (truth <= high))
         widths.append(high - low)
-        weights.append(checked.weights)
+        weights.append(checked.predictions.weights)
     weight = np.concatenate(weights)
     coverage = np.average(np.concatenate(inside), weights=weight)
     width = np.average(np.concatenate(widths), weights=weight)
-    return Coverage(level, float(coverage), float(width), len(weight))
+    return {"level": level, "coverage": float(coverage), "width": float(width), "rows": len(weight)}
 
 
 def _usable(errors: Errors) -> Errors:
     """At most MOST_ROWS of the rows that have any weight: the latest, or else a sample."""
-    about = errors.predictions.about
-    rows = np.flatnonzero(errors.weights)
-    if len(rows) == len(about) <= MOST_ROWS:
-        return errors
+    about, most = errors.predictions.about, MOST_ROWS
+    rows = np.flatnonzero(errors.predictions.weights)
     if "time" in about:
         rows = rows[np.argsort(about["time"].to_numpy()[rows], kind="stable")]
+        if "fold" in about:  # the earlier folds' models had far fewer rows to learn from
+            in_last_fold = int((about["fold"] == about["fold"].max()).sum())
+            most = min(most, max(in_last_fold, _FEWEST_LATEST))
     else:
         rows = np.random.default_rng(0).permutation(rows)
-    return errors.take(np.sort(rows[-MOST_ROWS:]))
+    rows = rows[-most:]
+    return errors if len(rows) == len(about) else errors.take(np.sort(rows))
 
 
 def _with_prediction(predicted: Values, columns: pd.DataFrame) -> dict[Any, pd.Series]:
@@ -163,12 +152,11 @@ def _units(about: pd.DataFrame) -> NDArray[np.intp]:
     return np.arange(len(about))
 
 
-def _equal_units(units: NDArray[np.intp], weights: Values) -> float:
-    """The number of equal units that these uneven ones are worth (Kish)."""
-    if not len(units):
+def _worth(predictions: Predictions) -> float:
+    """The number of equal rows, or groups, that these uneven ones are worth."""
+    if not len(predictions):
         return 0.0
-    totals = np.bincount(units, weights)
-    return float(totals.sum() ** 2 / (totals @ totals))
+    return effective_count(np.bincount(_units(predictions.about), predictions.weights))
 
 
 def _is_enough(worth: float, level: float) -> bool:

@@ -1,15 +1,16 @@
 """Choosing the probability from which a row counts as positive, and what its errors cost."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
 from mlassess.config.threshold import Costs, ThresholdRule
+from mlassess.record import Cost
 
 Values = NDArray[np.float64]
 
@@ -48,39 +49,35 @@ def choose_threshold(rule: ThresholdRule, inner: Predictions) -> Tuned:
     return _meet_minimum(rule, cuts)
 
 
-def tune(rule: ThresholdRule, truth: NDArray[np.int32], scores: Values) -> tuple[float, bool]:
-    about = pd.DataFrame({"row": np.arange(len(truth))})
-    inner = Predictions(about, truth, truth, ["", ""], np.column_stack([1 - scores, scores]))
-    threshold, warning = choose_threshold(rule, inner)
-    return threshold, warning is None
+def cost_fields(rule: ThresholdRule | None, parts: Mapping[str, Predictions]) -> dict[Any, Any]:
+    """The record's `costs` for these parts, to go with their scores; nothing without costs."""
+    if rule is None or rule.costs is None:
+        return {}
+    weighed = {part: rows for part, rows in parts.items() if rows.weights.any()}
+    return {"costs": {part: expected_cost(rule.costs, rows) for part, rows in weighed.items()}}
 
 
-def row_costs(costs: Costs, predictions: Predictions) -> Values:
-    """What each row's answer cost: (rows,)."""
-    of_error = np.where(predictions.truth == 1, costs.false_negative, costs.false_positive)
-    return np.where(predictions.predicted == predictions.truth, 0.0, of_error)
-
-
-def expected_costs(costs: Costs, predictions: Predictions) -> tuple[float, float]:
+def expected_cost(costs: Costs, predictions: Predictions) -> Cost:
     """The mean cost of a row, and that of the cheaper of always and never saying positive."""
-    weights = _weights(predictions)
-    positives = np.average(predictions.truth == 1, weights=weights)
-    baseline = min(positives * costs.false_negative, (1 - positives) * costs.false_positive)
-    return float(np.average(row_costs(costs, predictions), weights=weights)), float(baseline)
+    positive = predictions.truth == 1
+    of_error = np.where(positive, costs.false_negative, costs.false_positive)
 
+    def mean_cost(wrong: NDArray[np.bool_]) -> float:
+        return float(np.average(of_error * wrong, weights=predictions.weights))
 
-def _weights(predictions: Predictions) -> Values:
-    about = predictions.about
-    return np.asarray(about["weight"] if "weight" in about else np.ones(len(about)), np.float64)
+    return {
+        "value": mean_cost(predictions.predicted != predictions.truth),
+        "baseline": min(mean_cost(positive), mean_cost(~positive)),
+    }
 
 
 class _Cuts:
     """Every way to cut the rows by score. Cut `i` calls `levels[i]` and all above it positive."""
 
     def __init__(self, inner: Predictions) -> None:
-        self.inner = inner.take(np.flatnonzero(_weights(inner)))
+        self.inner = inner.take(np.flatnonzero(inner.weights))
         assert self.inner.probabilities is not None
-        self.weights = _weights(self.inner)
+        self.weights = self.inner.weights
         self.positive = self.inner.truth == 1
         self.levels, self.level = np.unique(self.inner.probabilities[:, 1], return_inverse=True)
         self.called = self.totals(self.weights)
@@ -106,8 +103,9 @@ class _Cuts:
     def variance_of_sum(self, terms: Values) -> float:
         """Of `terms` (rows,), where the rows of a group or a stretch of time vary together."""
         centred = terms - terms.mean()
-        by_unit = Units.of(self.inner.about).add_up(centred[:, None])
-        return float(max((by_unit**2).sum(), centred @ centred))
+        units = Units.of(self.inner.about)
+        sums = [one.add_up(centred[:, None]) for one in (units, units.groups) if one]
+        return max(float((one**2).sum()) for one in (centred, *sums))
 
 
 def _best(aim: Values, tie_break: Values) -> int:

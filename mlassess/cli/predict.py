@@ -19,6 +19,13 @@ def predict(
     spread: Annotated[
         bool, typer.Option("--spread", help="Add the standard deviation over the trees.")
     ] = False,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="LEVEL", help="Add a range that holds this share of rows, as 0.9."),
+    ] = None,
+    reasons: Annotated[
+        int, typer.Option(metavar="N", help="Add the N columns that moved each prediction most.")
+    ] = 0,
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Put no apostrophe before text like a formula.")
     ] = False,
@@ -31,6 +38,7 @@ def predict(
     \b
     Example:
       mlassess predict latest new.csv -o predictions.csv
+      mlassess predict latest new.csv -o predictions.csv --interval 0.9 --reasons 3
     """
     home = runs_folder(runs_dir)
     found, note = (find_run(run, home), None) if run == "latest" else find_accepted(run, home)
@@ -39,7 +47,7 @@ def predict(
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 
-    chosen = command.Options(load_reading(reading or []), probabilities, spread)
+    chosen = command.Options(load_reading(reading or []), probabilities, spread, interval, reasons)
     with bounded_threads(jobs) as threads:
         result = command.predict(found, file, out, chosen, threads, verbatim)
     result["warnings"] += filter(None, [note])
@@ -49,3 +57,5 @@ def predict(
     else:
         output.note(f"Wrote {plural(result['rows'], 'prediction')} to {out}")
         output.note(f"The model learnt from {result['learnt_from']}.")
+        if scale := result.get("reason_scale"):
+            output.note(f"reason_base, the effects and reason_other add up to {scale}.")

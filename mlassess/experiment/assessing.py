@@ -6,15 +6,20 @@ import numpy as np
 
 from mlassess.advice import finding
 from mlassess.assessment import thresholds
+from mlassess.assessment.conformal import measure_coverage
+from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.summary import score_parts
 from mlassess.errors import listing, quote
 from mlassess.experiment.fingerprints import pairing_fingerprints, row_sets, split_fingerprints
 from mlassess.experiment.fitting import trained_task
+from mlassess.experiment.held_out import held_out_errors
 from mlassess.experiment.results import Results
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
 from mlassess.metrics import METRICS
-from mlassess.record import Assessment, Finding, Threshold
+from mlassess.record import Assessment, Finding, IntervalCoverage, Threshold
+
+_USUAL_LEVEL = 0.9
 
 
 def assess(results: Results) -> Assessment:
@@ -34,6 +39,7 @@ def assess(results: Results) -> Assessment:
         "rows": _row_counts(results),
         "fingerprints": split_fingerprints(resamples),
         **score_parts(config.metrics, shown, results.baseline),  # type: ignore[typeddict-item]
+        **thresholds.cost_fields(config.threshold, shown),
         "findings": _findings(results),
         "warnings": list(dict.fromkeys(_warnings(results))),
     }
@@ -43,8 +49,12 @@ def assess(results: Results) -> Assessment:
         assessment["classes"] = resamples.rows.classes
     if members := results.predictor(results.saved_task).members:
         assessment["members"] = members
+    if config.calibrate:
+        assessment["calibration"] = _calibration(results)
     if threshold := _threshold(results):
         assessment["threshold"] = threshold
+    if coverage := _interval_coverage(results, shown):
+        assessment["prediction_intervals"] = coverage
     if results.n_folds:
         assessment["fingerprints"] |= pairing_fingerprints(results.parts["validation"])
         assessment["seed_noise"] = results.seed_noise()
@@ -59,6 +69,24 @@ def _row_counts(results: Results) -> dict[str, int]:
     return counts | {reason: count for reason, count in left_out.items() if count}
 
 
+def _calibration(results: Results) -> str:
+    trained = results.fits[trained_task(results.n_folds)]
+    if trained.calibration is None:
+        return f"left as they were, as no correction did clearly better on {_inner_rows(results)}"
+    return f"calibrated on {_inner_rows(results)}{_flattery(results)}"
+
+
+def _inner_rows(results: Results) -> str:
+    return "out-of-bag rows" if "oob" in results.parts else "inner folds"
+
+
+def _flattery(results: Results) -> str:
+    config = results.config
+    shown = "oob" in results.parts and config.model.reports_oob
+    flattered = shown and any(map(config.oob_is_tuned_for, config.metrics))
+    return ", which flatters those rows' scores" if flattered else ""
+
+
 def _threshold(results: Results) -> Threshold | None:
     config, trained = results.config, trained_task(results.n_folds)
     rule, value = config.threshold, results.fits[trained].threshold
@@ -66,21 +94,24 @@ def _threshold(results: Results) -> Threshold | None:
         return None
     if rule.value is not None:
         return {"value": value, "chosen": "set in the config"}
-    out_of_bag = "oob" in results.parts
-    rows = "out-of-bag rows" if out_of_bag else "inner folds"
-    chosen = f"tuned on {rows} for {thresholds.describe(rule)}"
-    if (
-        out_of_bag
-        and config.model.reports_oob
-        and any(map(config.oob_is_tuned_for, config.metrics))
-    ):
-        chosen += ", which flatters those rows' scores"
+    chosen = f"tuned on {_inner_rows(results)} for {thresholds.describe(rule)}{_flattery(results)}"
     threshold: Threshold = {"value": value, "chosen": chosen}
     if results.n_folds > 1:
         threshold["folds"] = [fit.threshold or 0.0 for fit in results.fold_fits]
     if results.saved_task != trained:
         threshold["refitted"] = results.fits[results.saved_task].threshold or 0.0
     return threshold
+
+
+def _interval_coverage(results: Results, parts: dict[str, Predictions]) -> IntervalCoverage | None:
+    """How `predict --interval` does, for a regression that has rows which its model did not see."""
+    data = results.resamples.data
+    if results.resamples.rows.classes or not parts.keys() & {"validation", "oob"}:
+        return None
+    names = [] if data.image else results.predictor(results.saved_task).columns
+    features = data.columns[names].set_axis(data.rows)
+    errors = held_out_errors(parts, features, results.config.dataset.log_target)
+    return measure_coverage(errors, _USUAL_LEVEL)
 
 
 def _findings(results: Results) -> list[Finding]:

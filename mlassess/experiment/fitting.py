@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.assessment.calibration import Calibration
 from mlassess.config.schema import Config
 from mlassess.experiment.resamples import Resamples
 from mlassess.models.base import Outputs
@@ -40,6 +41,7 @@ class MemberOutputs(NamedTuple):
 class FitResult:
     """Outputs are (rows, 1) in the target's own units, or (rows, classes)."""
 
+    calibration: Calibration | None
     threshold: float | None
     are_scores: bool
     unconverged_after: int | None
@@ -105,6 +107,7 @@ def run_task(
 
     epochs = [pipeline.model.unconverged_after or 0 for pipeline in predictor.pipelines]
     return FitResult(
+        calibration=predictor.calibration,
         threshold=predictor.threshold,
         are_scores=predictor.are_scores,
         unconverged_after=max(epochs) or None,

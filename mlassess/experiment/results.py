@@ -1,5 +1,6 @@
 """The fits of one run, gathered into predictions for each part of the split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment import noise
+from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.schema import Config
 from mlassess.experiment.fitting import REFIT, FitResult, FitTask, trained_task
@@ -27,11 +29,22 @@ class Members:
     in_logs: bool
     rows: Predictions
     thresholds: NDArray[np.float64] | None  # (rows,): each one's fold's
+    calibrations: Sequence[Calibration | None] = ()  # one for each fold
 
     def predictions_of(self, mean: Outputs) -> Predictions:
         """The predictions of a model whose members' outputs average to `mean`."""
         outputs = from_logs(mean) if self.in_logs else mean
+        for fold, calibration in enumerate(self.calibrations, 1):
+            if calibration:
+                in_fold = np.asarray(self.rows.about.get("fold", 1) == fold).reshape(-1, 1)
+                outputs = np.where(in_fold, calibration.apply(mean), outputs)
         return self.rows.with_outputs(outputs, decide(outputs, self.thresholds))
+
+    def take(self, rows: Indices) -> "Members":
+        thresholds = None if self.thresholds is None else self.thresholds[rows]
+        return replace(
+            self, outputs=self.outputs[:, rows], rows=self.rows.take(rows), thresholds=thresholds
+        )
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,7 @@ class Results:
             in_logs=self.config.dataset.log_target,
             rows=self.parts["validation"].take(np.concatenate(rows)),
             thresholds=np.concatenate(thresholds) if self.config.threshold else None,
+            calibrations=[fit.calibration for fit in self.fold_fits],
         )
 
     def seed_noise(self) -> SeedNoise:

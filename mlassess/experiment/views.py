@@ -9,6 +9,8 @@ from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import score_parts
+from mlassess.assessment.thresholds import cost_fields
+from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import UserError, quote, suggest
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
@@ -31,7 +33,11 @@ def at_threshold(run: Run, threshold: float) -> Run:
         )
     names = metric_names(record)
     moved = {part: one.at_threshold(threshold) for part, one in saved.items()}
-    record = with_scores(record, score_parts(names, moved))
+    scores = score_parts(names, moved)
+    if "costs" in record:
+        del record["costs"]
+        scores.update(cost_fields(ThresholdRule.model_validate(record["config"]["threshold"]), moved))
+    record = with_scores(record, scores)
     record["threshold"] = {
         "value": threshold,
         "chosen": "given with --threshold",

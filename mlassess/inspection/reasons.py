@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
 from mlassess.assessment.profiles import Profiles
+from mlassess.threads import in_threads
 
 Values = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -27,7 +28,7 @@ _WALKS = 16
 _SCOUTING_WALKS = 4
 _SHORTLIST = 10
 _CANDIDATES = 1000  # the rows from which the background is chosen
-_CELLS_AT_ONCE = 1 << 22
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 200
 _LONGEST_VALUE = 60
 
 
@@ -54,7 +55,7 @@ class Explainer:
         chosen = _representatives(candidates, outputs)
         return cls(predict, candidates.iloc[chosen], outputs[chosen])
 
-    def explain(self, table: pd.DataFrame, explained: Indices, count: int) -> Reasons:
+    def explain(self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1) -> Reasons:
         """The `count` strongest columns for each row. `explained` (rows,) names each one's output.
 
         A row's reasons do not depend on the other rows.
@@ -62,11 +63,13 @@ class Explainer:
         table = table[self.background.columns]
         n_columns = table.shape[1]
         n_steps = _SCOUTING_WALKS * n_columns + _WALKS * max(_SHORTLIST, min(count, n_columns))
-        at_once = max(1, _CELLS_AT_ONCE // (n_steps * n_columns))
-        parts = [
-            self._explain(table.iloc[at : at + at_once], explained[at : at + at_once], count)
-            for at in range(0, len(table), at_once)
-        ]
+        at_once = min(max(1, _CELLS_AT_ONCE // (n_steps * n_columns)), _ROWS_AT_ONCE)
+
+        def explain_from(start: int) -> Reasons:
+            rows = slice(start, start + at_once)
+            return self._explain(table.iloc[rows], explained[rows], count)
+
+        parts = in_threads(explain_from, range(0, len(table), at_once), jobs)
         return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _explain(self, table: pd.DataFrame, explained: Indices, count: int) -> Reasons:

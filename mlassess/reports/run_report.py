@@ -32,7 +32,7 @@ def run_report(record: Record | Unfinished) -> Iterator[Block]:
         reason = f": {record['error']}" if "error" in record else "."
         yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
         return
-    sections = (facts, scores, folds, members, test_scores, classes, slices)
+    sections = (facts, scores, decisions, folds, members, test_scores, classes, slices)
     for section in (*sections, warnings, findings, gates):
         yield from section(record)
 
@@ -61,6 +61,8 @@ def facts(record: Record) -> Iterator[Block]:
     ]
     if rows.get("fitted") and rows["validation"] and "evaluates" not in record:
         items.append(Item("Saved", f"the model that learnt from {describe_fitted(record)}"))
+    if calibration := record.get("calibration"):
+        items.append(Item("Outputs", calibration))
     if threshold := record.get("threshold"):
         text = f"{number(threshold['value'])}, {threshold['chosen']}"
         if "folds" in threshold:
@@ -92,6 +94,25 @@ def scores(record: Record) -> Iterator[Block]:
     yield Table([*header, "95% interval"], rows, stressed=len(parts))
     method = record.get("intervals", {}).get("validation", "")
     yield Paragraph(f"Intervals: {method}. {_seed_noise(record)}".strip(), "faint")
+
+
+def decisions(record: Record) -> Iterator[Block]:
+    """What to expect of `predict`: the cost of its errors, or the reach of its intervals."""
+    costs = record.get("costs", {})
+    for part in (headline_part(record), "test"):
+        if cost := costs.get(part):
+            yield Paragraph(
+                f"Expected cost: {number(cost['value'])} a row on the {PART_NAMES[part]} rows, "
+                f"against {number(cost['baseline'])} for the cheaper constant answer."
+            )
+    if held := record.get("prediction_intervals"):
+        by_time = record["config"]["split"]["type"] == "time"
+        yield Paragraph(
+            f"Prediction intervals (predict --interval {held['level']:g}) held "
+            f"{held['coverage']:.1%} of {held['rows']:,} {'later ' * by_time}rows that did not set "
+            f"them, and were {number(held['width'])} wide on average."
+            + " Errors may change with time, so the future's share cannot be promised." * by_time
+        )
 
 
 def _seed_noise(record: Record) -> str:

@@ -3,8 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from mlassess.assessment import thresholds
+from mlassess.assessment.calibration import fit_calibration
+from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.thresholds import choose_threshold
+from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import UserError
 from mlassess.models.base import Outputs
 from mlassess.progress import SILENT, Progress
@@ -19,7 +23,7 @@ from mlassess.workflow.spec import Workflow
 def fit_workflow(
     workflow: Workflow, rows: Rows, jobs: int = 1, progress: Progress = SILENT
 ) -> Predictor:
-    """Features, model and threshold. It sees no row but `rows`, so no step can leak."""
+    """Features, model, calibration and threshold. It sees only `rows`, so no step can leak."""
     if workflow.model.blended:
         predictor = fit_blend(workflow, rows, jobs, progress, fit_workflow)
     else:
@@ -28,9 +32,16 @@ def fit_workflow(
         predictor = Predictor(
             [pipeline], [1.0], workflow.log_target, are_scores, warnings=pipeline.warnings
         )
-    if workflow.threshold:
-        predictor = _with_threshold(predictor, workflow, rows, jobs)
-    return predictor
+    rule = workflow.threshold
+    if rule and rule.value is not None:
+        predictor, rule = replace(predictor, threshold=rule.value), None
+    if workflow.calibrate or rule:
+        inner = _inner_predictions(predictor, workflow, rows, jobs)
+        if workflow.calibrate:
+            predictor, inner = _with_calibration(predictor, inner)
+        if rule:
+            predictor = _with_threshold(predictor, rule, inner)
+    return replace(predictor, inner=None)
 
 
 def training_outputs(
@@ -49,27 +60,45 @@ def training_outputs(
     return whole, out_of_bag
 
 
-def _with_threshold(predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int) -> Predictor:
-    rule = workflow.threshold
-    assert rule
-    if rule.value is not None:
-        return replace(predictor, threshold=rule.value)
-    unseen = None
-    if workflow.model.leaves_rows_out:
-        _, unseen = training_outputs(predictor, workflow, rows, jobs)
-    if unseen is None:
-        unseen = inner_outputs(workflow.bare(), rows, jobs, fit_workflow, "threshold")
-    scored = ~np.isnan(unseen[:, 1])
-    if not rows.target[scored].any():
+def _inner_predictions(
+    predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int
+) -> Predictions:
+    """The training rows, each as predicted by a model like this one that had not seen it."""
+    key = "calibrate" if workflow.calibrate else "threshold"
+    outputs = predictor.inner
+    if outputs is None and workflow.model.leaves_rows_out:
+        _, outputs = training_outputs(predictor, workflow, rows, jobs)
+    if outputs is None:
+        outputs = inner_outputs(workflow.bare(), rows, jobs, fit_workflow, key)
+    known = {"time": rows.times, "group": rows.groups, "weight": rows.weights}
+    about = pd.DataFrame(
+        {name: values for name, values in known.items() if values is not None},
+        index=range(len(rows)),
+    )
+    inner = Predictions(
+        about, rows.target, decide(outputs), rows.classes, outputs, predictor.are_scores
+    )
+    inner = inner.take(np.flatnonzero(~np.isnan(outputs).any(axis=1) & (inner.weights > 0)))
+    if len(np.unique(inner.truth)) < 2:
         raise UserError(
-            "threshold: no positive training row could be scored by a model that had not seen "
-            "it. Give the threshold as a number, or add rows."
+            f"{key}: this needs training rows of two classes, each predicted by a model that had "
+            f"not seen it, and there are too few. Add rows of the rarer class, or remove {key}."
         )
-    threshold, met = thresholds.tune(rule, rows.target[scored], unseen[scored, 1])
-    warnings = list(predictor.warnings)
-    if not met:
-        warnings.append(
-            f"No threshold gives {thresholds.describe(rule)} on the training side, so the one "
-            "that comes closest is used."
-        )
+    return inner
+
+
+def _with_calibration(predictor: Predictor, inner: Predictions) -> tuple[Predictor, Predictions]:
+    """The predictor and its inner predictions, both calibrated."""
+    calibration = fit_calibration(inner)
+    if calibration is None:
+        return predictor, inner
+    assert inner.probabilities is not None
+    probabilities = calibration.apply(inner.probabilities)
+    inner = replace(inner.with_outputs(probabilities, decide(probabilities)), are_scores=False)
+    return replace(predictor, calibration=calibration, are_scores=False), inner
+
+
+def _with_threshold(predictor: Predictor, rule: ThresholdRule, inner: Predictions) -> Predictor:
+    threshold, warning = choose_threshold(rule, inner)
+    warnings = [*predictor.warnings, warning] if warning else predictor.warnings
     return replace(predictor, threshold=threshold, warnings=warnings)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import decide
 from mlassess.features.target import from_logs
 from mlassess.models.base import Outputs
@@ -25,7 +26,9 @@ class Predictor:
     in_logs: bool  # whether the mean is taken of the outputs' logs
     are_scores: bool = False  # its outputs rank rows, but are no probabilities
     threshold: float | None = None
-    # These two are known only after fitting, and are not saved.
+    calibration: Calibration | None = None
+    # These are known only after fitting, and are not saved.
+    inner: Outputs | None = None  # a blend's outputs on its inner folds, for the later steps
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
     warnings: list[str] = field(default_factory=list)
 
@@ -45,7 +48,8 @@ class Predictor:
 
     def combine(self, each: Iterable[Outputs]) -> Outputs:
         """The predictor's outputs, from those of each of its pipelines."""
-        return next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
+        mean = next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
+        return self.calibration.apply(mean) if self.calibration else mean
 
     def decide(self, outputs: Outputs) -> NDArray[Any]:
         """(rows,) of values or class codes."""

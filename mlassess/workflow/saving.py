@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlassess.assessment.calibration import Calibration
 from mlassess.config.model import MODELS, model_class
 from mlassess.datasets.layout import Layout
 from mlassess.features.matrix import Features
@@ -31,6 +32,7 @@ class SavedPredictor:
     are_scores: bool
     threshold: float | None
     layout: Layout  # how the training file was read
+    calibration: Calibration | None = None
 
 
 def predictor_files(
@@ -54,6 +56,7 @@ def predictor_files(
         are_scores=predictor.are_scores,
         threshold=predictor.threshold,
         layout=layout,
+        calibration=predictor.calibration,
     )
     yield name, document_bytes(SavedPredictor, saved)
 
@@ -63,12 +66,15 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
     saved = read_document(run, name, SavedPredictor)
     if not 0 < len(saved.pipelines) == len(saved.weights):
         raise damaged(run, name, "it needs one weight for each pipeline")
+    if saved.calibration and len(saved.calibration.biases) != len(run.record.get("classes", [])):
+        raise damaged(run, name, "its calibration needs one bias for each class")
     predictor = Predictor(
         pipelines=[_load_pipeline(run, name, pipeline) for pipeline in saved.pipelines],
         weights=saved.weights,
         in_logs=saved.in_logs,
         are_scores=saved.are_scores,
         threshold=saved.threshold,
+        calibration=saved.calibration,
     )
     return predictor, saved.layout
 
