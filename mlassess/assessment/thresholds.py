@@ -1,7 +1,7 @@
 """Choosing the probability from which a row counts as positive, and what its errors cost."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,10 @@ _CLEARLY = 2.5  # standard errors; more than usual, as the best of many threshol
 class Tuned(NamedTuple):
     threshold: float
     warning: str | None = None  # how it falls short of the rule
+
+
+class CostFields(TypedDict, total=False):
+    costs: dict[str, Cost]  # by part
 
 
 def describe(rule: ThresholdRule) -> str:
@@ -49,7 +53,7 @@ def choose_threshold(rule: ThresholdRule, inner: Predictions) -> Tuned:
     return _meet_minimum(rule, cuts)
 
 
-def cost_fields(rule: ThresholdRule | None, parts: Mapping[str, Predictions]) -> dict[Any, Any]:
+def cost_fields(rule: ThresholdRule | None, parts: Mapping[str, Predictions]) -> CostFields:
     """The record's `costs` for these parts, to go with their scores; nothing without costs."""
     if rule is None or rule.costs is None:
         return {}

@@ -13,6 +13,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.compute as pc
 import pyarrow.parquet
 from numpy.typing import NDArray
 
@@ -259,20 +260,40 @@ def _write(tables: Iterator[pd.DataFrame], output: Path, verbatim: bool) -> tupl
                     rows += len(table)
         else:
             for table in chain([first], tables):
-                safe = table if verbatim else _for_spreadsheets(table)
-                safe.to_csv(file, sep=_SEPARATORS[suffix], index=False, header=table is first)
+                if table is first:
+                    header = pd.DataFrame([list(table)], dtype="string")
+                    file.write(_lines(header, _SEPARATORS[suffix], verbatim))
+                file.write(_lines(table, _SEPARATORS[suffix], verbatim))
                 rows += len(table)
     return list(first), rows
 
 
-def _for_spreadsheets(table: pd.DataFrame) -> pd.DataFrame:
-    """With an apostrophe before each text and name that would be run as a formula."""
-    safe = table.copy(deep=False)
-    for name, cells in table.select_dtypes(exclude="number").items():
-        suspect = cells.str.contains(r"^[-=+@\s]", na=False)
-        if suspect.any():
-            safe[name] = cells.mask(suspect, cells[suspect].map(as_text))
-    return safe.rename(columns=as_text)
+def _lines(table: pd.DataFrame, separator: str, verbatim: bool) -> pyarrow.Buffer:
+    """The rows as delimited text.
+
+    Arrow's own writer quotes every text, and pandas' takes longer than predicting does.
+    """
+    cells = [_cells(column, separator, verbatim) for _, column in table.items()]
+    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+    lines = pc.binary_join_element_wise(lines, "", "\n")
+    whole = pyarrow.ListArray.from_arrays([0, len(lines)], lines)
+    return pc.binary_join(whole, "")[0].as_buffer()
+
+
+def _cells(column: pd.Series, separator: str, verbatim: bool) -> pyarrow.Array:
+    """As text, with an apostrophe before what would be run as a formula, and quoted if need be."""
+    cells = pyarrow.table([column], [""])[0].cast("string").combine_chunks()
+    if column.dtype.kind == "f":
+        return cells
+
+    def written(text: str) -> str:
+        text = text if verbatim else as_text(text)
+        return '"' + text.replace('"', '""') + '"' if re.search(special, text) else text
+
+    special = f'[{separator}"\r\n]'
+    suspect = pc.match_substring_regex(cells, rf"^[^\pL\pN]|{special}").fill_null(False)
+    mended = [written(text) for text in cells.filter(suspect).to_pylist()]
+    return pc.replace_with_mask(cells, suspect, pyarrow.array(mended, "string"))
 
 
 def surprise_warnings(surprises: Surprises) -> Iterator[str]:

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import TypeAdapter, ValidationError
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from mlassess.assessment.calibration import Calibration, fit_calibration
 from mlassess.assessment.predictions import Predictions
+from mlassess.store.documents import document_bytes, parse_document
 
 
 def draw(rows, n_classes, seed=0):
@@ -87,8 +87,8 @@ def test_a_class_that_an_inner_fold_lacked_does_no_harm():
 
 @pytest.mark.parametrize("edit", [('"softmax"', '"other"'), ("2.0", "-2.0"), ("{", '{"new":1,')])
 def test_the_saved_form_is_strict(edit):
-    form, calibration = TypeAdapter(Calibration), Calibration("softmax", 2.0, [0.0, 1.0], 0.1)
-    saved = form.dump_json(calibration).decode()
-    assert form.validate_json(saved) == calibration
-    with pytest.raises(ValidationError):
-        form.validate_json(saved.replace(*edit))
+    calibration = Calibration("softmax", 2.0, [0.0, 1.0], 0.1)
+    saved = document_bytes(Calibration, calibration)
+    assert parse_document(Calibration, saved) == calibration
+    with pytest.raises(ValueError, match=r"kind|slope|new"):
+        parse_document(Calibration, saved.decode().replace(*edit).encode())

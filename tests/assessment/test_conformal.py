@@ -104,11 +104,13 @@ def test_by_time_the_latest_errors_count_and_coverage_is_measured_forward():
     calmer = errors_of(np.where(time < MOST_ROWS, 9.0, 1.0), np.zeros(len(time)), time=time)
     assert fit_intervals(calmer, 0.9).radius == pytest.approx(1)
     wilder = errors_of(np.repeat([1.0, 9.0], 100), np.zeros(200), time=np.arange(200))
-    assert measure_coverage(wilder, 0.9) == pytest.approx((0.9, 0, 2, 100))
+    assert measure_coverage(wilder, 0.9) == pytest.approx(
+        {"level": 0.9, "coverage": 0, "width": 2, "rows": 100}
+    )
 
 
 def test_the_measured_coverage_and_width_are_those_of_new_rows():
     known = uneven(4000, 0)
     inside, width = inside_and_width(fit_intervals(known, 0.8), uneven(20_000, 1))
-    expected = (0.8, inside.mean(), width.mean(), 4000)
+    expected = {"level": 0.8, "coverage": inside.mean(), "width": width.mean(), "rows": 4000}
     assert measure_coverage(known, 0.8) == pytest.approx(expected, rel=0.04)

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import f1_score, precision_recall_curve
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.thresholds import choose_threshold, expected_costs
+from mlassess.assessment.thresholds import choose_threshold, expected_cost
 from mlassess.config.threshold import Costs, ThresholdRule
 from tests.tables import customers, predictions_of, write_experiment
 
@@ -99,8 +99,9 @@ def test_costs_may_call_no_row_positive():
 
 def test_the_expected_cost_stands_beside_the_cheaper_constant_answer():
     truth, scores = np.array([1, 1, 0, 0]), np.array([0.9, 0.1, 0.9, 0.1])
-    assert expected_costs(COSTS, scored(truth, scores)) == (6 / 4, 2 / 4)
-    assert expected_costs(COSTS, scored(truth, scores, weight=[1, 1, 2, 16])) == (7 / 20, 10 / 20)
+    assert expected_cost(COSTS, scored(truth, scores)) == {"value": 6 / 4, "baseline": 2 / 4}
+    weighted = expected_cost(COSTS, scored(truth, scores, weight=[1, 1, 2, 16]))
+    assert weighted == pytest.approx({"value": 7 / 20, "baseline": 10 / 20})
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_the_one_threshold_holds_everywhere(cli, model, source):
     run = cli.json("train", config, *["model.n_estimators=40"] * (model != "sgd"))
     threshold, rows = run["threshold"]["value"], predictions_of(cli, run)
     assert source in run["threshold"]["chosen"]
-    assert run["metrics"]["validation"]["recall"]["value"] == pytest.approx(0.9, abs=0.07)
+    assert 0.9 <= run["metrics"]["validation"]["recall"]["value"] < 0.99
     assert ((rows["probability_Yes"] >= threshold) == (rows["prediction"] == "Yes")).all()
     confusion = pd.crosstab(rows["truth"], rows["prediction"]).loc[run["classes"], run["classes"]]
     assert run["class_reports"]["validation"]["confusion_matrix"] == confusion.to_numpy().tolist()
