@@ -283,8 +283,9 @@ def _lines(table: pd.DataFrame, separator: str, verbatim: bool) -> pyarrow.Buffe
 def _cells(column: pd.Series, separator: str, verbatim: bool) -> pyarrow.Array:
     """As text, with an apostrophe before what would be run as a formula, and quoted if need be."""
     cells = pyarrow.table([column], [""])[0].cast("string").combine_chunks()
-    if column.dtype.kind == "f":
-        return cells
+    if column.dtype.kind == "f":  # 2.0 stays so, lest the column be read back as integers
+        has_whole = (column == column.round()).any()
+        return pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0") if has_whole else cells
 
     def written(text: str) -> str:
         text = text if verbatim else as_text(text)

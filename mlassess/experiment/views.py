@@ -36,7 +36,9 @@ def at_threshold(run: Run, threshold: float) -> Run:
     scores = score_parts(names, moved)
     if "costs" in record:
         del record["costs"]
-        scores.update(cost_fields(ThresholdRule.model_validate(record["config"]["threshold"]), moved))
+        scores.update(
+            cost_fields(ThresholdRule.model_validate(record["config"]["threshold"]), moved)
+        )
     record = with_scores(record, scores)
     record["threshold"] = {
         "value": threshold,

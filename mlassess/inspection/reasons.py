@@ -55,7 +55,9 @@ class Explainer:
         chosen = _representatives(candidates, outputs)
         return cls(predict, candidates.iloc[chosen], outputs[chosen])
 
-    def explain(self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1) -> Reasons:
+    def explain(
+        self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1
+    ) -> Reasons:
         """The `count` strongest columns for each row. `explained` (rows,) names each one's output.
 
         A row's reasons do not depend on the other rows.

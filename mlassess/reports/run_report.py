@@ -111,7 +111,8 @@ def decisions(record: Record) -> Iterator[Block]:
             f"Prediction intervals (predict --interval {held['level']:g}) held "
             f"{held['coverage']:.1%} of {held['rows']:,} {'later ' * by_time}rows that did not set "
             f"them, and were {number(held['width'])} wide on average."
-            + " Errors may change with time, so the future's share cannot be promised." * by_time
+            + " Errors may change with time, so the future's share cannot be promised."
+            * by_time
         )
 
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import log_loss
 from mlassess.assessment.calibration import Calibration, fit_calibration
 from mlassess.assessment.predictions import Predictions
 from mlassess.store.documents import document_bytes, parse_document
+from tests.tables import customers, predictions_of, write_experiment
 
 
 def draw(rows, n_classes, seed=0):
@@ -92,3 +95,35 @@ def test_the_saved_form_is_strict(edit):
     assert parse_document(Calibration, saved) == calibration
     with pytest.raises(ValueError, match=r"kind|slope|new"):
         parse_document(Calibration, saved.decode().replace(*edit).encode())
+
+
+@pytest.mark.parametrize(
+    ("target", "model"),
+    [
+        ("bought", {"type": "sgd", "loss": "hinge"}),
+        ("grade", {"type": "tree", "min_samples_leaf": 5}),
+        ("bought", {"type": "random_forest", "n_estimators": 20, "max_depth": 1}),
+    ],
+)
+def test_a_calibrated_run_predicts_what_it_scored(cli, target, model):
+    sections = {"metrics": ["roc_auc", "log_loss"], "calibrate": True, "repeats": 1}
+    config = write_experiment(cli, target, customers(1500), model, **sections)
+    run = cli.json("train", config)
+    assert run["calibration"].startswith("calibrated")
+    rows = predictions_of(cli, run)
+    probabilities = rows.filter(like="probability_")
+    right = (rows["prediction"] == rows["truth"]).mean()
+    assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.05)
+    cli("predict", "latest", "table.csv", "-o", "p.parquet")
+    new = pd.read_parquet(cli.folder / "p.parquet").iloc[rows["row"]]
+    assert new[probabilities.columns].to_numpy() == pytest.approx(probabilities.to_numpy())
+
+
+def test_members_are_calibrated_as_their_fold_was(cli):
+    model = {"type": "random_forest", "n_estimators": 20, "max_depth": 1}
+    sections = {"metrics": ["log_loss"], "calibrate": True, "split": {"folds": 3}}
+    run = cli.json("train", write_experiment(cli, "bought", model=model, **sections))
+    ensemble = json.loads((cli.folder / run["path"] / "diagnostics.json").read_text())["ensemble"]
+    assert ensemble["scores"][-1] == pytest.approx(
+        run["metrics"]["validation"]["log_loss"]["value"]
+    )

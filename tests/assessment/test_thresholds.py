@@ -173,3 +173,21 @@ def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
     assert "flatters" in cli.refusal("train", config, *oob, "gates=[{metric: f1, min: 0.5}]")
     assert "flatters" in cli.refusal("sweep", config, "seed=0,1", "--on", "oob")
     assert "flatters" in cli("train", config, *oob, "gates=[{metric: roc_auc, min: 0.5}]").text
+
+
+def test_the_report_gives_the_expected_cost_at_any_threshold(cli):
+    rule = {"costs": COSTS.model_dump()}
+    config = write_experiment(cli, "bought", customers(1500), "sgd", threshold=rule, repeats=1)
+    run = cli.json("train", config, "split.test=0.2")
+    rows = predictions_of(cli, run)
+    positive = rows["truth"] == "Yes"
+
+    def cost(called):
+        return ((called & ~positive) + 5 * (~called & positive)).mean()
+
+    at_half = cli.json("report", "latest", "--threshold", 0.5)["costs"]["validation"]["value"]
+    assert at_half == pytest.approx(cost(rows["probability_Yes"] >= 0.5))
+    expected = {"value": cost(rows["prediction"] == "Yes"), "baseline": (~positive).mean()}
+    assert run["costs"]["validation"] == pytest.approx(expected)
+    assert expected["value"] < at_half
+    assert "on the test rows, against" in cli("test", "latest").text

@@ -1,12 +1,15 @@
+import csv
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mlassess
 from mlassess.commands import predict
-from mlassess.config.dataset import Reading
 from mlassess.datasets import new_rows
-from tests.tables import customers, write_experiment
+from tests.command import ROOT
+from tests.tables import MODELS, customers, write_experiment
 
 
 def read(cli, name="p.csv"):
@@ -31,25 +34,31 @@ def test_rows_keep_their_order_and_ids_whatever_the_columns(cli):
 def test_unseen_categories_and_new_gaps_are_counted(cli):
     cli("train", write_experiment(cli, dataset={"log_target": True}))
     new = customers(20)
-    new.loc[:2, "kind"], new.loc[:4, "size"] = "never seen", np.nan
+    new.loc[:2, "kind"], new.loc[:4, "size"], new.loc[:1, "age"] = "never seen", np.nan, 1e6
     new.to_csv(cli.folder / "new.csv", index=False)
     warnings = cli("predict", "latest", "new.csv", "-o", "p.csv", "--spread").stderr
     assert "'kind' 3" in warnings and "'size' 5" in warnings
+    assert "check their unit (2 in all): 'age' 2" in warnings
     assert read(cli)["amount"].between(15, 100).all()
     assert read(cli)["spread"].between(0.01, 30).all()
 
 
 def test_a_refusal_loses_nothing(cli):
     cli("train", write_experiment(cli, model="tree"))
-    kept = cli.write("p.csv", "earlier work")
+    kept = cli.write("p.csv", "id,amount\nearlier,1.5\n")
     customers().drop(columns="size").to_csv(cli.folder / "new.csv", index=False)
     assert "'size'" in cli.refusal("predict", "latest", "new.csv", "-o", "p.csv")
-    assert "single model" in cli.refusal(
-        "predict", "latest", "table.csv", "-o", "p.csv", "--spread"
-    )
+    for flags, words in [
+        (["--spread"], "no trees or bagged members"),
+        (["--interval", 90], "give 0.9"),
+        (["--interval", "nan"], "give 0.9"),
+        (["--interval", 0.999], "at least 999 rows"),
+        (["--reasons", -1], "not a count"),
+    ]:
+        assert words in cli.refusal("predict", "latest", "table.csv", "-o", "p.csv", *flags)
     assert "overwrite" in cli.refusal("predict", "latest", "table.csv", "-o", "table.csv")
     assert "no/p.csv" in cli.refusal("predict", "latest", "table.csv", "-o", "no/p.csv")
-    assert kept.read_text() == "earlier work"
+    assert kept.read_text() == "id,amount\nearlier,1.5\n"
     assert not list(cli.folder.glob(".*"))
 
 
@@ -59,9 +68,7 @@ def test_batches_give_the_same_file(cli, monkeypatch, name):
     customers(60_000).to_csv(cli.folder / "large.csv", index=False)
     cli("predict", "latest", "large.csv", "-o", "whole.csv")
     monkeypatch.setattr(new_rows, "BATCH_CELLS", 1000)
-    predict.predict(
-        run, predict.Request(cli.folder / "large.csv", cli.folder / name, Reading(), True, False), 1
-    )
+    predict.predict(run, cli.folder / "large.csv", cli.folder / name, predict.Options(), 1)
     batched = read(cli) if name == "p.csv" else pd.read_parquet(cli.folder / name)
     pd.testing.assert_frame_equal(batched, read(cli, "whole.csv"), check_dtype=False)
 
@@ -96,3 +103,147 @@ def test_local_times_do_not_mix_with_zoned_ones(cli, trained, given, refused):
     for name in ("new.csv", "new.parquet"):
         result = cli("predict", "latest", name, "-o", "p.csv", status=2 * refused)
         assert ("time zone" in result.stderr) == refused
+
+
+@pytest.mark.parametrize(("name", "separator"), [("p.csv", ","), ("p.tsv", "\t")])
+def test_text_stays_text(cli, name, separator):
+    ids = ["=1+1", "@a", "-5", 'a,"b"', "two\nlines", "a\tb", "é"]
+    table = customers().rename(columns={"size": "+size", "bought": "=y"})
+    table["=y"] = table["=y"].replace("Yes", "=Yes")
+    table.loc[: len(ids) - 1, "id"] = ids
+    config = write_experiment(cli, "=y", table, "tree", task="classification")
+    cli("train", config)
+
+    def written(*flags):
+        cli("predict", "latest", "table.csv", "-o", name, "--reasons", 1, *flags)
+        with open(cli.folder / name, newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file, delimiter=separator))
+
+    rows = written()
+    assert [row["id"] for row in rows[: len(ids)]] == ["'=1+1", "'@a", *ids[2:]]
+    assert {row["'=y"] for row in rows} == {"'=Yes", "No"}
+    assert {row["reason_1"].split(" = ")[0] for row in rows} >= {"'+size", "kind"}
+    rows = written("--verbatim")
+    assert [row["id"] for row in rows[: len(ids)]] == ids
+    assert {row["=y"] for row in rows} == {"=Yes", "No"}
+
+
+def test_it_says_which_rows_the_model_learnt_from(cli):
+    config = write_experiment(cli, model="tree")
+    for refit, words in [("false", "the 320 training rows, not"), ("true", "400 rows: refitted")]:
+        cli("train", config, f"refit={refit}")
+        assert f"learnt from {words}" in cli("predict", "latest", "table.csv", "-o", "p.csv").stderr
+
+
+def test_a_name_passes_over_a_run_that_failed_its_gates(cli):
+    config = write_experiment(cli, model="tree", name="mine")
+    good = cli.json("train", config)["id"]
+    bad = cli.json("train", config, "gates=[{metric: rmse, max: 0}]", status=1)["id"]
+    for reference, used in [("mine", good), ("latest", bad), (bad, bad)]:
+        result = cli.json("predict", reference, "table.csv", "-o", "p.csv")
+        assert result["id"] == used
+        assert f"Run {bad} failed its gates" in result["warnings"][0]
+
+
+def trained(cli, *arguments, **sections):
+    """A run made in this process, and its model."""
+    config = write_experiment(cli, *arguments, **sections)
+    run = mlassess.train(config, runs_dir=cli.folder / "runs", jobs=1)
+    return run, predict.SavedModel(run)
+
+
+def noisy_for_b(rows, seed):
+    table = customers(rows, seed)
+    noise = np.random.RandomState(seed + 9).normal(0, 12, rows) * (table["kind"] == "b")
+    return table.assign(amount=(table["amount"] + noise).abs())
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"refit": True},
+        {"split": {"type": "random", "folds": 3}, "dataset": {"log_target": True}},
+        {"split": "none", "model": {**MODELS["bagged_sgd"], "oob_score": True}},
+        {"split": {"type": "time", "column": "day", "validation": 0.4}},
+    ],
+    ids=["refit", "folds-logs", "out-of-bag", "time"],
+)
+def test_intervals_hold_new_rows_as_the_report_says(cli, sections):
+    sections = {"model": "sgd", "split": {"type": "random", "validation": 0.4}, **sections}
+    run, model = trained(cli, "amount", noisy_for_b(2500, 0), repeats=1, **sections)
+    new = noisy_for_b(3000, 1)
+    table, warnings = model.frame(new, predict.Options(interval=0.9), 1)
+    assert list(table) == ["id", "amount", "amount_low", "amount_high"]
+    inside = new["amount"].between(table["amount_low"], table["amount_high"])
+    width = table["amount_high"] - table["amount_low"]
+    assert inside.mean() == pytest.approx(0.9, abs=0.03)
+    assert width[new["kind"] == "b"].mean() > 1.5 * width[new["kind"] != "b"].mean()
+    assert run["prediction_intervals"]["coverage"] == pytest.approx(0.9, abs=0.03)
+    assert run["prediction_intervals"]["width"] == pytest.approx(width.mean(), rel=0.12)
+    by_time = run["config"]["split"]["type"] == "time"
+    report = cli("report", "latest").text
+    assert "rows that did not set them" in report
+    assert ("cannot be promised" in report) == ("cannot be promised" in str(warnings)) == by_time
+
+
+@pytest.mark.parametrize(
+    ("target", "split", "words"),
+    [("bought", "random", "for regression"), ("amount", "none", "had not seen")],
+)
+def test_intervals_need_a_regression_with_unseen_rows(cli, target, split, words):
+    _, model = trained(cli, target, model="tree", split=split)
+    with pytest.raises(mlassess.errors.UserError, match=words):
+        model.frame(customers(5), predict.Options(interval=0.9), 1)
+    assert model.frame(customers(5), predict.Options(reasons=1), 1)[0]["reason_1"].notna().all()
+
+
+BLEND = {"type": "blend", "members": [MODELS["sgd"], MODELS["tree"]], "weights": [0.5, 0.5]}
+
+
+@pytest.mark.parametrize(
+    ("target", "model", "sections"),
+    [
+        ("amount", "gradient_boosting", {"dataset": {"log_target": True}}),
+        ("amount", BLEND, {}),
+        ("bought", "bagged_tree", {"calibrate": True}),
+        ("grade", "sgd", {}),
+    ],
+)
+def test_reasons_add_up_to_the_prediction(cli, target, model, sections):
+    _, model = trained(cli, target, customers(800), model, repeats=1, **sections)
+    new = customers(60, seed=1).set_axis(range(100, 160))
+    table, _ = model.frame(new, predict.Options(reasons=2), 2)
+    output = {
+        "amount": lambda: table["amount"],
+        "bought": lambda: table["probability_Yes"],
+        "grade": lambda: table.filter(like="probability_").max(axis=1),
+    }[target]()
+    parts = table[["reason_1_effect", "reason_2_effect", "reason_other", "reason_base"]]
+    assert parts.sum(axis=1).to_numpy() == pytest.approx(output.to_numpy())
+    assert (table["reason_1_effect"].abs() >= table["reason_2_effect"].abs()).all()
+    size, kind = "size = " + new["size"].astype(str), "kind = " + new["kind"]
+    assert ((table["reason_1"] == size) | (table["reason_1"] == kind)).mean() > 0.9
+    pd.testing.assert_frame_equal(
+        model.frame(new[7:8], predict.Options(reasons=2), 1)[0], table[7:8]
+    )
+
+
+def test_a_column_that_moved_nothing_is_no_reason(cli):
+    cli("train", write_experiment(cli, model={"type": "tree", "max_depth": 1}))
+    said = cli("predict", "latest", "table.csv", "-o", "p.csv", "--reasons", 99).stderr
+    assert "add up to the predicted 'amount'" in said
+    table = read(cli)
+    assert list(table)[-3:] == ["reason_5_effect", "reason_other", "reason_base"]
+    assert table["reason_1"].str.startswith("size = ").all()
+    assert table["reason_2"].isna().all()
+
+
+def test_runs_of_the_first_format_get_intervals_and_reasons(cli):
+    saved = ROOT / "tests/saved_runs/format-1"
+    runs = (mlassess.load_run(path.parent) for path in sorted(saved.glob("*/run.json")))
+    run = next(run for run in runs if run["task"] == "regression" and "model" in run["config"])
+    folder = shutil.copytree(run.path, cli.folder / "run")
+    cli("predict", folder, saved / "new.csv", "-o", "p.csv", "--interval", 0.8, "--reasons", 1)
+    table, target = read(cli), run["data"]["target"]
+    assert table[target].between(table[f"{target}_low"], table[f"{target}_high"], "neither").all()
+    assert table["reason_1"].str.contains(" = ").all()
