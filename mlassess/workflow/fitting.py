@@ -1,4 +1,4 @@
-"""The one way in which anything is fitted: a fold, a seed, an inner fold, the refit, a Dask task."""
+"""The one way that anything is fitted: a fold, a seed, an inner fold, the refit, a Dask task."""
 
 from dataclasses import replace
 
