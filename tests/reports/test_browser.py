@@ -11,7 +11,7 @@ IMAGE = "<img src=x.png>"
 FORMULA = "$\\nope{$ & {{7*7}}"
 LONG = "A Rather LONG Name, Such As A Spreadsheet's Header Often Has, For The Day Of The Sale"
 
-pytestmark = pytest.mark.xdist_group("browser")  # so that the pages are made once
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]  # the pages are made once
 
 
 @pytest.fixture(scope="module")

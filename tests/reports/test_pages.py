@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlassess.metrics import METRICS
 from mlassess.reports.text import number
-from tests.pages import page_of
+from tests.pages import Page, page_of
 from tests.tables import AUCTIONS, DIGITS, predictions_of, write_experiment
 
 CURVES = {"confusion-validation", "roc", "precision-recall", "calibration", "loss"}
 ERRORS = {"predicted-against-actual", "residuals", "residual-sizes"}
 FOREST = {"ensemble-size", "ensemble-spread", "ensemble-correlation"}
 LARGEST_PAGE = 2_000_000
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_page_needs_only_the_run_and_opens_with_the_answer(cli):
@@ -20,7 +23,9 @@ def test_a_page_needs_only_the_run_and_opens_with_the_answer(cli):
     worst = predictions_of(cli, run).set_index("id")
     worst = np.abs(np.log1p(worst["truth"]) - np.log1p(worst["prediction"])).idxmax()
     copy = shutil.move(cli.folder / run["path"], cli.folder / "elsewhere")
-    for path in [*copy.glob("model.*"), copy / "features.json"]:
+    model = [path for path in copy.iterdir() if path.name.startswith(("model", "predictor"))]
+    assert model
+    for path in model:
         path.unlink()
 
     page = page_of(cli, "report", copy, "--plots", "plots")
@@ -29,6 +34,7 @@ def test_a_page_needs_only_the_run_and_opens_with_the_answer(cli):
         *map(number, [*score.values(), run["metrics"]["baseline"]["rmsle"]["value"]])
     )
     assert page.text.index(answer) < page.text.index("gates passed") < page.text.index("Scores")
+    assert page.text.index("It leans most on “machine”") < page.text.index(answer)
     assert f"error in logs {worst} " in page.text
     assert f"mlassess reproduce {run['id']}" in page.text and "n_estimators: 10" in page.text
     expected = {"rows-over-time", "error-over-time", "importance", "dependence-1"}
@@ -84,6 +90,24 @@ def test_scores_that_are_no_probabilities_get_no_calibration(cli):
     assert figures == {"confusion-validation", "roc", "precision-recall", "threshold"}
 
 
+def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
+    config = write_experiment(cli, model="tree", metrics=["mae", "bias"])
+    run = cli.json("train", config)
+    runs, cli.folder = cli.folder / "runs", cli.folder / "elsewhere"
+    cli.folder.mkdir()
+    command = ["report", "latest", "--runs-dir", runs, "--html", "page.html"]
+    process = cli.start(*command, env={"MPLBACKEND": "inline_of_a_notebook"})
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 0
+
+    page = Page(cli.folder / "page.html")
+    assert str(runs.parent) not in page.text and "…/table.csv" in page.text
+    assert f"mlassess explain {run['id']}" in page.text
+    for name, later in (("mae", "Scores"), ("bias", "The run")):
+        assert page.text.count(METRICS[name].meaning) == 1
+        assert page.text.index(METRICS[name].meaning) < page.text.index(later)
+    assert "Nearer 0 is better" in page.text
+
+
 def test_a_million_rows_make_a_small_page(cli):
     noise = np.random.default_rng(0).random((1_000_000, 2))
     pd.DataFrame(noise, columns=["y", "p"]).to_parquet(cli.folder / "many.parquet")
@@ -109,12 +133,14 @@ def test_a_thousand_classes_make_a_small_page_that_names_the_worst_confusion(cli
 def test_a_comparison_shows_both_runs(cli, target, figure):
     config = write_experiment(cli, target, model="tree")
     cli("train", config, "name=stump", "model.max_depth=1")
-    cli("train", config, "name=deep")
+    copy = shutil.copy(cli.folder / "table.csv", cli.folder / "copy.csv")
+    cli("train", config, "name=deep", f"dataset.path={copy}")
     result = cli.json("compare", "stump", "deep", "--margin", 0.01)
     page = page_of(cli, "compare", "stump", "deep", "--margin", 0.01)
     assert f"verdict on NEW {result['verdict']}" in page.text
     assert number(result["difference"]["low"], signed=True) in page.text
     assert "margin, ±0.01" in page.text and "model.max_depth 1 4" in page.text
+    assert "dataset.path table.csv copy.csv" in page.text and str(cli.folder) not in page.text
     assert {"BASE: stump", "NEW: deep"} <= set(page.labels(figure))
 
 
@@ -125,7 +151,8 @@ def test_a_sweep_plots_the_score_against_each_parameter(cli):
     assert depth[:4] == ["1", "3", "10", "model.max_depth"]
     assert leaf[:3] == ["1", "5", "model.min_samples_leaf"]
     assert {"validation rmse", "best", "worse"} <= set(depth)
-    assert "optimistic" in page.text and "mlassess train" in page.text
+    assert "optimistic" in page.text and "mlassess train config.yaml" in page.text
+    assert "expected rmse" in page.text and str(cli.folder) not in page.text
 
 
 def test_a_sweep_whose_trials_are_not_ranked_together_or_fail_still_gets_a_page(cli):

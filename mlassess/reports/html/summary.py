@@ -106,7 +106,7 @@ def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
         shares = [_share(bound) for bound in bounds(misses / truth)]
         yield (
             f"Half of its predictions are within {shares[0]} of the true value, and nine in ten "
-            f"are within {shares[1]}. The typical miss is {half}."
+            f"are within {shares[1]}. In the column's own units, half are within {half}."
         )
     else:
         yield (
@@ -149,15 +149,16 @@ def _against_guessing(record: Record) -> Iterator[str]:
     flagged = any(found["code"] == "no-better-than-baseline" for found in record["findings"])
     silenced = "no-better-than-baseline" in (record["config"].get("silence") or [])
     overlaps = low is not None and high is not None and low <= guess <= high
-    measure = f"By its main score ({number(score['value'])}, against {number(guess)} for guessing)"
+    guessing = "guessing the same for every row"
     if own >= guessed:
-        yield f"{measure} it is no better than giving every row the same answer."
+        lead = f"it is no better than {guessing}"
     elif flagged or (silenced and overlaps):
-        yield f"{measure} its lead over giving every row the same answer could be luck."
+        lead = f"its lead over {guessing} could be luck"
     elif metric.higher_is_better:
-        yield f"{measure} it gets {_share(1 - own / guessed)} of the way from guessing to perfect."
+        lead = f"it gets {_share(1 - own / guessed)} of the way from {guessing} to being perfect"
     else:
-        yield f"{measure} its error is {_share(1 - own / guessed)} smaller than that of guessing."
+        lead = f"its error is {_share(1 - own / guessed)} smaller than that of {guessing}"
+    yield f"By its main score, {lead}."
 
 
 def _rows(record: Record, predictions: Predictions) -> Iterator[str]:
@@ -191,13 +192,11 @@ def _rows(record: Record, predictions: Predictions) -> Iterator[str]:
         yield f"This was measured on {rows} {unseen}. {chosen}"
     if "weight" in predictions.about:
         yield "Each row counts by its weight."
-    if tested := record["metrics"].get("test"):
-        name = skill_metric(metric_names(record))
-        if name in tested:
-            yield (
-                f"A last check, on {plural(record['rows']['test'], 'other row')}, gave a main "
-                f"score of {number(tested[name]['value'])}."
-            )
+    if "test" in record["metrics"]:
+        name = metric_names(record)[0]
+        own, last = (number(record["metrics"][one][name]["value"]) for one in (part, "test"))
+        others = plural(record["rows"]["test"], "other row")
+        yield f"Its main score is {own} there, and {last} in a last check on {others}."
 
 
 def _leaning(explained: Explanation | None) -> Iterator[str]:

@@ -40,6 +40,11 @@ _TERMS = (
     ("gates", r"gates?", "Rules that the model was required to meet."),
     ("findings", r"findings?", "What the automatic checks noticed in the data or the model."),
     ("target", r"target", "The column that is predicted."),
+    ("regression", r"regression", "Predicting a number."),
+    ("classification", r"classification", "Predicting which of several classes a row is in."),
+    ("look", r"\d looks?", "One use of the sealed rows. Each makes their score less of a test."),
+    ("leakage", r"leakage", "A column holds the answer, which it will not for new rows."),
+    ("overfitting", r"overfitting", "Learning the quirks of the rows seen, rather than the rule."),
     ("feature", r"features?", "A column that the model may use."),
     (
         "fold",
@@ -115,10 +120,11 @@ _TERMS = (
         "The average cost of a row, at the prices set for a false alarm and a missed case.",
     ),
     ("drift", r"drift(?:ed|s)?", "A column's values are no longer like those in training."),
+    ("inner score", r"inner", "Measured on rows kept back from among the training rows."),
     ("blend", r"blend", "A weighted average of several models, its members."),
     (
         "forest",
-        r"forest",
+        r"(?:random_|scratch_)?forest|extra_trees",
         "Many decision trees, grown on different draws of the rows, whose answers are averaged.",
     ),
     (
