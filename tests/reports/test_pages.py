@@ -133,7 +133,7 @@ def test_a_thousand_classes_make_a_small_page_that_names_the_worst_confusion(cli
 def test_a_comparison_shows_both_runs(cli, target, figure):
     config = write_experiment(cli, target, model="tree")
     cli("train", config, "name=stump", "model.max_depth=1")
-    copy = shutil.copy(cli.folder / "table.csv", cli.folder / "copy.csv")
+    copy = cli.write("copy.csv", (cli.folder / "table.csv").read_text() + "\n")
     cli("train", config, "name=deep", f"dataset.path={copy}")
     result = cli.json("compare", "stump", "deep", "--margin", 0.01)
     page = page_of(cli, "compare", "stump", "deep", "--margin", 0.01)

@@ -99,7 +99,7 @@ def test_a_term_is_explained_once_and_not_inside_another_word():
         ("/home/o'neil/t.csv", "…/t.csv"),
         (r"C:\Users\Ann Lee\t.csv", "…/t.csv"),
         ("{here}/data/t.csv", "data/t.csv"),
-        ("train '/a b/c.yaml' dataset.path=/d/t.csv --runs-dir /e/runs", None),
+        ("'/a b/c.yaml' path=/d/t.csv -o /e/runs", "'…/c.yaml' path=…/t.csv -o …/runs"),
         ("/d/t.csv: 1/2/2024 is no date", "…/t.csv: 1/2/2024 is no date"),
         (
             "a / b / c, km/h/s, https://example.org/a/b",
@@ -109,7 +109,6 @@ def test_a_term_is_explained_once_and_not_inside_another_word():
 )
 def test_no_absolute_path_is_left(tmp_path, monkeypatch, text, expected):
     monkeypatch.chdir(tmp_path)
-    expected = expected or "train '…/c.yaml' dataset.path=…/t.csv --runs-dir …/runs"
     record = {"warnings": [text.format(here=tmp_path)], "classes": ["/shop/cart"]}
     assert without_folders(record) == {"warnings": [expected], "classes": ["/shop/cart"]}
 

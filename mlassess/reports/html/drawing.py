@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -71,6 +71,9 @@ class Chart:
     title: str
     caption: str
     figure: Figure
+
+    def remarking(self, remark: str) -> "Chart":
+        return replace(self, caption=self.caption + remark)
 
     def labels(self) -> list[str]:
         """What its axes are called."""

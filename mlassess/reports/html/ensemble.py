@@ -21,14 +21,15 @@ def holds_at_threshold(record: Record, metric: str) -> bool:
     return not moved or METRICS[metric].needs != "labels"
 
 
-def ensemble_charts(record: Record, ensemble: Ensemble) -> Iterator[Chart]:
+def ensemble_charts(record: Record, ensemble: Ensemble, remark: str) -> Iterator[Chart]:
+    """`remark` ends the captions of the figures that ignore the rows' weights."""
     if holds_at_threshold(record, ensemble["metric"]):
         yield _growth(record, ensemble)
     # The spread's errors are counted in labels.
     if holds_at_threshold(record, "accuracy") and ensemble["spread"]["rows"]:
-        yield _spread(record, ensemble)
+        yield _spread(record, ensemble).remarking(remark)
     if ensemble["error_correlations"]:
-        yield _correlations(member_noun(record), ensemble["error_correlations"])
+        yield _correlations(member_noun(record), ensemble["error_correlations"]).remarking(remark)
 
 
 def flattens_at(ensemble: Ensemble, tolerance: float) -> int:

@@ -14,10 +14,11 @@ from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, Pix
 _MARKERS, _LONGEST_BESIDE = "os^D", 20
 
 
-def explanation_charts(result: Explanation) -> Iterator[Chart]:
+def explanation_charts(result: Explanation, remark: str) -> Iterator[Chart]:
+    """`remark` ends the captions of the figures that ignore the rows' weights."""
     yield _pixel_map(result, result["pixel_map"]) if "pixel_map" in result else _bars(result)
     for rank, dependence in enumerate(result["partial_dependence"], 1):
-        yield _dependence(dependence, result["output"], rank)
+        yield _dependence(dependence, result["output"], rank).remarking(remark)
 
 
 def _bars(result: Explanation) -> Chart:

@@ -9,7 +9,7 @@ T = TypeVar("T")
 # The folders of an absolute path. Their names may hold spaces, but do not end in one.
 _FOLDERS = re.compile(
     r"""(?<![^\s'"=(\[,])  (?: /(?!\s) | [A-Za-z]:[\\/] | \\\\ )
-    (?: (?:(?!:\s)[^/\\"=\n])* [^/\\\s] [/\\] )+""",
+    (?: (?:(?!:\s)[^/\\"=\n])* [^/\\\s'"=(] [/\\] )+""",
     re.VERBOSE,
 )
 # What these keys hold comes from the table, where a value may well look like a path.

@@ -55,19 +55,20 @@ def _sections(run: Run) -> Iterator[Section]:
     record = without_folders(run.record)
     found, explained = read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
+    remark = unweighted(predictions)
     yield Section("The answer", [summary(record, predictions, explained), *_answer(record)])
-    yield Section("What matters", _explanation(record, explained))
+    yield Section("What matters", _explanation(record, explained, remark))
     yield Section("The split", _split(record, found))
     if predictions.classes:
-        yield Section("Classes", _classes(record, predictions))
+        yield Section("Classes", _classes(record, remark))
         yield Section("Curves", _curves(record, predictions))
     yield Section("Errors", _errors(run, predictions, found))
     yield Section("The blend", _without_heading(run_report.members(record)))
     if "ensemble" in found:
         title = "The forest" if member_noun(record) == "tree" else "The bag"
-        yield Section(title, ensemble_charts(record, found["ensemble"]))
+        yield Section(title, ensemble_charts(record, found["ensemble"], remark))
     if "tree" in found:
-        yield Section("A tree", _tree(found["tree"], record["data"]["target"]))
+        yield Section("A tree", _tree(found["tree"], record["data"]["target"], remark))
     yield Section("To reproduce", _provenance(record))
 
 
@@ -115,11 +116,11 @@ def _without_heading(blocks: Iterable[Block]) -> list[Block]:
     return [block for block in blocks if not isinstance(block, Heading)]
 
 
-def _classes(record: Record, predictions: Predictions) -> Iterator[Piece]:
+def _classes(record: Record, remark: str) -> Iterator[Piece]:
     reports = record.get("class_reports", {})
     for part in (headline_part(record), "test"):
         if report := reports.get(part):
-            yield from confusion_charts(report, PART_NAMES[part], unweighted(predictions))
+            yield from confusion_charts(report, PART_NAMES[part], remark)
             yield _class_table(report, PART_NAMES[part])
 
 
@@ -188,18 +189,20 @@ def _setting(record: Record, section: str, key: str, option: str) -> str:
     return ", ".join(name) if isinstance(name, list) else str(name)  # a time may stand in parts
 
 
-def _tree(tree: Tree, target: str) -> Iterator[Piece]:
-    yield Paragraph(f"{tree_method(tree, target)} A darker box has a higher value.", "faint")
+def _tree(tree: Tree, target: str, remark: str) -> Iterator[Piece]:
+    yield Paragraph(
+        f"{tree_method(tree, target)} A darker box has a higher value.{remark}", "faint"
+    )
     yield branches(tree)
 
 
-def _explanation(record: Record, result: Explanation | None) -> Iterator[Piece]:
+def _explanation(record: Record, result: Explanation | None, remark: str) -> Iterator[Piece]:
     if result is None:
         yield from _how_to_explain(record)
         return
     if not holds_at_threshold(record, result["metric"]):
         yield Paragraph("Importance was measured at the run's own threshold.", "warning")
-    yield from explanation_charts(result)
+    yield from explanation_charts(result, remark)
     yield from (Paragraph(note, "faint") for note in result["notes"])
     yield Folded("Importance as a table", importance_table(result, 5 * MOST_COLUMNS))
 

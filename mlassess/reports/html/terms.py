@@ -78,7 +78,7 @@ _TERMS = (
     (
         "positive class",
         r"positive class",
-        "The answer that is looked for. Precision and recall are about it.",
+        "The answer that is looked for.",
     ),
     (
         "threshold",
@@ -103,6 +103,13 @@ _TERMS = (
         r"false positive rate",
         "Of the rows outside a class, the share wrongly put in it.",
     ),
+    (
+        "false positive",
+        r"false positives?(?! rate)",
+        "A false alarm: a row wrongly called positive.",
+    ),
+    ("false negative", r"false negatives?", "A missed case: a positive row that was not found."),
+    ("stratified", r"stratified", "Each part has the same mix of classes."),
     (
         "calibration",
         r"calibrat(?:ion|ed)",
