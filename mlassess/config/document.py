@@ -33,7 +33,7 @@ class _Parser(yaml.BaseLoader):
 
     def peek(self, index: int = 0) -> str:
         # The scanner decides by what it peeks at, and copies text from the buffer itself.
-        character: str = super().peek(index)  # type: ignore[no-untyped-call]
+        character: str = super().peek(index)
         return "x" if character == "?" and self.flow_level else character
 
     def resolve(self, kind: type, value: str, implicit: Any) -> str:

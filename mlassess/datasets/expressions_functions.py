@@ -88,8 +88,8 @@ def _arithmetic(formula: Callable[..., Any], *values: Value) -> Value:
 
 
 def _numeric(formula: Callable[..., Any], usage: str = "number") -> Function:
-    count = len(usage.split(","))
-    return Function(partial(_arithmetic, formula), ("number",) * count, usage)
+    need: tuple[Need, ...] = ("number",)
+    return Function(partial(_arithmetic, formula), need * len(usage.split(",")), usage)
 
 
 def _subtract(left: Value, right: Value) -> Value:

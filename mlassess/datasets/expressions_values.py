@@ -94,7 +94,7 @@ class Value:
 
     def spread(self, per_level: Sequence[Any], gap: Any = np.nan) -> NDArray[Any]:
         """(levels,) to (rows,), for text."""
-        return np.array([*per_level, gap])[self.data]
+        return np.array([*per_level, gap]).take(self.data)
 
     def as_kind(self, kind: Kind, user: str) -> "Value":
         """The same value as `kind`, which `user`, a function or an operator, needs."""

@@ -94,7 +94,7 @@ def _to_arrow(column: "pd.Series | pd.Index", decimal: str) -> "pa.Array | pa.Ch
         return _to_arrow(pd.Series(column.to_numpy()), decimal)
     if dtype != np.dtype(object):
         return pa.array(column, from_pandas=True)
-    values = np.where(column.isna(), None, column.to_numpy())
+    values = column.to_numpy(object, na_value=None)
     kind = pd.api.types.infer_dtype(values)
     nested = kind == "mixed" and any(map(pd.api.types.is_list_like, values))
     if kind in _UNIFORM or nested:
@@ -102,7 +102,8 @@ def _to_arrow(column: "pd.Series | pd.Index", decimal: str) -> "pa.Array | pa.Ch
             return pa.array(values)
         except OverflowError:  # integers past 64 bits keep their digits as text
             return pa.array([None if value is None else str(value) for value in values])
-    return mixed_values(values.tolist(), decimal)
+    cells = [value.item() if isinstance(value, np.number) else value for value in values]
+    return mixed_values(cells, decimal)
 
 
 def _rows(array: "pa.Array | pa.ChunkedArray", start: int, stop: int) -> pa.Array:

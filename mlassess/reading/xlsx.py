@@ -19,8 +19,7 @@ _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _CHUNK = 2**22
 _OVERLAP = 2**16  # more than a cell with the longest formula takes
 _CELL = rb'<(?:\w+:)?c\b(?=[^<>]*\br="([A-Z]{1,3})(\d{1,9})")'
-_FILLED = re.compile(_CELL + rb"[^<>]*>\s*<(?:\w+:)?(?:v|is|f)\b")
-_FORMULA_TAG = re.compile(rb"[<:]f[ >]")
+_FILLED = re.compile(rb"""r=["']([A-Za-z]{1,3})(\d{1,9})["'][^<>]*>\s*<(?:\w+:)?(?:v|is|f)\b""")
 _FORMULA = re.compile(
     _CELL + rb"([^<>]*)>\s*<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</[\w:]+>)\s*"
     rb"(?:<(?:\w+:)?v>([^<]*)</[\w:]+>|<(?:\w+:)?v\s*/>)?\s*</(?:\w+:)?c>"
@@ -51,7 +50,7 @@ def scan_sheet(file: File, sheet: str) -> dict[int, str]:
                     f"{file.name} has values as far as row {height:,} and column {width:,}, past "
                     f"the limit of {MOST_CELLS:,} cells. Delete far-off cells, or save it as CSV."
                 )
-            formulas = _FORMULA.findall(chunk) if _FORMULA_TAG.search(chunk) else []
+            formulas = _FORMULA.findall(chunk) if b"<f" in chunk or b":f" in chunk else []
             for letters, row, attributes, value in formulas:
                 if value == b"0":
                     zeros.setdefault(int(row), (letters + row).decode())
@@ -86,4 +85,4 @@ def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
 
 def _column_number(letters: bytes) -> int:
     """A is 1, and AA is 27."""
-    return int(sum((code - 64) * 26**place for place, code in enumerate(reversed(letters))))
+    return int(sum((code - 64) * 26**place for place, code in enumerate(reversed(letters.upper()))))

@@ -81,7 +81,7 @@ def _answer(record: Record) -> Iterator[Piece]:
     yield from run_report.warnings(record)
     # The warning about missing validation rows stands above already.
     scores = [b for b in run_report.scores(record) if getattr(b, "tone", "") != "warning"]
-    yield Panel("Scores", [*scores, *run_report.test_scores(record)])
+    yield Panel("Scores", [*scores, *run_report.decisions(record), *run_report.test_scores(record)])
     yield Panel("The run", list(run_report.facts(record)))
 
 

@@ -39,13 +39,14 @@ _CONCERNS = {
 def run_summary_html(run: Run) -> str:
     """A fragment to embed in another page: no figure, no script, and styles for itself alone."""
     if not run.finished:
-        pieces: list[Piece] = list(run_report.run_report(without_folders(run.fields)))[1:]
-        return render_fragment(run.name, f"run {run.id}", pieces)
+        _, *status = run_report.run_report(without_folders(run.fields))
+        return render_fragment(run.name, f"run {run.id}", status)
     record = without_folders(run.record)
     predictions = load_predictions(run, headline_part(record))
-    pieces = [
+    pieces: list[Piece] = [
         summary(record, predictions, read_explanation(run)),
         *run_report.scores(record),
+        *run_report.decisions(record),
         *run_report.test_scores(record),
         *run_report.gates(record),
         *findings(record),
@@ -65,7 +66,7 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
     describe = _classes if predictions.classes else _amounts
     errors = describe(record, predictions) if predictions.weights.any() else []
     paragraphs = [
-        [f"This model predicts {target}.", *errors, *_against_guessing(record)],
+        [f"This model predicts {target}.", *errors, *_cost(record), *_against_guessing(record)],
         list(_rows(record, predictions)),
         [*_leaning(explained), _concerns(record)],
     ]
@@ -135,6 +136,14 @@ def _classes(record: Record, predictions: Predictions) -> Iterator[str]:
         )
     else:
         yield f"It never answers {label}."
+
+
+def _cost(record: Record) -> Iterator[str]:
+    if cost := record.get("costs", {}).get(headline_part(record)):
+        yield (
+            f"At the prices set for its two kinds of mistake it costs {_amount(cost['value'])} a "
+            f"row, against {_amount(cost['baseline'])} for the cheaper fixed answer."
+        )
 
 
 def _against_guessing(record: Record) -> Iterator[str]:
