@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -34,9 +34,6 @@ class Layout(Saved):
     encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
-
-    def __getitem__(self, key: str) -> Any:
-        return self.model_dump(exclude_none=key == "features")[key]
 
     @cached_property
     def feature_names(self) -> list[str]:

@@ -129,7 +129,10 @@ def read_dates(
     column = column.holding(cells.distinct())
     text, present = column.cells.values, ~column.cells.empty()
     fields = _Fields(_in_full(text))
-    form = given or (None if fields.shaped[present].all() else learnt)
+    shaped = fields.shaped[present].all()
+    form = given or (None if shaped else learnt)
+    if shaped and form and _order(form) in _ORDERS and re.fullmatch(r"(%[dmYy]\W?)+", form):
+        form = None  # it only gives the order, and the fields are much quicker than strptime
     if form and not np.isnat((times := _by_format(text, form))[present]).any():
         short = present & ("%y" in form)
     else:

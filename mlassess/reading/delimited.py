@@ -26,7 +26,8 @@ from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_head
 from mlassess.reading.source import Block, Source, in_threads
 
 SEPARATORS = ",;\t|"
-BLOCK_CHARACTERS = 2**21
+BLOCK_CHARACTERS = 2**23
+_PARSED_AT_ONCE = 2**19  # within a block, so that the work stays in the processor's cache
 _CHARACTERS_PER_COLUMN = 2**12  # wide tables get larger blocks, or a column's share would be tiny
 _LONGEST_ROW = 2**24
 _HEAD_CHARACTERS = 2**19
@@ -221,11 +222,12 @@ class _Body:
             return None
         # The added empty line comes back as an empty row unless the block ends inside quotes.
         data = (text + "\n").encode()
+        size = max(_PARSED_AT_ONCE, _CHARACTERS_PER_COLUMN * self.width)
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(
-                    column_names=list(self.types), use_threads=False, block_size=len(data) + 1
+                    column_names=list(self.types), use_threads=False, block_size=size
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.head.separator, newlines_in_values=True, ignore_empty_lines=False
@@ -236,6 +238,7 @@ class _Body:
             return None
         if table.columns[-1][-1].as_py():
             return None
+        table = table.unify_dictionaries().combine_chunks()
         columns = [Cells.of(column.chunk(0)) for column in table.slice(0, len(table) - 1).columns]
         if not all(cells.empty().all() for cells in columns[self.most :]):
             return None

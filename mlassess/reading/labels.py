@@ -205,13 +205,21 @@ def _one_spelling(texts: list[str], cells: Cells) -> list[str]:
 def read_known(column: Column, numbers: NumberReader, known: KnownLevels) -> pd.Categorical:
     """New rows' categories, spelled as in training. Most are already, which is quick to see."""
     cells = column.cells
-    if cells.is_text and not numbers.na.words(column.index):
-        cells = cells.distinct() if cells.codes is None else cells
-        found = [known.codes.get(text) if text else -1 for text in cells.values.to_pylist()]
-        if None not in found:
-            codes = cells.spread(np.array(found, _code_type(len(known.codes))))
-            return pd.Categorical.from_codes(codes, dtype=known.dtype, validate=False)
-    return read_labels(column, numbers, known).categorical()
+    if not cells.is_text or numbers.na.words(column.index):
+        return read_labels(column, numbers, known).categorical()
+    cells = cells.distinct() if cells.codes is None else cells
+    texts: list[str] = cells.values.to_pylist()
+    codes = np.array([known.codes.get(text, -1) for text in texts])
+    others = np.flatnonzero((codes < 0) & ~cells.empty())
+    dtype = known.dtype
+    if len(others):
+        found = read_labels(column.holding(Cells(cells.values.take(others))), numbers, known)
+        unseen = [level for level in found.levels if level not in known.codes]
+        if unseen:
+            dtype = pd.CategoricalDtype(dtype.categories.append(pd.Index(unseen, dtype=str)))
+        codes[others] = np.append(dtype.categories.get_indexer(found.levels), -1)[found.codes]
+    narrow = codes.astype(_code_type(len(dtype.categories)))
+    return pd.Categorical.from_codes(cells.spread(narrow), dtype=dtype, validate=False)
 
 
 def read_text(column: Column, numbers: NumberReader) -> pd.Categorical:

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Floats, Mask, among, glance, mask, matches
+from mlassess.reading.cells import Cells, Floats, Mask, among, glance, matches
 from mlassess.reading.missing import GAPS, NaSetting, NaValues, gaps
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
 from mlassess.reading.units import (
     DURATION,
     FEWEST_MEASURES,
+    MONEY,
     Amounts,
     check_mixed_units,
     common_unit,
@@ -120,7 +121,7 @@ class NumberReader:
         for block in self._source.blocks():
             shown = set()
             for index, cells in enumerate(block.columns):
-                if cells.is_text and mask(pc.match_substring_regex(cells.values, "[.,]")).any():
+                if cells.is_text and matches(cells.values, r"[^A-Za-z]*[.,][^A-Za-z]*").any():
                     listed = among(cells.values, self.na.words(index))
                     could_be = Candidates.of(cells.blank(listed).values, self._thousands)
                     if 10 * cells.count(could_be.words) <= cells.count(could_be.numbers):
@@ -316,8 +317,11 @@ def _may_hold_numbers(text: pa.Array) -> bool:
     if matches(text, _WITHOUT_WORDS).any():
         return True
     some = glance(text)
-    measures = ~Amounts.of(some).coded | matches(some, r"\d.*")
-    return bool(3 * (measures & matches(some, r"\D{0,14}\d.{0,30}")).sum() > len(some))
+    with_digits = some.filter(matches(some, r".*\d.*"))
+    if 3 * len(with_digits) <= len(some):
+        return False
+    measures = ~Amounts.of(with_digits).coded | matches(with_digits, r"\d.*")
+    return bool(3 * measures.sum() > len(some))
 
 
 def _all_gaps(cells: Cells) -> bool:
@@ -352,7 +356,7 @@ def _one_unit(column: Column, could_be: Candidates) -> list[str]:
     units, numbers = could_be.amounts.units, could_be.numbers
     found: list[str] = units.filter(numbers).unique().to_pylist()
     first = next(filter(None, found), "")
-    is_money = matches(pa.array([first]), r".*\p{Sc}").all()
+    is_money = first and matches(pa.array([first]), f".*{MONEY}").all()
     odd = numbers & ~among(units, [first, ""] if is_money else [first])
     if odd.any():
         raise column.refuse(

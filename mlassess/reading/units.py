@@ -14,13 +14,17 @@ from mlassess.reading.sheet import Column
 FEWEST_MEASURES = 10  # fewer different values do well enough as categories
 DURATION = "duration"  # the unit of what `seconds` reads
 
+# Spelled out, since Arrow compiles a pattern for each call, which takes long for \pL and \p{Sc}.
+_LETTER = r"[A-Za-z\x{aa}-\x{dff}\x{e01}-\x{e3e}\x{2100}-\x{214f}\x{3040}-\x{d7ff}]"
+MONEY = r"[$¢-¥฿\x{20a0}-\x{20cf}\x{ffe0}-\x{ffe6}]"
 _PARTS = (
-    r"^(?P<open>[-+(]?) *(?P<before>[<>~≈≤≥]=?|\pL{0,3}\p{Sc}|\pL{1,12}\.?)?(?P<space> *)"
+    rf"^(?P<open>[-+(]?) *(?P<before>[<>~≈≤≥]=?|[A-Z]*{MONEY}|{_LETTER}+\.?)? *"
     r"(?P<sign>[-+(]?) *(?P<number>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)"
-    r"(?:[.,]-{0,2}|(?P<minus>-(?: |$)))?(?P<gap> *)"
-    r"(?P<after>[\pL\p{Sc}%‰°\"'/][^\d()]{0,14}[23]?)?(?P<close>\)?)$"
+    r"(?:[.,]-?-?|(?P<minus>-(?: |$)))?(?P<gap> *)"
+    rf"(?P<after>(?:{_LETTER}|{MONEY}|[%‰\"'/])[^\d()]*[23]?)?(?P<close>\)?)$"
 )
-_SIGN = r"%|\pL{0,3}\p{Sc}"  # these make an amount of any number, however few there are
+_LONGEST_UNIT = 16
+_SIGN = rf"%|[A-Z]*{MONEY}"  # these make an amount of any number, however few there are
 # A word before a whole number makes a code (Store 12, A1), unless it names money.
 _CURRENCY = (
     r"(?i)(usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|inr|brl|mxn|rub|krw|sek|nok|dkk|pln|czk|huf|try"
@@ -30,8 +34,8 @@ _CLOCK = (
     r"(?i)^(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?$"
 )
-_SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[\pL°'\"]{1,7}\.?,? ?){2,4}"  # 2h 50m, 5' 11"
-_WORDED_DURATION = r"(\d+(\.\d+)? ?[a-z]{1,7},? ?)+|-?\d+ days?,? \+?[\d:.]+|P(\d+D)?T[\dHMS.]+"
+_SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[A-Za-z°'\"]+\.?,? ?){2,}"  # 2h 50m, 5' 11"
+_WORDED_DURATION = r"(\d+(\.\d+)? ?[a-z]+,? ?)+|-?\d+ days?,? \+?[\d:.]+|P(\d+D)?T[\dHMS.]+"
 _FEWEST_MIXED = 20
 _MOST_SHAPES = 6
 
@@ -48,7 +52,7 @@ class Amounts:
     def of(cls, text: pa.Array) -> "Amounts":
         """Reads `$1,200`, `12 kg` and `12%`, and `(4.00)` and `4.00-` as negative."""
         text = text.cast(pa.string())
-        for pattern, plain in ((r"\p{Zs}", " "), ("\u2019", "'"), ("\u2212", "-")):
+        for pattern, plain in (("[\u00a0\u2009\u202f]", " "), ("\u2019", "'"), ("\u2212", "-")):
             text = pc.replace_substring_regex(text, pattern, plain)
         found = pc.extract_regex(text, _PARTS)
 
@@ -59,14 +63,16 @@ class Amounts:
         signs = pc.utf8_rtrim_whitespace(part("open", "sign", "minus", "close"))
         negative = among(signs, ["-", "()"])
         well_signed = negative | among(signs, ["", "+"])
-        digits = pc.if_else(well_signed, part("number"), "")
+        units = part("before", "after")
+        brief = mask(pc.less_equal(pc.utf8_length(units), _LONGEST_UNIT))
+        digits = pc.if_else(well_signed & brief, part("number"), "")
         numbers = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
 
         before, after = part("before"), part("after")
         whole = ~matches(digits, r".*[.,' ].*")
-        named = matches(before, r"\pL+\.?") & ~matches(before, _CURRENCY)
+        named = matches(before, rf"{_LETTER}+\.?") & ~matches(before, _CURRENCY)
         lettered = among(part("gap"), [""]) & matches(after, r"[A-Z].*")
-        return cls(numbers, part("before", "after"), (named | lettered) & whole)
+        return cls(numbers, pc.if_else(brief, units, ""), (named | lettered) & whole)
 
     @property
     def worded(self) -> Mask:
@@ -107,8 +113,8 @@ def check_mixed_units(column: Column, amounts: Amounts) -> None:
     text = cells.values
     single = ~among(amounts.numbers, [""])
     # A letter straight before the digits, as in E11.9, starts a code.
-    measures = single & ~amounts.coded & ~matches(text, r"\pL{1,2}\d.*")
-    measures |= matches(text, r"\p{Sc}?\d+[KMB]") & ~matches(text, r"\d+[AC-J]").any()
+    measures = single & ~amounts.coded & ~matches(text, r"[A-Za-z]{1,2}\d.*")
+    measures |= matches(text, rf"{MONEY}?\d+[KMB]") & ~matches(text, r"\d+[AC-J]").any()
     measures |= matches(text, _SEVERAL_MEASURES) & matches(text, r"[^A-Z]*|.* .*")
     with_unit = measures & ~(single & among(amounts.units, [""]))
     if np.count_nonzero(measures) < _FEWEST_MIXED or not with_unit.any():
