@@ -137,6 +137,7 @@ class TrainedReader(ColumnReader):
         super().__init__(source, reading, layout.decimal if same_locale else None, layout.na_values)
         self._source, self._layout = source, layout
         self._settled: dict[int, str | None] = {}  # date formats, by earlier batches
+        self._known_dates: dict[int, dict[str, int]] = {}  # microseconds, by column and text
 
     def as_in_training(self, column: Column) -> Typed:
         """`column` has its name in the layout."""
@@ -158,12 +159,33 @@ class TrainedReader(ColumnReader):
         if packed in NUMBER_FORMATS and (values := self.bare_numbers(column)) is not None:
             times = read_packed(column, values, packed)
             return Typed(times, learnt, step=step(values, packed))
-        form = (None if given in (UNIX, SERIAL) else given) or self._settled.get(column.index)
+        written = None if given in (UNIX, SERIAL) else given
+        return _on_trained_clock(column, self._recurring_dates(column, written, learnt), learnt)
+
+    def _recurring_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
+        """(rows,). Most days come up in every batch, and are parsed only in the first."""
+        cells = column.cells
+        if not cells.is_text or cells.codes is None or 4 * len(cells.values) > len(cells):
+            return self._parse_dates(column, given, learnt)
+        known = self._known_dates.setdefault(column.index, {})
+        texts = cells.values.to_pylist()
+        is_known = np.array([text in known for text in texts])
+        ticks = np.array([known.get(text, 0) for text in texts], np.int64)
+        if not is_known.all():
+            times = self._parse_dates(column.holding(cells.blank(is_known)), given, learnt)
+            parsed = np.full(len(texts), np.datetime64("NaT", "us"))
+            parsed[cells.codes] = times
+            ticks = np.where(is_known, ticks, parsed.view(np.int64))
+            known.update(zip(texts, ticks.tolist(), strict=True))
+        return cells.spread(ticks.view("datetime64[us]"))
+
+    def _parse_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
+        form = given or self._settled.get(column.index)
         trained = None if learnt.format in (UNIX, SERIAL) else learnt.format
         elsewhere = (block.columns[column.index] for block in self._source.blocks())
         dates = read_dates(column, form, trained, elsewhere, learnt.last_year)
         self._settled[column.index] = form or dates.format
-        return _on_trained_clock(column, dates.times, learnt)
+        return dates.times
 
     def _pixels(self, column: Column, full_scale: int) -> NDArray[np.uint8]:
         values = self.numbers.read(column)

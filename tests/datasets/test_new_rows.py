@@ -177,3 +177,15 @@ def test_rows_keep_their_places_for_any_pattern_of_gaps(files, form):
 def test_totals_are_left_out_above_empty_rows(files):
     new = files.predict(files.load("x,y\n1,1\n"), "x,z\n1,a\n1,Total\n,\n", totals_row=True)
     assert new["x"].tolist() == [1]
+
+
+def test_recurring_dates_are_the_same_in_every_batch(files, monkeypatch):
+    monkeypatch.setattr("mlassess.reading.parquet.BLOCK_ROWS", 20)
+    monkeypatch.setattr("mlassess.datasets.new_rows.BATCH_CELLS", 20)
+    days = pd.Series(pd.date_range("2024-01-01", periods=15).repeat(7)).mask(
+        lambda x: x.index % 9 == 0
+    )
+    new = pd.DataFrame({"x": days.dt.strftime("%d/%m/%Y")})
+    batches = list(read_new_rows(new, files.load(files.table("31/01/2024")).layout, Reading()))
+    assert len(batches) == 6
+    assert files.values(pd.concat(batch.columns["x"] for batch in batches)) == files.values(days)
