@@ -9,6 +9,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def usable_cpus() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 @contextmanager
 def bounded_threads(jobs: int | None) -> Iterator[int]:
     """Holds the libraries to `jobs` threads, by default the CPUs this process may use."""
@@ -16,10 +22,7 @@ def bounded_threads(jobs: int | None) -> Iterator[int]:
     import pyarrow
     from threadpoolctl import threadpool_limits
 
-    if jobs is None:
-        from joblib import cpu_count
-
-        jobs = int(cpu_count())
+    jobs = jobs or usable_cpus()
     before = pyarrow.cpu_count()
     pyarrow.set_cpu_count(jobs)
     try:

@@ -19,6 +19,7 @@ import typer
 import mlassess
 from mlassess.cli import (
     compare,
+    evaluate,
     explain,
     init,
     list_runs,
@@ -52,6 +53,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "compare": compare.compare,
     "test": test.score_test,
     "predict": predict.predict,
+    "evaluate": evaluate.evaluate,
     "explain": explain.explain,
     "sweep": sweep.sweep,
     "score": score.score,

@@ -1,9 +1,12 @@
+from contextlib import ExitStack
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mlassess.cli import options, output
+from mlassess.errors import UserError, quote
 from mlassess.reports.comparison_report import comparison_report
 from mlassess.store.lookup import find_pair, runs_folder
 
@@ -16,6 +19,11 @@ class Requirement(StrEnum):
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The run to judge against.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge.")],
+    reading: options.ReadingKeys = None,
+    on: Annotated[
+        Path | None,
+        typer.Option("--on", metavar="FILE", help="Score both models on this table's new rows."),
+    ] = None,
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: BASE's primary metric.")
     ] = None,
@@ -31,10 +39,12 @@ def compare(
     require: Annotated[
         Requirement | None, typer.Option(help="Also exit 1 unless NEW is shown to be this.")
     ] = None,
+    data: options.Data = None,
     html: options.Html = None,
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     junit: options.Junit = None,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -45,14 +55,26 @@ def compare(
       mlassess compare runs/main latest --margin 0.01 --require not-worse
     """
     output.require_one_format(as_json, markdown)
+    if reading and on is None:
+        raise UserError(f"{quote(reading[0])}: compare takes two runs. Give a table with --on.")
     before, after, note = find_pair(base, new, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
 
     from mlassess.commands import compare as command
     from mlassess.threads import bounded_threads
 
-    with bounded_threads(jobs):
-        result = command.compare(before, after, metric, margin, require.value if require else None)
+    with ExitStack() as stack:
+        new_rows = None
+        if on is None:
+            stack.enter_context(bounded_threads(jobs))
+        else:
+            from mlassess.config.loading import load_reading
+            from mlassess.experiment.new_rows import Source
+
+            source = Source(on, load_reading(reading or []), data)
+            new_rows = source, stack.enter_context(options.runtime_for(runs_dir, jobs))
+        required = require.value if require else None
+        result, before, after = command.compare(before, after, metric, margin, required, new_rows)
         if html:
             from mlassess.reports.html import comparison_page
 

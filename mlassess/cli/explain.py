@@ -17,6 +17,7 @@ def explain(
     ] = False,
     data: options.Data = None,
     as_json: options.Json = False,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:

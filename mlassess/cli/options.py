@@ -14,6 +14,7 @@ from mlassess.errors import UserError
 from mlassess.store.files import TABLE_SUFFIXES
 from mlassess.store.lookup import runs_folder
 from mlassess.store.outputs import Kind, check_output
+from mlassess.trust import trust
 
 if TYPE_CHECKING:
     from mlassess.experiment.running import Runtime
@@ -80,6 +81,22 @@ Jobs = Annotated[
 Data = Annotated[
     Path | None,
     typer.Option("--data", metavar="PATH", help="Where the run's data is, if it moved."),
+]
+
+
+def _trusting(modules: list[str] | None) -> list[str] | None:
+    trust(modules or [])
+    return modules
+
+
+Trust = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--trust",
+        metavar="MODULE",
+        callback=_trusting,
+        help="Let an estimator from this module be imported.",
+    ),
 ]
 Scheduler = Annotated[
     str | None,

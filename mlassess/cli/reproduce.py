@@ -15,6 +15,7 @@ def reproduce(
     run: options.RunName,
     data: options.Data = None,
     as_json: options.Json = False,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:

@@ -29,6 +29,7 @@ def sweep(
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     scheduler: options.Scheduler = None,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:

@@ -8,6 +8,7 @@ def score_test(
     data: options.Data = None,
     as_json: options.Json = False,
     markdown: options.Markdown = False,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:

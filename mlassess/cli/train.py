@@ -18,6 +18,7 @@ def train(
     markdown: options.Markdown = False,
     junit: options.Junit = None,
     scheduler: options.Scheduler = None,
+    trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from mlassess.assessment.summary import score_parts
+from mlassess.assessment.thresholds import cost_fields
 from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import known_part
 from mlassess.experiment.original import original_resamples
@@ -15,13 +18,14 @@ from mlassess.store.writing import amend, table_bytes
 from mlassess.workflow.saving import load_predictor
 
 
-def test(run: Run, data: Path | None, runtime: Runtime) -> Run:
+def test(run: Run, data: Path | pd.DataFrame | None, runtime: Runtime) -> Run:
     """`data` is where the run's data is now, if it has moved."""
-    config = saved_config(run, data)
+    path, frame = (None, data) if isinstance(data, pd.DataFrame) else (data, None)
+    config = saved_config(run, path)
     if not run.record["rows"].get("test"):
         raise UserError(f"run {run.id} sealed no test rows. Set split.test and train again.")
     predictor, layout = load_predictor(run, files.PREDICTOR)
-    resamples = original_resamples(run, config, layout, runtime.progress)
+    resamples = original_resamples(run, config, layout, runtime.progress, frame)
     rows = resamples.plan.split.test
     outputs = predictor.outputs(resamples.rows.columns.iloc[rows], runtime.jobs)
     predictions = resamples.predictions(rows, outputs, predictor.threshold, predictor.are_scores)
@@ -34,6 +38,7 @@ def test(run: Run, data: Path | None, runtime: Runtime) -> Run:
         )
         total = looks.unseal(home, record["fingerprints"], sealed, record["test_looks"])
         scores = score_parts(config.metrics, {"test": predictions})
+        scores.update(cost_fields(config.threshold, {"test": predictions}))
         return {**with_scores(record, scores), "test_looks": total}
 
     amend(run, files.predictions_file("test"), table_bytes(predictions.to_frame()), with_test)

@@ -4,6 +4,7 @@ import copy
 import json
 import os
 from collections.abc import Iterable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,10 +23,11 @@ from mlassess.config.model import MODELS, model_class, models_taking
 from mlassess.config.schema import Config
 from mlassess.config.section import Section
 from mlassess.config.validation import validate
-from mlassess.errors import suggest
+from mlassess.errors import UserError, suggest
 from mlassess.metrics import METRICS, default_metrics
 
 S = TypeVar("S", bound=Section)
+Overrides = Iterable[str] | Mapping[str, Any]
 
 _NAMED_DATASETS: dict[str, tuple[str, dict[str, Any]]] = {
     "digits": ("classification", {"target": "label"}),
@@ -35,32 +37,46 @@ _NAMED_DATASETS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def load_config(
-    source: Path | Mapping[str, Any], overrides: Iterable[str] | Mapping[str, Any] = ()
+    source: Path | Mapping[str, Any],
+    overrides: Overrides = (),
+    objects: Mapping[str, Any] | None = None,
+    has_frame: bool = False,
 ) -> Config:
+    """`objects` are further overrides, taken as they are. With `has_frame`, no path is needed."""
     document = (
         read_document(source)
         if isinstance(source, Path)
         else Document("config", values=_plain(source))
     )
-    if isinstance(overrides, str):
-        overrides = [overrides]
-    changes = (
-        _plain(overrides).items() if isinstance(overrides, Mapping) else parse_overrides(overrides)
-    )
-    return resolve(document.with_overrides(changes))
+    changes = [*(objects or {}).items(), *_changes(overrides)]
+    return resolve(document.with_overrides(changes), has_frame)
+
+
+def _changes(overrides: Overrides) -> list[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        return list(_plain(overrides).items())
+    return parse_overrides([overrides] if isinstance(overrides, str) else overrides)
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
     """A Python caller's paths, dates, tuples and NumPy numbers, as YAML would have given them."""
-    text = json.dumps(
-        dict(values), default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v)
-    )
-    return dict(json.loads(text))
+
+    def as_yaml(value: Any) -> Any:
+        if isinstance(value, os.PathLike | date):
+            return str(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise UserError(
+            f"config: a {type(value).__name__} cannot stand in a config. Give a DataFrame as "
+            "data=, and an estimator as model=."
+        )
+
+    return dict(json.loads(json.dumps(dict(values), default=as_yaml)))
 
 
-def load_reading(overrides: Iterable[str], section: type[S] = Reading) -> S:  # type: ignore[assignment]
+def load_reading(overrides: Overrides, section: type[S] = Reading) -> S:  # type: ignore[assignment]
     """`dataset.KEY=value` arguments, for commands that read a table without a config."""
-    document = Document(COMMAND_LINE).with_overrides(parse_overrides(overrides))
+    document = Document(COMMAND_LINE).with_overrides(_changes(overrides))
     for name, value in document.values.items():
         if name != "dataset" or not isinstance(value, dict):
             keys = [f"dataset.{key}" for key in section.model_fields]
@@ -68,16 +84,18 @@ def load_reading(overrides: Iterable[str], section: type[S] = Reading) -> S:  # 
     return validate(section, document, ("dataset",))
 
 
-def resolve(document: Document) -> Config:
+def resolve(document: Document, has_frame: bool = False) -> Config:
+    """Check the document, and fill in every default."""
     document = copy.deepcopy(document)
     _apply_shorthands(document)
     config = _with_defaults(validate(Config, document))
     config = _without_lapsed_keys(config, document.overridden)
-    for key, problem in rules.problems(config):
+    for key, problem in rules.problems(config, has_frame):
         raise document.error(key, problem)
     gated = [gate.metric for gate in config.gates if gate.metric]
     config = config.model_copy(update={"metrics": list(dict.fromkeys(config.metrics + gated))})
-    return Config.model_validate(_with_absolute_paths(config.plain(), document))
+    settings = _with_absolute_paths(config.plain(), document)
+    return Config.model_validate({**settings, "model": config.model})
 
 
 def _without_lapsed_keys(config: Config, overridden: set[str]) -> Config:

@@ -13,9 +13,11 @@ Problems = Iterator[tuple[Key, str]]
 _FOR_PROBABILITIES = "Set calibrate: true, or model.loss: log_loss"
 
 
-def problems(config: Config) -> Problems:
+def problems(config: Config, has_frame: bool) -> Problems:
     if config.name == "latest":
         yield ("name",), "'latest' always means the newest run. Choose another name."
+    if config.dataset.type == "table" and not (config.dataset.path or has_frame):
+        yield ("dataset", "path"), "a table needs this key. Name its file."
     yield from _dataset(config)
     yield from _split(config)
     for key, problem in config.model.problems(config.task):
@@ -57,8 +59,6 @@ def _finding(code: str, key: Key) -> Problems:
 
 def _dataset(config: Config) -> Problems:
     dataset = config.dataset
-    if dataset.type == "table" and not dataset.path:
-        yield ("dataset", "path"), "a table needs this key. Name its file."
     if not dataset.target:
         yield ("dataset", "target"), "this key is required. Name the column to predict."
     if dataset.log_target and config.task == "classification":

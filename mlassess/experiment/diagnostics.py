@@ -116,8 +116,7 @@ def _sampled(members: Members) -> Members:
     if len(members.rows) <= _MOST_ROWS:
         return members
     rows = np.sort(np.random.default_rng(0).permutation(len(members.rows))[:_MOST_ROWS])
-    thresholds = None if members.thresholds is None else members.thresholds[rows]
-    return Members(members.outputs[:, rows], members.in_logs, members.rows.take(rows), thresholds)
+    return members.take(rows)
 
 
 def _ensemble(metric: str, members: Members) -> Ensemble:

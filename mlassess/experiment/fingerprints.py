@@ -10,7 +10,7 @@ from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.datasets import Dataset
 from mlassess.experiment.resamples import Resamples
 from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, target_values
+from mlassess.splits.keys import Hashes, content_hashes, id_keys, target_values
 from mlassess.store.looks import KnownRows
 
 
@@ -52,6 +52,11 @@ def pairing_fingerprints(scored: Predictions) -> dict[str, str]:
 def known_part(data: Dataset, keys: Hashes, rows: Indices) -> KnownRows:
     """Some rows of a table whose rows have these `keys`, as the ledger of looks knows them."""
     return _known(keys[rows], target_values(data).iloc[rows])
+
+
+def known_by_id(scored: Predictions) -> KnownRows:
+    """The same for another tool's predictions, which must have ids."""
+    return _known(id_keys(scored.about["id"]), _truth(scored))
 
 
 def _known(keys: Hashes, truth: pd.Series) -> KnownRows:

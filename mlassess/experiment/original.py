@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from mlassess.config.schema import Config
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.loading import FRAME_SOURCE
 from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.resamples import Resamples, load_data, make_resamples
@@ -11,12 +14,18 @@ from mlassess.progress import Progress
 from mlassess.store.run import Run
 
 
-def original_resamples(run: Run, config: Config, layout: Layout, progress: Progress) -> Resamples:
+def original_resamples(
+    run: Run, config: Config, layout: Layout, progress: Progress, frame: pd.DataFrame | None = None
+) -> Resamples:
     """The run's data and split, or a UserError if they have changed.
 
     The features are read by the saved `layout`, since the reader may have learnt more since.
     """
-    data = load_data(config, progress)
+    if frame is None and run.record["data"]["source"] == FRAME_SOURCE and not config.dataset.path:
+        raise UserError(
+            f"run {run.id} was trained on a DataFrame. In Python, call run.test(frame)."
+        )
+    data = load_data(config, progress, frame)
     if data.checksum != run.record["data"]["checksum"]:
         raise UserError(
             f"{data.source}: the data has changed since run {run.id} was trained (its checksum "
@@ -31,6 +40,6 @@ def original_resamples(run: Run, config: Config, layout: Layout, progress: Progr
         )
     if data.image:
         return resamples
-    as_trained = load_data(config, progress, layout=layout)
+    as_trained = load_data(config, progress, frame, layout)
     rows = replace(resamples.rows, columns=as_trained.columns[as_trained.features])
     return replace(resamples, rows=rows)

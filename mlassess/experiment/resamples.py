@@ -19,6 +19,7 @@ from mlassess.progress import Progress
 from mlassess.record import Finding
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Fold, Indices
+from mlassess.splits.keys import Hashes
 from mlassess.splits.plan import SplitPlan, plan_split
 
 
@@ -51,25 +52,37 @@ class Resamples:
     def predictions(
         self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
     ) -> Predictions:
-        """`outputs` (indices, outputs) beside the truth, and what identifies each row."""
-        rows, ids = self.rows, self.data.ids
-        known = {
-            "row": self.data.rows,
-            "id": None if ids is None else ids.array,
-            "key": self.plan.keys if ids is None else None,
-            "time": rows.times,
-            "group": rows.groups,
-            "weight": rows.weights,
-        }
-        about = {name: values[indices] for name, values in known.items() if values is not None}
-        return Predictions(
-            about=pd.DataFrame(about),
-            truth=rows.target[indices],
-            predicted=decide(outputs, threshold),
-            classes=rows.classes,
-            probabilities=outputs if rows.classes else None,
-            are_scores=are_scores,
-        )
+        keys = self.plan.keys
+        return make_predictions(self.data, self.rows, keys, indices, outputs, threshold, are_scores)
+
+
+def make_predictions(
+    data: Dataset,
+    rows: Rows,
+    keys: Hashes,
+    indices: Indices,
+    outputs: Outputs,
+    threshold: float | None,
+    are_scores: bool,
+) -> Predictions:
+    """`outputs` (indices, outputs) beside the truth, and what identifies each row."""
+    known = {
+        "row": data.rows,
+        "id": None if data.ids is None else data.ids.array,
+        "key": keys if data.ids is None else None,
+        "time": rows.times,
+        "group": rows.groups,
+        "weight": rows.weights,
+    }
+    about = {name: values[indices] for name, values in known.items() if values is not None}
+    return Predictions(
+        about=pd.DataFrame(about),
+        truth=rows.target[indices],
+        predicted=decide(outputs, threshold),
+        classes=rows.classes,
+        probabilities=outputs if rows.classes else None,
+        are_scores=are_scores,
+    )
 
 
 def load_data(

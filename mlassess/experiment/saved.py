@@ -38,4 +38,5 @@ def require_model(run: Run) -> Run:
 def saved_config(run: Run, data: Path | None = None) -> Config:
     """`data` is where the run's data is now, if it has moved."""
     document = Document(str(run.path / files.RECORD), values=require_model(run).record["config"])
-    return resolve(document.with_overrides([("dataset.path", str(data))] if data else []))
+    moved = [("dataset.path", str(data))] if data else []
+    return resolve(document.with_overrides(moved), has_frame=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from mlassess.assessment.predictions import worst_rows
 from mlassess.experiment.diagnostics import diagnose
 from mlassess.experiment.fitting import FitTask
+from mlassess.experiment.memory import memory_files, remember
 from mlassess.experiment.results import Results
 from mlassess.store import files
 from mlassess.store.writing import table_bytes
@@ -29,6 +30,8 @@ def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[s
     saved = results.predictor(results.saved_task)
     layout = data.layout.keeping(saved.columns)
     yield from predictor_files(saved, layout, files.PREDICTOR)
+    learnt = results.resamples.training_indices(results.saved_task.fold)
+    yield from memory_files(remember(results.config, results.resamples, learnt, layout))
     last_fold = FitTask(results.n_folds - 1)
     if results.n_folds and last_fold != results.saved_task:  # `explain` needs unseen rows
         validated = results.predictor(last_fold)

@@ -12,7 +12,7 @@ from mlassess.record import (
     headline_part,
     metric_names,
 )
-from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table, Tone
 from mlassess.reports.text import interval, number, plural, setting
 
 PART_NAMES = {
@@ -21,6 +21,12 @@ PART_NAMES = {
     "oob": "out-of-bag",
     "validation": "validation",
     "test": "test",
+}
+_CHANGES: dict[str, tuple[str, Tone]] = {
+    "worse": ("Yes: its {} is worse than when it was validated, beyond chance.", "bad"),
+    "better": ("No: its {} is better than when it was validated.", "good"),
+    "equivalent": ("No: its {} is no worse than when it was validated.", "good"),
+    "inconclusive": ("Not that these rows show: the change in {} may be chance.", "plain"),
 }
 _WIDTH = 80
 _MOST_CLASSES, _MOST_CONFUSIONS, _MOST_LABEL = 40, 10, 12
@@ -32,14 +38,22 @@ def run_report(record: Record | Unfinished) -> Iterator[Block]:
         reason = f": {record['error']}" if "error" in record else "."
         yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
         return
-    sections = (facts, scores, decisions, folds, members, test_scores, classes, slices)
+    sections = (facts, scores, change, decisions, folds, members, test_scores, classes, slices)
     for section in (*sections, warnings, findings, gates):
         yield from section(record)
+
+
+def part_name(record: Record, part: str) -> str:
+    return "new" if part == "validation" and "evaluates" in record else PART_NAMES[part]
 
 
 def facts(record: Record) -> Iterator[Block]:
     rows, labels = record["rows"], record.get("classes", [])
     counts = [f"{rows[part]:,} {part}" for part in ("train", "validation") if rows.get(part)]
+    if "evaluates" in record:
+        counts = [f"{rows['validation']:,} new"]
+    if rows.get("learnt"):
+        counts.append(f"{rows['learnt']:,} left out as a model learnt from them")
     if rows.get("test"):
         counts.append(
             f"{rows['test']:,} sealed test ({plural(record.get('test_looks', 0), 'look')})"
@@ -53,9 +67,10 @@ def facts(record: Record) -> Iterator[Block]:
         target += (
             f', positive class "{labels[1]}"' if len(labels) == 2 else f", {len(labels)} classes"
         )
+    source = record.get("evaluates")
     items = [
         Item("Target", target + ")"),
-        Item("Model", record["model"]),
+        Item("Model", record["model"] + (f", of run {source}" if source else "")),
         Item("Split", record["split"], detail=record.get("split_reason", "")),
         Item("Rows", ", ".join(counts)),
     ]
@@ -79,7 +94,7 @@ def facts(record: Record) -> Iterator[Block]:
 def scores(record: Record) -> Iterator[Block]:
     metrics = record["metrics"]
     parts = [part for part in PART_NAMES if part in metrics and part != "test"]
-    header = ["metric", *(PART_NAMES[part] for part in parts)]
+    header = ["metric", *(part_name(record, part) for part in parts)]
     rows = [
         [name, *(number(metrics[p][name]["value"]) for p in parts)] for name in metric_names(record)
     ]
@@ -96,14 +111,35 @@ def scores(record: Record) -> Iterator[Block]:
     yield Paragraph(f"Intervals: {method}. {_seed_noise(record)}".strip(), "faint")
 
 
+def change(record: Record) -> Iterator[Block]:
+    """For a run made by `evaluate`: has the model got worse?"""
+    if not (changes := record.get("change")):
+        return
+    name, now = metric_names(record)[0], record["metrics"]["validation"]
+    answer, tone = _CHANGES[changes[name]["verdict"]]
+    yield Heading("Has the model got worse?")
+    yield Paragraph(answer.format(name), tone)
+    rows = [
+        [
+            metric,
+            number(one["validated"]["value"]),
+            number(now[metric]["value"]),
+            number(one["difference"]["value"], signed=True),
+            interval(one["difference"], signed=True),
+        ]
+        for metric, one in changes.items()
+    ]
+    yield Table(["metric", "validated", "new", "change", "95% interval"], rows, stressed=3)
+
+
 def decisions(record: Record) -> Iterator[Block]:
     """What to expect of `predict`: the cost of its errors, or the reach of its intervals."""
     costs = record.get("costs", {})
     for part in (headline_part(record), "test"):
         if cost := costs.get(part):
             yield Paragraph(
-                f"Expected cost: {number(cost['value'])} a row on the {PART_NAMES[part]} rows, "
-                f"against {number(cost['baseline'])} for the cheaper constant answer."
+                f"Expected cost: {number(cost['value'])} a row on the {part_name(record, part)} "
+                f"rows, against {number(cost['baseline'])} for the cheaper constant answer."
             )
     if held := record.get("prediction_intervals"):
         by_time = record["config"]["split"]["type"] == "time"
@@ -178,7 +214,7 @@ def classes(record: Record) -> Iterator[Block]:
     reports = record.get("class_reports", {})
     for part in (headline_part(record), "test"):
         if part in reports:
-            yield Heading(f"Classes ({PART_NAMES[part]} rows)")
+            yield Heading(f"Classes ({part_name(record, part)} rows)")
             yield from class_table(reports[part])
             yield from _confusion(reports[part])
 
@@ -232,7 +268,7 @@ def _confusion(report: ClassReport) -> Iterator[Block]:
 
 def slices(record: Record) -> Iterator[Block]:
     if by := record.get("by"):
-        yield Heading(f"Validation rows by {by['column']}")
+        yield Heading(f"{part_name(record, 'validation').capitalize()} rows by {by['column']}")
         for name in metric_names(record):
             rows = [
                 [one["slice"], f"{one['rows']:,}", number(score["value"]), interval(score)]

@@ -74,6 +74,20 @@ def find_accepted(reference: str, runs_dir: Path) -> tuple[Run, str | None]:
     return run, f"Run {newest.id} failed its gates, so {quote(reference)} means run {run.id}."
 
 
+def find_model(reference: str, runs_dir: Path) -> tuple[Run, str | None]:
+    """The run whose model is meant, and any note from `find_accepted`."""
+    if reference == "latest":
+        return model_run(find_run(reference, runs_dir), runs_dir), None
+    run, note = find_accepted(reference, runs_dir)
+    return model_run(run, runs_dir), note
+
+
+def model_run(run: Run, runs_dir: Path) -> Run:
+    """For a run made by `evaluate`, its model's run; otherwise the run itself."""
+    evaluated = run.record.get("evaluates")
+    return find_run(evaluated, runs_dir) if evaluated else run
+
+
 def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run, str | None]:
     """BASE, NEW, and any note from `find_accepted`.
 

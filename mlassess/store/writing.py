@@ -23,7 +23,9 @@ from mlassess.store.run import Run, open_run, read_record
 
 def table_bytes(frame: pd.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    repeating = [name for name in frame if name not in ("row", "key", "id", "prediction")]
+    repeating = [
+        name for name in frame if name not in ("row", "key", "content", "id", "prediction")
+    ]
     frame.to_parquet(buffer, compression="zstd", use_dictionary=repeating)
     return buffer.getvalue()
 

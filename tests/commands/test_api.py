@@ -1,8 +1,13 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
 
 import mlassess
 from tests.command import ROOT
+from tests.tables import customers
 
 AUCTIONS = ROOT / "configs/auctions.yaml"
 
@@ -26,3 +31,62 @@ def test_a_config_may_be_a_mapping_and_overrides_may_be_text(tmp_path):
 def test_the_package_runs_as_a_module():
     command = [sys.executable, "-m", "mlassess", "--version"]
     assert subprocess.check_output(command, text=True) == f"mlassess {mlassess.__version__}\n"
+
+
+CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "model": "sgd"}
+COLUMNS = ["day", "kind", "size", "age", "bought"]
+
+
+@pytest.fixture(scope="module")
+def run(module_cli):
+    table, runs = customers()[COLUMNS], module_cli.folder / "runs"
+    return mlassess.train(CONFIG, {"split.test": 0.1, "refit": True}, data=table, runs_dir=runs)
+
+
+def test_a_dataframe_trains_and_predicts_as_its_file_does(module_cli, run):
+    customers()[COLUMNS].to_csv(module_cli.folder / "t.csv", index=False)
+    settings = {"split.test": 0.1, "refit": True}
+    table = module_cli.folder / "t.csv"
+    from_file = mlassess.train(CONFIG, settings, data=table, runs_dir=module_cli.folder / "other")
+    assert from_file.metrics == run.metrics
+    module_cli("predict", run.id, "t.csv", "-o", "out.parquet")
+    frame = customers().set_index("id")
+    expected = pd.read_parquet(module_cli.folder / "out.parquet").set_axis(frame.index)
+    pd.testing.assert_frame_equal(run.predict(frame), expected, check_dtype=False)
+
+
+def test_threads_may_share_a_loaded_run(run):
+    loaded, frame = mlassess.load_run(run.path), customers()
+    with ThreadPoolExecutor(4) as pool:
+        rows = list(pool.map(lambda at: loaded.predict(frame.iloc[[at]]), range(40)))
+    pd.testing.assert_frame_equal(pd.concat(rows), loaded.predict(frame[:40]))
+
+
+def test_a_run_evaluates_tests_compares_and_shows_itself(run):
+    new = customers(200, seed=3)
+    later = run.evaluate(new)
+    assert later["evaluates"] == run.id and later["rows"]["validation"] == 200
+    assert run.test(customers()[COLUMNS])["test_looks"] == 1
+    assert run.explain()["importance"][0]["column"] == "size"
+    blind = {"dataset.drop": ["size", "kind"], "name": "blind"}
+    worse = mlassess.train(CONFIG, blind, data=customers()[COLUMNS], runs_dir=run.path.parent)
+    assert mlassess.compare(run, worse, on=new, metric="roc_auc")["verdict"] == "worse"
+    assert "accuracy" in run._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda run: mlassess.train(customers()),
+        lambda run: mlassess.train(CONFIG | {"dataset": {"path": customers(), "target": "bought"}}),
+        lambda run: mlassess.train(CONFIG, data=[1, 2]),
+        lambda run: mlassess.train(CONFIG, data=customers(), model="forest"),
+        lambda run: mlassess.train("absent.yaml"),
+        lambda run: mlassess.compare(run, run, margin=-1),
+        lambda run: run.predict(customers().drop(columns="size")),
+        lambda run: run.evaluate(customers().drop(columns="bought")),
+    ],
+)
+def test_bad_input_raises_the_one_public_error(run, call):
+    with pytest.raises(mlassess.UserError):
+        call(run)

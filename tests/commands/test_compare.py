@@ -70,8 +70,12 @@ def test_another_model_is_one_change(runs):
     assert [change["key"] for change in changes] == ["model.type"]
 
 
-def test_unknown_seed_noise_is_said_with_the_remedy(runs):
-    assert "repeats=5" in runs("compare", "base", "sgd").text
+def test_no_firm_verdict_rests_on_unknown_seed_noise(runs):
+    measured = runs.json("compare", "base", "sgd")
+    assert (measured["verdict"], measured["new"]["seed_noise"]) == ("better", "repeats")
+    runs("train", "config.yaml", "name=once", "model=sgd", "repeats=1")
+    once = runs.json("compare", "base", "once")
+    assert once["verdict"] == "inconclusive" and "repeats: 1" in once["notes"][0]
     result = runs.json("compare", "base", "repeated")
     assert (result["base"]["seed_noise"], result["new"]["seed_noise"]) == ("jackknife", "repeats")
     assert not result["notes"]

@@ -155,9 +155,8 @@ def test_what_cannot_be_explained_is_refused(cli):
     assert "all rows" in cli("explain", "latest", "--tree").stdout
 
 
-def test_folds_need_the_same_data(cli):
+def test_folds_need_no_data(cli):
     train(cli, split={"folds": 2})
-    (cli.folder / "table.csv").rename(cli.folder / "moved.csv")
-    customers(seed=1).to_csv(cli.folder / "table.csv", index=False)
-    assert "has changed" in cli.refusal("explain", "latest")
-    assert cli.json("explain", "latest", "--data", "moved.csv")["importance"][0]["column"] == "size"
+    (cli.folder / "table.csv").unlink()
+    result = cli.json("explain", "latest")
+    assert (result["rows"], result["importance"][0]["column"]) == (200, "size")

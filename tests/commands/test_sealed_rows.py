@@ -32,7 +32,7 @@ def test_only_test_scores_them_and_looks_add_up_across_runs(cli):
     assert cli.json("train", config, "seed=1")["test_looks"] == 1
     assert "test-reused" in codes(cli.json("test", "latest"))
     assert "(2 looks)" in cli("report", first["id"]).text
-    assert cli.json("train", config, "split.test=0.1")["test_looks"] == 0
+    assert cli.json("train", config, "split.test=0.1")["test_looks"] == 2  # they overlap
     assert "test" not in cli.json("report", first["id"], "--threshold", 0.3)["metrics"]
 
 
@@ -88,3 +88,22 @@ def test_reproduce_names_a_library_that_changed(cli):
         path.read_text().replace(f'"numpy": "{run["versions"]["numpy"]}"', '"numpy": "0.9"')
     )
     assert "library changed numpy was 0.9" in cli("reproduce", "latest").text
+
+
+def test_rows_that_another_run_validates_on_or_scores_are_looked_at(cli):
+    split = {"type": "time", "column": "day", "test": "2024-03-20"}
+    sealing = cli.json("train", write_experiment(cli, model="tree", split=split))
+
+    def looks():
+        return cli.json("report", sealing["id"])["test_looks"]
+
+    cli("train", "config.yaml", "seed=1")
+    assert looks() == 0
+    assert "counts as a look" in cli("train", "config.yaml", "split.test=null").text
+    assert looks() == 1
+    customers().assign(guess=50).to_csv(cli.folder / "other.csv", index=False)
+    cli("score", "other.csv", "--truth", "amount", "--prediction", "guess", "--id", "id")
+    assert looks() == 2
+    unrelated = write_experiment(cli, table=customers(seed=5), model="tree", split={"folds": 2})
+    cli("train", unrelated)  # the same ids, of other rows
+    assert looks() == 2

@@ -1,0 +1,244 @@
+"""The commands, for Python. The package's top level hands these out."""
+
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mlassess.errors import UserError, quote
+from mlassess.record import Comparison
+from mlassess.store import run as stored
+from mlassess.store.lookup import find_pair, find_run, model_run, runs_folder
+from mlassess.threads import bounded_threads, usable_cpus
+from mlassess.trust import trusting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mlassess.commands.predict import SavedModel
+    from mlassess.experiment.new_rows import Source
+    from mlassess.experiment.running import Runtime
+    from mlassess.store.explanation import Explanation
+
+PathLike = str | os.PathLike[str]
+Overrides = Iterable[str] | Mapping[str, Any]
+
+_ROWS_WORTH_THREADS = 2000
+
+
+class Run(stored.Run):
+    """A saved run. As a mapping it is the JSON that `mlassess report --json` prints."""
+
+    def __init__(self, run: stored.Run, runs_dir: Path, trust: Iterable[str] = ()) -> None:
+        super().__init__(run.path, run.fields)
+        self._runs_dir, self._trust = runs_dir, _modules(trust)
+        self._model: SavedModel | None = None
+        self._loading = threading.Lock()
+
+    def predict(
+        self,
+        data: "pd.DataFrame",
+        *,
+        probabilities: bool = True,
+        spread: bool = False,
+        interval: float | None = None,
+        reasons: int = 0,
+        reading: Overrides = (),
+        jobs: int | None = None,
+    ) -> "pd.DataFrame":
+        """The columns that `mlassess predict` writes, on the DataFrame's index.
+
+        The model is loaded once, and threads may share it. Values that training never saw raise
+        a `UserWarning`. `reading` takes the command's `dataset.KEY=value` settings.
+        """
+        from mlassess.commands.predict import Options
+        from mlassess.config.loading import load_reading
+
+        table = _table(data)
+        if isinstance(table, Path):
+            raise UserError(f"{table}: predict takes a DataFrame. For a file, use the command.")
+        options = Options(load_reading(reading), probabilities, spread, interval, reasons)
+        jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
+        predictions, notes = self._saved_model().frame(table, options, jobs)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return predictions
+
+    def evaluate(
+        self,
+        data: "pd.DataFrame | PathLike",
+        *,
+        name: str | None = None,
+        reading: Overrides = (),
+        jobs: int | None = None,
+    ) -> "Run":
+        """Score the model on new labelled rows and save that, as `mlassess evaluate` does."""
+        from mlassess.commands.evaluate import evaluate
+
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            model = model_run(self, self._runs_dir)
+            evaluated = evaluate(model, _source(data, reading), runtime, name)
+        return Run(evaluated, self._runs_dir, self._trust)
+
+    def test(
+        self, data: "pd.DataFrame | PathLike | None" = None, *, jobs: int | None = None
+    ) -> "Run":
+        """This run with its sealed rows scored. `data` is its table, if that has moved."""
+        from mlassess.commands.test import test
+
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            tested = test(self, None if data is None else _table(data), runtime)
+        return Run(tested, self._runs_dir, self._trust)
+
+    def explain(self, *, jobs: int | None = None) -> "Explanation":
+        """The JSON of `mlassess explain`."""
+        from mlassess.commands.explain import explain
+
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            return explain(self, None, runtime)
+
+    def _saved_model(self) -> "SavedModel":
+        from mlassess.commands.predict import SavedModel
+
+        with self._loading:
+            if self._model is None:
+                with trusting(self._trust):
+                    self._model = SavedModel(model_run(self, self._runs_dir))
+            return self._model
+
+    def _repr_html_(self) -> str:
+        """The report, as a notebook shows it."""
+        from mlassess.reports.html import run_summary_html
+
+        return run_summary_html(self)
+
+
+def train(
+    config: PathLike | Mapping[str, Any],
+    overrides: Overrides | None = None,
+    *,
+    data: "pd.DataFrame | PathLike | None" = None,
+    model: Any = None,
+    trust: Iterable[str] = (),
+    runs_dir: PathLike | None = None,
+    jobs: int | None = None,
+) -> Run:
+    """Run one experiment and save it, as `mlassess train` does.
+
+    `config` is a YAML file, or its content as a mapping. `overrides` are `"key=value"` texts, or a
+    mapping from dotted keys to values. `data` takes the place of the config's table, and `model`,
+    an unfitted scikit-learn estimator or pipeline, that of its model. `trust` names the modules
+    that a config's `model.class` may import. A failed gate raises nothing: see the run's `passed`.
+    """
+    from mlassess.commands import train as command
+    from mlassess.config.loading import load_config
+
+    if not isinstance(config, Mapping | str | os.PathLike):
+        raise UserError(
+            f"config: a {type(config).__name__} is no config. Give a YAML file or a mapping, and a "
+            "DataFrame as data=."
+        )
+    trusted, replaced = _modules(trust), dict[str, Any]()
+    table = None if data is None else _table(data)
+    if table is not None:
+        replaced["dataset.path"] = str(table.absolute()) if isinstance(table, Path) else None
+    if model is not None:
+        from mlassess.models.estimator import Estimator
+        from mlassess.models.estimator_code import packages_of
+
+        replaced["model"] = Estimator.section_for(model)
+        trusted |= packages_of(model)
+    frame = None if isinstance(table, Path) else table
+    home = runs_folder(runs_dir)
+    with _runtime(home, jobs, trusted) as runtime:
+        source = config if isinstance(config, Mapping) else Path(config)
+        settings = load_config(source, overrides or (), replaced, has_frame=frame is not None)
+        return Run(command.train(settings, runtime, frame), home, trusted)
+
+
+def load_run(run: PathLike, *, trust: Iterable[str] = (), runs_dir: PathLike | None = None) -> Run:
+    """A saved run, by its id, a unique prefix of that, its name, `latest` or its folder.
+
+    `trust` names the modules that its model may import. A name means the newest run of that name,
+    with a `UserWarning` if that one failed its gates.
+    """
+    home = runs_folder(runs_dir)
+    found = find_run(_reference(run), home)
+    if found.finished and not found.passed and run == found.name:
+        warnings.warn(f"Run {found.id}, the newest of that name, failed its gates.", stacklevel=2)
+    return Run(found, home, trust)
+
+
+def compare(
+    base: Run | PathLike,
+    new: Run | PathLike,
+    on: "pd.DataFrame | PathLike | None" = None,
+    metric: str | None = None,
+    margin: float = 0,
+    *,
+    require: str | None = None,
+    reading: Overrides = (),
+    trust: Iterable[str] = (),
+    runs_dir: PathLike | None = None,
+    jobs: int | None = None,
+) -> Comparison:
+    """The JSON of `mlassess compare`, whose `verdict` says whether NEW is better than BASE.
+
+    With `on`, both saved models are scored on the rows of that table which neither has seen.
+    """
+    from mlassess.commands import compare as command
+
+    if not (isinstance(margin, int | float) and 0 <= margin < math.inf):
+        raise UserError(f"margin: {quote(margin)} should be a number from 0 up.")
+    if require not in (None, "not-worse", "better"):
+        raise UserError(f"require: {quote(require)} should be 'not-worse' or 'better'.")
+    given = [run for run in (new, base) if isinstance(run, Run)]
+    home = given[0]._runs_dir if given and runs_dir is None else runs_folder(runs_dir)
+    trusted = _modules(trust).union(*(run._trust for run in given))
+    before, after, note = find_pair(_reference(base), _reference(new), home)
+    if note:
+        warnings.warn(note, stacklevel=2)
+    with _runtime(home, jobs, trusted) as runtime:
+        new_rows = None if on is None else (_source(on, reading), runtime)
+        return command.compare(before, after, metric, margin, require, new_rows).result
+
+
+@contextmanager
+def _runtime(runs_dir: Path, jobs: int | None, trust: Iterable[str]) -> Iterator["Runtime"]:
+    from mlassess.experiment.running import Runtime
+
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+        raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
+    with bounded_threads(jobs) as threads, trusting(trust):
+        yield Runtime(runs_dir, threads)
+
+
+def _modules(trust: Iterable[str]) -> set[str]:
+    return {trust} if isinstance(trust, str) else set(trust)
+
+
+def _reference(run: Run | PathLike) -> str:
+    if not isinstance(run, Run | str | os.PathLike):
+        raise UserError(f"a {type(run).__name__} is no run. Give a run, or its name, id or folder.")
+    return os.fspath(run.path if isinstance(run, Run) else run)
+
+
+def _table(data: object) -> "pd.DataFrame | Path":
+    import pandas as pd
+
+    if isinstance(data, str | os.PathLike):
+        return Path(data)
+    if not isinstance(data, pd.DataFrame):
+        raise UserError(f"a {type(data).__name__} is no table. Give a pandas DataFrame or a path.")
+    return data
+
+
+def _source(data: object, reading: Overrides) -> "Source":
+    from mlassess.config.loading import load_reading
+    from mlassess.experiment.new_rows import Source
+
+    return Source(_table(data), load_reading(reading))

@@ -1,0 +1,202 @@
+"""What a run keeps of its table, so that new rows can be judged without the training file.
+
+That is a hash of each row that the saved model learnt from or that is sealed, a profile of the
+columns, and the baseline's guess.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.config.schema import Config
+from mlassess.datasets import Dataset
+from mlassess.datasets.layout import Layout
+from mlassess.experiment.resamples import Resamples
+from mlassess.features.target import best_constant
+from mlassess.findings.drift import Profile, profile, steady_columns
+from mlassess.splits.dividing import Indices
+from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_values
+from mlassess.splits.units import find_columns
+from mlassess.store import files
+from mlassess.store.documents import document_bytes
+from mlassess.store.run import Run, damaged, read_document, read_table
+from mlassess.store.writing import table_bytes
+
+Mask = NDArray[np.bool_]
+
+_MOST_COLUMNS, _SAMPLED_ROWS, _PROFILED_ROWS = 100, 2000, 20_000
+RARE_CHANCE = 0.02  # below this, a row that equals a learnt one is that row
+_MOST_OF_THE_TABLE = 0.9
+
+
+@dataclass(frozen=True)
+class Summary:
+    """training.json."""
+
+    hashed: list[str]  # the columns by which a row is known, with its target
+    chance: float  # that an unrelated row equals a learnt one in all of those
+    profile: Profile
+    baseline: list[float]  # the mean, or the class frequencies
+    log_baseline: list[float]  # the same, but with a log target the mean as fitted
+
+
+class Memory(NamedTuple):
+    summary: Summary
+    rows: pd.DataFrame  # content and key (hashes), sealed, and with a group column its hash
+
+
+class Recognised(NamedTuple):
+    """Each is (new rows,)."""
+
+    learnt: Mask
+    of_known_group: Mask
+    keys: Hashes  # a sealed row's own key, so that its look is counted; 0 for any other
+
+
+def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layout) -> Memory:
+    """Of a model that learnt from the rows `learnt`, and reads new ones by `layout`."""
+    data, rows, plan = resamples.data, resamples.rows, resamples.plan
+    random = np.random.default_rng(0)
+    sample = np.sort(random.permutation(learnt)[:_PROFILED_ROWS])
+    group = find_columns(data, [plan.config.group] if plan.config.group else [], "split.group")
+    time = find_columns(data, plan.config.time_columns, "split.column")
+    varied = _most_varied(
+        data.columns[layout.required], sample[:: 1 + len(sample) // _SAMPLED_ROWS]
+    )
+    hashed = list(dict.fromkeys([*varied, *time, *group]))
+
+    kept = np.concatenate([learnt, plan.split.test])
+    content = _contents(data.columns[hashed], target_values(data))
+    table = pd.DataFrame({"content": content[kept], "key": plan.keys[kept]})
+    table["sealed"] = np.arange(len(kept)) >= len(learnt)
+    if group:
+        table["group"] = content_hashes(data.columns[group])[kept]
+
+    def constant(in_logs: bool) -> list[float]:
+        weights = None if rows.weights is None else rows.weights[learnt]
+        return list(
+            best_constant(rows.target[learnt], len(rows.classes), in_logs, weights).tolist()
+        )
+
+    features = data.columns[layout.feature_names].take(sample)
+    steady = steady_columns(features, None if plan.times is None else plan.times[sample])
+    summary = Summary(
+        hashed=hashed,
+        chance=_chance_of_a_twin(data, hashed, learnt, content[learnt]),
+        profile=profile(features[steady]),
+        baseline=constant(False),
+        log_baseline=constant(config.dataset.log_target),
+    )
+    return Memory(summary, table)
+
+
+def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
+    yield files.TRAINING, document_bytes(Summary, memory.summary)
+    yield files.KNOWN_ROWS, table_bytes(memory.rows)
+
+
+def load_memory(run: Run) -> Memory:
+    def checks(summary: Summary) -> Iterator[tuple[str, bool]]:
+        outputs = len(run.record.get("classes", [])) or 1
+        yield "baseline", len(summary.baseline) == len(summary.log_baseline) == outputs
+
+    rows = read_table(run, files.KNOWN_ROWS)
+    if missing := {"content", "key", "sealed"} - set(rows):
+        raise damaged(run, files.KNOWN_ROWS, f"it lacks {min(missing)}")
+    return Memory(read_document(run, files.TRAINING, Summary, checks), rows)
+
+
+def recognise(memory: Memory, config: Config, data: Dataset) -> Recognised:
+    """Which rows of a labelled table the model has learnt from, and which are sealed."""
+    summary, known = memory
+    names = find_columns(data, summary.hashed, "the model's columns")
+    columns = data.columns[names].set_axis(summary.hashed, axis=1)
+    content = _contents(columns, target_values(data))
+    learnt, sealed = known[~known["sealed"]], known[known["sealed"]]
+
+    is_learnt = _by_content(content, learnt["content"].to_numpy(), summary.chance)
+    if data.ids is not None:
+        is_learnt = _by_id(id_keys(data.ids), content, learnt, is_learnt)
+
+    of_known_group = np.zeros(len(content), bool)
+    if "group" in known and config.split.group:
+        group = data.columns[find_columns(data, [config.split.group], "split.group")]
+        of_known_group = _among(content_hashes(group), learnt["group"].to_numpy())
+    position = _positions(content, sealed["content"].to_numpy())
+    keys = np.append(sealed["key"].to_numpy(), np.uint64(0))[position]
+    return Recognised(is_learnt, of_known_group, keys)
+
+
+def _by_content(content: Hashes, learnt: Hashes, chance: float) -> Mask:
+    """A narrow table repeats itself by chance. There, only its whole return shows the old rows."""
+    if chance < RARE_CHANCE:
+        return _among(content, learnt)
+    copies = _among(_numbered(content), _numbered(learnt))
+    has_returned = copies.sum() >= _MOST_OF_THE_TABLE * len(learnt)
+    return copies if has_returned else np.zeros(len(content), bool)
+
+
+def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask) -> Mask:
+    """Ids decide if they name the same rows as in training, which row numbers seldom do.
+
+    Then a row that was corrected since is still known, and a new one that equals an old is new.
+    """
+    position = _positions(keys, learnt["key"].to_numpy())
+    same_id = position >= 0
+    same_row = same_id & (learnt["content"].to_numpy()[position] == content)
+    ids_are_kept = 2 * same_row.sum() > max(same_id.sum(), by_content.sum())
+    if not ids_are_kept:
+        return same_row | by_content
+    corrected = same_id & ~_among(keys, keys[same_row])  # else it is a later row of the same id
+    return np.asarray(same_row | corrected)
+
+
+def _contents(columns: pd.DataFrame, target: pd.Series) -> Hashes:
+    """In single precision, since saving a table again may change a number's last digits."""
+
+    def rounded(values: pd.Series) -> pd.Series:
+        if values.dtype != np.float64:
+            return values
+        numbers = values.to_numpy()
+        with np.errstate(over="ignore"):
+            return pd.Series(np.where(numbers == np.rint(numbers), numbers, numbers.astype("f4")))
+
+    cells = {name: rounded(values.reset_index(drop=True)) for name, values in columns.items()}
+    return content_hashes(pd.DataFrame(cells, copy=False), rounded(target))
+
+
+def _most_varied(columns: pd.DataFrame, sample: Indices) -> list[str]:
+    if columns.shape[1] <= _MOST_COLUMNS:
+        return list(columns)
+    return list(columns.take(sample).nunique().nlargest(_MOST_COLUMNS).index)
+
+
+def _chance_of_a_twin(data: Dataset, hashed: list[str], learnt: Indices, known: Hashes) -> float:
+    """The share of made-up rows, each cell from another learnt row, that equal a learnt one."""
+    random = np.random.default_rng(0)
+
+    def drawn(values: pd.Series) -> pd.Series:
+        return values.take(random.choice(learnt, _SAMPLED_ROWS)).reset_index(drop=True)
+
+    made_up = pd.DataFrame({name: drawn(data.columns[name]) for name in hashed})
+    return float(_among(_contents(made_up, drawn(target_values(data))), known).mean())
+
+
+def _numbered(hashes: Hashes) -> Hashes:
+    """Distinct: the nth copy of a row equals the nth copy of it in another table."""
+    copy_number = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+    return mix(hashes + copy_number)
+
+
+def _among(values: Hashes, known: Hashes) -> Mask:
+    return np.asarray(pd.Index(values).isin(known))
+
+
+def _positions(values: Hashes, known: Hashes) -> Indices:
+    """Where each value first stands in `known`; -1 if nowhere."""
+    distinct, first = np.unique(known, return_index=True)
+    return np.asarray(np.append(first, -1)[pd.Index(distinct).get_indexer(values)])

@@ -1,0 +1,276 @@
+"""A saved model and a table of new labelled rows: which rows count, and how it scores on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.assessment import thresholds
+from mlassess.assessment.comparison import change_between, verdict
+from mlassess.assessment.predictions import Predictions, decide, fingerprint
+from mlassess.assessment.summary import score_parts
+from mlassess.config.dataset import Reading
+from mlassess.config.schema import Config
+from mlassess.datasets import Dataset
+from mlassess.errors import UserError, listing, quote
+from mlassess.experiment.fingerprints import known_part, pairing_fingerprints
+from mlassess.experiment.memory import (
+    RARE_CHANCE,
+    Memory,
+    Recognised,
+    load_memory,
+    recognise,
+    remember,
+)
+from mlassess.experiment.original import original_resamples
+from mlassess.experiment.resamples import check_target, load_data, make_predictions
+from mlassess.experiment.running import Runtime
+from mlassess.experiment.saved import saved_config
+from mlassess.findings.drift import drift_from
+from mlassess.findings.model import model_findings
+from mlassess.metrics import METRICS
+from mlassess.reading.labels import label_key
+from mlassess.record import Assessment, Change, Scores, headline_part
+from mlassess.rows import Rows
+from mlassess.splits.dividing import Indices, written_time
+from mlassess.splits.keys import Hashes, row_keys
+from mlassess.splits.plan import times_and_groups
+from mlassess.store import files, looks
+from mlassess.store.run import Run, has_file, home_of
+from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.saving import load_predictor
+
+_ROWS_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table of labelled rows, and how to read it."""
+
+    table: Path | pd.DataFrame
+    reading: Reading
+    original: Path | None = None  # the training table, for a run that keeps no note of it
+
+    @property
+    def name(self) -> str:
+        return self.table.name if isinstance(self.table, Path) else "DataFrame"
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """The table as one run's model sees it. Arrays have one entry for each row with a target."""
+
+    run: Run
+    config: Config
+    predictor: Predictor
+    memory: Memory
+    data: Dataset
+    rows: Rows
+    keys: Hashes
+    recognised: Recognised
+
+    @property
+    def undated(self) -> NDArray[np.bool_]:
+        times = self.rows.times
+        return np.zeros(len(self.rows), bool) if times is None else np.isnan(times)
+
+    @property
+    def usable(self) -> NDArray[np.int64]:
+        """The places in the file of the rows that this model may be scored on."""
+        return self.data.rows[~self.recognised.learnt & ~self.undated]
+
+
+def read_for(run: Run, source: Source, runtime: Runtime) -> NewRows:
+    """Read the table as the run's own was read, and recognise the rows that it knows."""
+    config = saved_config(run, source.original)
+    predictor, layout = load_predictor(run, files.PREDICTOR)
+    if has_file(run, files.TRAINING):
+        memory = load_memory(run)
+    else:
+        try:
+            original = original_resamples(run, config, layout, runtime.progress)
+        except UserError as error:
+            raise UserError(
+                f"run {run.id} keeps no note of the rows that it learnt from, so give its own "
+                f"table with --data, or train it again. {error}"
+            ) from None
+        typed = replace(
+            original.data, columns=original.data.columns.assign(**original.rows.columns)
+        )
+        memory = remember(
+            config, replace(original, data=typed), original.plan.split.kept.train, layout
+        )
+
+    path, frame = (source.table, None) if isinstance(source.table, Path) else (None, source.table)
+    dataset = config.dataset.for_file(path and str(path.absolute()), source.reading)
+    data = load_data(
+        config.model_copy(update={"dataset": dataset}), runtime.progress, frame, layout
+    )
+    check_target(config, data)
+    times, groups = times_and_groups(config.split, data)
+    target, classes = _in_classes_of(run, config, data)
+    rows = Rows(data.columns[data.features], target, classes, data.weights, times, groups)
+    recognised = recognise(memory, config, data)
+    return NewRows(run, config, predictor, memory, data, rows, row_keys(data), recognised)
+
+
+def _in_classes_of(
+    run: Run, config: Config, data: Dataset
+) -> tuple[NDArray[np.generic], list[str]]:
+    """The target as codes into the run's classes. Those that it never saw come after them."""
+    known = run.record.get("classes", [])
+    if not known:
+        return data.target, []
+    code_of = {label_key(label): code for code, label in enumerate(known)}
+    unseen = [label for label in data.classes if label_key(label) not in code_of]
+    if config.dataset.positive is not None and known[0] == f"not {known[1]}":
+        code_of |= dict.fromkeys(map(label_key, unseen), 0)
+        unseen = []
+    if unseen and len(known) == 2:
+        row = int((data.target == data.classes.index(unseen[0])).argmax())
+        raise UserError(
+            f"{data.place(row)}, column {quote(config.dataset.target)}: {quote(unseen[0])} is "
+            f"neither of the model's two classes, {listing(known)}. Mend it, or leave such rows "
+            "out with dataset.na_values."
+        )
+    code_of |= {label_key(label): code for code, label in enumerate(unseen, len(known))}
+    codes = np.array([code_of[label_key(label)] for label in data.classes], np.int32)
+    return codes[data.target], [*known, *unseen]
+
+
+def unseen_by_all(tables: list[NewRows], source: Source) -> list[Indices]:
+    """For each model, the indices of the rows that none of them has learnt from."""
+    places = tables[0].usable
+    for table in tables[1:]:
+        places = np.intersect1d(places, table.usable, assume_unique=True)
+    if not len(places):
+        runs = " or ".join(table.run.id for table in tables)
+        raise UserError(
+            f"{source.name}: run {runs} learnt from all of its {len(tables[0].rows):,} labelled "
+            "rows, and a score on those would flatter it. Give a table with new rows."
+        )
+    return [np.flatnonzero(np.isin(table.data.rows, places)) for table in tables]
+
+
+def assess_new_rows(
+    new: NewRows, scored: Indices, runtime: Runtime
+) -> tuple[Assessment, Predictions]:
+    """Score the rows `scored`, and count a look at any that are sealed."""
+    config, data, trained = new.config, new.data, new.run.record
+    known = known_part(data, np.where(new.recognised.keys, new.recognised.keys, new.keys), scored)
+    homes = {runtime.runs_dir.resolve(), home_of(new.run, runtime.runs_dir).resolve()}
+    warnings = [warning for home in homes for warning in looks.look_at(home, known)]
+
+    predictions = _predict(new, scored, runtime)
+    parts = {"validation": predictions}
+
+    def baseline(metric: str) -> Predictions:
+        summary = new.memory.summary
+        constant = summary.baseline if METRICS[metric].mean_baseline else summary.log_baseline
+        outputs = _widened(np.tile(constant, (len(scored), 1)), new.rows.classes)
+        return replace(predictions.with_outputs(outputs, decide(outputs)), are_scores=False)
+
+    findings = drift_from(new.memory.summary.profile, _watched(new).take(scored))
+    findings += model_findings(
+        config.metrics, parts, baseline, log_target=config.dataset.log_target
+    )
+    by_place = fingerprint(data.rows[scored], predictions.truth)
+    assessment: Assessment = {
+        "model": trained["model"],
+        "split": _describe(new, scored),
+        "evaluates": new.run.id,
+        "data": {**trained["data"], "source": data.source, "checksum": data.checksum},
+        "rows": _row_counts(new, scored),
+        "fingerprints": {"validation": by_place, **pairing_fingerprints(predictions)},
+        **score_parts(config.metrics, parts, baseline),  # type: ignore[typeddict-item]
+        **thresholds.cost_fields(config.threshold, parts),
+        "findings": [found for found in findings if found["code"] not in config.silence],
+        "warnings": list(dict.fromkeys([*warnings, *_warnings(new, scored)])),
+    }
+    if new.rows.classes:
+        assessment["classes"] = new.rows.classes
+    if new.predictor.threshold is not None:
+        assessment["threshold"] = {"value": new.predictor.threshold, "chosen": "the saved model's"}
+    if "seed_noise" in trained:
+        assessment["seed_noise"] = trained["seed_noise"]
+    if (part := headline_part(trained)) != "train":
+        assessment["change"] = _changes(
+            trained["metrics"][part], assessment["metrics"]["validation"]
+        )
+    return assessment, predictions
+
+
+def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:
+    predictor, table = new.predictor, new.rows.columns
+    batches = np.split(scored, range(_ROWS_AT_ONCE, len(scored), _ROWS_AT_ONCE))
+    counted = runtime.progress.counting("Predicting", batches, len(batches))
+    outputs = np.vstack([predictor.outputs(table.take(batch), runtime.jobs) for batch in counted])
+    outputs = _widened(outputs, new.rows.classes)
+    return make_predictions(
+        new.data, new.rows, new.keys, scored, outputs, predictor.threshold, predictor.are_scores
+    )
+
+
+def _widened(outputs: NDArray[np.float64], classes: list[str]) -> NDArray[np.float64]:
+    """With no probability for the classes that the model never saw."""
+    return np.pad(outputs, ((0, 0), (0, max(0, len(classes) - outputs.shape[1]))))
+
+
+def _watched(new: NewRows) -> pd.DataFrame:
+    """The columns whose drift the config has not silenced."""
+    columns = new.rows.columns
+    return columns[[name for name in columns if f"drift:{name}" not in new.config.silence]]
+
+
+def _describe(new: NewRows, scored: Indices) -> str:
+    words = f"new rows of {Path(new.data.source).name}"
+    if new.rows.times is None:
+        return words
+    times = new.rows.times[scored]
+    return f"{words}, from {written_time(times.min())} to {written_time(times.max())}"
+
+
+def _row_counts(new: NewRows, scored: Indices) -> dict[str, int]:
+    learnt = new.recognised.learnt
+    undated = int((new.undated & ~learnt).sum())
+    left_out = {
+        "learnt": len(new.rows) - len(scored) - undated,
+        "without_target": new.data.without_target,
+        "undated": undated,
+    }
+    counts = {"train": 0, "validation": len(scored), "test": 0}
+    counts["fitted"] = new.run.record["rows"]["fitted"]
+    return counts | {reason: count for reason, count in left_out.items() if count}
+
+
+def _changes(validated: Scores, now: Scores) -> dict[str, Change]:
+    changes: dict[str, Change] = {}
+    for name, score in now.items():
+        difference = change_between(name, validated[name], score)
+        changes[name] = {
+            "validated": validated[name],
+            "difference": difference,
+            "verdict": verdict(name, difference, 0),
+        }
+    return changes
+
+
+def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
+    yield from new.data.warnings
+    n_known = len(new.run.record.get("classes", []))
+    if n_known and (count := int((new.rows.target[scored] >= n_known).sum())):
+        labels = listing(new.rows.classes[n_known:])
+        yield f"The model never saw the class {labels}, so its {count:,} rows count as errors."
+    if count := int(new.recognised.of_known_group[scored].sum()):
+        yield (
+            f"{count:,} of these rows have a {quote(new.config.split.group)} that the model learnt "
+            "from. They may be easier than the validation rows, whose groups were all new."
+        )
+    if new.memory.summary.chance >= RARE_CHANCE and new.data.ids is None:
+        yield (
+            "Rows of this table often equal each other by chance, so learnt ones are recognised "
+            "only if the whole training table is here. Set dataset.id to tell them apart."
+        )

@@ -1,0 +1,160 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from tests.command import ROOT
+from tests.tables import codes, customers, predictions_of, write_experiment
+
+
+def later_rows(rows=300, seed=1):
+    return customers(rows, seed).assign(id=[f"n{number}" for number in range(rows)])
+
+
+def save(cli, table, name="new.csv"):
+    table.to_csv(cli.folder / name, index=False)
+    return name
+
+
+def train(cli, target="amount", *overrides, **sections):
+    sections = {"model": "tree", "split": {"type": "random"}, "refit": True, **sections}
+    return cli.json("train", write_experiment(cli, target, **sections), *overrides)
+
+
+def test_the_scores_are_scikit_learns_on_what_predict_writes(cli):
+    names = ["f1", "roc_auc", "log_loss", "accuracy"]
+    trained = train(cli, "bought", threshold=0.3, metrics=names)
+    (cli.folder / "table.csv").unlink()
+    new = later_rows()
+    run = cli.json("evaluate", "config", save(cli, new))
+    cli("predict", "latest", "new.csv", "-o", "out.csv")
+    out, truth = pd.read_csv(cli.folder / "out.csv"), new["bought"] == "Yes"
+    called, probability = out["bought"] == "Yes", out["probability_Yes"]
+    assert {
+        name: one["value"] for name, one in run["metrics"]["validation"].items()
+    } == pytest.approx(
+        {
+            "f1": metrics.f1_score(truth, called),
+            "roc_auc": metrics.roc_auc_score(truth, probability),
+            "log_loss": metrics.log_loss(truth, probability),
+            "accuracy": metrics.accuracy_score(truth, called),
+        }
+    )
+    share = (customers()["bought"] == "Yes").mean()
+    guessed = metrics.log_loss(truth, np.full(len(new), share))
+    assert run["metrics"]["baseline"]["log_loss"]["value"] == pytest.approx(guessed)
+    assert (run["evaluates"], run["threshold"]["value"]) == (trained["id"], 0.3)
+    assert cli.json("report", "config")["id"] == trained["id"]
+    assert len(cli.json("report", "latest", "--by", "kind")["by"]["slices"]) == 3
+
+
+@pytest.mark.parametrize("ids", ["kept", "none", "numbered again"])
+def test_a_grown_table_is_scored_on_its_new_rows_alone(cli, ids):
+    old, new = customers(), later_rows()
+    grown = pd.concat([new, old]).sample(frac=1, random_state=0)
+    if ids == "none":
+        old, new, grown = (table.drop(columns="id") for table in (old, new, grown))
+    elif ids == "numbered again":
+        new, grown = (
+            table.assign(id=[f"{n:04}" for n in range(len(table))]) for table in (new, grown)
+        )
+    else:
+        grown.loc[grown["id"] == "0007", "amount"] += 1  # corrected since
+    train(cli, table=old)
+    alone = cli.json("evaluate", "config", save(cli, new))
+    whole = cli.json("evaluate", "config", save(cli, grown[grown.columns[::-1]]))
+    assert (whole["rows"]["validation"], whole["rows"]["learnt"]) == (300, 400)
+    assert "learnt" not in alone["rows"]
+    values = [run["metrics"]["validation"]["rmse"]["value"] for run in (alone, whole)]
+    assert values[0] == pytest.approx(values[1])
+    assert "learnt from all" in cli.refusal("evaluate", "config", "table.csv")
+
+
+def test_rows_that_are_equal_by_chance_are_not_taken_for_learnt_ones(cli):
+    old, new = (customers(rows, rows)[["kind", "bought"]] for rows in (400, 150))
+    train(cli, "bought", table=old)
+    assert cli.json("evaluate", "config", save(cli, new))["rows"]["validation"] == 150
+    grown = cli.json("evaluate", "config", save(cli, pd.concat([old, new])))
+    assert grown["rows"]["validation"] == 150
+
+
+def test_a_model_that_has_got_worse_is_named_with_the_drift_and_fails_its_gate(cli):
+    train(cli, gates=[{"metric": "rmse", "max": 9}])
+    steady = cli.json("evaluate", "config", save(cli, later_rows()))
+    assert steady["change"]["rmse"]["verdict"] != "worse" and "drift" not in codes(steady)
+    new = later_rows()
+    shifted = save(cli, new.assign(size=new["size"] + 2))
+    run = cli.json("evaluate", "config", shifted, "--junit", "j.xml", status=1)
+    change = run["change"]["rmse"]
+    now = run["metrics"]["validation"]["rmse"]["value"]
+    assert change["difference"]["value"] == pytest.approx(now - change["validated"]["value"])
+    assert change["verdict"] == "worse" and change["difference"]["low"] > 0
+    assert [one["columns"] for one in run["findings"] if one["code"] == "drift"] == [["size"]]
+    assert "<failure" in (cli.folder / "j.xml").read_text()
+    assert "Has the model got worse? Yes" in cli("report", "latest").text
+
+
+def test_odd_rows_get_a_clear_outcome(cli):
+    train(cli, "grade")
+    new = later_rows()
+    new.loc[:4, "grade"], new.loc[5:7, "grade"] = None, "super"
+    run = cli.json("evaluate", "config", save(cli, new))
+    assert (run["rows"]["without_target"], run["rows"]["validation"]) == (5, 295)
+    assert "'super', so its 3 rows count as errors" in " ".join(run["warnings"])
+    for column in ("size", "grade"):
+        assert repr(column) in cli.refusal(
+            "evaluate", "config", save(cli, new.drop(columns=column))
+        )
+    train(cli, "bought")
+    new.loc[9, "bought"] = "Maybe"
+    assert "row 11, column 'bought': 'Maybe'" in cli.refusal("evaluate", "config", save(cli, new))
+
+
+@pytest.mark.parametrize(
+    ("split", "units"),
+    [({"type": "time", "column": "day"}, "blocks of time"), ({"group": "shop"}, "groups")],
+)
+def test_intervals_follow_the_split(cli, split, units):
+    train(cli, split={"type": "random", **split})
+    run = cli.json("evaluate", "config", save(cli, later_rows()))
+    assert units in run["intervals"]["validation"]
+
+
+@pytest.mark.parametrize("columns", [[], ["id", "grade"]])
+def test_sealed_rows_count_as_a_look(cli, columns):
+    sealing = train(cli, split={"type": "random", "test": 0.2})
+    cli("evaluate", "config", save(cli, later_rows()))
+    assert cli.json("report", sealing["id"])["test_looks"] == 0
+    run = cli.json("evaluate", "config", save(cli, customers().drop(columns=columns)))
+    assert run["rows"]["validation"] == 80
+    assert cli.json("report", sealing["id"])["test_looks"] == 1
+
+
+def test_two_models_are_compared_on_the_rows_that_neither_has_seen(cli):
+    train(cli, "amount", "name=blind", "dataset.drop=[bought, grade, size]")
+    both = pd.concat([customers(), later_rows()])
+    train(cli, "amount", "name=full", table=both[:500])
+    result = cli.json("compare", "blind", "full", "--on", save(cli, both))
+    assert (result["verdict"], result["rows"]) == ("better", 200)
+    scored = predictions_of(cli, cli.json("report", result["new"]["evaluation"]))
+    assert scored["id"].tolist() == both["id"][500:].tolist()
+    assert cli.json("compare", "full", "blind", "--on", "new.csv", status=1)["verdict"] == "worse"
+
+
+def test_a_gate_on_another_run_scores_that_run_on_the_same_rows(cli):
+    train(cli, "amount", "name=champion")
+    gates = [{"metric": "rmse", "not_worse_than": "champion", "margin": 1}]
+    config = write_experiment(cli, model="tree", split="random", gates=gates)
+    stump = cli.json("train", config, "model.max_depth=1", status=1)
+    run = cli.json("evaluate", stump["id"], save(cli, later_rows()), status=1)
+    assert run["gates"][0]["message"].startswith("worse")
+
+
+def test_a_run_of_format_1_needs_its_own_table(cli):
+    saved = ROOT / "tests/saved_runs/format-1"
+    run = shutil.copytree(saved / "tree", cli.folder / "old")
+    assert "--data" in cli.refusal("evaluate", run, saved / "table.csv")
+    evaluated = cli.json("evaluate", run, saved / "table.csv", "--data", saved / "table.csv")
+    assert evaluated["rows"]["learnt"] == cli.json("report", run)["rows"]["train"]

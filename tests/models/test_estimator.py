@@ -1,0 +1,149 @@
+import hashlib
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+import mlassess
+from tests.tables import customers, predictions_of, write_experiment
+
+PREDICT = ["predict", "latest", "table.csv", "-o", "out.parquet"]
+CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "split": "random"}
+# Importing it leaves a mark.
+SPY = "open('imported', 'w').close()\nfrom sklearn.linear_model import Ridge\n"
+
+
+def experiment(cli, name, target="amount", params=None, **sections):
+    model = {"type": "estimator", "class": name, "params": params or {}}
+    return write_experiment(cli, target, model=model, split="random", **sections)
+
+
+def assert_predicts_as_it_was_scored(cli, run, target, *flags):
+    cli(*PREDICT, *flags)
+    saved = predictions_of(cli, run)
+    again = pd.read_parquet(cli.folder / "out.parquet").iloc[saved["row"]]
+    assert again[target].tolist() == pytest.approx(saved["prediction"].tolist())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "target", "params"),
+    [
+        ("sklearn.svm.SVC", "grade", {"C": 3}),
+        ("sklearn.neighbors.KNeighborsRegressor", "amount", {}),
+        ("sklearn.ensemble.HistGradientBoostingClassifier", "bought", {"max_iter": 10}),
+        (
+            "sklearn.ensemble.BaggingRegressor",
+            "amount",
+            {"estimator": {"class": "sklearn.svm.SVR"}},
+        ),
+    ],
+)
+def test_a_class_of_scikit_learn_needs_no_trust(cli, name, target, params):
+    run = cli.json("train", experiment(cli, name, target, params))
+    assert "no-better-than-baseline" not in [one["code"] for one in run["findings"]]
+    assert run["seed_noise"]["method"] != "unknown"
+    assert_predicts_as_it_was_scored(cli, run, target)
+
+
+@pytest.mark.slow
+def test_an_outsider_is_imported_only_with_trust(cli):
+    config = experiment(cli, "xgboost.XGBClassifier", "bought", {"n_estimators": 10})
+    assert "--trust xgboost" in cli.refusal("train", config)
+    run = cli.json("train", config, "--trust", "xgboost")
+    assert run["metrics"]["validation"]["roc_auc"]["value"] > 0.85
+    assert cli.json("compare", "latest", "latest")["verdict"] == "equivalent"
+    assert "--trust xgboost" in cli.refusal(*PREDICT)
+    assert_predicts_as_it_was_scored(cli, run, "bought", "--trust", "xgboost")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "spy.Ridge",
+        "sklearn_spy.Ridge",
+        "os.system",
+        "sklearn.utils._testing.Ridge",
+        "sklearn.base.copy",
+        "sklearn.base.inspect.os.system",
+    ],
+)
+def test_a_config_cannot_import_anything_else(cli, name):
+    for module in ("spy", "sklearn_spy"):
+        cli.write(f"{module}.py", SPY)
+    first = f"import sys; sys.path.append({str(cli.folder)!r})"
+    result = cli.fork("train", experiment(cli, name), first=first).result()
+    assert result.status == 2 and "model.class" in result.stderr
+    assert not (cli.folder / "imported").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tampered", ["model", "record"])
+def test_a_tampered_run_cannot_import_anything(cli, tampered):
+    folder = cli.folder / cli.json("train", experiment(cli, "sklearn.linear_model.Ridge"))["path"]
+    cli.write("spy.py", SPY)
+    record = json.loads((folder / "run.json").read_text())
+    if tampered == "model":
+        edited = io.BytesIO()
+        with zipfile.ZipFile(folder / "model.skops") as old, zipfile.ZipFile(edited, "w") as new:
+            for name in old.namelist():
+                new.writestr(name, old.read(name).replace(b"sklearn.linear_model._ridge", b"spy"))
+        (folder / "model.skops").write_bytes(edited.getvalue())
+        record["files"]["model.skops"] = hashlib.sha256(edited.getvalue()).hexdigest()
+    else:
+        record["config"]["model"]["class"] = "spy.Ridge"
+    (folder / "run.json").write_text(json.dumps(record))
+    first = f"import sys; sys.path.append({str(cli.folder)!r})"
+    statuses = [
+        cli.fork(*command, first=first).result().status
+        for command in (PREDICT, ["evaluate", "latest", "table.csv"])
+    ]
+    assert statuses == [2 * (tampered == "model"), 2]
+    assert not (cli.folder / "imported").exists()
+    cli.fork("evaluate", "latest", "table.csv", "--trust", "spy", first=first).result()
+    assert (cli.folder / "imported").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "expected"),
+    [
+        ("sklearn.linear_model.Ridge", {"alpha": -1}, "Ridge could not fit: The 'alpha'"),
+        ("sklearn.linear_model.Ridge", {"alhpa": 1}, "Did you mean 'alpha'?"),
+        ("sklearn.linear_model.Rigde", {}, "Did you mean 'Ridge'?"),
+        ("sklearn.svm.SVC", {}, "no model for regression"),
+        ("sklearn.pipeline.Pipeline", {"memory": "."}, "pickle"),
+    ],
+)
+def test_a_mistake_is_exit_2_with_its_message(cli, name, params, expected):
+    assert expected in cli.refusal("train", experiment(cli, name, params=params))
+
+
+@pytest.mark.slow
+def test_a_pipeline_from_python_gets_the_raw_columns(tmp_path):
+    table = customers()[["kind", "size", "bought"]]
+    columns = make_column_transformer((OneHotEncoder(), ["kind"]), (StandardScaler(), ["size"]))
+    pipeline = make_pipeline(columns, LogisticRegression())
+    run = mlassess.train(CONFIG, data=table, model=pipeline, runs_dir=tmp_path)
+    assert not hasattr(pipeline, "classes_")
+    held_out, learnt = (table.iloc[run.predictions(p)["row"]] for p in ("validation", "train"))
+    theirs = pipeline.fit(learnt[["kind", "size"]], learnt["bought"]).predict_proba(held_out)
+    ours = mlassess.load_run(run.path).predict(held_out)["probability_Yes"]
+    np.testing.assert_allclose(ours, theirs[:, 1])
+
+
+@pytest.mark.slow
+def test_a_model_that_cannot_be_saved_still_reports_and_compares(cli):
+    pipeline = make_pipeline(FunctionTransformer(lambda X: X), Ridge())
+    config = write_experiment(cli, split="random")
+    run = mlassess.train(config, model=pipeline, runs_dir=cli.folder / "runs")
+    assert "rmse" in cli("report", "latest").text
+    assert cli.json("compare", run.id, run.id)["verdict"] == "equivalent"
+    assert "skops could not save" in cli.refusal(*PREDICT)
+    assert "object in Python" in cli.refusal("reproduce", "latest")
