@@ -20,7 +20,7 @@ from mlassess.splits.times import is_named_like_a_part, words
 
 _FEWEST_PAIRS, _FEWEST_TWINS = 10, 6
 _FEWEST_GROUPS, _FEWEST_NAMED_GROUPS = 20, 10
-_MOST_TRIED, _MOST_SEEDS, _MOST_STEPS = 25, 3, 4
+_MOST_TRIED, _MOST_SEEDS, _MOST_STEPS = 25, 5, 4
 _LEAST_REPEATED, _LEAST_COPIED = 0.1, 0.01  # of the rows
 _CONSTANT = 0.9  # agreement or likeness from which a column is taken to describe the entity
 
@@ -94,9 +94,10 @@ def _has_entity_name(grouping: Grouping) -> bool:
     return bool(_ENTITY_NAME.search(words(grouping.names[0])))
 
 
-def _are_many_and_small(grouping: Grouping) -> bool:
+def _are_many_and_small(grouping: Grouping, leeway: int = 1) -> bool:
+    """Small means that a group has no more rows than there are groups, times the `leeway`."""
     groups = len(grouping.sizes)
-    return groups >= _FEWEST_GROUPS and grouping.typical_size <= groups
+    return groups >= _FEWEST_GROUPS and grouping.typical_size <= leeway * groups
 
 
 def _constant_columns(grouping: Grouping) -> tuple[int, int]:
@@ -145,11 +146,13 @@ def _names_an_entity(grouping: Grouping) -> bool:
     if _has_entity_name(grouping):
         alike = _beyond_chance(grouping) or constant > 0
         return alike and grouping.repeated >= 0.02 and grouping.typical_size <= 20 * len(sizes)
-    if not _are_many_and_small(grouping) or grouping.repeated < _LEAST_REPEATED:
+    likeness = grouping.own_likeness[-1]
+    described = constant >= max(2, others / 3)
+    leeway = 10 if described and likeness >= 0.5 else 1
+    if not _are_many_and_small(grouping, leeway) or grouping.repeated < _LEAST_REPEATED:
         return False
     if not _tells_groups_apart(grouping):
         return False
-    likeness = grouping.own_likeness[-1]
     if _fixes_target(grouping) and likeness >= 0.5:
         return True
     if _will_recur(grouping) or is_named_like_a_part(name):
@@ -159,7 +162,6 @@ def _names_an_entity(grouping: Grouping) -> bool:
     # In a trial, growth over time may drown the target's likeness; the layout still tells.
     if by_design and _has_own_treatment(grouping) and _is_in_blocks(grouping):
         return True
-    described = constant >= max(2, others / 3)
     alike = _beyond_chance(grouping) and likeness >= 0.2
     return bool(alike and (described or by_design or looks_like_id(name)))
 
@@ -193,18 +195,21 @@ def _tells_groups_apart(grouping: Grouping) -> bool:
 
 def _next_column(grouping: Grouping) -> list[int]:
     """The column that best divides the groups into entities, if any does."""
-    agreement = grouping.agreement[:-1].copy()
+    agreement = grouping.agreement[:-1]
     varied = grouping.sample.chance[:-1] < 0.6
     if np.count_nonzero((agreement >= 0.98) & varied) >= len(grouping.columns) + 1:
         return []  # something else is constant too, so each group is one entity already
-    agreement[(agreement >= 0.98) | ~varied] = 0
+    dividing = (agreement < 0.98) & varied
+    agreement = np.where(dividing, grouping.own_agreement[:-1], 0)
     return [int(agreement.argmax())] if agreement.max() >= 0.1 else []
 
 
 def _shared_attributes(sample: Sample) -> Iterator[Grouping]:
     """Entities with no id: a few columns that together fall into small groups of like targets."""
-    for seed in _repeating_columns(sample, _FEWEST_GROUPS)[:_MOST_SEEDS]:
-        grouping = Grouping.by(sample, [seed])
+    columns = _repeating_columns(sample, _FEWEST_GROUPS)[:_MOST_TRIED]
+    seeds = [Grouping.by(sample, [column]) for column in columns]
+    seeds.sort(key=lambda seed: -seed.own_likeness[-1])
+    for grouping in seeds[:_MOST_SEEDS]:
         for _ in range(_MOST_STEPS):
             if grouping.n_pairs < _FEWEST_PAIRS or not (further := _next_column(grouping)):
                 break
@@ -230,10 +235,14 @@ def _describes_an_entity(grouping: Grouping) -> bool:
     if _fixes_target(grouping):
         least = _LEAST_COPIED if constant >= max(2, 0.7 * others) else _LEAST_REPEATED
         return bool(likeness >= 0.3 and grouping.repeated >= least)
-    if _will_recur(grouping):
+    # Text that is no id by itself is a factor, and so are its crossings with other factors.
+    if _will_recur(grouping) or not grouping.sample.ordered[grouping.columns[0]]:
         return False
-    described = constant + len(grouping.columns) >= max(2, (others + len(grouping.columns)) / 3)
-    return bool(likeness >= 0.5 and described and grouping.repeated >= 0.5)
+    attributes = constant + len(grouping.columns)
+    described = attributes >= max(2, (others + len(grouping.columns)) / 5)
+    # A class shows only about half of the likeness that lies behind it.
+    least = 0.5 if grouping.sample.ordered[-1] else 0.2
+    return bool(likeness >= least and described and grouping.repeated >= 0.85)
 
 
 def find_copies(sample: Sample) -> Entity | None:
@@ -275,10 +284,11 @@ def _copied_share(sample: Sample, columns: list[int]) -> tuple[float, float]:
     if twins < _FEWEST_TWINS:
         return 0.0, 0.0
     # A narrow table repeats itself even with each column shuffled on its own.
-    by_chance = count_twins(np.random.default_rng(0).permuted(codes, axis=0))
+    equal = count_twins(codes[:, :-1])
+    by_chance = count_twins(np.random.default_rng(0).permuted(codes[:, :-1], axis=0))
     # Columns that depend on each other repeat more than that, but then with any target.
-    same_target = twins / count_twins(codes[:, :-1])
-    if twins < _FEWEST_TWINS + 3 * by_chance or same_target < 0.6:
+    same_target = twins / equal
+    if equal < _FEWEST_TWINS + 3 * by_chance or same_target < 0.6:
         return 0.0, 0.0
     return min(1.0, twins / len(sample) / sample.share), same_target
 

@@ -126,7 +126,15 @@ class Grouping:
 
     @cached_property
     def agreement(self) -> NDArray[np.float64]:
+        """(columns + 1,): how often a group's rows are equal, from 0 (by chance) to 1 (always)."""
         return self.sample.agreement(self.within)
+
+    @cached_property
+    def own_agreement(self) -> NDArray[np.float64]:
+        """The agreement within groups, less that between groups of nearly equal values."""
+        if not self.sample.ordered[self.columns[0]] or len(self.columns) > 1:
+            return self.agreement
+        return self.agreement - np.maximum(self.sample.agreement(self.between), 0)
 
     @cached_property
     def likeness(self) -> NDArray[np.float64]:
