@@ -20,9 +20,10 @@ _FEWEST_STRETCHES = 8
 class Swings(NamedTuple):
     inflation: float  # the true variance over the one that the blocks show
     freedom_kept: float  # the share that is left of the blocks' degrees of freedom
+    chance: float  # that there is any swing
 
 
-NO_SWINGS = Swings(1.0, 1.0)
+NO_SWINGS = Swings(1.0, 1.0, 0.0)
 
 
 def swings(series: Values, n_blocks: int) -> Swings:
@@ -52,7 +53,11 @@ def swings(series: Values, n_blocks: int) -> Swings:
     shown = (n_blocks**2 * of_block - of_period) / (n_blocks - 1)
     slowest = spectra[:, : n_blocks - 1]  # what the spread of the blocks is made of
     freedom = slowest.sum(axis=1) ** 2 / (slowest**2).sum(axis=1)
-    return Swings(float(posterior @ (of_period / shown)), float(posterior @ freedom) / (n_blocks - 1))
+    return Swings(
+        inflation=float(posterior @ (of_period / shown)),
+        freedom_kept=float(posterior @ freedom) / (n_blocks - 1),
+        chance=float(1 - posterior[0]),
+    )
 
 
 def _candidates(n_stretches: int) -> tuple[Values, Values, Values]:

@@ -13,6 +13,7 @@ _CODE = "unreliable-interval"
 _FEWEST_UNITS = 12
 _FEWEST_BLOCKS = 5
 _SLOW_SWINGS = 2.5  # times the variance that the blocks show
+_EVIDENT = 0.99
 _HEAVY_TAILS = 20  # degrees of freedom, by the kurtosis
 _HEAVY_FOR_ITS_SIZE = 0.06  # of the units; the squares of normal errors keep 0.2
 
@@ -32,14 +33,14 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
             advice = "Validate on more of them, with split.folds or a larger split.validation."
             return finding(_CODE, f"{message}.", advice=advice, cause="few", units=some.effective)
 
-    inflation = max(level_swings(scored, units), swings_in({one: 1}, units)).inflation
-    if inflation > _SLOW_SWINGS:
+    slowest = max(level_swings(scored, units), swings_in({one: 1}, units))
+    if slowest.inflation > _SLOW_SWINGS and slowest.chance > _EVIDENT:
         message = (
             f"{opening} the rows swing so slowly over time that the period holds only a few "
             "swings. It has been widened for those, but cannot allow for slower ones."
         )
         advice = "Validate on a longer period, with split.folds or a larger split.validation."
-        return finding(_CODE, message, advice=advice, cause="swings", inflation=inflation)
+        return finding(_CODE, message, advice=advice, cause="swings", inflation=slowest.inflation)
 
     if METRICS[name].scale != "share":
         freedom = tails(one, units).freedom

@@ -24,6 +24,7 @@ _LOSSES = {
 }
 _LINKS = {"log_loss": LOGISTIC, "modified_huber": CLIPPED}
 _NEVER = -1e6  # the decision for a class that a bagged member's sample lacked
+_RAREST = 1e-6  # the share taken for a class whose rows have no weight
 _USUAL_STEP = 0.01
 _DIVERGED_FROM = 100  # times the error of a model that has learnt nothing
 
@@ -139,19 +140,53 @@ def _fit_classifier(
     parameters: dict[str, Any], training: Training, weights: NDArray[np.float64] | None
 ) -> tuple[LinearModel, int]:
     """The model, and the epochs that it took."""
-    from sklearn.linear_model import SGDClassifier
-
     coefficients = np.zeros((training.X.shape[1], training.n_classes))
     intercepts = np.full(training.n_classes, _NEVER)
     present, epochs = np.unique(training.y), 0
     if len(present) == 1:
         intercepts[present] = -_NEVER
     else:
-        sgd = SGDClassifier(**parameters, n_jobs=training.jobs)
-        epochs = sgd.fit(training.X, training.y, sample_weight=weights).n_iter_
+        slopes, offsets, epochs = _fit_decisions(parameters, training, weights)
         signs = np.array([-1.0, 1.0]) if len(present) == 2 else 1.0
-        coefficients[:, present] = sgd.coef_.T * signs
-        intercepts[present] = sgd.intercept_ * signs
+        coefficients[:, present] = slopes.T * signs
+        intercepts[present] = offsets * signs
     first = int(training.n_classes == 2)  # of two classes, the second's decision is enough
     link = _LINKS.get(parameters["loss"], MARGIN)
     return LinearModel(coefficients[None, :, first:], intercepts[None, first:], link), epochs
+
+
+def _fit_decisions(
+    parameters: dict[str, Any], training: Training, weights: NDArray[np.float64] | None
+) -> tuple[NDArray[Any], NDArray[Any], int]:
+    """The coefficients (decisions, features), the intercepts (decisions,) and the epochs.
+
+    There is a decision for each class that is present, or one for two classes.
+    """
+    from scipy import sparse
+    from sklearn.linear_model import SGDClassifier
+
+    sgd = SGDClassifier(**parameters, n_jobs=training.jobs)
+    if not (sparse.issparse(training.X) and parameters["fit_intercept"]):
+        sgd.fit(training.X, training.y, sample_weight=weights)
+        return sgd.coef_, sgd.intercept_, sgd.n_iter_
+
+    # On sparse input scikit-learn moves the intercept at a hundredth of the speed, and never
+    # reaches a rare class's. A column of ones moves at full speed. The penalty pulls that column
+    # to 0, so the intercept itself starts where a model without features would have it.
+    ones = sparse.csr_matrix(np.ones((len(training.y), 1), training.X.dtype))
+    X = sparse.hstack([training.X, ones], format="csr")
+    start = _decisions_without_features(parameters["loss"], training.y, weights)
+    sgd.fit(X, training.y, sample_weight=weights, intercept_init=start)
+    return sgd.coef_[:, :-1], sgd.intercept_ + sgd.coef_[:, -1], sgd.n_iter_
+
+
+def _decisions_without_features(
+    loss: str, y: NDArray[Any], weights: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """(decisions,): each class's log odds, or its margin from -1 to 1."""
+    from scipy.special import logit
+
+    totals = np.bincount(y, weights)[np.unique(y)]
+    shares = np.clip(totals / totals.sum(), _RAREST, 1 - _RAREST)
+    shares = shares[1:] if len(shares) == 2 else shares
+    return np.asarray(logit(shares) if _LINKS.get(loss) == LOGISTIC else 2 * shares - 1)

@@ -75,3 +75,13 @@ def test_tick_labels_share_their_style_and_spare_the_years():
 def test_a_long_label_keeps_both_ends():
     assert drawing.short("measurement_taken_on_day_12", 13) == "measur…day_12"
     assert drawing.short("short\x1b", 13) == "short\\x1b"
+
+
+def test_a_weight_counts_as_that_many_copies():
+    positive, scores = scored(500, 2)
+    weights = np.arange(500) % 3
+    copies = np.repeat(positive, weights), np.repeat(scores, weights)
+    weighted = curves.threshold_curve(positive, scores, weights)
+    assert_allclose(weighted, curves.threshold_curve(*copies))
+    weighted = curves.calibration(positive, scores, weights=weights)
+    assert_allclose(weighted[:2], curves.calibration(*copies)[:2])
