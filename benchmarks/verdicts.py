@@ -1,53 +1,116 @@
-"""How often `compare` says worse on the Blue Book sample: for a new seed, and for a real loss.
+"""How often `compare` is firm when only the seed changes, and how often it catches a real loss.
 
-Run with `python -m benchmarks.verdicts [SEEDS]`, with MLASSESS_DATA set.
+Run with `python -m benchmarks.verdicts [SEEDS [MODEL ...]]`, with MLASSESS_DATA set. Each run is
+an ordinary `train`, with the seed noise that it measures by default.
 """
 
+import os
+import statistics
 import sys
 import tempfile
-from itertools import permutations
+from itertools import combinations, product
 from pathlib import Path
-
-import numpy as np
+from typing import Any, NamedTuple
 
 import mlassess
-from mlassess.pipeline.comparing import compare, scored
+from mlassess.experiment.comparing import Scored, compare_scored
 
-CONFIG = Path(__file__).parents[1] / "configs/bulldozers-forest.yaml"
-SGD = {"model": {"type": "sgd"}, "repeats": 5}
-SETTINGS = {
-    "forest": {},
-    "forest, leaf 10": {"model.min_samples_leaf": 10},
-    "SGD": SGD,
+TRAINING_ROWS = 2000
+DAMAGED_SEEDS = 3
+MODELS = {
+    "tree": {"min_samples_leaf": 10, "max_features": 0.8},
+    "random_forest": {"n_estimators": 20, "min_samples_leaf": 3, "max_features": 0.5},
+    "extra_trees": {"n_estimators": 20, "min_samples_leaf": 3, "max_features": 0.5},
+    "scratch_forest": {"n_estimators": 20, "min_samples_leaf": 3, "max_features": 0.5},
+    "gradient_boosting": {"n_estimators": 50, "subsample": 0.8},
+    "sgd": {},
 }
-QUESTIONS = [
-    ("the 40-tree forest, only the seed changes", "forest", "forest"),
-    ("SGD with `repeats: 5`, only the seed changes", "SGD", "SGD"),
-    ("`min_samples_leaf` from 3 to 10, and the seed", "forest", "forest, leaf 10"),
-]
+ON_REQUEST = {"auto": {"effort": "quick"}}
 
 
-def main(seeds: int = 24) -> None:
+class Table(NamedTuple):
+    path: str
+    dataset: dict[str, Any]
+    split: dict[str, Any]
+    metric: str
+    lost: list[str]  # the columns that the damaged model goes without
+
+
+TABLES = {
+    "Blue Book": Table(
+        "bulldozers/TrainAndValid_sample.csv",
+        {"target": "SalePrice", "log_target": True, "id": "SalesID"},
+        {"type": "time", "column": "saledate", "validation": "2012-01-01"},
+        "rmsle",
+        ["YearMade", "MachineID"],
+    ),
+    "bikes": Table(
+        "tables/bike_hour.csv",
+        {"target": "cnt", "log_target": True, "drop": ["instant", "casual", "registered"]},
+        {"type": "time", "column": "dteday"},
+        "rmsle",
+        ["temp", "atemp", "hum", "weathersit"],
+    ),
+    "churn": Table(
+        "tables/Telco-Customer-Churn.csv",
+        {"target": "Churn", "id": "customerID"},
+        {"type": "random", "validation": 0.5},
+        "roc_auc",
+        ["Contract", "tenure", "TotalCharges"],
+    ),
+}
+
+
+def train(model: str, table: Table, seed: int, drop: list[str], folder: str) -> Scored:
+    dataset = {
+        **table.dataset,
+        "path": str(Path(os.environ["MLASSESS_DATA"], table.path)),
+        "sample": TRAINING_ROWS,
+        "drop": table.dataset.get("drop", []) + drop,
+    }
+    config = {
+        "task": "regression" if dataset.get("log_target") else "classification",
+        "dataset": dataset,
+        "split": table.split,
+        "model": {"type": model, **(MODELS | ON_REQUEST)[model]},
+        "metrics": [table.metric],
+        "seed": seed,
+    }
+    return Scored.load(mlassess.train(config, runs_dir=folder, jobs=1))
+
+
+def study(model: str, table: Table, seeds: int) -> list[str]:
+    """The cells of one line of the table."""
     with tempfile.TemporaryDirectory() as folder:
-        runs = {
-            name: [
-                scored(mlassess.train(CONFIG, {**keys, "seed": seed}, runs_dir=folder))
-                for seed in range(seeds)
-            ]
-            for name, keys in SETTINGS.items()
-        }
-    print("| change | pairs | the number went up | called worse | sd over seeds | estimated sd |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for question, base, new in QUESTIONS:
-        results = [compare(runs[base][i], runs[new][j]) for i, j in permutations(range(seeds), 2)]
-        rose = np.mean([result["difference"]["value"] > 0 for result in results])
-        worse = np.mean([result["verdict"] == "worse" for result in results])
-        records = [record for record, _ in runs[new]]
-        actual = np.std([r["metrics"]["validation"]["rmsle"]["value"] for r in records], ddof=1)
-        estimated = np.sqrt(np.mean([r["seed_noise"]["sd"]["rmsle"] ** 2 for r in records]))
-        shares, deviations = f"{rose:.0%} | {worse:.1%}", f"{actual:.4f} | {estimated:.4f}"
-        print(f"| {question} | {len(results)} | {shares} | {deviations} |")
+        sound = [train(model, table, seed, [], folder) for seed in range(seeds)]
+        damaged = [
+            train(model, table, seeds + seed, table.lost, folder) for seed in range(DAMAGED_SEEDS)
+        ]
+    reseeded = [compare_scored(base, new) for base, new in combinations(sound, 2)]
+    losses = [compare_scored(base, new) for base, new in product(sound, damaged)]
+    firm = sum(result["verdict"] in ("better", "worse") for result in reseeded)
+    caught = sum(result["verdict"] == "worse" for result in losses)
+
+    sides = {side["id"]: side for result in reseeded for side in (result["base"], result["new"])}
+    actual = statistics.stdev(side["value"] for side in sides.values())
+    estimated = statistics.fmean((side["seed_sd"] or 0) ** 2 for side in sides.values()) ** 0.5
+    loss = statistics.fmean(result["difference"]["value"] for result in losses)
+    return [
+        f"{actual:.4f}",
+        f"{estimated:.4f}",
+        f"{firm} of {len(reseeded)}",
+        f"{loss:+.3f}",
+        f"{caught} of {len(losses)}",
+    ]
+
+
+def main(seeds: str = "8", *models: str) -> None:
+    print("| model | table | sd over seeds | estimated | firm between seeds | loss | caught |")
+    print(f"|{' --- |' * 7}")
+    for model, (name, table) in product(models or MODELS, TABLES.items()):
+        cells = [f"`{model}`", name, *study(model, table, int(seeds))]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
