@@ -34,6 +34,7 @@ _STEPS = 5
 # Widths grow as this power of the expected error. For normal errors, 1 gives every row the same
 # coverage and 0.63 the narrowest 90% intervals on average.
 _POWER = 0.7
+_TRUSTS = np.linspace(0.3, 1, 8)  # how much of the learnt differences in size may be believed
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,12 @@ def fit_intervals(errors: Errors, level: float) -> Intervals:
     folds = _parts(errors.predictions.about, _FOLDS)
     fits = np.array([_learn_sizes(profile, sizes, folds != fold) for fold in range(_FOLDS)])
     held_out = (profile @ fits.T)[np.arange(len(folds)), folds]
+    power = _POWER * _trust(held_out, sizes)
     # The new row is one more unit, and may be the worst of them all.
     share = level * (worth + 1) / worth
-    radius = _quantile(sizes / np.exp(held_out), errors.predictions.weights, share)
-    return Intervals(profiles, fits.mean(axis=0), radius, errors.log_target, errors.never_negative)
+    radius = _quantile(sizes / np.exp(power * held_out), errors.predictions.weights, share)
+    coefficients = power * fits.mean(axis=0)
+    return Intervals(profiles, coefficients, radius, errors.log_target, errors.never_negative)
 
 
 def measure_coverage(errors: Errors, level: float) -> IntervalCoverage | None:
@@ -181,7 +184,7 @@ def _quantile(values: Values, weights: Values, share: float) -> float:
 
 
 def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Coefficients (terms,) for the log of a row's radius, learnt from `rows` alone."""
+    """Coefficients (terms,) for the log of a row's expected error, learnt from `rows` alone."""
     coefficients = np.zeros(profile.shape[1], np.float32)
     if not sizes[rows].any():
         return coefficients
@@ -194,8 +197,14 @@ def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> ND
     evidence[:_PREDICTION_TERMS] = np.inf
     strongest = np.argsort(-evidence, kind="stable")[:_MOST_TERMS]
     kept = strongest[evidence[strongest] > _EVIDENCE]
-    coefficients[kept] = _POWER * _gamma_regression(profile[:, kept][rows], sizes)[0]
+    coefficients[kept] = _gamma_regression(profile[:, kept][rows], sizes)[0]
     return coefficients
+
+
+def _trust(held_out: Values, sizes: Values) -> float:
+    """The factor on the logs of the expected errors that best fits rows they were not learnt on."""
+    centred = held_out - held_out.mean()
+    return float(min(_TRUSTS, key=lambda trust: sizes @ np.exp(-trust * centred)))
 
 
 def _gamma_regression(terms: Profile, sizes: Values) -> tuple[Values, Values]:

@@ -106,7 +106,12 @@ def test_the_saved_form_is_strict(edit):
     ],
 )
 def test_a_calibrated_run_predicts_what_it_scored(cli, target, model):
-    sections = {"metrics": ["roc_auc", "log_loss"], "calibrate": True, "repeats": 1}
+    sections = {
+        "metrics": ["roc_auc", "log_loss"],
+        "calibrate": True,
+        "repeats": 1,
+        "split": "random",
+    }
     config = write_experiment(cli, target, customers(1500), model, **sections)
     run = cli.json("train", config)
     assert run["calibration"].startswith("calibrated")

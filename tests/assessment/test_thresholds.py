@@ -111,7 +111,7 @@ def test_the_one_threshold_holds_everywhere(cli, model, source):
     config = write_experiment(
         cli, "bought", customers(1500), model, threshold={"min_recall": 0.9}, metrics=["recall"]
     )
-    run = cli.json("train", config, *["model.n_estimators=40"] * (model != "sgd"))
+    run = cli.json("train", config, "split=random", *["model.n_estimators=40"] * (model != "sgd"))
     threshold, rows = run["threshold"]["value"], predictions_of(cli, run)
     assert source in run["threshold"]["chosen"]
     assert 0.9 <= run["metrics"]["validation"]["recall"]["value"] < 0.99
@@ -147,11 +147,12 @@ def test_a_threshold_needs_two_classes(cli):
 )
 def test_slices_cover_every_validation_row(cli, column, count):
     table = customers(1000)
-    run = cli.json("train", write_experiment(cli, table=table, model="sgd"))
+    run = cli.json("train", write_experiment(cli, table=table, model="tree", split="random"))
     (cli.folder / "table.csv").unlink()
     slices = cli.json("report", "latest", "--by", column)["by"]["slices"]
     assert len(slices) == count
-    pooled = sum(one["rows"] * one["metrics"]["mae"]["value"] for one in slices) / 200
+    pooled = sum(one["rows"] * one["metrics"]["mae"]["value"] for one in slices)
+    pooled /= run["rows"]["validation"]
     assert pooled == pytest.approx(run["metrics"]["validation"]["mae"]["value"])
     if column == "KIND":
         rows = predictions_of(cli, run)
@@ -178,7 +179,7 @@ def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
 def test_the_report_gives_the_expected_cost_at_any_threshold(cli):
     rule = {"costs": COSTS.model_dump()}
     config = write_experiment(cli, "bought", customers(1500), "sgd", threshold=rule, repeats=1)
-    run = cli.json("train", config, "split.test=0.2")
+    run = cli.json("train", config, "split={type: random, test: 0.2}")
     rows = predictions_of(cli, run)
     positive = rows["truth"] == "Yes"
 

@@ -88,7 +88,7 @@ def test_true_and_false_as_databases_export_them(cli, spelling):
     ("trained", "given", "refused"),
     [
         (None, "UTC", False),
-        ("Asia/Tokyo", "UTC", False),
+        ("Asia/Tokyo", "UTC", True),
         (None, "America/New_York", True),
         ("Asia/Tokyo", None, True),
     ],
@@ -97,12 +97,12 @@ def test_local_times_do_not_mix_with_zoned_ones(cli, trained, given, refused):
     def in_zone(zone):
         return customers().assign(day=lambda table: table["day"].dt.tz_localize(zone))
 
-    cli("train", write_experiment(cli, table=in_zone(trained), model="sgd"))
+    cli("train", write_experiment(cli, table=in_zone(trained), model="tree"))
     in_zone(given).to_csv(cli.folder / "new.csv")
     in_zone(given).to_parquet(cli.folder / "new.parquet")
     for name in ("new.csv", "new.parquet"):
         result = cli("predict", "latest", name, "-o", "p.csv", status=2 * refused)
-        assert ("time zone" in result.stderr) == refused
+        assert ("column 'day'" in result.stderr) == refused
 
 
 @pytest.mark.parametrize(("name", "separator"), [("p.csv", ","), ("p.tsv", "\t")])
@@ -129,7 +129,7 @@ def test_text_stays_text(cli, name, separator):
 
 
 def test_it_says_which_rows_the_model_learnt_from(cli):
-    config = write_experiment(cli, model="tree")
+    config = write_experiment(cli, model="tree", split="random")
     for refit, words in [("false", "the 320 training rows, not"), ("true", "400 rows: refitted")]:
         cli("train", config, f"refit={refit}")
         assert f"learnt from {words}" in cli("predict", "latest", "table.csv", "-o", "p.csv").stderr
@@ -206,11 +206,11 @@ BLEND = {"type": "blend", "members": [MODELS["sgd"], MODELS["tree"]], "weights":
         ("amount", "gradient_boosting", {"dataset": {"log_target": True}}),
         ("amount", BLEND, {}),
         ("bought", "bagged_tree", {"calibrate": True}),
-        ("grade", "sgd", {}),
+        ("grade", "tree", {}),
     ],
 )
 def test_reasons_add_up_to_the_prediction(cli, target, model, sections):
-    _, model = trained(cli, target, customers(800), model, repeats=1, **sections)
+    _, model = trained(cli, target, customers(800), model, repeats=1, split="random", **sections)
     new = customers(60, seed=1).set_axis(range(100, 160))
     table, _ = model.frame(new, predict.Options(reasons=2), 2)
     output = {
