@@ -14,13 +14,13 @@ from mlassess.config.dataset import Reading
 from mlassess.config.rules import metric_problem
 from mlassess.datasets import column_names
 from mlassess.errors import UserError
-from mlassess.experiment.fingerprints import pairing_fingerprints
+from mlassess.experiment.fingerprints import known_by_id, pairing_fingerprints
 from mlassess.features.target import best_constant
 from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS, Task, default_metrics
 from mlassess.progress import Stopwatch
 from mlassess.record import Assessment
-from mlassess.store import files
+from mlassess.store import files, looks
 from mlassess.store.run import Run
 from mlassess.store.writing import new_run, table_bytes
 
@@ -73,6 +73,8 @@ def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
     with new_run(runs_dir, request.name or request.path.stem, task, config) as draft:
         with watch.timing("assess"):
             assessment = _assess(request, table.checksum, names, scored, outside.warnings)
+            if "id" in scored.about:  # the ids may be those of another run's sealed rows
+                assessment["warnings"] += looks.look_at(runs_dir, known_by_id(scored))
         with watch.timing("save"):
             draft.add(files.predictions_file("validation"), table_bytes(scored.to_frame()))
             draft.add(files.ROWS, table_bytes(table.columns.apply(_as_numbers_if_possible)))

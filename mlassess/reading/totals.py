@@ -17,7 +17,11 @@ _WORD = re.compile(
     r"( ?[:.]| \(.*\))?",
     re.I,
 )
-_SUBTOTAL = r"(?i)(.*\PL)?(sub)?(totals?|totale|totaal|sum|(zwischen)?summe|gesamt)(\PL.*)?"
+_NO_LETTER = r"[^a-z\x{c0}-\x{24f}]"  # \PL takes milliseconds to compile, for every column
+_SUBTOTAL = (
+    rf"(?i)(.*{_NO_LETTER})?(sub)?(totals?|totale|totaal|sum|(zwischen)?summe|gesamt)"
+    rf"({_NO_LETTER}.*)?"
+)
 _FEWEST_ROWS = 4
 _MOST_NAMED = 20
 _UNLIKELY = 1e-5

@@ -7,7 +7,7 @@ import pytest
 from mlassess.metrics import METRICS
 from mlassess.reports.text import number
 from tests.pages import Page, page_of
-from tests.tables import AUCTIONS, DIGITS, predictions_of, write_experiment
+from tests.tables import AUCTIONS, DIGITS, customers, predictions_of, write_experiment
 
 CURVES = {"confusion-validation", "roc", "precision-recall", "calibration", "loss"}
 ERRORS = {"predicted-against-actual", "residuals", "residual-sizes"}
@@ -106,6 +106,22 @@ def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
         assert page.text.count(METRICS[name].meaning) == 1
         assert page.text.index(METRICS[name].meaning) < page.text.index(later)
     assert "Nearer 0 is better" in page.text
+
+
+def test_a_page_of_new_rows_says_whether_the_model_got_worse(cli):
+    table = customers().assign(w=lambda rows: rows.index % 3)
+    dataset = {"weight": "w"}
+    trained = cli.json("train", write_experiment(cli, table=table, model="tree", dataset=dataset))
+    later = customers(seed=1).assign(w=1, id=lambda rows: "n" + rows["id"])
+    later.assign(amount=later["amount"] + 30).to_csv(cli.folder / "later.csv", index=False)
+    cli("evaluate", "latest", "later.csv")
+    page = page_of(cli, "report", "latest")
+    assert "400 rows of later.csv" in page.text and "It has got worse since" in page.text
+    assert "Has the model got worse? Yes" in page.text and "whatever their weights" in page.text
+    assert (
+        f"mlassess explain {trained['id']}" in page.text and "mlassess reproduce" not in page.text
+    )
+    assert set(page.figures) == ERRORS
 
 
 def test_a_million_rows_make_a_small_page(cli):

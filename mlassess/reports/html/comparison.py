@@ -121,7 +121,11 @@ def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
             curves.Ranking.of(label, one, 1) if binary else _pooled(label, one)
             for label, one in runs.items()
         ]
-        about = "On the validation rows." if binary else "Each class against the rest, all pooled."
+        about = (
+            "On the rows that both were scored on."
+            if binary
+            else "Each class against the rest, all pooled."
+        )
         yield from curves.ranking_charts(rankings, about)
     if all(map(probabilities.has_probabilities, runs.values())):
         yield probabilities.calibration_chart(runs)

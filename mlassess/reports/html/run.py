@@ -22,7 +22,7 @@ from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.split import split_pieces
 from mlassess.reports.html.summary import findings, summary
 from mlassess.reports.html.tree import Branch, branches, tree_chart
-from mlassess.reports.run_report import PART_NAMES
+from mlassess.reports.run_report import part_name
 from mlassess.reports.text import interval, number, plural
 from mlassess.store.diagnostics import Diagnostics, Tree, read_diagnostics
 from mlassess.store.explanation import Explanation, read_explanation
@@ -76,6 +76,7 @@ def _answer(record: Record) -> Iterator[Piece]:
     yield from _tiles(record)
     if (part := headline_part(record)) != "validation":
         yield Paragraph(_NOT_HELD_OUT[part], "warning")
+    yield from run_report.change(record)
     yield from run_report.gates(record)
     yield from findings(record)
     yield from run_report.warnings(record)
@@ -90,8 +91,9 @@ def _tiles(record: Record) -> Iterator[Tile]:
     for part in (headline_part(record), "test"):
         if score := metrics.get(part, {}).get(name):
             bounds = "no interval" if score.get("low") is None else f"95%: {interval(score)}"
-            rows = "new rows:" if "evaluates" in record else PART_NAMES[part]
-            yield Tile(f"{rows} {name}", number(score["value"]), bounds)
+            yield Tile(f"{part_name(record, part)} {name}", number(score["value"]), bounds)
+    if change := record.get("change", {}).get(name):
+        yield Tile(f"validated {name}", number(change["validated"]["value"]), "before these rows")
     direction = METRICS[name].direction
     baseline = number(metrics["baseline"][name]["value"])
     yield Tile(f"baseline {name}", baseline, f"a constant guess; {direction} is better")
@@ -120,8 +122,8 @@ def _classes(record: Record, remark: str) -> Iterator[Piece]:
     reports = record.get("class_reports", {})
     for part in (headline_part(record), "test"):
         if report := reports.get(part):
-            yield from confusion_charts(report, PART_NAMES[part], remark)
-            yield _class_table(report, PART_NAMES[part])
+            yield from confusion_charts(report, part_name(record, part), remark)
+            yield _class_table(report, part_name(record, part))
 
 
 def _class_table(report: ClassReport, part: str) -> Panel:
@@ -146,7 +148,7 @@ def _class_table(report: ClassReport, part: str) -> Panel:
 def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
     if predictions.probabilities is None:
         return
-    rows = f"{PART_NAMES[headline_part(record)]} rows"
+    rows = f"{part_name(record, headline_part(record))} rows"
     rankings = curves.class_rankings(predictions)
     if len(predictions.classes) == 2:
         yield from curves.ranking_charts(rankings, f"On the {rows}.")

@@ -19,6 +19,12 @@ from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import Run
 
 _MOST_NAMED, _LONGEST_NAME = 3, 60
+_CHANGES = {
+    "worse": "It has got worse since it was first tested, by more than luck explains.",
+    "better": "It does better here than when it was first tested.",
+    "equivalent": "It does no worse here than when it was first tested.",
+    "inconclusive": "Any change since it was first tested could be luck.",
+}
 _CONCERNS = {
     "no-better-than-baseline": "the model is not clearly better than guessing",
     "overfitting": "it does much better on the rows that it learnt from than on others",
@@ -46,6 +52,7 @@ def run_summary_html(run: Run) -> str:
     pieces: list[Piece] = [
         summary(record, predictions, read_explanation(run)),
         *run_report.scores(record),
+        *run_report.change(record),
         *run_report.decisions(record),
         *run_report.test_scores(record),
         *run_report.gates(record),
@@ -67,7 +74,7 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
     errors = describe(record, predictions) if predictions.weights.any() else []
     paragraphs = [
         [f"This model predicts {target}.", *errors, *_cost(record), *_against_guessing(record)],
-        list(_rows(record, predictions)),
+        [*_rows(record, predictions), *_change(record)],
         [*_leaning(explained), _concerns(record)],
     ]
     return Summary([" ".join(sentences) for sentences in paragraphs])
@@ -208,6 +215,11 @@ def _rows(record: Record, predictions: Predictions) -> Iterator[str]:
         yield f"Its main score is {own} there, and {last} in a last check on {others}."
 
 
+def _change(record: Record) -> Iterator[str]:
+    if change := record.get("change", {}).get(metric_names(record)[0]):
+        yield _CHANGES[change["verdict"]]
+
+
 def _leaning(explained: Explanation | None) -> Iterator[str]:
     if explained is None or "pixel_map" in explained:
         return
@@ -218,6 +230,9 @@ def _leaning(explained: Explanation | None) -> Iterator[str]:
 
 def _concerns(record: Record) -> str:
     concerns = []
+    change = record.get("change", {}).get(metric_names(record)[0])
+    if change and change["verdict"] == "worse":
+        concerns.append("why it has got worse")
     if failed := sum(not gate["passed"] for gate in record["gates"]):
         concerns.append(f"it failed {plural(failed, 'requirement')}")
     for found in record["findings"]:

@@ -12,6 +12,7 @@ _TERMS = (
         r"validation",
         "Rows that were kept from the model while it learnt, so that they can test it fairly.",
     ),
+    ("validated", r"validated", "The score when the model was made, on rows kept from it then."),
     (
         "train",
         r"train",
