@@ -1,7 +1,11 @@
+import json
 import re
+import shutil
 import subprocess
 import sys
+from typing import get_args
 
+import pandas as pd
 import pytest
 import typer
 import yaml
@@ -12,12 +16,13 @@ from mlassess.cli import app
 from mlassess.config.loading import load_config
 from mlassess.config.schema import json_schema
 from mlassess.metrics import METRICS
-from mlassess.record import Record
+from mlassess.record import Record, Verdict
 from tests.command import ROOT
 from tests.manual import blocks, follow
+from tests.tables import customers, predictions_of, write_experiment
 
 COMMANDS = typer.main.get_command(app).commands
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def code_words(text):
@@ -43,7 +48,7 @@ def test_the_readme_shows_what_its_commands_print(cli):
 
 
 def test_the_ci_script_passes_a_new_seed_and_fails_a_loss(cli):
-    setting_up, script = (text for language, text in blocks("docs/ci.md") if language == "sh")
+    setting_up, script, _ = (text for language, text in blocks("docs/ci.md") if language == "sh")
     cli.write("check-model.sh", script)
 
     def shell(*arguments):
@@ -61,12 +66,65 @@ def test_the_ci_script_passes_a_new_seed_and_fails_a_loss(cli):
         assert comment in (cli.folder / "comment.md").read_text()
 
 
+@pytest.mark.slow
+def test_the_monthly_job_promotes_a_model_that_knows_the_summer(cli, real_data):
+    *_, script = (text for language, text in blocks("docs/ci.md") if language == "sh")
+    cli.write("monthly.sh", script)
+    bikes = pd.read_csv(real_data("tables/bike_hour.csv")).drop(columns=["casual", "registered"])
+    months = [rows for _, rows in bikes.groupby(bikes["dteday"].str[:7])]
+    pd.concat(months[:4]).to_csv(cli.folder / "history.csv", index=False)
+    cli("init", "history.csv", "--target", "cnt", "-o", "bikes.yaml")
+    model = "model={type: scratch_forest, n_estimators: 20}"
+    first = cli.json("train", "bikes.yaml", "name=champion", model)
+
+    outcomes = []
+    for rows in months[4:6]:
+        rows.to_csv(cli.folder / "new.csv", index=False)
+        command = ["sh", "monthly.sh", "bikes.yaml", "history.csv", "new.csv", model]
+        outcomes += subprocess.check_output(command, cwd=cli.folder, env=cli.environment).split()
+        assert "Has the model got worse" in (cli.folder / "month.md").read_text()
+    assert outcomes == [b"kept", b"promoted"]  # at first the challenger is the same model
+    champion = cli.json("report", "champion")
+    assert champion["rows"]["fitted"] == first["rows"]["fitted"] + len(months[4])
+
+
+@pytest.mark.slow
 def test_the_python_example(cli):
-    [code] = [text for language, text in blocks("docs/commands.md") if language == "python"]
-    cli("init", "--example", "digits")
+    [code] = [text for language, text in blocks("docs/python.md") if language == "python"]
+    cli("init", "--example", "auctions")
     command = [sys.executable, "-c", code]
     printed = subprocess.check_output(command, cwd=cli.folder, env=cli.environment, text=True)
-    assert "'low'" in printed and "probability_9" in printed
+    assert "'low'" in printed and "price_high" in printed and "'validated'" in printed
+    assert printed.split()[-1] in get_args(Verdict)
+
+
+@pytest.mark.slow
+def test_a_model_and_a_metric_are_each_one_file_and_one_entry(cli):
+    package = shutil.copytree(ROOT / "mlassess", cli.folder / "copy/mlassess")
+    page = (ROOT / "docs/architecture.md").read_text()
+    steps = r"Write `mlassess/(\S+)`:\n\n```python\n(.*?)```.*?`(\w+)` in `mlassess/(\S+)`:"
+    recipes = re.findall(steps + r"\n\n```python\n(.*?)```", page, re.S)
+    assert len(recipes) == 2
+    for new_file, code, table, home, entry in recipes:
+        (package / new_file).write_text(code)
+        opening = f"\n{table} = {{\n"
+        (package / home).write_text((package / home).read_text().replace(opening, opening + entry))
+
+    def run(*arguments):
+        process = cli.start(*arguments, "--json", env={"PYTHONPATH": str(package.parent)})
+        printed, complaints = process.communicate()
+        assert process.returncode == 0, complaints
+        return json.loads(printed)
+
+    table = customers()[["id", "size", "amount"]]
+    config = write_experiment(cli, table=table, model={"type": "nearest"}, refit=True)
+    trained = run("train", config, "metrics=[within_a_tenth]")
+    rows = predictions_of(cli, trained)
+    score = trained["metrics"]["validation"]["within_a_tenth"]
+    near = (rows["prediction"] - rows["truth"]).abs() <= 0.1 * rows["truth"]
+    assert score["low"] < score["value"] == pytest.approx(near.mean())
+    assert run("predict", "latest", "table.csv", "-o", "out.csv")["rows"] == 400
+    assert run("explain", "latest")["importance"][0]["column"] == "size"
 
 
 def test_the_yaml_examples_are_valid():
@@ -89,8 +147,9 @@ def test_every_config_key_and_metric_is_documented():
     schema = json_schema()
     sections = {"Config": schema, **schema["$defs"]}
     gate = sections.pop("Gate")["properties"]
-    keys = {key for section in sections.values() for key in section["properties"]}
-    assert not (keys | set(METRICS)) - documented("config.md")
+    keys = {key for section in sections.values() for key in section.get("properties", [])}
+    pages = ("config.md", "auto.md", "estimators.md", "predictions.md")
+    assert not (keys | set(METRICS)).difference(*map(documented, pages))
     assert not set(gate) - documented("ci.md")
 
 
@@ -98,8 +157,11 @@ def test_every_finding_field_and_limit_is_documented():
     assert not set(ADVICE) - documented("findings.md")
     assert not set(Record.__annotations__) - documented("run-format.md")
     page = (ROOT / "docs/limits.md").read_text()
-    for size in (value for name, value in vars(limits).items() if name.isupper()):
-        assert f" {size:,}" in page or f" {int(size) >> 30} GiB" in page
+    rows = re.findall(r"^\|[^|]+\| ([\d,e+]+)( GiB)?[^|]*\| `(\w+)` \|$", page, re.M)
+    stated = {
+        name: float(size.replace(",", "")) * 2 ** (30 * bool(gib)) for size, gib, name in rows
+    }
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
