@@ -5,7 +5,7 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.reports.text import plural
-from mlassess.store.lookup import find_accepted, find_run, runs_folder
+from mlassess.store.lookup import find_model, runs_folder
 
 
 def predict(
@@ -29,6 +29,7 @@ def predict(
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Put no apostrophe before text like a formula.")
     ] = False,
+    trust: options.Trust = None,
     as_json: options.Json = False,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
@@ -40,8 +41,7 @@ def predict(
       mlassess predict latest new.csv -o predictions.csv
       mlassess predict latest new.csv -o predictions.csv --interval 0.9 --reasons 3
     """
-    home = runs_folder(runs_dir)
-    found, note = (find_run(run, home), None) if run == "latest" else find_accepted(run, home)
+    found, note = find_model(run, runs_folder(runs_dir))
 
     from mlassess.commands import predict as command
     from mlassess.config.loading import load_reading
