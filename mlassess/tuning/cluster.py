@@ -138,7 +138,8 @@ def connected(address: str) -> Iterator[DaskCluster]:
         ) from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings(action="ignore"):  # of versions, which are checked below
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"--scheduler: cannot reach {quote(address)}: {error}. Check that `dask scheduler` "
