@@ -31,7 +31,7 @@ PEERS = {
     "random_forest": (FOREST, RandomForestRegressor(**FOREST)),
     "scratch_forest": (FOREST, RandomForestRegressor(**FOREST)),
     "gradient_boosting": (
-        {"n_estimators": 100, "early_stopping": False},
+        {"n_estimators": 100},
         HistGradientBoostingRegressor(max_iter=100, early_stopping=False),
     ),
 }
