@@ -18,6 +18,7 @@ from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
 from mlassess.metrics import METRICS
 from mlassess.record import Assessment, Finding, IntervalCoverage, Threshold
+from mlassess.workflow.fitting import tunes_out_of_bag
 
 _USUAL_LEVEL = 0.9
 
@@ -77,14 +78,15 @@ def _calibration(results: Results) -> str:
 
 
 def _inner_rows(results: Results) -> str:
-    return "out-of-bag rows" if "oob" in results.parts else "inner folds"
+    out_of_bag = "oob" in results.parts and tunes_out_of_bag(results.config.model)
+    return "out-of-bag rows" if out_of_bag else "inner folds"
 
 
 def _flattery(results: Results) -> str:
     config = results.config
     shown = "oob" in results.parts and config.model.reports_oob
     flattered = shown and any(map(config.oob_is_tuned_for, config.metrics))
-    return ", which flatters those rows' scores" if flattered else ""
+    return ", which flatters the out-of-bag scores" if flattered else ""
 
 
 def _threshold(results: Results) -> Threshold | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.thresholds import choose_threshold
+from mlassess.config.model import ModelConfig
 from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import UserError
 from mlassess.models.base import Outputs
@@ -18,6 +19,9 @@ from mlassess.workflow.inner import inner_outputs
 from mlassess.workflow.pipeline import encode, fit_pipeline
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.spec import Workflow
+
+# Only a third of the members vote out of bag. With few, that is much noisier than the whole model.
+_FEWEST_TO_TUNE_OUT_OF_BAG = 30
 
 
 def fit_workflow(
@@ -60,13 +64,18 @@ def training_outputs(
     return whole, out_of_bag
 
 
+def tunes_out_of_bag(model: ModelConfig) -> bool:
+    """Whether out-of-bag predictions, where they are fair, may stand in for inner folds."""
+    return model.leaves_rows_out and model.n_members >= _FEWEST_TO_TUNE_OUT_OF_BAG
+
+
 def _inner_predictions(
     predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int
 ) -> Predictions:
     """The training rows, each as predicted by a model like this one that had not seen it."""
     key = "calibrate" if workflow.calibrate else "threshold"
     outputs = predictor.inner
-    if outputs is None and workflow.model.leaves_rows_out:
+    if outputs is None and tunes_out_of_bag(workflow.model):
         _, outputs = training_outputs(predictor, workflow, rows, jobs)
     if outputs is None:
         outputs = inner_outputs(workflow.bare(), rows, jobs, fit_workflow, key)

@@ -104,14 +104,14 @@ def test_the_expected_cost_stands_beside_the_cheaper_constant_answer():
     assert weighted == pytest.approx({"value": 7 / 20, "baseline": 10 / 20})
 
 
-@pytest.mark.parametrize(
-    ("model", "source"), [("random_forest", "out-of-bag"), ("sgd", "inner folds")]
-)
-def test_the_one_threshold_holds_everywhere(cli, model, source):
+@pytest.mark.parametrize(("trees", "source"), [(40, "out-of-bag"), (10, "inner folds")])
+def test_the_one_threshold_holds_everywhere(cli, trees, source):
     config = write_experiment(
-        cli, "bought", customers(1500), model, threshold={"min_recall": 0.9}, metrics=["recall"]
+        cli, "bought", customers(1500), threshold={"min_recall": 0.9}, metrics=["recall"]
     )
-    run = cli.json("train", config, "split=random", *["model.n_estimators=40"] * (model != "sgd"))
+    run = cli.json(
+        "train", config, "split=random", f"model.n_estimators={trees}", "model.min_samples_leaf=5"
+    )
     threshold, rows = run["threshold"]["value"], predictions_of(cli, run)
     assert source in run["threshold"]["chosen"]
     assert 0.9 <= run["metrics"]["validation"]["recall"]["value"] < 0.99
