@@ -1,7 +1,8 @@
 """The rows that a workflow may learn from."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.plan import inner_folds
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,7 @@ class Rows:
     groups: Indices | None = None
     text: tuple[str, ...] = ()  # the columns that hold free text
     full_scale: int | None = None  # of pixels, if the rows are images
-    # The fitted features and matrix of these rows, by feature settings, for other fits to reuse.
+    # What has been made of these rows, such as a matrix, for other fits to reuse.
     encodings: dict[Any, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -42,6 +45,36 @@ class Rows:
             groups=taken(self.groups),
             encodings={},
         )
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, made once. Two threads may both make it, and get the same."""
+        if key not in self.encodings:
+            self.encodings.setdefault(key, make())
+        found: T = self.encodings[key]
+        return found
+
+    def sample(self, count: int) -> Indices:
+        """The positions, in order, of at most `count` rows; always the same ones."""
+        return np.sort(np.random.RandomState(0).permutation(len(self))[:count])
+
+    def thinned(self, count: int) -> "Rows":
+        """About `count` of the rows; always the same ones, with some of every class among them."""
+
+        def thin() -> "Rows":
+            counted = np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+            order = np.random.RandomState(0).permutation(counted)
+            firsts = np.unique(self.target[order], return_index=True)[1] if self.classes else []
+            return self.take(np.union1d(order[:count], order[firsts]))
+
+        return self.cached(("thinned", count), thin)
+
+    def recency(self, half_life: float) -> NDArray[np.float64]:
+        """Weights with a mean of 1, which halve for each `half_life` of the rows that is later."""
+        if self.times is None:
+            return np.ones(len(self))
+        later = 1 - np.searchsorted(np.sort(self.times), self.times, side="right") / len(self)
+        weights = 0.5 ** (later / half_life)
+        return np.asarray(weights / weights.mean())
 
     def inner_folds(self, count: int, seed: int = 0) -> list[Fold]:
         """Folds within these rows, which follow time and groups. UserError if rows are too few."""

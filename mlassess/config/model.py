@@ -6,19 +6,21 @@ loaded. Parameters carry scikit-learn's names, meanings and defaults.
 
 import pkgutil
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_serializer
 from pydantic_core import PydanticCustomError
 
 from mlassess import limits
+from mlassess.config.features import FeatureSettings, Form, Recipe
 from mlassess.config.section import Count, Section, Share, expecting
 from mlassess.errors import quote, suggest
 from mlassess.metrics import Task
 from mlassess.progress import Progress
 
 if TYPE_CHECKING:
-    from mlassess.models.base import Model, Training
+    from mlassess.models.base import HeldOut, Model, Path, Training
+    from mlassess.rows import Rows
 
 # Named, not imported, so that a run loads the code of its own model only.
 MODELS = {
@@ -28,8 +30,14 @@ MODELS = {
     "extra_trees": "mlassess.models.trees:ExtraTrees",
     "scratch_forest": "mlassess.models.scratch_forest:ScratchForest",
     "gradient_boosting": "mlassess.models.boosting:GradientBoosting",
+    "linear": "mlassess.models.ridge:Linear",
+    "gaussian_process": "mlassess.models.gaussian_process:GaussianProcess",
+    "estimator": "mlassess.models.estimator:Estimator",
     "blend": "mlassess.models.blend:Blend",
+    "auto": "mlassess.models.auto:Auto",
 }
+
+_PREPARING = ("features", "half_life")
 
 Problems = Iterator[tuple[tuple[str | int, ...], str]]  # a key within the section, and its fault
 
@@ -51,16 +59,40 @@ MaxFeatures = Annotated[
 ]
 
 
+class BlendPlan(NamedTuple):
+    """What a blend fits on some rows."""
+
+    members: "dict[str, ModelConfig]"  # by name
+    weights: list[float] | None  # None: chosen on the inner folds
+    folds: int
+    in_logs: bool  # whether the members learn the target's logs
+    notes: list[str]
+    may_leave_out: bool = False  # a member that cannot be fitted, rather than fail
+
+
 class ModelConfig(Section):
-    """A model's parameters. A subclass gives `fit` and `load`, and overrides the traits it needs."""
+    """A model's parameters. A subclass gives `fit` and `load`, and overrides some traits."""
 
     type: str
     class_weight: Literal["balanced"] | None = None
     oob_score: bool = False
+    features: FeatureSettings | None = None
+    half_life: Annotated[float, Field(ge=0.01)] | None = Field(
+        None, description="Under a time split, a row's weight halves for this share of later rows."
+    )
 
     aliases: ClassVar[Mapping[str, str]] = {}  # other names for parameters
-    is_linear: ClassVar[bool] = False  # it wants scaled numbers and one-hot categories
+    blended: ClassVar[bool] = False  # it gives `plan` in place of `fit` and `load`
     is_costly: ClassVar[bool] = False  # its seed noise is measured on one fold, not on all
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialise: Any) -> Any:
+        unused = [name for name in _PREPARING if getattr(self, name) is None]
+        return {name: value for name, value in serialise(self).items() if name not in unused}
+
+    def for_prepared_rows(self) -> Self:
+        """Without the keys that shape the matrix and the weights, which are no library's."""
+        return self.model_copy(update=dict.fromkeys(_PREPARING))
 
     def fit(self, training: "Training") -> "Model":
         raise NotImplementedError
@@ -68,6 +100,20 @@ class ModelConfig(Section):
     @classmethod
     def load(cls, files: dict[str, bytes]) -> "Model":
         """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
+        raise NotImplementedError
+
+    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
+        raise NotImplementedError
+
+    def explore(self, training: "Training", held_out: "HeldOut") -> "Path":
+        """If `is_tuned`: fit step by step, until the held-out rows' loss stops falling."""
+        raise NotImplementedError
+
+    def settled(self, step: float | None, growth: float) -> Self:
+        """If `is_tuned`: these parameters, fixed at a step of the path that `explore` takes.
+
+        `step` is None if no rows could be held out. The model will have `growth` times the rows.
+        """
         raise NotImplementedError
 
     def start_up(self, progress: Progress) -> float:
@@ -82,6 +128,10 @@ class ModelConfig(Section):
         """What is wrong with these parameters, beyond the type of each."""
         if self.class_weight and task == "regression":
             yield ("class_weight",), "this is for classification. Remove it, or change the task."
+        if self.features and self.recipe.form == "table":
+            yield ("features",), "this model takes the columns as they are. Remove it."
+        elif self.features and self.features.splines and self.recipe.form != "splines":
+            yield ("features", "splines"), "these are for sgd and linear. Remove it."
         if self.reports_oob and not self.leaves_rows_out:
             fields = type(self).model_fields
             remedy = " Or set model.bootstrap: true." * ("bootstrap" in fields)
@@ -96,9 +146,31 @@ class ModelConfig(Section):
         return self
 
     @property
-    def blended(self) -> "list[tuple[ModelConfig, float | None]]":
-        """For a blend, each member with its weight, or with None if that is to be chosen."""
-        return []
+    def is_linear(self) -> bool:
+        """Whether it wants scaled numbers and one-hot categories."""
+        return False
+
+    @property
+    def wants_table(self) -> bool:
+        """Whether it takes a DataFrame of the columns, in place of a matrix."""
+        return False
+
+    @property
+    def recipe(self) -> Recipe:
+        settings = self.features or FeatureSettings()
+        linear: Form = "splines" if settings.splines else "one_hot"
+        form: Form = "table" if self.wants_table else linear if self.is_linear else "trees"
+        return Recipe(form, settings)
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether a parameter is still to be chosen on inner folds."""
+        return False
+
+    @property
+    def most_rows(self) -> int | None:
+        """Of more training rows than this, it learns from a sample."""
+        return None
 
     @property
     def gives_probabilities(self) -> bool:
@@ -128,6 +200,11 @@ class ModelConfig(Section):
     def count_parameter(self) -> str | None:
         """The parameter, if any, whose value needs a target that is never negative."""
         return None
+
+    @property
+    def needs_positive_target(self) -> bool:
+        """Whether `count_parameter` rules out 0 as well."""
+        return False
 
     def _filled(self, **defaults: Any) -> Self:
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -9,6 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
+def recode(values: pd.Series, levels: list[str], unseen: int) -> NDArray[np.int32]:
+    """Each cell's position in `levels`, from 1; 0 for a gap, and `unseen` for another level."""
+    code_of = dict(zip(levels, range(1, len(levels) + 1), strict=True))
+    found = [code_of.get(level, unseen) for level in values.array.categories.tolist()]
+    return np.array([*found, 0], np.int32).take(values.array.codes)  # pandas codes a gap as -1
+
+
 @dataclass(frozen=True)
 class Categories:
     column: str
@@ -30,9 +37,7 @@ class Categories:
         return [self.column]
 
     def codes(self, values: pd.Series) -> NDArray[np.int32]:
-        found = pd.Index(self.levels).get_indexer(values.cat.categories) + 1
-        codes: NDArray[np.int32] = np.append(found, 0).astype(np.int32).take(values.array.codes)
-        return codes
+        return recode(values, self.levels, unseen=0)
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
         yield self.codes(values)

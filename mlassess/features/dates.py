@@ -1,7 +1,7 @@
 """A column of dates, expanded into the parts a model can use."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -55,6 +55,9 @@ class Dates:
     @property
     def names(self) -> list[str]:
         return [f"{self.column}_{part}" for part in [*self.parts, *["na"] * self.flag]]
+
+    def centred(self) -> "Dates":
+        return replace(self, parts={name: scale.centred() for name, scale in self.parts.items()})
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
         # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.

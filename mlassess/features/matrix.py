@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mlassess.errors import UserError, quote
+from mlassess.errors import quote
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers
@@ -56,6 +56,37 @@ class Pixels:
     def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
         gaps = table[self.columns].isna().sum()
         return +Counter({("gap", name): int(count) for name, count in gaps.items()})
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns as they are, for a model that encodes them itself."""
+
+    columns: list[str]
+    kind: Literal["table"] = "table"
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def unordered(self) -> list[int]:
+        return []
+
+    def transform(self, table: pd.DataFrame, jobs: int = 1) -> Matrix:
+        """Categories become plain text, since their list would tell of held-out rows."""
+        frame = table[self.columns].reset_index(drop=True)
+        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+
+    def updated(self, matrix: Matrix, table: pd.DataFrame, changed: list[str]) -> Matrix:
+        return self.transform(table)
+
+    def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
+        return Counter()
 
 
 @dataclass(frozen=True)
@@ -147,11 +178,8 @@ class Columns:
         return matrix
 
 
-Features = Annotated[Columns | Pixels, Field(discriminator="kind")]
-
-
 def _with_block(matrix: Matrix, start: int, block: Matrix) -> Matrix:
-    """`matrix` with `block` in place of its columns from `start` on. An array is changed in place."""
+    """`matrix` with `block` for its columns from `start` on. An array is changed in place."""
     end = start + block.shape[1]
     if isinstance(matrix, np.ndarray):
         matrix[:, start:end] = block
@@ -169,9 +197,6 @@ def fit_columns(
     fitted = _for_each(lambda values: _fit_column(values, ordered), columns, len(training), jobs)
     encoders = [one for one in fitted if not isinstance(one, str)]
     warnings = [one for one in fitted if isinstance(one, str)]
-    if not encoders:
-        reason = warnings[0] if warnings else "Every column is the target, the id or dropped."
-        raise UserError(f"dataset: no column is left to learn from. {reason} Keep or add one.")
     return Columns(encoders, linear), warnings
 
 

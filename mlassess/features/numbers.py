@@ -1,7 +1,7 @@
-"""A column of numbers: gaps take the training median, and a flag remembers them."""
+"""A column of numbers: gaps stay gaps, or take the training median beside a flag."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -49,8 +49,11 @@ class Scale:
         span = float(distinct[0]), float(distinct[-1])
         return cls(median, mean, unit if np.ptp(distinct) else 1.0, offset, factor, span)
 
-    def apply(self, values: Values, linear: bool) -> Values:
-        filled = np.where(np.isnan(values), self.median, values)
+    def centred(self) -> "Scale":
+        return replace(self, offset=self.median)
+
+    def apply(self, values: Values, linear: bool, keeps_gaps: bool = False) -> Values:
+        filled = values if keeps_gaps else np.where(np.isnan(values), self.median, values)
         if linear:
             scaled = (filled - self.mean) / self.unit
         else:
@@ -71,6 +74,7 @@ class Numbers:
     column: str
     scale: Scale
     flag: bool  # whether training had gaps
+    keeps_gaps: bool = False  # as NaN and with no flag, for a model that learns where they go
     kind: Literal["numbers"] = "numbers"
 
     @classmethod
@@ -82,10 +86,13 @@ class Numbers:
 
     @property
     def names(self) -> list[str]:
-        return [self.column, f"{self.column}_na"][: 1 + self.flag]
+        return [self.column, f"{self.column}_na"][: 1 + (self.flag and not self.keeps_gaps)]
+
+    def centred(self) -> "Numbers":
+        return replace(self, scale=self.scale.centred())
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
         numbers = values.to_numpy(np.float64)
-        yield self.scale.apply(numbers, linear)
-        if self.flag:
+        yield self.scale.apply(numbers, linear, self.keeps_gaps)
+        if self.flag and not self.keeps_gaps:
             yield np.isnan(numbers)

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from mlassess.features.blocks import Blocks
+from mlassess.features.matrix import Columns, Pixels
 from mlassess.features.target import best_constant
 from mlassess.inspection.tree_rules import divide
-from mlassess.models.base import unpack_rows
+from mlassess.models.base import TreeView, unpack_rows
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, Node, Tree
@@ -14,10 +16,17 @@ from mlassess.workflow.pipeline import Pipeline
 
 
 def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> Tree | None:
-    """None for a model without trees. `trained_on` are its training rows among `rows`."""
+    """`trained_on` are its training rows among `rows`.
+
+    None for a model without trees, or if a split to be shown is on no single column's own values.
+    """
     model, target = pipeline.model, pipeline.target
     view = model.first_tree()
-    if view is None:
+    features = pipeline.features
+    plain = features.plain if isinstance(features, Blocks) and features.shows_plain else features
+    if view is None or not isinstance(plain, Columns | Pixels):
+        return None
+    if _last_feature(view, view.root, TREE_LEVELS) >= plain.width:
         return None
     shown = None
     if len(rows.classes) == 2:
@@ -30,7 +39,7 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> Tree | No
         fork = view.fork_at(at)
         node["rule"], node["leaf"] = rule, fork is None
         if fork and levels:
-            sides = divide(fork, pipeline.features, rows.columns, here)
+            sides = divide(fork, plain, rows.columns, here)
             node["children"] = [
                 grow(child, words, own, levels - 1)
                 for child, (words, own) in zip((fork.left, fork.right), sides, strict=True)
@@ -45,6 +54,15 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> Tree | No
         "error": "gini" if rows.classes else "rmsle" if target.log else "rmse",
         "root": grow(view.root, "all rows", trained_on, TREE_LEVELS),
     }
+
+
+def _last_feature(view: TreeView, node: Any, levels: int) -> int:
+    """The highest position among the features that the first `levels` split on."""
+    fork = view.fork_at(node) if levels else None
+    if fork is None:
+        return -1
+    below = [_last_feature(view, child, levels - 1) for child in (fork.left, fork.right)]
+    return max(fork.feature, *below)
 
 
 def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> Node:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
-from mlassess.features.matrix import Features, Pixels
+from mlassess.features.matrix import Columns, Pixels
 from mlassess.features.numbers import Numbers, Scale
 from mlassess.models.base import Fork
 from mlassess.splits.dividing import Indices
@@ -22,7 +22,7 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 
 
 def divide(
-    fork: Fork, features: Features, table: pd.DataFrame, rows: Indices
+    fork: Fork, features: Columns | Pixels, table: pd.DataFrame, rows: Indices
 ) -> list[tuple[str, Indices]]:
     """The rule and the rows of the left side, then of the right. Only one column is encoded."""
     if isinstance(features, Pixels):
@@ -37,10 +37,11 @@ def divide(
         values = next(islice(encoder.encode(cells, linear=False), part, None))
         seen = values.astype(np.float32).astype(np.float64)  # as the model saw them
         left = seen <= fork.threshold if fork.categories is None else np.isin(seen, fork.categories)
+        left[np.isnan(seen)] = fork.gaps_left
         if isinstance(encoder, Categories):
             rules = _levels(encoder, values[left]), _levels(encoder, values[~left])
         else:
-            rules = _amounts(encoder, part, fork.threshold, values, left, bool(cells.isna().any()))
+            rules = _amounts(encoder, part, fork.threshold, values, left, cells.isna().to_numpy())
     return [(rules[0], rows[left]), (rules[1], rows[~left])]
 
 
@@ -78,13 +79,15 @@ def _amounts(
     threshold: float,
     values: NDArray[Any],
     left: Mask,
-    has_gaps: bool,
+    gaps: Mask,
 ) -> Sides:
     scales: list[tuple[str, Scale]] = (
         list(encoder.parts.items()) if isinstance(encoder, Dates) else [("", encoder.scale)]
     )
-    if part == len(scales):
+    if part == len(scales) or (gaps.any() and (left != gaps).all()):
         return f"{encoder.column} is known", f"{encoder.column} is missing"
+    if gaps.any() and (left == gaps).all():
+        return f"{encoder.column} is missing", f"{encoder.column} is known"
     name, scale = scales[part]
     threshold = threshold / scale.factor + scale.offset
     if name == "days_since_1970":
@@ -98,10 +101,13 @@ def _amounts(
         rules = f"{encoder.column} not at a {what}", f"{encoder.column} at a {what}"
     else:
         subject = f"{encoder.column} {name.replace('_', ' ')}" if name else encoder.column
-        rules = _bounds(subject, threshold, values / scale.factor + scale.offset, left)
-    if not has_gaps:
+        known = ~np.isnan(values)
+        rules = _bounds(
+            subject, threshold, values[known] / scale.factor + scale.offset, left[known]
+        )
+    if not gaps.any():
         return rules
-    if np.float32(scale.median - scale.offset) <= threshold - scale.offset:  # gaps take the median
+    if left[gaps].all():
         return f"{rules[0]} or missing", rules[1]
     return rules[0], f"{rules[1]} or missing"
 

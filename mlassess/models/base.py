@@ -36,6 +36,21 @@ class Training:
         return scaled
 
 
+class HeldOut(NamedTuple):
+    """An inner fold's rows, encoded as its training rows are."""
+
+    X: Matrix
+    y: NDArray[Any]
+    weights: NDArray[np.float64] | None
+
+
+class Path(NamedTuple):
+    """Ever closer fits to one inner fold's training rows, such as the rounds of boosting."""
+
+    best: int  # the step at which the held-out rows' loss was least
+    outputs_at: Callable[[int], Outputs]  # for the held-out rows; past the last step, at the last
+
+
 class Fork(NamedTuple):
     """A row goes left if its feature is among `categories`, or without them at most `threshold`."""
 
@@ -44,6 +59,7 @@ class Fork(NamedTuple):
     categories: tuple[int, ...] | None
     left: Any
     right: Any
+    gaps_left: bool = False  # the side for NaN
 
 
 class TreeView(NamedTuple):

@@ -1,23 +1,42 @@
 """A weighted mean of other models. workflow/blending.py fits it."""
 
-from itertools import zip_longest
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from mlassess.config.model import AnyModel, ModelConfig, Problems
+from mlassess.config.model import AnyModel, BlendPlan, ModelConfig, Problems
 from mlassess.config.section import NonNegative
 from mlassess.metrics import Task
+from mlassess.progress import Progress
+
+if TYPE_CHECKING:
+    from mlassess.rows import Rows
+
+_FOLDS = 3
 
 
-class Blend(ModelConfig):
+class Blended(ModelConfig):
+    """A model made of others, which have the parameters that it lacks."""
+
+    blended: ClassVar[bool] = True
+    is_costly: ClassVar[bool] = True
+
+    def problems(self, task: Task) -> Problems:
+        yield from super().problems(task)
+        for name in ("features", "half_life"):
+            if getattr(self, name):
+                yield (name,), f"{self.type} has none of its own. Give it to a member of a blend."
+
+
+class Blend(Blended):
     """A weighted mean of other models."""
 
     type: Literal["blend"]
     members: Annotated[list[AnyModel], Field(min_length=1)]
     weights: list[NonNegative] | None = Field(None, description="Left out: chosen on inner folds.")
 
-    is_costly: ClassVar[bool] = True
+    def start_up(self, progress: Progress) -> float:
+        return sum(member.start_up(progress) for member in self.members)
 
     def with_defaults(self, task: Task) -> Self:
         members = [member.with_defaults(task) for member in self.members]
@@ -43,6 +62,11 @@ class Blend(ModelConfig):
         members = [member.for_repeat(repeat) for member in self.members]
         return self.model_copy(update={"members": members})
 
-    @property
-    def blended(self) -> list[tuple[ModelConfig, float | None]]:
-        return list(zip_longest(self.members, self.weights or []))
+    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
+        types = [member.type for member in self.members]
+        names = [
+            f"{name}_{types[: at + 1].count(name)}" if types.count(name) > 1 else name
+            for at, name in enumerate(types)
+        ]
+        members = dict(zip(names, self.members, strict=True))
+        return BlendPlan(members, self.weights, _FOLDS, log_target, [])

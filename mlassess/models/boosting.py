@@ -1,74 +1,46 @@
-"""Gradient boosting by LightGBM, kept in LightGBM's text format."""
+"""Gradient boosting by LightGBM."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from mlassess.config.model import Estimators, MaxFeatures
+from mlassess.config.features import Recipe
+from mlassess.config.model import Estimators, MaxFeatures, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Share
+from mlassess.metrics import Task
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import Fork, Matrix, Model, Outputs, Training, TreeView
-from mlassess.models.boosting_text import checked_text
+from mlassess.models.base import HeldOut, Matrix, Model, Outputs, Path, Training
+from mlassess.models.boosted import BoostedModel, booster_outputs, lightgbm
 from mlassess.progress import Progress
 
+_OBJECTIVES = {
+    "squared_error": "regression",
+    "absolute_error": "regression_l1",
+    "poisson": "poisson",
+    "gamma": "gamma",
+}
+_LOG_LINKED = ("poisson", "gamma")
+_ROUNDS, _MOST_ROUNDS = 100, 1000  # without early stopping, and with it
+_PATIENCE = 2.5  # over the learning rate: the rounds without a gain, after which it stops
 _NUDGE = 0.005  # of the learning rate, for each repeat
-
-
-def _file_name(member: int) -> str:
-    return f"model.{member}.txt" if member else "model.txt"
-
-
-class BoostedModel(Model):
-    def __init__(self, texts: list[str], n_features: int, n_outputs: int) -> None:
-        self.texts, self.n_members = texts, len(texts)
-        self.n_features, self.n_outputs = n_features, n_outputs
-
-    @cached_property
-    def boosters(self) -> list[Any]:
-        import lightgbm
-
-        return [lightgbm.Booster(model_str=text) for text in self.texts]
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A cluster's worker sends back the texts alone."""
-        return {name: value for name, value in vars(self).items() if name != "boosters"}
-
-    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
-        for booster in self.boosters:
-            outputs = booster.predict(X, num_threads=jobs, verbosity=-1).reshape(len(X), -1)
-            yield np.hstack([1 - outputs, outputs]) if self.n_outputs == 2 else outputs
-
-    def to_files(self) -> dict[str, bytes]:
-        return {_file_name(member): text.encode() for member, text in enumerate(self.texts)}
-
-    def first_tree(self) -> TreeView:
-        def fork_at(node: dict[str, Any]) -> Fork | None:
-            if "split_feature" not in node:
-                return None
-            threshold, categories = node["threshold"], None
-            if node["decision_type"] == "==":
-                threshold, categories = 0.0, tuple(map(int, node["threshold"].split("||")))
-            children = node["left_child"], node["right_child"]
-            return Fork(node["split_feature"], threshold, categories, *children)
-
-        first_round = self.boosters[0].dump_model(num_iteration=1)
-        return TreeView(first_round["tree_info"][0]["tree_structure"], fork_at, boosted=True)
-
-    @property
-    def cost(self) -> int:
-        return sum(booster.num_trees() for booster in self.boosters)
+_FEWEST_SAMPLED = 20  # rows a round; LightGBM crashes if it draws none
 
 
 class GradientBoosting(Baggable):
     """LightGBM, with its splits on sets of categories. Its own names work too."""
 
     type: Literal["gradient_boosting"]
-    n_estimators: Estimators = 100
+    loss: str | None = None
+    n_estimators: Estimators | None = Field(
+        None, description="Rounds: 100, or with early stopping at most 1,000."
+    )
+    early_stopping: bool | None = Field(
+        None, description="Choose the rounds on inner folds. True unless n_estimators is given."
+    )
     learning_rate: Positive = 0.1
     max_depth: Count | None = None
     max_leaf_nodes: Annotated[int, Field(ge=2, le=131_072)] = 31
@@ -78,27 +50,137 @@ class GradientBoosting(Baggable):
     max_features: MaxFeatures = None
     colsample_bytree: Share = 1.0
     subsample: Share = 1.0
+    extra_trees: bool = False
+    max_bins: Annotated[int, Field(ge=2, le=65_535)] = 255
+    min_data_per_group: Count | None = Field(
+        None, description="Left out: a fiftieth of the rows, and at most LightGBM's 100."
+    )
+    cat_smooth: NonNegative = 10.0
+    trend: bool = Field(False, description="Start from a linear model, which follows a trend.")
 
     aliases: ClassVar[Mapping[str, str]] = {
         "num_leaves": "max_leaf_nodes",
         "min_child_samples": "min_samples_leaf",
         "reg_lambda": "l2_regularization",
+        "max_bin": "max_bins",
     }
 
+    def with_defaults(self, task: Task) -> Self:
+        stops = self.n_estimators is None if self.early_stopping is None else self.early_stopping
+        return self._filled(
+            loss="squared_error" if task == "regression" else "log_loss",
+            early_stopping=stops,
+            n_estimators=_MOST_ROUNDS if stops else _ROUNDS,
+        )
+
+    def problems(self, task: Task) -> Problems:
+        yield from super().problems(task)
+        losses = tuple(_OBJECTIVES) if task == "regression" else ("log_loss",)
+        yield from self._check_choice("loss", task, losses)
+        if self.trend and (task != "regression" or self.loss in _LOG_LINKED):
+            yield ("trend",), "this needs the loss squared_error or absolute_error. Remove it."
+
     def start_up(self, progress: Progress) -> float:
-        import_module("lightgbm")
+        lightgbm()
         return 0.0
 
     def for_repeat(self, repeat: int) -> Self:
         """Without sampling the seed changes nothing, yet the least nudge gives other trees."""
         return self.model_copy(update={"learning_rate": self.learning_rate * (1 + _NUDGE * repeat)})
 
-    def fit_one(self, training: Training) -> Model:
-        import lightgbm
+    @property
+    def recipe(self) -> Recipe:
+        # LightGBM never draws a feature's highest threshold, and puts one at 0. Were both values
+        # of a two-valued column above 0, it would never be split.
+        centred = self.extra_trees
+        return super().recipe._replace(native_gaps=True, centred=centred, trend=self.trend)
 
-        n_features, n_classes = training.X.shape[1], training.n_classes
-        parameters = {
-            "objective": {0: "regression", 2: "binary"}.get(n_classes, "multiclass"),
+    @property
+    def count_parameter(self) -> str | None:
+        return "loss" if self.loss in _LOG_LINKED else None
+
+    @property
+    def needs_positive_target(self) -> bool:
+        return self.loss == "gamma"
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.early_stopping)
+
+    def explore(self, training: Training, held_out: HeldOut) -> Path:
+        trend = self._trend_of(training)
+        X, y = _without_trend(held_out.X, held_out.y, trend)
+        watched = self._dataset(replace(training, X=X, y=y, weights=held_out.weights))
+        X, y = _without_trend(training.X, training.y, trend)
+        patience = int(np.clip(_PATIENCE / self.learning_rate, 5, 200))
+        stop = lightgbm().early_stopping(patience, verbose=False)
+        booster = self._train(replace(training, X=X, y=y), stop, [watched])
+
+        def outputs_at(rounds: int) -> Outputs:
+            n_outputs = max(1, training.n_classes)
+            return booster_outputs(booster, held_out.X, trend, n_outputs, training.jobs, rounds)
+
+        return Path(booster.best_iteration, outputs_at)
+
+    def settled(self, step: float | None, growth: float) -> Self:
+        """More rows bear somewhat more rounds."""
+        rounds = _ROUNDS if step is None else math.ceil(step * math.sqrt(growth))
+        rounds = min(rounds, self.n_estimators or rounds)
+        return self.model_copy(update={"n_estimators": rounds, "early_stopping": False})
+
+    def fit(self, training: Training) -> Model:
+        trend = self._trend_of(training)
+        X, y = _without_trend(training.X, training.y, trend)
+        model = super().fit(replace(training, X=X, y=y))
+        assert isinstance(model, BoostedModel)
+        model.trend, model.n_features = trend, training.X.shape[1]
+        return model
+
+    def fit_one(self, training: Training) -> Model:
+        def report(state: Any) -> None:
+            training.progress.update("Rounds", state.iteration + 1, state.end_iteration)
+
+        text = self._train(training, report, []).model_to_string()
+        return BoostedModel([text], training.X.shape[1], max(1, training.n_classes))
+
+    def join(self, members: Sequence[BoostedModel]) -> Model:
+        texts = [text for member in members for text in member.texts]
+        return BoostedModel(texts, members[0].n_features, members[0].n_outputs)
+
+    @classmethod
+    def load(cls, files: dict[str, bytes]) -> Model:
+        return BoostedModel.from_files(files)
+
+    def _trend_of(self, training: Training) -> float | None:
+        """The unit of the trend's column: the target's deviation."""
+        if not self.trend:
+            return None
+        mean = np.average(training.y, weights=training.weights)
+        return float(np.sqrt(np.average((training.y - mean) ** 2, weights=training.weights)))
+
+    def _dataset(self, rows: Training) -> Any:
+        weights = rows.sample_weight(balanced=bool(self.class_weight))
+        return lightgbm().Dataset(
+            rows.X, rows.y, weight=weights, categorical_feature=rows.unordered
+        )
+
+    def _train(self, training: Training, callback: Callable[..., None], watched: list[Any]) -> Any:
+        booster = lightgbm().train(
+            self._parameters(training),
+            self._dataset(training),
+            self.n_estimators or _ROUNDS,
+            valid_sets=watched,
+            callbacks=[callback],
+            keep_training_booster=True,  # spares a round trip through text
+        )
+        return booster.free_dataset()
+
+    def _parameters(self, training: Training) -> dict[str, Any]:
+        (n_rows, n_features), n_classes = training.X.shape, training.n_classes
+        objective = "binary" if n_classes == 2 else "multiclass"
+        subsample = min(1.0, max(self.subsample, _FEWEST_SAMPLED / n_rows))
+        return {
+            "objective": objective if n_classes else _OBJECTIVES[self.loss or "squared_error"],
             "num_class": n_classes if n_classes > 2 else 1,
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth or -1,
@@ -108,8 +190,12 @@ class GradientBoosting(Baggable):
             "lambda_l2": self.l2_regularization,
             "feature_fraction": self.colsample_bytree,
             "feature_fraction_bynode": _share_of_features(self.max_features, n_features),
-            "bagging_fraction": self.subsample,
-            "bagging_freq": int(self.subsample < 1),
+            "bagging_fraction": subsample,
+            "bagging_freq": int(subsample < 1),
+            "extra_trees": self.extra_trees,
+            "max_bin": self.max_bins,
+            "min_data_per_group": self.min_data_per_group or int(np.clip(n_rows // 50, 1, 100)),
+            "cat_smooth": self.cat_smooth,
             "seed": training.seed,
             "data_random_seed": 0,  # so that without sampling the seed changes nothing
             "deterministic": True,  # with force_col_wise: the same trees at any thread count
@@ -117,32 +203,11 @@ class GradientBoosting(Baggable):
             "num_threads": training.jobs,
             "verbosity": -1,
         }
-        rows = lightgbm.Dataset(
-            training.X,
-            training.y,
-            weight=training.sample_weight(balanced=bool(self.class_weight)),
-            categorical_feature=training.unordered,
-        )
 
-        def report(state: Any) -> None:
-            training.progress.update("Rounds", state.iteration + 1, self.n_estimators)
 
-        booster = lightgbm.train(parameters, rows, self.n_estimators, callbacks=[report])
-        return BoostedModel([booster.model_to_string()], n_features, max(1, n_classes))
-
-    def join(self, members: Sequence[BoostedModel]) -> Model:
-        texts = [text for member in members for text in member.texts]
-        return BoostedModel(texts, members[0].n_features, members[0].n_outputs)
-
-    @classmethod
-    def load(cls, files: dict[str, bytes]) -> Model:
-        names = [_file_name(member) for member in range(len(files))]
-        if not files or set(names) != set(files):
-            raise ValueError("a member's file is missing")
-        members = [checked_text(files[name].decode("ascii")) for name in names]
-        if len({member[1:] for member in members}) != 1:
-            raise ValueError("its members differ in shape")
-        return BoostedModel([member[0] for member in members], *members[0][1:])
+def _without_trend(X: Matrix, y: Any, trend: float | None) -> tuple[Matrix, Any]:
+    """The features that the trees split on, and what is left for them to learn."""
+    return (X, y) if trend is None else (X[:, :-1], y - trend * X[:, -1].astype(np.float64))
 
 
 def _share_of_features(setting: float | str | None, n_features: int) -> float:

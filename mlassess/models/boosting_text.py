@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _CATEGORICAL = 1  # the bit of decision_type that marks a split on a set
-_OBJECTIVE = re.compile(r"regression|binary sigmoid:1|multiclass num_class:([1-9]\d{0,3})")
+_LARGEST = 1e300
+_OBJECTIVE = re.compile(
+    r"regression|regression_l1|poisson|gamma|binary sigmoid:1|multiclass num_class:([1-9]\d{0,3})"
+)
 
 
 def checked_text(text: str) -> tuple[str, int, int]:
@@ -56,6 +59,8 @@ def _checked_tree(tree: dict[str, str], n_features: int) -> str:
 
     def read(name: str, length: int, below: int | None = None, least: int = 0) -> NDArray[Any]:
         values = np.array(tree[name].split(), np.float64 if below is None else np.int64)
+        if name == "threshold":  # infinite where a split sets the gaps apart from all values
+            values = values.clip(-_LARGEST, _LARGEST)
         inside = np.isfinite(values) if below is None else (least <= values) & (values < below)
         _require(len(values) == length and inside.all(), f"a tree's {name} is out of range")
         kept[name] = " ".join(map(repr, values.tolist()))

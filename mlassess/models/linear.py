@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from mlassess.models import archive
 from mlassess.models.base import Matrix, Model, Outputs
 
-IDENTITY, LOGISTIC, CLIPPED, MARGIN = range(4)  # the links; saved in runs, so never renumber
+# The links. They are saved in runs, so never renumber them.
+IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX = range(5)
 _CELLS_AT_ONCE = 1 << 21
 
 
@@ -19,7 +20,7 @@ class LinearModel(Model):
     def __init__(
         self, coefficients: NDArray[np.float64], intercepts: NDArray[np.float64], link: int
     ) -> None:
-        """`coefficients` is (members, features, decisions), and `intercepts` (members, decisions)."""
+        """`coefficients` is (members, features, decisions); `intercepts`, (members, decisions)."""
         self.coefficients, self.intercepts, self.link = coefficients, intercepts, link
         self.n_members, self.n_features, decisions = coefficients.shape
         self.n_outputs = decisions if link == IDENTITY else max(2, decisions)
@@ -45,7 +46,7 @@ class LinearModel(Model):
             raise ValueError("its arrays have the wrong shapes")
         if not all(a.dtype == np.float64 and np.isfinite(a).all() for a in (weights, intercepts)):
             raise ValueError("its coefficients are not finite numbers")
-        if link.tolist() not in (IDENTITY, LOGISTIC, CLIPPED, MARGIN):
+        if link.tolist() not in (IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX):
             raise ValueError("its link function is unknown")
         return cls(weights, intercepts, int(link))
 
@@ -62,8 +63,8 @@ def linked(decisions: Outputs, link: int) -> Outputs:
         return decisions
     if decisions.shape[1] == 1:
         decisions = np.hstack([-decisions, decisions])
-    if link == LOGISTIC:
-        logs = -np.logaddexp(0, -decisions)
+    if link in (LOGISTIC, SOFTMAX):
+        logs = -np.logaddexp(0, -decisions) if link == LOGISTIC else decisions
         shares = np.exp(logs - logs.max(axis=1, keepdims=True))
     elif link == CLIPPED:
         shares = np.clip(decisions, -1, 1) + 1

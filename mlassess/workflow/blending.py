@@ -1,64 +1,135 @@
-"""Fitting a blend: its members, and their weights."""
+"""Fitting a blend: its members are tried on inner folds, weighted, and fitted on all the rows."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import statistic
-from mlassess.metrics import METRICS
-from mlassess.models.base import Outputs
-from mlassess.progress import Progress
+from mlassess.config.model import BlendPlan, ModelConfig
+from mlassess.errors import UserError
+from mlassess.models.base import Outputs, Path
+from mlassess.models.ridge import without_solver_warnings
+from mlassess.progress import SILENT, Progress
 from mlassess.record import Member
 from mlassess.rows import Rows
-from mlassess.workflow.inner import FitWorkflow, inner_outputs
+from mlassess.threads import in_threads
+from mlassess.workflow.inner import FitWorkflow
 from mlassess.workflow.predictor import Predictor, weighted_mean
 from mlassess.workflow.spec import Workflow
-
-_STEPS = 20
+from mlassess.workflow.trials import InnerFold, Trial, explore, inner_folds, try_on_folds
+from mlassess.workflow.weights import choose_weights
 
 
 def fit_blend(
     workflow: Workflow, rows: Rows, jobs: int, progress: Progress, fit: FitWorkflow
 ) -> Predictor:
     """Each member is a workflow of its own, fitted by `fit`."""
-    members = [workflow.bare(model) for model, _ in workflow.model.blended]
-    given = [weight for _, weight in workflow.model.blended]
-    inner = np.stack([inner_outputs(one, rows, jobs, fit, "model.weights") for one in members])
-    scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
-    inner, held_out = inner[:, scored], rows.take(scored)
-    shares = _greedy_weights(workflow, inner, held_out) if None in given else np.array(given)
-    shares = shares / shares.sum()
+    plan = workflow.model.plan(rows, workflow.metric, workflow.log_target)
+    workflow = replace(workflow, log_target=plan.in_logs)
+    # Python's warning filters are shared, so the members' threads must not be the ones to set them.
+    with without_solver_warnings():
+        trials, notes = _try_members(workflow, plan, rows, jobs, progress, fit)
+        inner = np.stack([trial.outputs for trial in trials.values()])
+        scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
+        held_out = _predictions(rows, scored)
+        if plan.weights is None:
+            by_time = rows.times is not None
+            shares = choose_weights(inner[:, scored], held_out, workflow, by_time)
+        else:
+            shares = np.array(plan.weights) / sum(plan.weights)
+        used = [trial.model for trial, share in zip(trials.values(), shares, strict=True) if share]
+        fitted = _fit_members(workflow, used, rows, jobs, progress, fit)
 
-    pipelines, weights, warnings = [], [], []
-    for member, share in zip(members, shares, strict=True):
-        if share:
-            fitted = fit(member, rows, jobs, progress)
-            pipelines += fitted.pipelines
-            weights += [float(share) * weight for weight in fitted.weights]
-            warnings += fitted.warnings
-    summary = [
-        Member(name=one.model.type, weight=float(share), value=_score(workflow, outputs, held_out))
-        for one, share, outputs in zip(members, shares, inner, strict=True)
+    members = [
+        Member(
+            name=name,
+            weight=float(share),
+            value=_score(workflow.metric, held_out, trial.outputs[scored]),
+            config=_section(trial.model),
+        )
+        for (name, trial), share in zip(trials.items(), shares, strict=True)
     ]
-    return Predictor(pipelines, weights, workflow.log_target, members=summary, warnings=warnings)
+    pairs = list(zip(shares[shares > 0].tolist(), fitted, strict=True))
+    return Predictor(
+        pipelines=[pipeline for one in fitted for pipeline in one.pipelines],
+        weights=[share * weight for share, one in pairs for weight in one.weights],
+        in_logs=plan.in_logs,
+        members=members,
+        warnings=list(dict.fromkeys(notes + [text for one in fitted for text in one.warnings])),
+        inner=weighted_mean(inner, shares.tolist(), plan.in_logs),
+    )
 
 
-def _score(workflow: Workflow, outputs: Outputs, rows: Rows) -> float | None:
-    about = pd.DataFrame({} if rows.weights is None else {"weight": rows.weights})
-    probabilities = outputs if rows.classes else None
-    predictions = Predictions(about, rows.target, decide(outputs), rows.classes, probabilities)
-    return statistic(workflow.metric, predictions).value
+def _try_members(
+    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, fit: FitWorkflow
+) -> tuple[dict[str, Trial], list[str]]:
+    """The trials of the members that can be fitted, by name, and a note for each other one."""
+
+    def explore_member(member: Workflow, fold: InnerFold, threads: int) -> Path:
+        if not member.model.blended:
+            return explore(member, fold, threads)
+        outputs = fit(member, fold.training, threads, SILENT).outputs(
+            fold.held_out.columns, threads
+        )
+        return Path(0, lambda _: outputs)
+
+    members = [workflow.bare(model) for model in plan.members.values()]
+    folds = inner_folds(rows, plan.folds)
+    results = try_on_folds(members, rows, folds, jobs, progress, explore_member)
+    failures = [result for result in results if isinstance(result, UserError)]
+    if len(failures) == len(members) or (failures and not plan.may_leave_out):
+        # Either a fold is too small, or the fit on all the rows will say what is wrong.
+        results = try_on_folds(members, rows, [], jobs, SILENT)
+        folds = []
+
+    trials, notes = {}, list(plan.notes)
+    for name, result in zip(plan.members, results, strict=True):
+        if isinstance(result, Trial):
+            trials[name] = result
+        else:
+            notes.append(f"The member {name} is left out. {result}")
+    if not folds and plan.weights is None:
+        notes.append("The members weigh the same, since no inner folds could judge them.")
+    return trials, notes
 
 
-def _greedy_weights(workflow: Workflow, inner: Outputs, rows: Rows) -> Outputs:
-    """(members,) from their outputs (members, rows, outputs): each step adds the most helpful."""
+def _fit_members(
+    workflow: Workflow,
+    models: list[ModelConfig],
+    rows: Rows,
+    jobs: int,
+    progress: Progress,
+    fit: FitWorkflow,
+) -> list[Predictor]:
+    def fit_member(model: ModelConfig) -> Predictor:
+        member, threads = workflow.bare(model), max(1, jobs // len(models))
+        if model.is_randomised:
+            return fit(member, rows, threads, SILENT)
+        return rows.cached(repr(member.with_seed(0)), lambda: fit(member, rows, threads, SILENT))
 
-    def shortfall(counts: Outputs) -> float:
-        mean = weighted_mean(inner, list(counts / counts.sum()), workflow.log_target)
-        value = _score(workflow, mean, rows)
-        return np.inf if value is None else METRICS[workflow.metric].shortfall(value)
+    return list(progress.counting("Members", in_threads(fit_member, models, jobs), len(models)))
 
-    counts, steps = np.zeros(len(inner)), np.eye(len(inner))
-    for _ in range(_STEPS):
-        counts = min((counts + step for step in steps), key=shortfall)
-    return counts
+
+def _predictions(rows: Rows, scored: Any) -> Predictions:
+    """The rows `scored`, with the truth standing in for their predictions."""
+    weights = {} if rows.weights is None else {"weight": rows.weights[scored]}
+    truth = rows.target[scored]
+    return Predictions(
+        pd.DataFrame(weights, index=range(len(truth))), truth, truth, rows.classes, None
+    )
+
+
+def _score(metric: str, held_out: Predictions, outputs: Outputs) -> float | None:
+    if not len(outputs):
+        return None
+    probabilities = outputs if held_out.classes else None
+    predictions = replace(held_out, predicted=decide(outputs), probabilities=probabilities)
+    return statistic(metric, predictions).value
+
+
+def _section(model: ModelConfig) -> dict[str, Any]:
+    """The `model` section that trains it alone, without what goes without saying."""
+    return model.model_dump(mode="json", exclude_defaults=True)

@@ -16,9 +16,10 @@ from mlassess.progress import SILENT, Progress
 from mlassess.rows import Rows
 from mlassess.workflow.blending import fit_blend
 from mlassess.workflow.inner import inner_outputs
-from mlassess.workflow.pipeline import encode, fit_pipeline
+from mlassess.workflow.pipeline import fit_pipeline
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.spec import Workflow
+from mlassess.workflow.training import encode
 
 # Only a third of the members vote out of bag. With few, that is much noisier than the whole model.
 _FEWEST_TO_TUNE_OUT_OF_BAG = 30

@@ -8,7 +8,7 @@ import numpy as np
 from mlassess.assessment.calibration import Calibration
 from mlassess.config.model import MODELS, model_class
 from mlassess.datasets.layout import Layout
-from mlassess.features.matrix import Features
+from mlassess.features.blocks import Features
 from mlassess.features.target import Target
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import Run, damaged, read_document, read_file

@@ -32,6 +32,9 @@ class Workflow:
             threshold=config.threshold,
         )
 
+    def with_seed(self, seed: int) -> "Workflow":
+        return replace(self, seed=seed)
+
     def bare(self, model: ModelConfig | None = None) -> "Workflow":
         """Without the steps that follow the model; with `model` in its place, if given."""
         return replace(self, model=model or self.model, calibrate=False, threshold=None)

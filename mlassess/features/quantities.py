@@ -1,0 +1,148 @@
+"""Numbers that are read off each row: a column, a part of a date, an age, a ratio."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mlassess.features.numbers import Scale, Values
+from mlassess.features.responses import Responses
+
+Operation = Literal[
+    "value", "weekday", "hour", "sin_year", "cos_year", "sin_half", "cos_half",
+    "minus", "over", "times",
+]  # fmt: skip
+
+SEASONS: tuple[Operation, ...] = ("sin_year", "cos_year", "sin_half", "cos_half")
+_DAYS_A_YEAR = 365.2425
+_YEARS = (1800, 2100)
+_MOSTLY = 0.8  # the rest may be codes for a gap, such as the year 1000
+_MOST_AGES, _MOST_CANDIDATES = 12, 50
+_FEW_VALUES = 10
+_LARGEST = 1e30
+
+
+def _days(dates: NDArray[Any]) -> Values:
+    return np.asarray((dates - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+
+
+def _amounts(cells: NDArray[Any]) -> Values:
+    """A date counts in years, so that it can be set against a column of years."""
+    return 1970 + _days(cells) / _DAYS_A_YEAR if cells.dtype.kind == "M" else cells
+
+
+_OPERATIONS: dict[Operation, Callable[..., Values]] = {
+    "value": _amounts,
+    "weekday": lambda dates: (np.floor(_days(dates)) + 3) % 7,
+    "hour": lambda dates: np.floor(np.round(_days(dates) % 1 * 24, 6)),
+    "sin_year": lambda dates: np.sin(2 * np.pi * _amounts(dates)),
+    "cos_year": lambda dates: np.cos(2 * np.pi * _amounts(dates)),
+    "sin_half": lambda dates: np.sin(4 * np.pi * _amounts(dates)),
+    "cos_half": lambda dates: np.cos(4 * np.pi * _amounts(dates)),
+    "minus": lambda later, earlier: _amounts(later) - _amounts(earlier),
+    "over": np.divide,
+    "times": np.multiply,
+}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    operation: Operation
+    columns: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.columns) != 1 + (self.operation in ("minus", "over", "times")):
+            raise ValueError("it has the wrong number of columns")
+
+    def values(self, table: pd.DataFrame) -> Values:
+        """(rows,), NaN where a cell is missing or the result is undefined."""
+        with np.errstate(all="ignore"):
+            found = _OPERATIONS[self.operation](*(table[name].to_numpy() for name in self.columns))
+        return np.where(np.isfinite(found), np.clip(found, -_LARGEST, _LARGEST), np.nan)
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A quantity as one more column for trees."""
+
+    quantity: Quantity
+    scale: Scale
+    keeps_gaps: bool
+    kind: Literal["derived"] = "derived"
+
+    @classmethod
+    def fit(cls, quantity: Quantity, values: Values, native_gaps: bool) -> "Derived":
+        gaps = np.isnan(values)
+        scale = Scale.fit(*np.unique(values[~gaps], return_counts=True))
+        return cls(quantity, scale, native_gaps and bool(gaps.any()))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.quantity.columns)
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def transform(self, table: pd.DataFrame) -> Values:
+        values = self.quantity.values(table)
+        return self.scale.apply(values, False, self.keeps_gaps)[:, None]
+
+
+def find_clock(table: pd.DataFrame, names: list[str], times: NDArray[Any] | None) -> str | None:
+    """Among the columns `names` that never fall as `times` rises, the one with the most values."""
+    if times is None:
+        return None
+    order = np.argsort(times, kind="stable")
+    moved_on = times[order][1:] != times[order][:-1]
+    rises = {}
+    for name in names:
+        steps = np.diff(_amounts(table[name].to_numpy())[order])
+        # A row number also rises, but within one time too.
+        if (steps >= 0).all() and not steps[~moved_on].any() and steps.any():
+            rises[name] = np.count_nonzero(steps)
+    return max(rises, key=lambda name: rises[name], default=None)
+
+
+def find_ages(table: pd.DataFrame, names: list[str], clock: str | None) -> list[Quantity]:
+    """The clock, or else the latest of the dates and years among `names`, minus each other one."""
+    moments = {}
+    for name in names:
+        cells = table[name].to_numpy()
+        known = cells[~np.isnan(cells)]
+        if cells.dtype.kind == "M" or _are_years(known):
+            moments[name] = float(np.median(_amounts(known)))
+    if not moments:
+        return []
+    now = clock if clock in moments else max(moments, key=lambda name: moments[name])
+    return [Quantity("minus", (now, name)) for name in moments if name != now][:_MOST_AGES]
+
+
+def _are_years(values: Values) -> bool:
+    first, last = _YEARS
+    return bool(values.max() <= last and np.mean(values >= first) > _MOSTLY and not any(values % 1))
+
+
+def find_ratios(
+    table: pd.DataFrame, names: list[str], responses: Responses, count: int
+) -> list[Quantity]:
+    """Ratios and products of the `count` columns of numbers that weigh most in a linear fit."""
+    ranks = {}
+    for name in names:
+        distinct, rank = np.unique(table[name].to_numpy(), return_inverse=True)
+        if len(distinct) > _FEW_VALUES:
+            ranks[name] = (rank - rank.mean()) / rank.std()
+    if len(ranks) < 2:
+        return []
+    X = np.column_stack(list(ranks.values()))
+    covariances = X.T @ (responses.values * responses.weights[:, None]) / len(X)
+    likely = np.argsort(-np.abs(covariances).sum(axis=1), kind="stable")[:_MOST_CANDIDATES]
+    gram = X[:, likely].T @ X[:, likely] / len(X) + 0.05 * np.eye(len(likely))
+    effects = np.abs(np.linalg.solve(gram, covariances[likely])).sum(axis=1)
+    chosen = [list(ranks)[at] for at in likely[np.argsort(-effects, kind="stable")[:count]]]
+    operations: tuple[Operation, ...] = ("over", "times")
+    return [Quantity(one, pair) for pair in combinations(chosen, 2) for one in operations]

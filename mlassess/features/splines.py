@@ -1,0 +1,113 @@
+"""A number for a model that fits smooth curves: tamed in its tails, and bent at some knots."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from mlassess.features.numbers import Values
+from mlassess.features.quantities import Quantity
+
+Beyond = Literal["damp", "hold", "extend"]
+
+_STRAIGHT = 3.0  # deviations from the mean, past which a value is damped
+_SKEWED = 1.0
+
+
+@dataclass(frozen=True)
+class Spline:
+    """Its columns: the line, a ramp from each knot to the next, and a flag if training had gaps.
+
+    With ramps, a penalty on the coefficients keeps neighbouring knots' values close.
+    """
+
+    quantity: Quantity
+    median: float
+    span: tuple[float, float]
+    log_unit: Annotated[float, Field(gt=0)] | None  # a long-tailed amount is taken in logs
+    mean: float
+    deviation: Annotated[float, Field(gt=0)]
+    beyond: Beyond  # what the line does outside the training values
+    knots: list[float]
+    flag: bool
+    sizes: tuple[float, float]  # of the line and of a ramp: the larger, the less it is penalised
+    kind: Literal["spline"] = "spline"
+
+    def __post_init__(self) -> None:
+        if (np.diff(self.knots) <= 0).any():
+            raise ValueError("its knots are out of order")
+
+    @classmethod
+    def fit(
+        cls,
+        quantity: Quantity,
+        values: Values,
+        pieces: int,
+        sizes: tuple[float, float],
+        beyond: Beyond = "damp",
+    ) -> "Spline":
+        """`values` are the quantity's in the training rows; some must be known."""
+        known = np.sort(values[~np.isnan(values)])
+        distinct = np.unique(known)
+        log_unit = None
+        if beyond == "damp" and known[0] >= 0 and len(distinct) > 2 and _skew(known) > _SKEWED:
+            log_unit = float(np.median(known[known > 0])) / 4
+        line = known if log_unit is None else np.log1p(known / log_unit)
+        knots = distinct
+        if len(distinct) > pieces + 1:
+            knots = np.unique(known[np.linspace(0, len(known) - 1, pieces + 1).astype(int)])
+        return cls(
+            quantity=quantity,
+            median=float(known[len(known) // 2]),
+            span=(float(known[0]), float(known[-1])),
+            log_unit=log_unit,
+            mean=float(line.mean()),
+            deviation=float(line.std()) if len(distinct) > 1 and line.std() else 1.0,
+            beyond=beyond,
+            knots=knots.tolist() if len(knots) > 2 else [],
+            flag=len(known) < len(values),
+            sizes=sizes,
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.quantity.columns)
+
+    @property
+    def width(self) -> int:
+        return max(1, len(self.knots)) + self.flag
+
+    def transform(self, table: pd.DataFrame) -> Values:
+        values = self.quantity.values(table)
+        gaps = np.isnan(values)
+        filled = np.where(gaps, self.median, values)
+        parts = [self.sizes[0] * self._line(filled)[:, None]]
+        if self.knots:
+            # Measured from the median, most ramps are 0 in a row, which keeps the matrix sparse.
+            parts.append(self.sizes[1] * (self._ramps(filled) - self._ramps([self.median])))
+        if self.flag:
+            parts.append(0.7 * gaps[:, None])
+        return np.hstack(parts)
+
+    def _line(self, values: Values) -> Values:
+        if self.beyond == "hold":
+            values = np.clip(values, *self.span)
+        if self.log_unit is not None:
+            values = np.log1p(np.maximum(values, 0) / self.log_unit)
+        scores = (values - self.mean) / self.deviation
+        if self.beyond == "extend":
+            return scores
+        near = np.clip(scores, -_STRAIGHT, _STRAIGHT)
+        return np.asarray(near + np.arctan(scores - near))
+
+    def _ramps(self, values: Values | list[float]) -> Values:
+        knots = np.array(self.knots)
+        return np.clip((np.array(values)[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+
+
+def _skew(values: Values) -> float:
+    scaled = values / np.abs(values).max()
+    centred = scaled - scaled.mean()
+    return float(np.mean(centred**3) / np.mean(centred**2) ** 1.5)

@@ -1,0 +1,220 @@
+"""`auto`: a blend of a small fixed portfolio, sized to the table. docs/auto.md gives the method."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from mlassess.config.model import BlendPlan, ModelConfig, model_class
+from mlassess.metrics import METRICS
+from mlassess.models.blend import Blended
+from mlassess.models.boosted import lightgbm
+from mlassess.progress import Progress
+
+if TYPE_CHECKING:
+    from mlassess.rows import Rows
+
+Section = dict[str, Any]
+
+
+class Effort(NamedTuple):
+    """Work is counted in seconds of one core of a notional machine. No clock is ever read."""
+
+    work: float  # for one fit on 20,000 rows
+    folds: tuple[int, int, int]  # inner folds of a small table, of a middling one, of a large one
+    learning_rate: float  # where the work allows
+
+
+_EFFORTS = {
+    "quick": Effort(3.0, (2, 1, 1), 0.1),
+    "standard": Effort(16.0, (5, 3, 1), 0.05),
+    "thorough": Effort(110.0, (8, 5, 2), 0.025),
+}
+_SMALL, _USUAL, _LARGE = 2_000, 20_000, 30_000
+_FEWEST_ROUNDS = 20
+_HALF_LIFE = 0.3
+
+
+class Auto(Blended):
+    """A blend of boosted trees, a linear model and a Gaussian process, chosen on inner folds."""
+
+    type: Literal["auto"]
+    effort: Literal["quick", "standard", "thorough"] = "standard"
+
+    def start_up(self, progress: Progress) -> float:
+        lightgbm()
+        return 0.0
+
+    def describe(self) -> str:
+        return f"auto, {self.effort} effort"
+
+    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
+        size = _Size.of(rows, _EFFORTS[self.effort])
+        common: Section = {}
+        if rows.classes and (self.class_weight or metric == "balanced_accuracy"):
+            common["class_weight"] = "balanced"
+        loss = "absolute_error" if metric in ("mae", "mape") else None
+        in_logs = log_target or METRICS[metric].takes_logs
+        if metric == "mape" and rows.target.min() >= 1:
+            in_logs = True
+
+        sections = _portfolio(self.effort, size, loss)
+        members: dict[str, ModelConfig] = {}
+        notes = []
+        for name, section in sections.items():
+            if section is None:
+                notes.append(
+                    f"The member {name} is left out: with {size.trees:,} trees a round and "
+                    f"{size.columns:,} columns it needs more than {self.effort} effort."
+                )
+            else:
+                model = model_class(section["type"]).model_validate(section | common)
+                members[name] = model.with_defaults(
+                    "classification" if rows.classes else "regression"
+                )
+        return BlendPlan(members, None, size.folds, in_logs, notes, may_leave_out=True)
+
+
+@dataclass(frozen=True)
+class _Size:
+    """All that the plan knows of the rows."""
+
+    rows: int
+    columns: int  # with a date counted as its parts, and a text as its summary
+    categories: int
+    classes: int
+    by_time: bool
+    are_images: bool
+    effort: Effort
+
+    @classmethod
+    def of(cls, rows: "Rows", effort: Effort) -> "_Size":
+        kinds = [dtype.kind for dtype in rows.columns.dtypes]
+        return cls(
+            rows=len(rows),
+            columns=len(kinds) + 12 * kinds.count("M") + 16 * len(rows.text),
+            categories=kinds.count("O"),
+            classes=len(np.unique(rows.target)) if rows.classes else 0,
+            by_time=rows.times is not None,
+            are_images=bool(rows.full_scale),
+            effort=effort,
+        )
+
+    @property
+    def trees(self) -> int:
+        """In one round of boosting."""
+        return self.classes if self.classes > 2 else 1
+
+    @property
+    def folds(self) -> int:
+        count = self.effort.folds[(self.rows > _SMALL) + (self.rows > _LARGE)]
+        return min(count, 3) if self.by_time else count
+
+    @property
+    def work(self) -> float:
+        """What all the members together may spend in one fit on all the rows."""
+        share = self.rows / _USUAL
+        total = self.effort.work * (max(share, 0.05) ** 0.35 if share < 1 else share**0.6)
+        return total / (max(1, self.folds - 1) + 1)
+
+
+def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section | None]:
+    """Each member's `model` section, the slowest first; None if the work cannot pay for it."""
+    recent: Section = {"half_life": _HALF_LIFE} if size.by_time else {}
+    leaves = 31 * 2 ** int(np.clip(math.log(size.rows / 10_000, 4), 0, 2))
+    deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": {"ages": True}}
+    encoded = {
+        "max_leaf_nodes": leaves // 3,
+        "min_samples_leaf": 5,
+        "colsample_bytree": 0.3,
+        "subsample": 0.7,
+        "l2_regularization": 3.0,
+        "features": {"ages": True, "target_encoding": True, "crosses": 6, "ratios": 6},
+    }
+    random = deep | {"extra_trees": True, "min_samples_leaf": 5}
+
+    boosters: dict[str, Section] = {}
+    follows_trend = size.by_time and not size.classes
+    if follows_trend:
+        boosters["trend_boosting"] = random | recent | {"trend": True}
+    if size.by_time and (effort != "quick" or not follows_trend):
+        undated = {"features": {"ages": True, "calendar": False}}
+        boosters["recent_boosting"] = deep | recent | undated
+    if not size.by_time or effort == "thorough":
+        boosters["boosting"] = deep
+    if not size.are_images and (effort != "quick" or size.by_time):
+        boosters["encoded_boosting"] = encoded
+    if effort == "thorough" and not follows_trend:
+        boosters["random_boosting"] = random
+
+    members: dict[str, Section | None] = {
+        name: _boosting(section | {"loss": loss}, size, 0.6 * size.work / len(boosters))
+        for name, section in boosters.items()
+    }
+    spare = 0.6 * sum(section is None for section in members.values()) / len(members)
+    members["gaussian_process"] = _gaussian_process(size, (0.27 + spare) * size.work) | recent
+    members["linear"] = _linear(size, 0.13 * size.work) | recent
+    return members
+
+
+def _boosting(section: Section, size: _Size, work: float) -> Section | None:
+    """With as many rounds as `work` pays for, and a learning rate that gets there in them."""
+    columns = size.columns
+    if section["features"].get("target_encoding"):
+        columns += (size.categories + 6) * min(size.trees, 8) + 30
+    share = section.get("colsample_bytree", 0.5)
+    share = round(max(0.05, min(share, 60 / columns)), 2) if columns > 3 else 1.0
+    leaves = min(section["max_leaf_nodes"], size.rows / section["min_samples_leaf"])
+    seconds_a_leaf = 6e-6 + 1e-6 * share * columns
+    seconds_a_row = 4e-8 + 2.6e-9 * share * columns
+    rounds = int(work / size.trees / (leaves * seconds_a_leaf + size.rows * seconds_a_row))
+    if rounds < _FEWEST_ROUNDS:
+        return None
+    rounds = min(rounds, int(100 / size.effort.learning_rate))
+    rate = float(np.clip(20 / rounds, size.effort.learning_rate, 0.25))
+    return {
+        "type": "gradient_boosting",
+        "early_stopping": True,
+        "n_estimators": rounds,
+        "learning_rate": round(rate, 3),
+        "max_bins": 127 if size.rows < _LARGE else 255,
+        "min_data_per_group": int(np.clip(size.rows // 50, 1, 10)),
+        "cat_smooth": float(np.clip(size.rows // 50, 1, 20)),
+        "l2_regularization": 1.0 if size.classes > 2 else 0.0,
+        **section,
+        "colsample_bytree": share,
+        "min_samples_leaf": int(np.clip(size.rows // 20, 1, section["min_samples_leaf"])),
+    }
+
+
+def _gaussian_process(size: _Size, work: float) -> Section:
+    """Exact if `work` pays for that; else with as many centres as it pays for."""
+    width = size.columns + 5 * size.categories + size.trees
+    batch = int(np.clip(800 * math.sqrt(work / (1 + width / 400)), 200, 800))
+    rows = min(size.rows, int(np.clip(40_000 * work, 8_000, 100_000)))
+
+    def seconds(centres: int) -> float:
+        likenesses = rows * centres * (5e-9 + 3e-11 * width)
+        return likenesses + rows * centres**2 * (1e-11 if centres == rows else 2e-11)
+
+    most = min(6_000, 3_000_000 // width)  # bounds the saved model
+    choices = [rows] * (rows <= most) + list(range(min(most, rows) // 100 * 100, 200, -100))
+    centres = next((count for count in choices if seconds(count) <= 0.7 * work), min(rows, 200))
+    return {
+        "type": "gaussian_process",
+        "n_centers": centres,
+        "batch_size": batch,
+        "max_rows": rows if rows < size.rows else None,
+        "features": {"ages": True},
+    }
+
+
+def _linear(size: _Size, work: float) -> Section:
+    entries = size.columns * (5 if size.columns < 200 else 1) + 10  # of a row of its matrix
+    rows = max(int(work / (1e-7 * entries * math.sqrt(size.trees))), 5_000, 10 * size.classes)
+    return {
+        "type": "linear",
+        "max_rows": rows if rows < size.rows else None,
+        "features": {"ages": True, "crosses": 8},
+    }

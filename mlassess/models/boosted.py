@@ -1,0 +1,102 @@
+"""Fitted boosted trees, kept in LightGBM's text format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mlassess.errors import UserError
+from mlassess.models.base import Fork, Matrix, Model, Outputs, TreeView
+from mlassess.models.boosting_text import checked_text
+
+_TREND_FILE = "model.trend.txt"
+
+
+def lightgbm() -> Any:
+    """The library, or a message about the one thing that its package does not bring along."""
+    try:
+        import lightgbm as library
+    except OSError as error:
+        raise UserError(
+            "model: LightGBM could not be loaded. It needs the OpenMP library: run "
+            "`apt install libgomp1` on Debian or Ubuntu, `dnf install libgomp` on Fedora, or "
+            f"`brew install libomp` on macOS. The system said: {error}"
+        ) from None
+    return library
+
+
+def booster_outputs(
+    booster: Any, X: Matrix, trend: float | None, n_outputs: int, jobs: int, rounds: int = -1
+) -> Outputs:
+    """With a `trend`, the last column of X times that is what the trees add to."""
+    if trend is not None:
+        start = trend * X[:, -1:].astype(np.float64)
+        return start + booster_outputs(booster, X[:, :-1], None, n_outputs, jobs, rounds)
+    flat = booster.predict(X, num_iteration=rounds, num_threads=jobs, verbosity=-1)
+    outputs: Outputs = flat.reshape(len(X), -1)
+    return np.hstack([1 - outputs, outputs]) if n_outputs == 2 else outputs
+
+
+def _file_name(member: int) -> str:
+    return f"model.{member}.txt" if member else "model.txt"
+
+
+@dataclass(eq=False)
+class BoostedModel(Model):
+    texts: list[str]
+    n_features: int
+    n_outputs: int
+    trend: float | None = None
+
+    def __post_init__(self) -> None:
+        self.n_members = len(self.texts)
+
+    @cached_property
+    def boosters(self) -> list[Any]:
+        return [lightgbm().Booster(model_str=text) for text in self.texts]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker sends back the texts alone."""
+        return {name: value for name, value in vars(self).items() if name != "boosters"}
+
+    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+        for booster in self.boosters:
+            yield booster_outputs(booster, X, self.trend, self.n_outputs, jobs)
+
+    def to_files(self) -> dict[str, bytes]:
+        files = {_file_name(member): text.encode() for member, text in enumerate(self.texts)}
+        return files if self.trend is None else {**files, _TREND_FILE: repr(self.trend).encode()}
+
+    @classmethod
+    def from_files(cls, files: dict[str, bytes]) -> Self:
+        trend = float(files[_TREND_FILE]) if _TREND_FILE in files else None
+        names = [_file_name(member) for member in range(len(files) - (trend is not None))]
+        if not names or not set(names) <= set(files) or not np.isfinite(trend or 0):
+            raise ValueError("a member's file is missing")
+        texts, widths, outputs = zip(
+            *(checked_text(files[n].decode("ascii")) for n in names), strict=True
+        )
+        if len(set(widths)) != 1 or len(set(outputs)) != 1:
+            raise ValueError("its members differ in shape")
+        return cls(list(texts), widths[0] + (trend is not None), outputs[0], trend)
+
+    def first_tree(self) -> TreeView:
+        def fork_at(node: dict[str, Any]) -> Fork | None:
+            if "split_feature" not in node:
+                return None
+            threshold, categories = node["threshold"], None
+            if node["decision_type"] == "==":
+                threshold, categories = 0.0, tuple(map(int, node["threshold"].split("||")))
+            children = node["left_child"], node["right_child"]
+            return Fork(
+                node["split_feature"], threshold, categories, *children, node["default_left"]
+            )
+
+        first_round = self.boosters[0].dump_model(num_iteration=1)
+        return TreeView(first_round["tree_info"][0]["tree_structure"], fork_at, boosted=True)
+
+    @property
+    def cost(self) -> int:
+        return sum(booster.num_trees() for booster in self.boosters)

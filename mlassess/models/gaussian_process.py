@@ -1,0 +1,207 @@
+"""Gaussian process regression; for classes, on their indicators and then calibrated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlassess.config.features import Recipe
+from mlassess.config.model import ModelConfig
+from mlassess.config.section import Count
+from mlassess.models import archive
+from mlassess.models.base import Matrix, Model, Outputs, Training
+from mlassess.models.kernel import Array, Kernel, inverse_factor, learn_kernel
+from mlassess.models.linear import IDENTITY, SOFTMAX, linked
+from mlassess.threads import in_threads
+
+_ROWS_AT_ONCE = 256  # so that their kernel values stay in the processor's cache
+_ROWS_TO_SUM = 2048
+_CALIBRATION_ROWS = 3000
+
+
+@dataclass(eq=False)
+class KernelModel(Model):
+    """A linear model of each row's likeness to some training rows, the centres."""
+
+    kernel: Kernel
+    centres: Array  # (centres, features)
+    coefficients: Array  # (centres, outputs)
+    intercepts: Array  # (outputs,)
+
+    def __post_init__(self) -> None:
+        self.n_features, self.n_outputs = self.centres.shape[1], len(self.intercepts)
+
+    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+        def decide(start: int) -> Outputs:
+            likeness = _likeness(self.kernel, X[start : start + _ROWS_TO_SUM], self.centres)
+            return np.asarray(likeness @ self.coefficients + self.intercepts)
+
+        decisions = np.vstack(list(in_threads(decide, range(0, len(X), _ROWS_TO_SUM), jobs)))
+        yield linked(decisions, IDENTITY if self.n_outputs == 1 else SOFTMAX)
+
+    def to_files(self) -> dict[str, bytes]:
+        return archive.pack(
+            {
+                "scales": self.kernel.scales,
+                "smoothness": np.asarray(self.kernel.smoothness),
+                "centres": self.centres,
+                "coefficients": self.coefficients,
+                "intercepts": self.intercepts,
+            }
+        )
+
+    @property
+    def cost(self) -> int:
+        return len(self.centres) * (100 + self.n_features) // 2000
+
+
+class GaussianProcess(ModelConfig):
+    """A smooth model that learns how far each column matters. It saves some training rows."""
+
+    type: Literal["gaussian_process"]
+    n_centers: Annotated[int, Field(ge=1, le=10_000)] = Field(
+        2000, description="Up to this many rows it is exact; of more, these span the model."
+    )
+    max_iter: Annotated[int, Field(ge=0, le=10_000)] = Field(
+        30, description="The steps in which the kernel is learnt."
+    )
+    batch_size: Annotated[int, Field(ge=2, le=5_000)] = 500
+    max_rows: Count | None = Field(None, description="Of more rows, it learns from a sample.")
+
+    @property
+    def recipe(self) -> Recipe:
+        return super().recipe._replace(form="distances")
+
+    @property
+    def most_rows(self) -> int | None:
+        return self.max_rows
+
+    def fit(self, training: Training) -> Model:
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        counted = np.flatnonzero(weights > 1e-9)
+        X, weights = training.X[counted], weights[counted]
+        y = _responses(training.y[counted], training.n_classes)
+        mean = np.average(y, axis=0, weights=weights)
+        deviation = np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()) or 1.0
+        y = (y - mean) / deviation
+
+        random = np.random.RandomState(training.seed)
+        kernel, noise = learn_kernel(X, y, weights, self.max_iter, self.batch_size, random)
+        checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
+        if len(X) <= self.n_centers:
+            centres = X
+            duals, left_out = solve_exactly(kernel, noise, X, y, weights, checked)
+        else:
+            centres = X[random.choice(len(X), self.n_centers, False, weights / weights.sum())]
+            duals, left_out = solve_on_centres(kernel, noise, X, y, weights, checked, centres)
+        if not training.n_classes:
+            return KernelModel(kernel, centres, duals * deviation, mean)
+
+        rows = counted[checked]
+        by_class = training.sample_weight(balanced=bool(self.class_weight))
+        by_class = np.ones(len(training.y)) if by_class is None else by_class
+        totals = np.bincount(training.y, by_class, training.n_classes) + 1e-3
+        slopes, intercepts = _calibrate(left_out, training.y[rows], by_class[rows], totals)
+        return KernelModel(kernel, centres, duals @ slopes, intercepts)
+
+    @classmethod
+    def load(cls, files: dict[str, bytes]) -> Model:
+        arrays = archive.unpack(files)
+        names = ("scales", "smoothness", "centres", "coefficients", "intercepts")
+        if set(arrays) != set(names):
+            raise ValueError("it is not a Gaussian process")
+        if not all(one.dtype.kind == "f" and np.isfinite(one).all() for one in arrays.values()):
+            raise ValueError("its arrays are not finite numbers")
+        scales, smoothness, centres, coefficients, intercepts = (arrays[name] for name in names)
+        if (
+            (smoothness.ndim, centres.ndim, intercepts.ndim) != (0, 2, 1)
+            or scales.shape != centres.shape[1:]
+            or coefficients.shape != (len(centres), len(intercepts))
+        ):
+            raise ValueError("its arrays have the wrong shapes")
+        return KernelModel(Kernel(scales, float(smoothness)), centres, coefficients, intercepts)
+
+
+def _responses(y: Array, n_classes: int) -> Array:
+    """(rows, 1) for values and for two classes; else (rows, classes) of indicators."""
+    if n_classes > 2:
+        return np.asarray(y[:, None] == np.arange(n_classes), np.float64)
+    return y[:, None].astype(np.float64)
+
+
+def _likeness(kernel: Kernel, X: Array, centres: Array) -> Array:
+    likeness = np.empty((len(X), len(centres)))
+    for start in range(0, len(X), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        likeness[rows] = kernel.between(X[rows], centres)
+    return likeness
+
+
+def solve_exactly(
+    kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array
+) -> tuple[Array, Array]:
+    """The coefficients (rows, outputs), and what the other rows predict for each of `checked`."""
+    covariance = _likeness(kernel, X, X)
+    covariance.flat[:: len(X) + 1] += noise / weights
+    factor = inverse_factor(covariance)
+    duals = factor.T @ (factor @ y)
+    precisions = np.einsum("ij,ij->j", factor, factor)
+    return duals, (y - duals / precisions[:, None])[checked]
+
+
+def solve_on_centres(
+    kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array, centres: Array
+) -> tuple[Array, Array]:
+    """As `solve_exactly`, among the functions that the centres span (Nyström's method)."""
+    normal = noise * _likeness(kernel, centres, centres)
+    moments = np.zeros((len(centres), y.shape[1]))
+    for start in range(0, len(X), _ROWS_TO_SUM):
+        rows = slice(start, start + _ROWS_TO_SUM)
+        roots = np.sqrt(weights[rows, None])
+        likeness = _likeness(kernel, X[rows], centres)
+        likeness *= roots
+        normal += likeness.T @ likeness
+        moments += likeness.T @ (roots * y[rows])
+    # Two centres may be the same row.
+    normal.flat[:: len(centres) + 1] += 1e-4 * noise + 1e-11 * normal.diagonal().max()
+    factor = inverse_factor(normal)
+    duals = factor.T @ (factor @ moments)
+
+    likeness = _likeness(kernel, X[checked], centres)
+    leverages = weights[checked] * np.square(likeness @ factor.T).sum(axis=1)
+    errors = (y[checked] - likeness @ duals) / np.maximum(1 - leverages, 1e-6)[:, None]
+    return duals, y[checked] - errors
+
+
+def _calibrate(scores: Array, y: Array, weights: Array, totals: Array) -> tuple[Array, Array]:
+    """The slopes (scores, classes) and intercepts of a logistic regression on `scores`.
+
+    Each class's own score has one shared slope, and the intercepts start from the classes'
+    `totals`. Only departures from that are penalised much, so a rare class needs no rows here.
+    """
+    from scipy.optimize import minimize
+
+    n_scores, n_classes = scores.shape[1], len(totals)
+    own = np.eye(n_classes)[-n_scores:] / np.sqrt(n_scores)
+    penalties = np.append(np.full((n_scores + 1) * n_classes, float(n_classes)), 0.1)
+
+    def unpack(parameters: Array) -> tuple[Array, Array]:
+        departures = parameters[:-1].reshape(n_scores + 1, n_classes)
+        return departures[:-1] + parameters[-1] * own, departures[-1] + np.log(totals)
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        slopes, intercepts = unpack(parameters)
+        errors = linked(scores @ slopes + intercepts, SOFTMAX)
+        value = -weights @ np.log(errors[np.arange(len(y)), y] + 1e-300)
+        errors[np.arange(len(y)), y] -= 1
+        errors *= weights[:, None]
+        by_slopes = scores.T @ errors
+        gradient = np.concatenate(
+            [by_slopes.ravel(), errors.sum(axis=0), [np.vdot(by_slopes, own)]]
+        )
+        return value + 0.5 * penalties @ parameters**2, gradient + penalties * parameters
+
+    start = np.append(np.zeros(len(penalties) - 1), 2.0)
+    return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x)

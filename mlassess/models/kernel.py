@@ -1,0 +1,111 @@
+"""A Matérn kernel with a scale for each column, learnt by marginal likelihood."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_FARTHEST = 20.0  # beyond it float32 products turn denormal, and slow
+_JITTER = 1e-3  # the least noise, as a share of the signal, that float32 can factorise
+_STEP = 0.15
+_PULL = 0.5  # of each column's log scale towards their mean
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """(1 + smoothness * r) * exp(-r), where r is the distance between two scaled rows.
+
+    That is Matérn's kernel of order 1/2 at a smoothness of 0, and of order 3/2 at 1.
+    """
+
+    scales: Array  # (features,)
+    smoothness: float
+
+    def between(self, rows: Array, others: Array) -> Array:
+        """(rows, others) in float64, of rows that are not yet scaled."""
+        distances = _distances(rows * self.scales, others * self.scales)
+        decay = np.exp(-distances)
+        distances *= self.smoothness
+        distances += 1
+        return np.multiply(distances, decay, out=decay)
+
+
+def _distances(rows: Array, others: Array) -> Array:
+    squares = (-2 * rows) @ others.T
+    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+    squares += np.einsum("ij,ij->i", others, others)
+    np.clip(squares, 0, _FARTHEST**2, out=squares)
+    return np.sqrt(squares, out=squares)  # type: ignore[no-any-return]
+
+
+def inverse_factor(covariance: Array) -> Array:
+    """The inverse of the lower Cholesky factor. It overwrites `covariance`, which is symmetric."""
+    from scipy.linalg import get_lapack_funcs
+
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), (covariance,))
+    factor, failed = factorise(covariance.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    inverse: Array = invert(factor, lower=True, overwrite_c=True)[0]
+    return inverse
+
+
+def learn_kernel(
+    X: Array, y: Array, weights: Array, steps: int, batch: int, random: np.random.RandomState
+) -> tuple[Kernel, float]:
+    """The kernel, and the noise as a share of the signal, by Adam on batches of rows.
+
+    X is (rows, features), and y (rows, outputs) has a mean of 0 and a variance of 1.
+    """
+    centre = X.mean(axis=0)
+    first_scale = -0.5 * np.log(X.var(axis=0, dtype=np.float64).sum() or 1.0) - 0.3
+    # The logs of each scale, of the signal and of the noise; then the logit of the smoothness.
+    parameters = np.append(np.full(X.shape[1], first_scale), [0.0, np.log(0.2), 1.0])
+    mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
+    for step in range(1, steps + 1):
+        rows = random.permutation(len(X))[:batch]
+        try:
+            gradient = likelihood_gradient(parameters, X[rows] - centre, y[rows], weights[rows])
+        except np.linalg.LinAlgError:  # rounding outweighs the noise, so allow for more
+            parameters[-2] = max(parameters[-2], parameters[-3] + np.log(_JITTER)) + 1
+            continue
+        scales = parameters[:-3]
+        gradient[:-3] -= _PULL * (scales - scales.mean()) * len(rows) / len(X)
+        mean = 0.7 * mean + 0.3 * gradient
+        square = 0.95 * square + 0.05 * gradient**2
+        spread = np.sqrt(square / (1 - 0.95**step))
+        rate = _STEP * min(1, 2.1 - 2 * step / (steps + 1))
+        # The median in the divisor keeps a column whose gradient is mere noise from wandering.
+        parameters += rate * mean / (1 - 0.7**step) / (spread + 0.3 * np.median(spread) + 1e-8)
+    signal, noise, odds = np.exp(parameters[-3:])
+    return Kernel(np.exp(parameters[:-3]), float(odds / (1 + odds))), noise / signal + _JITTER
+
+
+def likelihood_gradient(parameters: Array, X: Array, y: Array, weights: Array) -> Array:
+    """Of the log marginal likelihood, in the precision of X. A row's noise is over its weight."""
+    signal, noise, odds = np.exp(parameters[-3:]).tolist()
+    smoothness = odds / (1 + odds)
+    scaled = X * np.exp(parameters[:-3]).astype(X.dtype)
+    distances = _distances(scaled, scaled)
+    np.fill_diagonal(distances, 0)
+    decay = np.exp(-distances)
+    decay *= signal
+    covariance = (1 + smoothness * distances) * decay
+    covariance.flat[:: len(X) + 1] += noise / weights + _JITTER * signal
+
+    factor = inverse_factor(covariance)
+    precision = factor.T @ factor
+    duals = precision @ y.astype(X.dtype)
+    # The gradient with respect to the covariance is half of this.
+    surprise = np.dot(duals, duals.T) - y.shape[1] * precision
+    by_noise = 0.5 * noise * (surprise.diagonal() / weights).sum()
+    surprise *= decay
+    far_part = smoothness * float(np.vdot(surprise, distances))
+    by_signal = 0.5 * (float(surprise.sum()) + far_part + _JITTER * float(surprise.trace()))
+    by_smoothness = 0.5 * (1 - smoothness) * far_part
+    surprise *= smoothness + (1 - smoothness) / np.maximum(distances, 1e-2)
+    by_scales = (scaled * (surprise @ scaled)).sum(axis=0) - surprise.sum(axis=1) @ scaled**2
+    return np.append(by_scales, [by_signal, by_noise, by_smoothness])

@@ -1,0 +1,83 @@
+"""A blend's weights, from its members' predictions on inner folds."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.features.numbers import Values
+from mlassess.features.target import from_logs
+from mlassess.metrics import METRICS
+from mlassess.models.base import Outputs
+from mlassess.workflow.spec import Workflow
+
+# The pull towards equal weights, against the loss as a share of the best member's. Rows drawn at
+# random outweigh it as they grow. By time they do not: a few periods are all the evidence.
+_PULL_IN_ROWS, _PULL_BY_TIME = 20.0, 0.15
+_LEAST_WEIGHT = 0.03  # a member below it is not worth fitting
+
+
+def choose_weights(
+    outputs: Outputs, held_out: Predictions, workflow: Workflow, by_time: bool
+) -> Values:
+    """(members,), from 0 up and with a sum of 1, for `outputs` (members, rows, outputs)."""
+    from scipy.optimize import minimize
+
+    n_members, n_rows, _ = outputs.shape
+    equal = np.full(n_members, 1 / n_members)
+    if not n_rows or n_members == 1:
+        return equal
+    loss = _loss_of_weights(outputs, held_out, workflow)
+    alone = np.array([loss(weights) for weights in np.eye(n_members)])
+    best = np.eye(n_members)[np.argmin(alone)]
+    if alone.min() <= 0:
+        return np.asarray(best)
+    pull = max(_PULL_IN_ROWS / n_rows, _PULL_BY_TIME * by_time)
+
+    def objective(weights: Values) -> float:
+        return float(
+            np.log(loss(weights) / alone.min() + 1e-12) + pull * np.sum((weights - equal) ** 2)
+        )
+
+    found = minimize(
+        objective,
+        equal,
+        method="SLSQP",
+        bounds=[(0, 1)] * n_members,
+        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+    ).x
+    chosen = np.where(found >= min(_LEAST_WEIGHT, found.max()), found.round(3), 0)
+    return np.asarray(min(chosen / chosen.sum(), best, key=objective))
+
+
+def _loss_of_weights(
+    outputs: Outputs, held_out: Predictions, workflow: Workflow
+) -> Callable[[Values], float]:
+    """The primary metric's loss; for one of ranks or labels, which moves in jumps, log loss."""
+    truth, metric = held_out.truth, workflow.metric
+
+    def mean(losses: Values) -> float:
+        return float(np.average(losses, weights=held_out.weights))
+
+    if metric == "brier":
+        errors = outputs - (truth[:, None] == np.arange(outputs.shape[2]))
+        return lambda weights: mean(np.square(np.tensordot(weights, errors, 1)).sum(axis=1))
+    if held_out.classes:
+        chances = outputs[:, np.arange(len(truth)), truth]
+        # No member can have learnt a class that only the held-out rows have.
+        counted = chances.any(axis=0) * np.ones(len(truth))
+        if metric == "balanced_accuracy":
+            counted /= np.bincount(truth)[truth]
+        return lambda weights: mean(-counted * np.log(weights @ chances + 1e-15))
+
+    values = np.log1p(outputs[:, :, 0]) if workflow.log_target else outputs[:, :, 0]
+
+    def loss(weights: Values) -> float:
+        blend = from_logs(weights @ values) if workflow.log_target else weights @ values
+        if METRICS[metric].takes_logs:
+            return mean((np.log1p(np.maximum(blend, 0)) - np.log1p(truth)) ** 2)
+        if METRICS[metric].divides_by_truth:
+            return mean(np.abs(blend - truth) / np.where(truth, np.abs(truth), np.inf))
+        return mean(np.abs(blend - truth) if metric == "mae" else (blend - truth) ** 2)
+
+    return loss
