@@ -19,7 +19,8 @@ class Reading(Section):
     )
     encoding: Text = Field("utf-8", description="The text encoding, such as cp1252.")
     date_format: Text | dict[Text, Text] | None = Field(
-        None, description="A strptime format such as %d/%m/%Y, or one for each column."
+        None,
+        description="A strptime format such as %d/%m/%Y, `unix` or `serial`; or one for each column.",
     )
     na_values: Annotated[
         list[Text] | dict[Text, list[Text]],

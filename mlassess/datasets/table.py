@@ -18,8 +18,10 @@ from mlassess.datasets.roles import TRAINED, Request, Roles
 from mlassess.datasets.target import Target, read_target, read_weights
 from mlassess.errors import UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
+from mlassess.reading.dates import is_typed_date
 from mlassess.reading.files import checksum
 from mlassess.reading.labels import case_warning
+from mlassess.reading.packed_dates import may_be_serial
 from mlassess.reading.sheet import Column, Sheet
 from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
@@ -189,8 +191,8 @@ class _Loader:
             return reader.date(column)
         if "split.column" in keys and (isinstance(time, str) or len(time or ()) == 1):
             return reader.time(column)
-        if column.index in self.roles.derived and column.cells.is_text:
-            return reader.words(column)
+        if column.index in self.roles.derived and not is_typed_date(column.cells):
+            return reader.words(column) if column.cells.is_text else reader.number(column)
         return reader.infer(column)
 
     def _choose_features(self, typed: dict[int, Typed], warnings: list[str]) -> list[str]:
@@ -214,8 +216,7 @@ class _Loader:
                 )
             else:
                 features.append(name)
-                if column.kind.kind == "category" and not keys & _AS_CATEGORIES:
-                    warnings += _category_warnings(name, column.values.categories.tolist())
+                warnings += [] if keys - {"dataset.train_where"} else _type_warnings(name, column)
         if not features:
             raise UserError(
                 f"{self.sheet.source.names.file} has no column left to learn from. "
@@ -288,8 +289,16 @@ def _names_rows(column: Typed) -> bool:
     return levels >= max(_NEARLY_ALL * filled, FEWEST_TO_CALL_UNIQUE, rows / 2)
 
 
-def _category_warnings(name: str, levels: list[str]) -> list[str]:
-    """For short codes that differ in case, and digits that a fixed width may have padded."""
+def _type_warnings(name: str, column: Typed) -> list[str]:
+    """For a column that loses nothing as it is read, but may have been meant as another type."""
+    if column.kind.kind == "number" and may_be_serial(name, column.values):
+        return [
+            f"Column {quote(name)} is read as numbers. If they are a spreadsheet's serial numbers "
+            "for dates, list it in dataset.dates; if not, in dataset.numeric."
+        ]
+    if column.kind.kind != "category":
+        return []
+    levels = column.values.categories.tolist()
     padded = sum(level.startswith("00") for level in levels)
     if 2 * padded > len(levels) >= FEWEST_TO_CALL_UNIQUE and all(map(str.isdigit, levels)):
         return [

@@ -20,6 +20,7 @@ from mlassess.reading.sheet import Column, Sheet
 
 # Rows of nines as surveys write them, and the round negative numbers of instruments.
 _GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-9{3,}[78]|-[1-9]00+|-7{3,}|-8{3,}|-32768")
+_FEWEST_TO_JUDGE = 20  # among fewer, 99 may well be an amount
 _AS_CLASSES = "If the target holds classes, set task: classification."
 
 
@@ -91,6 +92,8 @@ def gap_code(values: Floats) -> str | None:
         # Below a column of positive amounts, a recurring -999 needs no distance to stand out.
         if recurs and extreme < 0 <= others.min() and "99" in code:
             return code
+        if extreme > 0 and len(others) < _FEWEST_TO_JUDGE:
+            continue
         if distance > np.ptp(others) * (1 if extreme < 0 else 2 if recurs else 10):
             return code
     return None

@@ -246,8 +246,8 @@ def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> Us
     elif matches(cells.values, r"\d{5}([.,]\d+)?")[present].all():
         return column.refuse(
             present,
-            "is not a date. If it is a spreadsheet's serial number, format the column as dates "
-            "and save the file again.",
+            "is not a date. If it is a spreadsheet's serial number, set dataset.date_format to "
+            "'serial', or format the column as dates and save the file again.",
         )
     else:
         complaint = "is not a date in a known format. Give the format in dataset.date_format."

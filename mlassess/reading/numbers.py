@@ -65,6 +65,7 @@ class Candidates:
         for mark in ".,":
             pattern = number_pattern(mark, None if thousands == mark else thousands)
             fits[mark] = matches(amounts.numbers, pattern)
+        amounts = amounts.only(fits["."] | fits[","])
         return cls(amounts, gaps(text), fits, amounts.worded)
 
     def in_units(self, units: Collection[str]) -> "Candidates":

@@ -24,14 +24,18 @@ _NAT = np.datetime64("NaT", "us")
 _UNIX_SECONDS = (4.7e8, 2.3e9)  # 1985 to 2042
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, for the middle one of a column
 _SERIAL_START = np.datetime64("1899-12-30", "us")
-_DATE_WORD = re.compile(r".*(date|datum)|fecha")
-_TIME_WORD = re.compile(
-    r"(date|unix|event|start|end)?time|.*stamp|ts?|dt|epoch|unix|utc|when|at|on|day|month|period"
-    r"|ym|yyyymm|yearmonth|created|updated|modified|published|posted|recorded"
+# Patterns for a name's lower-case words, joined by spaces. Salaries are as large as serial dates,
+# so those need a name that says nothing else.
+_DAY_NAME = re.compile(
+    r"(?!.*(to |candi|man)date$).*(date|datum|datetime|stamp| at| on)|(date|fecha)( .*)?|day|month"
 )
-_OTHER_WORD = re.compile(
-    r"id|key|no|nr|num|number|code|zip|phone|account|amount|price|cost|value|revenue|sales|total"
-    r"|cap|usd|eur|count|size|bytes|population|duration|elapsed"
+_TIME_NAME = re.compile(
+    r"(.* )?((unix|event|start|end)?time|.*stamp|ts?|dt|epoch|unix|utc|when|date|day|month|period"
+    r"|ym|yyyymm|yearmonth|created|updated|modified|published|posted|recorded)( .*)?"
+)
+_OTHER_NAME = re.compile(
+    r"(.* )?(id|key|no|nr|num|number|code|zip|phone|account|amount|price|cost|value|revenue|sales"
+    r"|total|cap|usd|eur|count|size|bytes|population|duration|elapsed)"
 )
 _FEWEST_TO_SHOW = 20
 _NEARLY_ALL = 0.95
@@ -50,10 +54,9 @@ def number_format(name: str, values: Floats, declared: bool = False) -> str | No
     some = some[some != 0]  # a common way to write no date, which reading will ask about
     if not len(some):
         return None
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    dated = any(map(_DATE_WORD.fullmatch, words))
-    other = bool(words and _OTHER_WORD.fullmatch(words[-1]))
-    timed = declared or dated or (not other and any(map(_TIME_WORD.fullmatch, words)))
+    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    dated, other = _DAY_NAME.fullmatch(words), _OTHER_NAME.fullmatch(words)
+    timed = declared or dated or (not other and _TIME_NAME.fullmatch(words))
 
     def fits(form: str) -> bool:
         return bool(np.mean(~np.isnat(from_numbers(some, form))) >= _NEARLY_ALL)
@@ -123,3 +126,11 @@ def number_as_date(text: str) -> datetime | None:
     form = number_format("date", values)
     moment: datetime | None = from_numbers(values, form)[0].item() if form else None
     return moment
+
+
+def may_be_serial(name: str, values: Floats) -> bool:
+    """Whether numbers that were not taken for a spreadsheet's serial dates could still be."""
+    if not _SERIAL_DAYS[0] <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= _SERIAL_DAYS[1]:
+        return False
+    in_order = len(values) >= 10 and values[0] < values[-1] and (np.diff(values) >= 0).all()
+    return bool(in_order or "time" in name.lower())

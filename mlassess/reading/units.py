@@ -74,6 +74,11 @@ class Amounts:
         lettered = among(part("gap"), [""]) & matches(after, r"[A-Z].*")
         return cls(numbers, pc.if_else(brief, units, ""), (named | lettered) & whole)
 
+    def only(self, chosen: Mask) -> "Amounts":
+        """With no number and no unit in the other values."""
+        numbers, units = (pc.if_else(chosen, text, "") for text in (self.numbers, self.units))
+        return Amounts(numbers, units, self.coded)
+
     @property
     def worded(self) -> Mask:
         """Which have a unit that is neither a currency sign nor %."""

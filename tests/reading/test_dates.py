@@ -92,9 +92,11 @@ def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
         ("x", DAYS.strftime("%Y%m%d%H%M%S"), DAYS),
         ("x", DAYS.strftime("%Y%m%dT%H%M%S"), DAYS),
         ("x", DAYS.strftime("%Y%m%dT%H%MZ"), DAYS.floor("min")),
+        ("x", DAYS.strftime("%B %d, %Y"), DAYS.normalize()),
         ("x", UNIX, DAYS),
         ("createdAt", 1000 * UNIX[::-1], DAYS[::-1]),
         ("timestamp", 10**9 * UNIX, DAYS),
+        ("day", [45292], [datetime(2024, 1, 1)]),
         ("saledate", [45292, 45293.5], [datetime(2024, 1, 1), datetime(2024, 1, 2, 12)]),
         *(
             ("month", DAYS.strftime(form), DAYS.to_period("M").start_time)
@@ -123,6 +125,8 @@ def test_short_and_numeric_dates_in_training_and_in_new_rows(files, name, cells,
         ("x", range(20240101, 20240200)),
         ("x", range(202401, 202412)),
         ("salary", range(45292, 45310)),
+        ("salary_at_hire", range(45292, 45310)),
+        ("pay_to_date", range(45292, 45310)),
         ("time", range(45292, 45310)),
     ],
 )
@@ -201,3 +205,10 @@ def test_dates_show_the_local_clock_and_are_ordered_by_utc(files, suffix):
 def test_a_model_that_learnt_from_utc_gets_utc(files):
     data = files.load(table("x", ["2024-01-31T10:00:00Z"]))
     assert files.predict(data, table("x", ["2024-01-31T12:00:00+02:00"]))["x"][0].hour == 10
+
+
+def test_numbers_that_run_like_serial_dates_are_pointed_out(files):
+    cells = table("sold", range(45292, 45310))
+    assert "dataset.dates" in files.load(cells).warnings[0]
+    assert files.load(cells, dates=["sold"]).columns["sold"][0] == datetime(2024, 1, 1)
+    assert files.load(cells, numeric=["sold"]).warnings == []
