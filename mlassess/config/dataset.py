@@ -20,7 +20,7 @@ class Reading(Section):
     encoding: Text = Field("utf-8", description="The text encoding, such as cp1252.")
     date_format: Text | dict[Text, Text] | None = Field(
         None,
-        description="A strptime format such as %d/%m/%Y, `unix` or `serial`; or one for each column.",
+        description="A format such as %d/%m/%Y, `unix` or `serial`; or one for each column.",
     )
     na_values: Annotated[
         list[Text] | dict[Text, list[Text]],
@@ -64,4 +64,4 @@ class DatasetConfig(Reading):
         roles = self.model_fields_set - Reading.model_fields.keys()
         values = {key: getattr(self, key) for key in roles}
         values |= {key: getattr(reading, key) for key in reading.model_fields_set}
-        return DatasetConfig(**values | {"type": "table", "path": path})
+        return DatasetConfig.model_validate(values | {"type": "table", "path": path})

@@ -69,7 +69,7 @@ class Layout(Saved):
             "derive": {name: text for name, text in self.derive.items() if name in needed},
         }
         fields = {key: getattr(self, key) for key in Layout.model_fields}
-        return Layout(**fields | changes)
+        return Layout.model_validate(fields | changes)
 
     def inherited_by(self, reading: _Reading) -> _Reading:
         """How to read a new file: as `reading` says, and in training's encoding by default."""

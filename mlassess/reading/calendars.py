@@ -65,7 +65,8 @@ def months_on_utc(local: Times, offsets: Offsets) -> list[int]:
     months, shifted = months_of(local[present]), offsets[present].astype(bool)
     if shifted.all():
         return []
-    return np.setdiff1d(range(1, 13), np.setdiff1d(months[shifted], months[~shifted])).tolist()
+    never = np.setdiff1d(months[shifted], months[~shifted])
+    return [month for month in range(1, 13) if month not in never]
 
 
 def _years(times: Times) -> Whole:

@@ -123,8 +123,8 @@ def read_dates(
     cells = column.cells.as_text()
     cells = cells.blank(gaps(cells.values))
     year_day_month = given is not None and _order(given) == "ydm"
-    if not year_day_month and (times := _iso(cells)) is not None:
-        return Dates(cells.spread(times), None)
+    if not year_day_month and (iso := _iso(cells)) is not None:
+        return Dates(cells.spread(iso), None)
 
     column = column.holding(cells.distinct())
     text, present = column.cells.values, ~column.cells.empty()

@@ -242,7 +242,7 @@ class NumberReader:
         self.units[column.index] = units = _one_unit(column, could_be)
         digits = pc.if_else(could_be.missing, None, could_be.bare)
         digits = pc.replace_substring_regex(digits, rf"[^\deE+\-{mark}]", "")
-        divisors = 1
+        divisors = np.ones(len(digits))
         if "%" in units:
             # Moving the point in the text gives the very number that 0.123 would be.
             digits = pc.replace_substring_regex(digits, "^([^eE]+)$", r"\1e-2")

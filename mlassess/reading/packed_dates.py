@@ -98,11 +98,11 @@ def _unpacked(values: Floats, n_parts: int) -> Times:
     """Numbers whose digits give the year and then `n_parts - 1` more parts, of two digits each."""
     valid = (values > 0) & (values < 1e14) & (values == np.round(values))
     year = np.where(valid, values, 0).astype(np.int64)
-    parts = []
-    for _ in range(n_parts - 1):
-        year, part = np.divmod(year, 100)
-        parts.insert(0, part)
-    month, day, hour, minute, second = [*parts, *(1, 1, 0, 0, 0)[len(parts) :]]
+    parts = np.zeros((5, len(values)), np.int64)
+    parts[1] = 1  # a month starts on its first day
+    for position in reversed(range(n_parts - 1)):
+        year, parts[position] = np.divmod(year, 100)
+    month, day, hour, minute, second = parts
     valid &= (year >= 1900) & (year <= 2099) | (year == 9999)
     valid &= (month >= 1) & (month <= 12) & (hour < 24) & (minute < 60) & (second < 60)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("datetime64[M]")

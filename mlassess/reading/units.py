@@ -167,4 +167,4 @@ def seconds(column: Column) -> Floats:
     hours = np.where(among(part("half"), [""]), hours, hours % 12 + 12 * afternoon)
     worded = pc.if_else(matches(text, _WORDED_DURATION), text, None).to_pandas()
     durations = pd.to_timedelta(worded, errors="coerce").dt.total_seconds().to_numpy()
-    return np.where(is_clock, 3600 * hours + 60 * minutes + rest, durations)
+    return np.asarray(np.where(is_clock, 3600 * hours + 60 * minutes + rest, durations))
