@@ -141,14 +141,20 @@ def test_a_threshold_needs_two_classes(cli):
     ]
 
 
+@pytest.fixture(scope="module")
+def sliced(module_cli):
+    config = write_experiment(module_cli, table=customers(1000), model="tree", split="random")
+    run = module_cli.json("train", config)
+    (module_cli.folder / "table.csv").unlink()
+    return run
+
+
 @pytest.mark.parametrize(
     ("column", "count"),
     [("KIND", 3), ("size", 5), ("age", 6), ("day", 3), ("shop", 25), ("bought", 2)],
 )
-def test_slices_cover_every_validation_row(cli, column, count):
-    table = customers(1000)
-    run = cli.json("train", write_experiment(cli, table=table, model="tree", split="random"))
-    (cli.folder / "table.csv").unlink()
+def test_slices_cover_every_validation_row(module_cli, sliced, column, count):
+    cli, run, table = module_cli, sliced, customers(1000)
     slices = cli.json("report", "latest", "--by", column)["by"]["slices"]
     assert len(slices) == count
     pooled = sum(one["rows"] * one["metrics"]["mae"]["value"] for one in slices)
@@ -178,7 +184,7 @@ def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
 
 def test_the_report_gives_the_expected_cost_at_any_threshold(cli):
     rule = {"costs": COSTS.model_dump()}
-    config = write_experiment(cli, "bought", customers(1500), "sgd", threshold=rule, repeats=1)
+    config = write_experiment(cli, "bought", customers(1500), "tree", threshold=rule, repeats=1)
     run = cli.json("train", config, "split={type: random, test: 0.2}")
     rows = predictions_of(cli, run)
     positive = rows["truth"] == "Yes"

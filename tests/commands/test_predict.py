@@ -205,7 +205,7 @@ BLEND = {"type": "blend", "members": [MODELS["sgd"], MODELS["tree"]], "weights":
     [
         ("amount", "gradient_boosting", {"dataset": {"log_target": True}}),
         ("amount", BLEND, {}),
-        ("bought", "bagged_tree", {"calibrate": True}),
+        ("bought", MODELS["bagged_tree"] | {"max_depth": 3}, {"calibrate": True}),
         ("grade", "tree", {}),
     ],
 )
