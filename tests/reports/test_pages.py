@@ -85,7 +85,8 @@ def test_the_threshold_in_use_is_marked(cli):
 
 
 def test_scores_that_are_no_probabilities_get_no_calibration(cli):
-    cli("train", write_experiment(cli, "bought", model={"type": "sgd", "loss": "hinge"}))
+    model = {"type": "sgd", "loss": "hinge"}
+    cli("train", write_experiment(cli, "bought", model=model, split={"type": "random"}))
     figures = set(page_of(cli, "report", "latest").figures)
     assert figures == {"confusion-validation", "roc", "precision-recall", "threshold"}
 
@@ -110,8 +111,8 @@ def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
 
 def test_a_page_of_new_rows_says_whether_the_model_got_worse(cli):
     table = customers().assign(w=lambda rows: rows.index % 3)
-    dataset = {"weight": "w"}
-    trained = cli.json("train", write_experiment(cli, table=table, model="tree", dataset=dataset))
+    sections = {"dataset": {"weight": "w"}, "split": {"type": "random"}}
+    trained = cli.json("train", write_experiment(cli, table=table, model="tree", **sections))
     later = customers(seed=1).assign(w=1, id=lambda rows: "n" + rows["id"])
     later.assign(amount=later["amount"] + 30).to_csv(cli.folder / "later.csv", index=False)
     cli("evaluate", "latest", "later.csv")

@@ -23,10 +23,10 @@ from mlassess.store.run import Run
 
 _MOST_CLASSES, _MOST_POOLED_SCORES = 12, 2_000_000
 _IN_WORDS = {
-    "better": "is better, by more than luck explains, than",
-    "worse": "is worse, by more than luck explains, than",
+    "better": "is clearly better than",
+    "worse": "is clearly worse than",
     "equivalent": "is at least about as good as",
-    "inconclusive": "cannot be shown to be either worse than or as good as",
+    "inconclusive": "may be better or, for all these rows show, worse than",
 }
 
 

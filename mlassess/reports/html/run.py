@@ -93,7 +93,7 @@ def _tiles(record: Record) -> Iterator[Tile]:
             bounds = "no interval" if score.get("low") is None else f"95%: {interval(score)}"
             yield Tile(f"{part_name(record, part)} {name}", number(score["value"]), bounds)
     if change := record.get("change", {}).get(name):
-        yield Tile(f"validated {name}", number(change["validated"]["value"]), "before these rows")
+        yield Tile(f"validated {name}", number(change["validated"]["value"]), "when it was trained")
     direction = METRICS[name].direction
     baseline = number(metrics["baseline"][name]["value"])
     yield Tile(f"baseline {name}", baseline, f"a constant guess; {direction} is better")
