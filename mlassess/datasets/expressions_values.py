@@ -26,7 +26,7 @@ _REMEDIES: dict[tuple[Kind, Kind], str] = {
     ("text", "number"): "Use number(...) for digits, a comparison for words, or concat to join.",
     ("text", "date"): "List the column in dataset.dates.",
     ("date", "number"): "Take a part such as year(...), subtract a date, or use add_days.",
-    ("number", "date"): 'Put a date in quotes, as in "2005-01-01", or use year(...) or date(...).',
+    ("number", "date"): 'Use a column of dates, a quoted one like "2005-01-01", or date(...).',
     ("number", "text"): "Put it in quotes, or use text(...). For yes and no, write true or false.",
 }
 
