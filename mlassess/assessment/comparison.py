@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from mlassess.assessment.intervals import Ends, bounded
 from mlassess.assessment.pairing import pair
@@ -35,15 +36,7 @@ def difference(
     name: str, base: Predictions, new: Predictions, noises: Sequence[SeedNoise] = ()
 ) -> tuple[Estimate, Units]:
     """The change from BASE to NEW, which are paired. Its variance is the rows' and the seeds'."""
-    metric = METRICS[name]
-    # If either run knows that the rows hang together, they do so for both.
-    known_to_new = [column for column in ("time", "group", "fold") if column in new.about]
-    only_new = {key: new.about[key].array for key in known_to_new if key not in base.about}
-    units = Units.of(base.about.assign(**only_new))
-    if "group" in base.about and "group" in new.about:
-        regrouped = Units.of(base.about.assign(**{**only_new, "group": new.about["group"].array}))
-        units = min(units, regrouped, key=lambda units: units.count)
-
+    metric, units = METRICS[name], _shared_units(base.about, new.about)
     before, after = statistic(name, base), statistic(name, new)
     if before.value is None or after.value is None:
         return {"value": None, "low": None, "high": None}, units
@@ -68,6 +61,14 @@ def difference(
         value = abs(after.value) - abs(before.value)
         ends = _change_in_distance(ends, (total - halves[1], total + halves[1]))
     return bounded(value, ends, change_bounds(metric, before.bounds, after.bounds)), units
+
+
+def _shared_units(base: pd.DataFrame, new: pd.DataFrame) -> Units:
+    """If either run knows that the rows hang together, they do so for both."""
+    taken = [name for name in ("time", "group", "fold") if name in new and name not in base]
+    if "group" in base and "group" in new and new["group"].nunique() < base["group"].nunique():
+        taken.append("group")
+    return Units.of(base.assign(**{name: new[name].array for name in taken}))
 
 
 def one_case(metric: Metric, one: Statistic) -> float:

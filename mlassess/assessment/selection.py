@@ -1,12 +1,13 @@
 """The score to expect from the best of several trials, without the luck of being chosen."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units, times_drawn
-from mlassess.assessment.statistics import statistic
+from mlassess.assessment.statistics import Values, statistic
 from mlassess.metrics import METRICS
 
 _MOST_UNITS = 2000  # more are dealt into this many pools at random, which vary as they would
@@ -16,24 +17,20 @@ def expected_best(name: str, trials: Iterable[Predictions]) -> float | None:
     """Tsamardinos and others' bootstrap bias correction (BBC-CV), over the intervals' units.
 
     Each resample chooses its winner on the units that it drew, and scores it on the others.
-    `trials` hold the same rows in the same order. None if there is nothing to resample.
+    `trials`, one or more, hold the same rows in the same order. None if they are one unit.
     """
-    metric, units = METRICS[name], None
+    metric, trials = METRICS[name], iter(trials)
+    first = next(trials)
+    units = _pooled(Units.of(first.about), len(first))
+    drawn, left_out = _resamples(units.count)
     scores, on_drawn, on_others = [], [], []
-    for predictions in trials:
-        if units is None:
-            units = _pooled(Units.of(predictions.about), len(predictions))
-            drawn = np.vstack(list(times_drawn(units.count, np.random.default_rng(0))))
-            others = (drawn == 0)[(drawn == 0).any(axis=1)].astype(np.float64)
-            drawn = drawn[(drawn == 0).any(axis=1)]
-            # Weighted up to all the units, as the terms of the ranking metrics assume.
-            others *= units.count / others.sum(axis=1, keepdims=True)
+    for predictions in chain([first], trials):
         one = statistic(name, predictions)
         if one.value is not None:
             terms = units.add_up(one.terms)
             scores.append(one.value)
             on_drawn.append(one.evaluate(drawn @ terms))
-            on_others.append(one.evaluate(others @ terms))
+            on_others.append(one.evaluate(left_out @ terms))
     if not scores:
         return None
 
@@ -48,7 +45,17 @@ def expected_best(name: str, trials: Iterable[Predictions]) -> float | None:
     winners = np.nan_to_num(badness, nan=np.inf).argmin(axis=0)
     expected = float(held_out[winners, np.arange(len(winners))].mean())
     expected = min(max(expected, metric.bounds[0]), metric.bounds[1])
-    return max(expected, min(scores, key=metric.badness), key=metric.badness)
+    best = min(scores, key=metric.badness)
+    return max(expected, best, key=metric.badness)
+
+
+def _resamples(n_units: int) -> tuple[Values, Values]:
+    """Two (resamples, units) weights: of the units that were drawn, and of those left out."""
+    drawn = np.vstack(list(times_drawn(n_units, np.random.default_rng(0))))
+    drawn = drawn[(drawn == 0).any(axis=1)]
+    left_out = drawn == 0
+    # Weighted up to all the units, as the terms of the ranking metrics assume.
+    return drawn, left_out * n_units / left_out.sum(axis=1, keepdims=True)
 
 
 def _pooled(units: Units, n_rows: int) -> Units:

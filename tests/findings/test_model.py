@@ -89,3 +89,13 @@ def test_imbalance_is_of_the_weights():
         "label": "1",
         "share": pytest.approx(0.9),
     }
+
+
+def test_accuracy_given_up_for_a_threshold_is_no_lack_of_skill(random):
+    chance = random.beta(1, 3, ROWS)
+    truth = (random.random(ROWS) < chance).astype(int)
+    guessed = predictions(truth, np.tile([0.75, 0.25], (ROWS, 1)))
+    for outputs, raised in (chance, False), (random.permutation(chance), True):
+        wary = predictions(truth, np.column_stack([1 - outputs, outputs])).at_threshold(0.05)
+        codes = found(wary, ["accuracy"], lambda name: guessed)
+        assert ("no-better-than-baseline" in codes) == raised
