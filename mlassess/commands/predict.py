@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import chain
@@ -103,7 +104,8 @@ class SavedModel:
     ) -> Iterator[pd.DataFrame]:
         """The command's columns for each batch of rows. Adds to `surprises` as it goes."""
         self._check(options)
-        for batch in read_new_rows(source, self.layout, options.reading):
+        batches = read_new_rows(source, self.layout, options.reading)
+        for batch in _read_ahead(batches) if jobs > 1 else batches:
             surprises.update(self.predictor.surprises(batch.columns))
             table: dict[str, Any] = {}
             for name, values in self._columns(batch, options, jobs):
@@ -219,6 +221,18 @@ def predict(
     if options.reasons:
         result["reason_scale"] = model.reason_scale
     return result
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The same batches, each read in a thread while the one before it is being predicted."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = pool.submit(next, batches, None)
+        while batch := coming.result():
+            coming = pool.submit(next, batches, None)
+            yield batch
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _are_predictions(run: Run, columns: list[str]) -> bool:
