@@ -164,7 +164,7 @@ def _with_defaults(config: Config) -> Config:
     metrics = config.metrics or [
         name
         for name in default_metrics(config.task, log_target=in_logs)
-        if METRICS[name].needs != "probabilities" or config.gives_probabilities
+        if METRICS[name].needs != "probabilities" or config.calibrate or model.gives_probabilities
     ]
     return config.model_copy(update={"model": model, "split": split, "metrics": metrics})
 

@@ -159,13 +159,6 @@ def check_trainable(config: Config, resamples: Resamples) -> None:
     """Refuse what this config cannot do with these rows, before any fitting."""
     data, target, classes = resamples.data, resamples.rows.target, resamples.rows.classes
     check_target(config, data)
-    parameter = config.model.count_parameter
-    if parameter and (target.min() < 0 or not target.any()):
-        raise UserError(
-            f"model.{parameter}: {getattr(config.model, parameter)} is for counts and amounts, but "
-            f"{quote(config.dataset.target)} is negative in some rows or 0 in all. Use "
-            "squared_error."
-        )
     if config.threshold and len(classes) > 2:
         raise UserError(
             f"threshold: this needs two classes, and there are {len(classes)}: {listing(classes)}. "
