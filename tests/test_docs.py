@@ -67,25 +67,25 @@ def test_the_ci_script_passes_a_new_seed_and_fails_a_loss(cli):
 
 
 @pytest.mark.slow
-def test_the_monthly_job_promotes_a_model_that_knows_the_summer(cli, real_data):
+def test_the_monthly_job_promotes_a_better_model_and_keeps_it(cli, real_data):
     *_, script = (text for language, text in blocks("docs/ci.md") if language == "sh")
     cli.write("monthly.sh", script)
     bikes = pd.read_csv(real_data("tables/bike_hour.csv")).drop(columns=["casual", "registered"])
     months = [rows for _, rows in bikes.groupby(bikes["dteday"].str[:7])]
     pd.concat(months[:4]).to_csv(cli.folder / "history.csv", index=False)
     cli("init", "history.csv", "--target", "cnt", "-o", "bikes.yaml")
-    model = "model={type: scratch_forest, n_estimators: 20}"
-    first = cli.json("train", "bikes.yaml", "name=champion", model)
+    weak, strong = "model={type: tree, max_depth: 2}", "model={type: extra_trees, n_estimators: 20}"
+    cli("train", "bikes.yaml", "name=champion", weak)
 
     outcomes = []
-    for rows in months[4:6]:
+    for rows, challenger in zip(months[4:6], (strong, weak), strict=True):
         rows.to_csv(cli.folder / "new.csv", index=False)
-        command = ["sh", "monthly.sh", "bikes.yaml", "history.csv", "new.csv", model]
+        command = ["sh", "monthly.sh", "bikes.yaml", "history.csv", "new.csv", challenger]
         outcomes += subprocess.check_output(command, cwd=cli.folder, env=cli.environment).split()
-        assert "Has the model got worse" in (cli.folder / "month.md").read_text()
-    assert outcomes == [b"kept", b"promoted"]  # at first the challenger is the same model
-    champion = cli.json("report", "champion")
-    assert champion["rows"]["fitted"] == first["rows"]["fitted"] + len(months[4])
+        assert f"{len(rows)} new" in (cli.folder / "month.md").read_text()
+    assert outcomes == [b"promoted", b"kept"]
+    assert cli.json("report", "champion")["config"]["model"]["type"] == "extra_trees"
+    assert len(pd.read_csv(cli.folder / "history.csv")) == sum(map(len, months[:6]))
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def assert_predicts_as_it_was_scored(cli, run, target, *flags):
     [
         ("sklearn.svm.SVC", "grade", {"C": 3}),
         ("sklearn.neighbors.KNeighborsRegressor", "amount", {}),
-        ("sklearn.ensemble.HistGradientBoostingClassifier", "bought", {"max_iter": 10}),
+        ("sklearn.ensemble.HistGradientBoostingClassifier", "bought", {"max_iter": 40}),
         (
             "sklearn.ensemble.BaggingRegressor",
             "amount",
