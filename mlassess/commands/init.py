@@ -83,7 +83,7 @@ def init(
         "task": found.task,
         "dataset": dataset,
         "split": _split_settings(plan.config),
-        "model": _model_settings(found.task, plan),
+        "model": "auto",
         "metrics": _metrics(found.dataset, dataset),
         "refit": True,
     }
@@ -231,17 +231,6 @@ def _metrics(data: Dataset, dataset: dict[str, Any]) -> list[str]:
 def _split_settings(split: SplitConfig) -> dict[str, Any]:
     settings = {key: getattr(split, key) for key in _SPLIT_KEYS if getattr(split, key) is not None}
     return settings | {"stable": split.stable} | ({"seed": split.seed} if split.seed else {})
-
-
-def _model_settings(task: Task, plan: SplitPlan) -> dict[str, Any]:
-    classifying = task == "classification"
-    return {
-        "type": "scratch_forest",
-        "n_estimators": 100,
-        "min_samples_leaf": 5 if classifying else 3,
-        "max_features": "sqrt" if classifying else 0.5,
-        "oob_score": plan.groups is None,
-    }
 
 
 def _warnings(found: Survey, plan: SplitPlan) -> list[str]:

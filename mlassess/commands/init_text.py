@@ -27,8 +27,7 @@ _COMMENTS = {
     "split.test": "sealed until `mlassess test`",
     "split.folds": "one split of so few rows would give a noisy score",
     "split.stable": "runs stay comparable when rows are added or reordered",
-    "model.type": "or random_forest, extra_trees, gradient_boosting",
-    "model.oob_score": "also score each row by the trees that never saw it",
+    "model": "or {type: auto, effort: quick}, scratch_forest, gradient_boosting",
     "metrics": "the first is the primary one",
     "refit": "after scoring, learn from the validation rows too",
 }

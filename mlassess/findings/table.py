@@ -59,8 +59,7 @@ def _flattering_split(data: Dataset, plan: SplitPlan, clock: list[str]) -> Itera
     time, entity = find_structure(data, unsealed, clock)
     shared: list[Finding] = []
     if entity and (entity.fixes_target or not by_time):
-        columns = file_columns(data).drop(columns=time, errors="ignore")
-        shared += shared_rows(entity, columns, fold)
+        shared += shared_rows(entity, file_columns(data), fold)
     if not shared:  # rows may be copies in the features only, once other columns are dropped
         features = data.columns[list(dict.fromkeys([*plan.features, *clock]))]
         if copies := find_copies(Sample(features, target_values(data), unsealed)):

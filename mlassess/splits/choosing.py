@@ -3,7 +3,7 @@
 The choice rests on the file's own columns, so that dropping or deriving one moves no row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,11 @@ def find_structure(
     time = stated_time or find_time(columns)
     others = columns.drop(columns=time, errors="ignore")
     entity = find_entity(Sample(others, target_values(data), rows))
-    return time if time or entity else find_year(columns), entity
+    if time and entity and not entity.columns:  # the copies may differ in their time
+        entity = replace(entity, columns=list(others))
+    if not time and not entity:
+        time = find_year(columns)
+    return time, entity
 
 
 def grouping_keys(entity: Entity) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Entity:
         """Half a sentence for the user."""
         share = f"about {self.repeated:.0%} of the rows"
         if self.kind == "copies":
-            apart = ", but for an id or a batch number" if self.columns else ""
+            apart = ", but for an id, a batch or a time" if self.columns else ""
             return f"{share} have a copy{apart}"
         shared = quote(self.columns[0]) if self.kind == "id" else listing(self.columns)
         alike = "have the same target" if self.fixes_target else "resemble each other"
@@ -170,6 +170,7 @@ def _will_recur(grouping: Grouping) -> bool:
     """Whether the groups are those of a column that is named like a place or a kind of thing."""
     sample = grouping.sample
     same_groups = (grouping.agreement[:-1] >= 0.98) & (sample.distinct >= 0.8 * len(grouping.sizes))
+    same_groups[grouping.columns[0]] = True
     names = (sample.names[column] for column in np.flatnonzero(same_groups))
     return any(_RECURRING_NAME.search(words(name)) for name in names)
 
@@ -251,10 +252,10 @@ def find_copies(sample: Sample) -> Entity | None:
     content = [column for column in every if not _is_bookkeeping(sample, column)]
     found, least = None, _LEAST_COPIED
     for columns in [every, content] if 0 < len(content) < len(every) else [every]:
-        copied, same_target = _copied_share(sample, columns)
+        copied = _copied_share(sample, columns)
         if copied >= least:
             names = [] if columns is every else _fewest_that_tell(sample, columns)
-            found = Entity("copies", names, copied, same_target >= 0.95)
+            found = Entity("copies", names, copied, _fixes_target(Grouping.by(sample, columns)))
             least = copied + _LEAST_COPIED
     return found
 
@@ -274,23 +275,19 @@ def _is_bookkeeping(sample: Sample, column: int) -> bool:
     return bool(unique or looks_like_id(name) or _BATCH_NAME.search(words(name)))
 
 
-def _copied_share(sample: Sample, columns: list[int]) -> tuple[float, float]:
-    """About what share of the rows are copies in these columns and the target; 0 if by chance.
-
-    The second value is the share that they make of the rows that are equal in the columns alone.
-    """
+def _copied_share(sample: Sample, columns: list[int]) -> float:
+    """About what share of the rows are copies in these columns and the target; 0 if by chance."""
     codes = sample.codes[:, [*columns, -1]]
     twins = count_twins(codes)
     if twins < _FEWEST_TWINS:
-        return 0.0, 0.0
+        return 0.0
     # A narrow table repeats itself even with each column shuffled on its own.
     equal = count_twins(codes[:, :-1])
     by_chance = count_twins(np.random.default_rng(0).permuted(codes[:, :-1], axis=0))
     # Columns that depend on each other repeat more than that, but then with any target.
-    same_target = twins / equal
-    if equal < _FEWEST_TWINS + 3 * by_chance or same_target < 0.6:
-        return 0.0, 0.0
-    return min(1.0, twins / len(sample) / sample.share), same_target
+    if equal < _FEWEST_TWINS + 3 * by_chance or twins < 0.6 * equal:
+        return 0.0
+    return min(1.0, twins / len(sample) / sample.share)
 
 
 def count_twins(codes: NDArray[np.int32]) -> int:

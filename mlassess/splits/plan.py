@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
-from mlassess.errors import UserError, quote
+from mlassess.errors import UserError, listing, quote
 from mlassess.splits.choosing import choose_split
 from mlassess.splits.dividing import (
     Fold,
@@ -165,7 +165,7 @@ def _describe(
     if config.group:
         words.append(f"grouped by {config.group}")
     elif groups is not None and isinstance(config.together, list):
-        words.append(f"grouped by equal {', '.join(config.together)}")
+        words.append(f"grouped by equal {listing(config.together)}")
     elif groups is not None:
         words.append("copies on one side")
     elif config.type == "random" and classes and not config.stable:

@@ -130,7 +130,7 @@ def test_the_split_is_written_down_with_its_reason(tmp_path, rows, split):
     config, written = draft(tmp_path, rows)
     assert config.split.model_dump(exclude_defaults=True) == {**split, "stable": True}
     assert f"# {written.reason[:60]}" in (tmp_path / "t.yaml").read_text()
-    assert config.refit
+    assert (config.refit, config.model.type) == (True, "auto")
 
 
 @pytest.mark.parametrize("rows", [6, 9, 14])
@@ -230,7 +230,7 @@ def test_examples(cli):
 @pytest.mark.parametrize(
     ("name", "target", "rows", "predictions", "split", "score"),
     [
-        ("AirQualityUCI", "CO(GT)", 7_674, 9_357, "time", None),
+        ("AirQualityUCI", "CO(GT)", 7_674, 9_471, "time", None),
         ("Telco-Customer-Churn", "Churn", 7_043, 7_043, "random", ("oob", "roc_auc", 0.84)),
         ("bike_hour", "cnt", 17_379, 17_379, "time", None),
         ("house_prices_train", "SalePrice", 1_460, 1_459, "random", ("validation", "rmsle", 0.145)),

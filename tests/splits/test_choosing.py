@@ -198,6 +198,13 @@ def test_returning_customers_are_fair_in_time_unless_their_target_is_fixed(tmp_p
     assert plan.times[plan.split.kept.train].max() < plan.times[plan.split.validation].min()
 
 
+def test_rows_exported_again_later_are_copies_but_a_daily_round_is_not(tmp_path):
+    exports = pd.concat([plain(200).assign(loaded=day) for day in pd.date_range(START, periods=6)])
+    assert shared(planned(tmp_path, exports), exports.index) == 0
+    rounds = exports.assign(y=RANDOM.rand(1200) < 0.02)
+    assert chosen(planned(tmp_path, rounds)) == {"column": "loaded"}
+
+
 def test_stated_keys_are_kept(tmp_path):
     table = plain().assign(date=WHEN, joined=days(1000, seed=3))
     assert chosen(planned(tmp_path, table, column="joined")) == {"column": "joined"}
