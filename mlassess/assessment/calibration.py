@@ -43,6 +43,13 @@ class Calibration:
         logits = _margins(outputs) if self.floor is None else np.log(outputs + self.floor)
         return np.exp(_log_softmax(self.slope * logits + self.biases))
 
+    def output_for(self, probability: float) -> float:
+        """Of two classes: the second's output that gives `probability`. It may be outside 0 to 1."""
+        assert self.floor is not None
+        log_odds = np.log(probability) - np.log1p(-probability) + self.biases[0] - self.biases[1]
+        share = 0.5 + 0.5 * np.tanh(log_odds / self.slope / 2)
+        return float(share * (1 + 2 * self.floor) - self.floor)
+
 
 def fit_calibration(inner: Predictions) -> Calibration | None:
     """The map that suits these predictions, each made by a model that had not seen its row.

@@ -46,7 +46,7 @@ def choose_threshold(rule: ThresholdRule, inner: Predictions) -> Tuned:
     """
     cuts = _Cuts(inner)
     if rule.costs:
-        return Tuned(cuts.threshold(_cheapest(rule.costs, cuts)))
+        return Tuned(_cheapest(rule.costs, cuts))
     if rule.maximize:
         f1 = 2 * cuts.hits / (cuts.called + cuts.hits[0])
         return Tuned(cuts.threshold(_best(f1, cuts.precision)))
@@ -166,20 +166,19 @@ def _wilson_lower_bound(share: Values, n_rows: Values) -> Values:
     return bound
 
 
-def _cheapest(costs: Costs, cuts: _Cuts) -> int:
-    """The cut at which a row's calibrated probability makes the two answers cost the same.
+def _cheapest(costs: Costs, cuts: _Cuts) -> float:
+    """The threshold at which a row's calibrated probability makes the two answers cost the same.
 
     That is steadier than the cut that happened to cost least on these rows, which is taken only
     if it is clearly cheaper.
     """
-    break_even = costs.false_positive / (costs.false_positive + costs.false_negative)
-    probabilities = np.column_stack([1 - cuts.levels, cuts.levels])
+    steady = costs.false_positive / (costs.false_positive + costs.false_negative)
     if calibration := fit_calibration(cuts.inner):
-        probabilities = calibration.apply(probabilities)
-    steady = int(np.count_nonzero(probabilities[:, 1] < break_even))
+        steady = float(np.clip(calibration.output_for(steady), 0, np.nextafter(1, 2)))
 
     # What calling a row positive saves, against calling it negative.
     savings = cuts.weights * np.where(cuts.positive, costs.false_negative, -costs.false_positive)
     cheapest = int(np.append(cuts.totals(savings), 0).argmax())
-    gains = savings * (cuts.level >= cheapest) - savings * (cuts.level >= steady)
-    return cheapest if gains.sum() > _CLEARLY * np.sqrt(cuts.variance_of_sum(gains)) else steady
+    gains = savings * (cuts.level >= cheapest) - savings * (cuts.levels[cuts.level] >= steady)
+    is_clear = gains.sum() > _CLEARLY * np.sqrt(cuts.variance_of_sum(gains))
+    return cuts.threshold(cheapest) if is_clear else steady

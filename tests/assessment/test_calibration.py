@@ -62,6 +62,7 @@ def test_votes_keep_their_order_and_none_means_never():
     steps = np.array([0, 1e-9, 0.2, 0.4, 0.6, 0.8, 1])
     calibrated = calibration.apply(np.column_stack([1 - steps, steps]))[:, 1]
     assert (np.diff(calibrated) > 0).all()
+    assert [calibration.output_for(one) for one in calibrated] == pytest.approx(steps, abs=1e-9)
     assert calibrated[0] == pytest.approx(truth[votes == 0].mean(), abs=0.03)
 
 

@@ -84,6 +84,7 @@ def test_costs_cut_where_the_two_answers_break_even(odds):
 
     threshold = choose(scored(truth, skewed(scores)), costs=COSTS).threshold
     assert skewed(0.15) < threshold < skewed(0.185)
+    assert (threshold == 1 / 6) == (odds == 1)
 
 
 def test_costs_follow_the_rows_where_no_smooth_curve_fits_them():
