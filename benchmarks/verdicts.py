@@ -16,7 +16,7 @@ import mlassess
 from mlassess.experiment.comparing import Scored, compare_scored
 
 TRAINING_ROWS = 2000
-DAMAGED_SEEDS = 3
+SOUND_PER_DAMAGED = 4  # seeds
 MODELS = {
     "tree": {"min_samples_leaf": 10, "max_features": 0.8},
     "random_forest": {"n_estimators": 20, "min_samples_leaf": 3, "max_features": 0.5},
@@ -24,8 +24,9 @@ MODELS = {
     "scratch_forest": {"n_estimators": 20, "min_samples_leaf": 3, "max_features": 0.5},
     "gradient_boosting": {"n_estimators": 50, "subsample": 0.8},
     "sgd": {},
+    "auto": {"effort": "quick"},
 }
-ON_REQUEST = {"auto": {"effort": "quick"}}
+SLOW_MODELS = {"auto"}  # these get half the seeds
 
 
 class Table(NamedTuple):
@@ -72,7 +73,7 @@ def train(model: str, table: Table, seed: int, drop: list[str], folder: str) -> 
         "task": "regression" if dataset.get("log_target") else "classification",
         "dataset": dataset,
         "split": table.split,
-        "model": {"type": model, **(MODELS | ON_REQUEST)[model]},
+        "model": {"type": model, **MODELS[model]},
         "metrics": [table.metric],
         "seed": seed,
     }
@@ -83,9 +84,8 @@ def study(model: str, table: Table, seeds: int) -> list[str]:
     """The cells of one line of the table."""
     with tempfile.TemporaryDirectory() as folder:
         sound = [train(model, table, seed, [], folder) for seed in range(seeds)]
-        damaged = [
-            train(model, table, seeds + seed, table.lost, folder) for seed in range(DAMAGED_SEEDS)
-        ]
+        other_seeds = range(seeds, seeds + max(1, seeds // SOUND_PER_DAMAGED))
+        damaged = [train(model, table, seed, table.lost, folder) for seed in other_seeds]
     reseeded = [compare_scored(base, new) for base, new in combinations(sound, 2)]
     losses = [compare_scored(base, new) for base, new in product(sound, damaged)]
     firm = sum(result["verdict"] in ("better", "worse") for result in reseeded)
@@ -108,7 +108,8 @@ def main(seeds: str = "8", *models: str) -> None:
     print("| model | table | sd over seeds | estimated | firm between seeds | loss | caught |")
     print(f"|{' --- |' * 7}")
     for model, (name, table) in product(models or MODELS, TABLES.items()):
-        cells = [f"`{model}`", name, *study(model, table, int(seeds))]
+        n_seeds = max(2, int(seeds) // 2) if model in SLOW_MODELS else int(seeds)
+        cells = [f"`{model}`", name, *study(model, table, n_seeds)]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -20,7 +20,7 @@ ADVICE = {
     "unreliable-interval": "Take the interval as a least width; more rows or groups would help.",
     "biased-totals": (
         "If totals matter, set dataset.log_target: false; with gradient_boosting, also try "
-        "model.loss: poisson, or gamma if no value is 0."
+        "model.loss: poisson."
     ),
     "test-reused": "Choose between models on validation; seal fresh rows for a final score.",
 }
