@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +50,9 @@ class Sgd(Baggable):
     validation_fraction: OpenFraction = 0.1
     average: bool = False
 
-    is_linear: ClassVar[bool] = True
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     def with_defaults(self, task: Task) -> Self:
         classifying = task == "classification"
