@@ -44,7 +44,7 @@ class Calibration:
         return np.exp(_log_softmax(self.slope * logits + self.biases))
 
     def output_for(self, probability: float) -> float:
-        """Of two classes: the second's output that gives `probability`. It may be outside 0 to 1."""
+        """Of two classes: the second's output that gives `probability`. It may pass 0 or 1."""
         assert self.floor is not None
         log_odds = np.log(probability) - np.log1p(-probability) + self.biases[0] - self.biases[1]
         share = 0.5 + 0.5 * np.tanh(log_odds / self.slope / 2)

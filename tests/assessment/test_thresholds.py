@@ -185,7 +185,7 @@ def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
 
 def test_the_report_gives_the_expected_cost_at_any_threshold(cli):
     rule = {"costs": COSTS.model_dump()}
-    config = write_experiment(cli, "bought", customers(1500), "tree", threshold=rule, repeats=1)
+    config = write_experiment(cli, "bought", customers(3000), {"type": "linear"}, threshold=rule)
     run = cli.json("train", config, "split={type: random, test: 0.2}")
     rows = predictions_of(cli, run)
     positive = rows["truth"] == "Yes"
