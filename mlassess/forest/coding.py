@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from mlassess.forest.compiling import Array, int64, kernel
-from mlassess.forest.table import FEATURE, MOST_BINS, Table
+from mlassess.forest.compiling import Array, inlined, int64, kernel
+from mlassess.forest.table import FEATURE, MOST_BINS, N_BANDS, Table
 from mlassess.forest.threads import map_in_threads
 
 WIDE_BINS = 64  # of about equal numbers of rows, in a wide column
@@ -16,6 +16,8 @@ _SHORT_ROW, _SELDOM_DRAWN = 128, 8
 _STRIP = 64  # rows that stay in the cache from one column to the next
 _TRANSPOSED_ROWS = 448  # likewise, for numpy, which needs longer lines
 _HASH_BITS = 11
+_N_DIGITS, _DIGIT_BITS = 3, 11  # of a 32-bit key, in the radix sort
+_ROWS_FOR_BANDS = 4000
 
 
 def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int) -> Table:
@@ -36,8 +38,9 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int
         bins=bins,
         cells=cells,
         by_columns_from=by_columns_from,
-        wide_codes=np.empty((len(wide), n_rows), np.uint32),
+        wide_codes=np.empty((n_rows, len(wide)), np.uint32),
         mixed_bins=np.zeros((n_features, MOST_BINS), np.bool_),
+        band_of=np.zeros((n_features, MOST_BINS), np.uint8),
         levels=np.empty(room.sum(), np.float32),
     )
     first_levels = np.cumsum(room) - room
@@ -49,11 +52,12 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int
         table.levels[first : first + len(levels)] = levels
         missing_code = len(levels) - 1 if np.isnan(levels[-1]) else -1
         is_category = feature in categorical and wide_column < 0 and _fit_in_a_set(levels)
-        table.features[feature] = n_bins, wide_column, first, missing_code, is_category
+        table.features[feature] = n_bins, wide_column, first, 0, missing_code, is_category
 
     def code_wide_column(index: int) -> None:
-        feature, codes = wide[index], table.wide_codes[index]
-        levels, rows_up_to = _rank(X[:, feature], codes)
+        feature = wide[index]
+        codes, levels, rows_up_to = _rank(X[:, feature])
+        table.wide_codes[:, index] = codes
         bin_of_code = _group_into_bins(rows_up_to, bool(np.isnan(levels[-1])))
         bins[:, feature] = bin_of_code[codes]
         table.mixed_bins[feature] = np.bincount(bin_of_code, minlength=MOST_BINS) > 1
@@ -62,9 +66,34 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int
     for feature, levels in narrow.items():
         describe(feature, levels, len(levels), -1)
     map_in_threads(code_wide_column, range(len(wide)), n_jobs)
+    _group_into_bands(table)
     if pays:
         _transpose(bins, cells[X.size :].reshape(n_features, n_rows), n_jobs)
     return table
+
+
+def _group_into_bands(table: Table) -> None:
+    """Fill `band_of` and `mixed_bands`. Any grouping is correct, so a sample of rows will do.
+
+    A column of few bins has a band for each. Otherwise the bands share the rows about equally,
+    except that the commonest bin, and any that would fill two bands, has one to itself.
+    """
+    n_rows, n_features = table.bins.shape
+    features, n_bins = np.arange(n_features)[:, None], table.features["n_bins"][:, None]
+    exists = np.arange(MOST_BINS) < n_bins
+    sample = table.bins[:: n_rows // _ROWS_FOR_BANDS + 1]
+    counts = np.array([np.bincount(column, minlength=MOST_BINS) for column in sample.T])
+    is_commonest = np.arange(MOST_BINS) == counts.argmax(axis=1, keepdims=True)
+    others = np.where(is_commonest, 0, counts + 0.01)  # Bins that the sample missed count a little.
+    shares = others / others.sum(axis=1, keepdims=True) * (N_BANDS - 3)
+    alone = is_commonest | (shares >= 2)
+    fills_a_band = np.diff(np.floor(np.cumsum(shares, axis=1)), prepend=0) > 0
+    ends_band = (fills_a_band | alone)[:, :-1] | alone[:, 1:] | (n_bins <= N_BANDS)
+    table.band_of[:, 1:] = np.minimum(np.cumsum(ends_band, axis=1), N_BANDS - 1)
+
+    n_codes = np.zeros((n_features, N_BANDS), np.int64)
+    np.add.at(n_codes, (features, table.band_of), exists * (1 + table.mixed_bins))
+    table.features["mixed_bands"] = (n_codes > 1) @ (1 << np.arange(N_BANDS))
 
 
 def _transpose(bins: Array, columns: Array, n_jobs: int) -> None:
@@ -147,21 +176,59 @@ def renumber(numbers: Array, code_of: Array) -> None:
             numbers[row, feature] = code_of[feature, numbers[row, feature]]
 
 
-def _rank(column: Array, codes: Array) -> tuple[Array, Array]:
-    """Fill `codes`. Returns the levels, and for each the number of rows at or below it."""
+def _rank(column: Array) -> tuple[Array, Array, Array]:
+    """Each row's code, the levels, and for each level the number of rows at or below it."""
     values = column + np.float32(0)  # a contiguous copy, in which -0 has become 0
     values[np.isnan(values)] = np.nan  # NaN has many bit patterns; this one sorts last
-    # Sorting pairs of (row, value) as one integer is several times faster than np.argsort. A
-    # float's bits sort as it does, once those of a negative one are flipped.
-    pairs = np.empty((len(values), 2), "<i4")
-    rows, bits = pairs.T
-    rows[:], bits[:] = np.arange(len(values), dtype=np.int32), values.view(np.int32)
-    bits[values < 0] ^= 0x7FFFFFFF
-    pairs.view("<i8").sort(axis=0)
+    pairs = np.empty((2, len(values)), np.uint64)
+    counts = np.zeros((_N_DIGITS, 2**_DIGIT_BITS), np.uint32)
+    codes, rows_up_to = np.empty((2, len(values)), np.uint32)
+    rank_values(values.view(np.uint32), pairs, counts, codes, rows_up_to)
+    rows_up_to = rows_up_to[: codes.max() + 1].view(np.int32)
+    return codes, values[pairs[_N_DIGITS % 2, rows_up_to - 1].astype(np.uint32)], rows_up_to
 
-    ends_level = np.append(bits[:-1] != bits[1:], True)
-    codes[rows] = np.cumsum(ends_level, dtype=np.uint32) - ends_level
-    return values[rows[ends_level]], np.arange(1, len(values) + 1, dtype=np.int32)[ends_level]
+
+@kernel
+def rank_values(
+    patterns: Array, pairs: Array, counts: Array, codes: Array, rows_up_to: Array
+) -> None:
+    """Fill `codes` and `rows_up_to` from the bit patterns of float32 values, by a radix sort.
+
+    A *pair* is a key that sorts as the value does, above the row. Each pass orders the pairs by one
+    digit of the key, from the lowest, and moves them to the other line of `pairs` (2, n_rows).
+    """
+    for row in range(len(patterns)):
+        pattern = int64(patterns[row])
+        # A float's bits sort as it does, once its sign is flipped, or all of them if it is set.
+        key = pattern ^ (0xFFFFFFFF if pattern >> 31 else 0x80000000)
+        pair = pairs[0, row] = np.uint64(key) << np.uint64(32) | np.uint64(row)
+        for position in range(_N_DIGITS):
+            counts[position, _digit(pair, position)] += 1
+
+    for position in range(_N_DIGITS):
+        next_free, n_before = counts[position], 0
+        for digit in range(len(next_free)):
+            count = int64(next_free[digit])
+            next_free[digit] = n_before
+            n_before += count
+        source, target = pairs[position % 2], pairs[1 - position % 2]
+        for index in range(len(source)):
+            own_digit = _digit(source[index], position)
+            target[next_free[own_digit]] = source[index]
+            next_free[own_digit] += 1
+
+    in_order, code = pairs[_N_DIGITS % 2], np.uint64(0)
+    previous_key = in_order[0] >> np.uint64(32)
+    for index in range(len(in_order)):
+        own_key = in_order[index] >> np.uint64(32)
+        code += np.uint64(own_key != previous_key)
+        codes[in_order[index] & np.uint64(0xFFFFFFFF)] = code
+        rows_up_to[code], previous_key = index + 1, own_key
+
+
+@inlined
+def _digit(pair: np.uint64, position: int) -> np.uint64:
+    return pair >> np.uint64(32 + _DIGIT_BITS * position) & np.uint64(2**_DIGIT_BITS - 1)
 
 
 def _group_into_bins(rows_up_to: Array, has_missing: bool) -> Array:

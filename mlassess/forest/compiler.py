@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 # numba would optimise a function again for each caller above it. Once, at the end, is enough.
 os.environ["NUMBA_OPT"] = "0"
@@ -27,6 +27,7 @@ from mlassess.forest.coding import code_table
 from mlassess.forest.grower import grow_tree
 from mlassess.forest.sampling import Sampler
 from mlassess.forest.settings import ForestSettings
+from mlassess.forest.table import MOST_BINS
 from mlassess.forest.trees import Trees
 
 # Python allocates every array, so the kernels need no reference counting (_nrt), nor anything else
@@ -38,16 +39,19 @@ _OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
 }
 _WORD = ir.IntType(64)
+# numba's helpers have no type annotations.
+_POINTER = cast(Any, types.CPointer)(types.int64)
+_type_of: Any = numba.typeof
 
 Examples = dict[Callable[..., None], tuple[Any, ...]]  # the arguments of one call to each kernel
 
 
 def use_every_kernel() -> None:
     """The arguments that the kernels get here settle the types that they are compiled for."""
-    X = np.eye(2, dtype=np.float32)
+    X = np.arange(MOST_BINS + 1, dtype=np.float32)[:, None]  # one wide column
     sample = Sampler(np.arange(2.0), None, None).draw(np.random.default_rng(0))
-    nodes, _ = grow_tree(code_table(X, (), 1, 2), ForestSettings().rules(2, 2, 0), sample, 1)
-    Trees(nodes, 2, 1).predict(X)
+    nodes, _ = grow_tree(code_table(X, (), 1, 1), ForestSettings().rules(2, 1, 0), sample, 1)
+    Trees(nodes, 1, 1).predict(X[:2])
 
 
 def translate(module: str, examples: Examples) -> Any:
@@ -56,7 +60,7 @@ def translate(module: str, examples: Examples) -> Any:
     for function, arguments in examples.items():
         if compiling.module_of(function) != module:
             continue
-        compiled = _compile_entry(function, numba.typeof(arguments))
+        compiled = _compile_entry(function, _type_of(arguments))
         part = llvm.parse_assembly(compiled.library.get_llvm_str())
         exported.append(compiling.symbol(function.__name__, compiling.flatten(arguments)[1]))
         part.get_function(compiled.fndesc.mangled_name).name = exported[-1]
@@ -72,6 +76,7 @@ def emit(translated: Any, level: str) -> bytes:
     machine, module = processor.target_machine(level), translated.clone()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = True
+    tuning.loop_unrolling = tuning.loop_interleaving = False  # Most loops here are short.
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return bytes(machine.emit_object(module))
@@ -116,14 +121,14 @@ def _compile_entry(function: Callable[..., None], argument_types: Any) -> Any:
     def entry(pointer: Any) -> None:
         body(*read(pointer))
 
-    compiled = numba.njit((types.CPointer(types.int64),), **_OPTIONS)(entry)
+    compiled = numba.njit((_POINTER,), **_OPTIONS)(entry)
     return compiled.overloads[compiled.signatures[0]]
 
 
 def _unflatten(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     """Emit the instructions that make a value of numba's type `kind` from the next words."""
     if isinstance(kind, types.BaseTuple):
-        items = [_unflatten(context, builder, item, words) for item in kind]
+        items = [_unflatten(context, builder, item, words) for item in cast(Any, kind)]
         return context.make_tuple(builder, kind, items)
     if not isinstance(kind, types.Array):
         return context.cast(builder, next(words), types.int64, kind)

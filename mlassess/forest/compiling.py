@@ -33,6 +33,7 @@ int64 = cast(Callable[[Any], int], np.int64)
 SOURCES = Path(__file__).parent
 BUILT = SOURCES / "machine_code"  # filled when the package is built
 MODULES = ("coding", "grower", "predictor")  # those that hold kernels
+_NOT_COMPILED = ("__init__", "basic", "estimators", "fitting", "threads")
 INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -156,7 +157,8 @@ def _find_entry(module: str, name: str, types: tuple[Any, ...]) -> Any:
 
 @functools.cache
 def _source_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.py")))
+    paths = sorted(path for path in SOURCES.glob("*.py") if path.stem not in _NOT_COMPILED)
+    sources = b"".join(path.read_bytes() for path in paths)
     return hashlib.sha256(sources).hexdigest()[:16]
 
 

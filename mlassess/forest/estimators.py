@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -106,11 +106,11 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, target = validate_data(self, X, y, y_numeric=True, **_TABLE)
-        oob = self._fit(table, target, 0, _as_weights(sample_weight, len(target)))
+        weights = _as_weights(sample_weight, len(target))
+        oob = self._fit(table, target, 0, weights)
         if oob is not None:
             self.oob_prediction_ = oob[:, 0]
-            scored = ~np.isnan(self.oob_prediction_)
-            self.oob_score_ = r2_score(target[scored], self.oob_prediction_[scored])
+            self.oob_score_ = _oob_score(r2_score, target, oob[:, 0], oob, weights)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -167,7 +167,7 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         table, labels = validate_data(self, X, y, **_TABLE)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        weights = _as_weights(sample_weight, len(codes))
+        weights = row_weights = _as_weights(sample_weight, len(codes))
         if self.class_weight == "balanced":
             weights = np.ones(len(codes)) if weights is None else weights
             totals = np.bincount(codes, weights)
@@ -178,8 +178,8 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         oob = self._fit(table, codes, len(self.classes_), weights)
         if oob is not None:
             self.oob_decision_function_ = oob
-            scored = ~np.isnan(oob[:, 0])
-            self.oob_score_ = accuracy_score(codes[scored], oob[scored].argmax(axis=1))
+            likeliest = oob.argmax(axis=1)
+            self.oob_score_ = _oob_score(accuracy_score, codes, likeliest, oob, row_weights)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -195,6 +195,15 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         """Each tree's probabilities, (n_estimators, n_rows, n_classes)."""
         arguments = self._table(X)
         return self.trees_.predict_per_tree(*arguments)
+
+
+def _oob_score(
+    metric: Callable[..., float], truth: Array, predicted: Array, oob: Array, weights: Array | None
+) -> float:
+    """The metric over the rows that some tree left out, with their weights but not the classes'."""
+    scored = ~np.isnan(oob[:, 0])
+    scored_weights = None if weights is None else weights[scored]
+    return metric(truth[scored], predicted[scored], sample_weight=scored_weights)
 
 
 def _as_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:

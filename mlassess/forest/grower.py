@@ -66,7 +66,9 @@ def grow(
     while True:
         node = measure(sample, start, end)
         n_present, gain_scale = 0, 1.0
-        if rules.n_classes and not node.is_pure:
+        if rules.n_classes == 2:
+            gain_scale = 2.0  # See `gini.weigh_classes`, whose other results only a leaf needs.
+        elif rules.n_classes and not node.is_pure:
             n_present, gain_scale = gini.weigh_classes(node, work.class_weights)
         choice = no_choice()
         if not node.is_pure and depth < rules.max_depth and end - start >= rules.min_split:
@@ -96,6 +98,8 @@ def grow(
             _link(tree, parent, is_left, ~int64(node.targets[0]))
         else:
             _link(tree, parent, is_left, ~n_leaves)
+            if rules.n_classes == 2:
+                gini.weigh_classes(node, work.class_weights)
             _store_leaf(tree, n_leaves, node, work.class_weights)
             n_leaves += 1
         if n_waiting == 0:

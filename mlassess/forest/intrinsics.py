@@ -84,8 +84,19 @@ def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LANES), emit
 
 
+def _load_bits(_: Any, words: Any, start: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(64), LANES)
+        loaded = builder.load(_address(context, builder, words, args, kind, LANES), align=8)
+        mask = _broadcast(builder, builder.shl(kind.element(1), args[2]))
+        is_set = builder.icmp_unsigned("!=", builder.and_(loaded, mask), kind(None))
+        return builder.select(is_set, _VECTOR([1.0] * LANES), _VECTOR(None))
+
+    return _LANES(words, types.intp, types.intp), emit
+
+
 def _broadcast(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(_VECTOR(None), value, _INDEX(0))
+    one = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INDEX(0))
     return builder.shuffle_vector(one, one, ir.VectorType(_INDEX, LANES)(None))
 
 
@@ -138,6 +149,7 @@ _compile_as(machine.count_ones, _count_ones)
 _compile_as(machine.prefetch, _prefetch)
 _compile_as(machine.add_record, _add_record)
 _compile_as(machine.load, _load)
+_compile_as(machine.load_bits, _load_bits)
 _compile_as(machine.store, _store)
 _compile_as(machine.spread, _spread)
 _compile_as(machine.add_where, _add_where)

@@ -36,6 +36,11 @@ def store(array: Array, start: int, lanes: Array) -> None:
     array[start : start + LANES] = lanes
 
 
+def load_bits(words: Array, start: int, position: int) -> Array:
+    """The bit at this position in each of LANES uint64, as 1 or 0."""
+    return (load(words, start) >> np.uint64(position) & np.uint64(1)).astype(np.float64)
+
+
 def spread(value: float) -> Array:
     """The value in every lane."""
     return np.full(LANES, value)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
+from mlassess.forest.machine import prefetch
 from mlassess.forest.problem import BY_SET, Choice, Node
 from mlassess.forest.sampling import Sample
 from mlassess.forest.table import Table, level, read_codes
@@ -29,6 +30,9 @@ def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tupl
         goes_left[place] = left
         first_right = min(first_right, code + (int64(left) << 32))  # skips left codes, unbranched
         any_missing |= code == missing
+    first_level = table.features[choice.feature]["first_level"]
+    prefetch(table.levels, first_level + choice.last_left)
+    prefetch(table.levels, first_level + first_right)
     n_left = _move(node, goes_left, work.spare)
 
     threshold = choice.threshold
@@ -47,20 +51,20 @@ def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tupl
 
 @inlined
 def _move(node: Node, goes_left: Array, spare: Sample) -> int:
-    _left_first(node.weights, goes_left, spare.weights)
-    _left_first(node.targets, goes_left, spare.targets)
-    return _left_first(node.rows, goes_left, spare.rows)
-
-
-@inlined
-def _left_first(array: Array, goes_left: Array, spare: Array) -> int:
     """Each side keeps its order, so the table is always read forwards."""
+    rows, weights, targets = node.rows, node.weights, node.targets
     n_left = np.uint64(0)
     for place in range(len(goes_left)):
         # Write to both sides and advance one: an `if` here would be mispredicted often.
-        array[n_left] = spare[np.uint64(place) - n_left] = array[place]
+        n_right = np.uint64(place) - n_left
+        row, weight, target = rows[place], weights[place], targets[place]
+        rows[n_left] = spare.rows[n_right] = row
+        weights[n_left] = spare.weights[n_right] = weight
+        targets[n_left] = spare.targets[n_right] = target
         n_left += np.uint64(goes_left[place])
-    right = array[n_left:]
-    for place in range(len(right)):
-        right[place] = spare[place]
+    for right in range(len(goes_left) - int64(n_left)):
+        to = n_left + np.uint64(right)
+        rows[to] = spare.rows[right]
+        weights[to] = spare.weights[right]
+        targets[to] = spare.targets[right]
     return int64(n_left)

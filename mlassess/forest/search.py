@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlassess.forest import category_sets, chance, column, screening, small_node
+from mlassess.forest import category_sets, chance, column, gini_screening, screening, small_node
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.problem import MARGIN, Choice, Node, no_choice
 from mlassess.forest.settings import Rules
@@ -43,8 +43,10 @@ def _search_with_bounds(
     """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
     bounds = work.bounds[: len(features)]
     bounds[:] = screening.UNKNOWN
-    if len(node.rows) > SMALL_NODE and not rules.random_splits:
-        screening.bound_gains(table, features, node, by_gini, work)
+    if by_gini and not rules.random_splits:
+        gini_screening.bound_gains(table, features, node, work)
+    elif not rules.random_splits:
+        screening.bound_gains(table, features, node, work)
 
     # The likeliest winner goes first, since its gain rules out the most.
     favourite, highest = 0, -np.inf

@@ -1,6 +1,7 @@
 """The scratch arrays that one tree needs. Kernels never allocate."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,16 @@ from mlassess.forest.compiling import Array, inlined
 from mlassess.forest.machine import LANES
 from mlassess.forest.sampling import Sample
 from mlassess.forest.settings import Rules
-from mlassess.forest.table import MOST_BINS, Table
+from mlassess.forest.table import MOST_BINS, N_BANDS, Table
 
 SMALL_NODE = 32  # the most rows that `small_node` takes
 MOST_GAPS = 4096  # unused ranks, in `ranking`
 MOST_HISTOGRAMS = 48  # that one pass over a node's rows fills
+SLOTS = 32  # likewise, with three classes or more
 # A histogram's length. At a power of two, all their first bins would contend for one cache set.
 HISTOGRAM = MOST_BINS + 3
+CLASS_CELLS = (N_BANDS + 1) * SLOTS  # with a band to spare, for the same reason
+_CACHE_LINE = 64
 
 # What squared error needs to know of a row, or of many. With d = target - the node's mean, a row's
 # residual is weight * d and its error is weight * d².
@@ -39,7 +43,12 @@ class Screen(NamedTuple):
     turns: Array  # where each of them is among the drawn
     starts: Array  # for those of one pass, where their first cell is
     sums: Array  # SUMS per bin
-    classes: Array  # weight per bin and class
+    # For `gini_screening`, which has a *slot* for each feature of a pass.
+    classes: Array  # per class, a weight for each band and slot
+    present: Array  # the classes that the node holds
+    lefts: Array  # per such class, LANES weights
+    mixed_bands: Array  # per slot
+    bounds: Array  # LANES of them
 
 
 class Column(NamedTuple):
@@ -95,6 +104,7 @@ class Workspace(NamedTuple):
         n_entries, n_ranks, n_words = n_rows + 1, n_rows + MOST_GAPS + 2, most_codes // 64 + 1
         n_turns, n_small = rules.max_features, SMALL_NODE + LANES
         n_bins = min(n_turns, MOST_HISTOGRAMS) * HISTOGRAM
+        n_gini = rules.n_classes if rules.n_classes > 2 else 0
         return cls(
             waiting=np.empty(n_rows, WAITING),
             spare=Sample(np.empty(n_rows, np.uint32), np.empty(n_rows), np.empty(n_rows)),
@@ -117,8 +127,12 @@ class Workspace(NamedTuple):
                 features=np.empty(n_turns, np.uint32),
                 turns=np.empty(n_turns, np.uint32),
                 starts=np.empty(MOST_HISTOGRAMS, np.uint64),
-                sums=_aligned_sums(n_bins),
-                classes=np.zeros((n_bins, rules.n_classes if rules.n_classes > 2 else 0)),
+                sums=_aligned_zeros((n_bins,), SUMS),
+                classes=_aligned_zeros((n_gini, CLASS_CELLS), np.dtype("f8")),
+                present=np.empty(n_gini, np.uint32),
+                lefts=_aligned_zeros((n_gini * LANES,), np.dtype("f8")),
+                mixed_bands=np.zeros(SLOTS, np.uint64),
+                bounds=np.empty(LANES),
             ),
             row_codes=np.empty(n_rows, np.uint32),
             last_read=np.empty(1, np.int64),
@@ -128,7 +142,7 @@ class Workspace(NamedTuple):
                 np.zeros(n_words // 64 + 1, np.uint64),
                 *np.empty((2, n_words), np.uint32),
             ),
-            buckets=_aligned_sums(n_ranks),
+            buckets=_aligned_zeros((n_ranks,), SUMS),
             rank_ends=np.zeros(n_ranks, np.uint32),
             order=np.empty(n_entries, np.uint32),
             category_means=np.empty(MOST_BINS),
@@ -143,8 +157,9 @@ def clear(sums: Array) -> None:
     sums["count"] = sums["weight"] = sums["residual"] = sums["error"] = 0
 
 
-def _aligned_sums(length: int) -> Array:
-    """Zeros, placed so that no record straddles two cache lines."""
-    memory = np.zeros((length + 1) * SUMS.itemsize, np.uint8)
-    skip = -memory.ctypes.data % SUMS.itemsize
-    return memory[skip : skip + length * SUMS.itemsize].view(SUMS)
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Zeros that start on a cache line, so that no vector of them straddles two."""
+    n_bytes = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % _CACHE_LINE
+    return memory[skip : skip + n_bytes].view(dtype).reshape(shape)

@@ -191,6 +191,7 @@ class _LibraryForest(Forest, _Pruned):
         """
         from sklearn import config_context, ensemble
 
+        from mlassess.forest.sampling import Sampler
         from mlassess.forest.trees import Trees
 
         role = "Classifier" if training.n_classes else "Regressor"
@@ -198,6 +199,8 @@ class _LibraryForest(Forest, _Pruned):
         parameters = {**self.parameters(training), "n_estimators": 1}
         weights = training.sample_weight(balanced=bool(self.class_weight))
         X, y = training.X, training.y
+        # scikit-learn draws rows by their weight, which leaves no heavy row out of bag.
+        sampler = Sampler(y, weights, self._n_draws(len(y)))
 
         def grow(index: int) -> tuple[Trees, NDArray[np.uint8]]:
             seeds = np.random.RandomState(training.seed)
@@ -207,11 +210,10 @@ class _LibraryForest(Forest, _Pruned):
                 if weights is None:
                     bag = forest.fit(X, y).estimators_samples_[0]
                 else:
-                    # scikit-learn draws rows by their weight, which leaves no heavy row out of bag.
-                    bag = self._draw(len(y), np.random.RandomState([training.seed, index]))
-                    drawn = np.bincount(bag, minlength=len(y))
+                    rng = np.random.default_rng([training.seed, index])
+                    bag, drawn_weights, _ = sampler.draw(rng)
                     forest.set_params(bootstrap=False, max_samples=None)
-                    forest.fit(X, y, sample_weight=drawn * weights)
+                    forest.fit(X, y, sample_weight=np.bincount(bag, drawn_weights, len(y)))
             return Trees.from_sklearn(forest.estimators_[0].tree_), pack_rows(bag, len(y))
 
         with warnings.catch_warnings():
@@ -221,13 +223,12 @@ class _LibraryForest(Forest, _Pruned):
             trees, bags = zip(*counted, strict=True)
         return TreeModel(Trees.concatenate(trees), np.stack(bags) if self.bootstrap else None)
 
-    def _draw(self, n_rows: int, random: np.random.RandomState) -> NDArray[np.intp]:
-        """One tree's rows, each as likely as the next."""
+    def _n_draws(self, n_rows: int) -> int | None:
+        """How many rows a tree draws; None without a bootstrap."""
         if not self.bootstrap:
-            return np.arange(n_rows)
+            return None
         size = self.max_samples or n_rows
-        count = min(size, n_rows) if isinstance(size, int) else max(1, int(size * n_rows))
-        return random.randint(n_rows, size=count)
+        return min(size, n_rows) if isinstance(size, int) else max(1, int(size * n_rows))
 
 
 class RandomForest(_LibraryForest):

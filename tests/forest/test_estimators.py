@@ -84,3 +84,13 @@ def test_nan_unseen_in_training_follows_the_majority(majority):
     y = np.array([0, 1, majority])
     forest = ForestRegressor(1, bootstrap=False).fit(y[:, None], y)
     assert forest.predict([[np.nan]]) == majority
+
+
+def test_a_rare_class_has_out_of_bag_rows_and_their_score_follows_the_rows_weights():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(600, 2)), np.arange(600) < 12, rng.uniform(0, 2, 600)
+    X[y, 0] += 2
+    forest = ForestClassifier(40, class_weight="balanced", oob_score=True, random_state=0)
+    oob = forest.fit(X, y, weights).oob_decision_function_
+    assert not np.isnan(oob).any()
+    assert forest.oob_score_ == pytest.approx(np.average(oob.argmax(axis=1) == y, weights=weights))

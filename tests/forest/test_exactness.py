@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from mlassess.forest import basic, coding, screening
 from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.table import N_BANDS
 from mlassess.forest.trees import Trees
 
-INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 examples = settings(
     max_examples=int(os.environ.get("FOREST_EXAMPLES", 30)),
     derandomize=True,
@@ -156,13 +156,17 @@ def test_codes_keep_the_order_of_values_and_bins_that_of_codes(n_rows, order):
     for feature, about in enumerate(table.features):
         levels, codes = np.unique(X[:, feature], return_inverse=True)
         bins, wide = table.bins[:, feature], about["wide_column"]
-        assert np.array_equal(table.wide_codes[wide] if wide >= 0 else bins, codes)
+        assert np.array_equal(table.wide_codes[:, wide] if wide >= 0 else bins, codes)
         stored = table.levels[about["first_level"] :][: len(levels)]
         assert np.array_equal(stored, levels, equal_nan=True)
         assert np.all(np.diff(bins[np.argsort(codes)].astype(int)) >= 0)
         is_mixed = [len(set(codes[bins == each])) > 1 for each in range(about["n_bins"])]
         assert table.mixed_bins[feature, : about["n_bins"]].tolist() == is_mixed
         assert not (np.isnan(levels[-1]) and is_mixed[-1])
+        bands = table.band_of[feature, bins]
+        assert np.all(np.diff(bands[np.argsort(codes)].astype(int)) >= 0) and bands.max() < N_BANDS
+        mixed = [band for band in range(N_BANDS) if len(set(codes[bands == band])) > 1]
+        assert about["mixed_bands"] == sum(2**band for band in mixed)
 
 
 @pytest.mark.parametrize("n_levels", [255, 256, 257])
@@ -189,7 +193,7 @@ def test_a_split_of_no_gain_uncovers_an_interaction():
 @pytest.mark.parametrize("n_classes", [0, 4])
 def test_reading_large_nodes_by_columns_changes_no_tree(n_classes, monkeypatch):
     X, y, _ = make_problem(5, list(COLUMNS) * 14, 500, 500, n_classes)
-    rules = ForestSettings(n_estimators=1, max_features=20, max_depth=4 if INTERPRETED else None)
+    rules = ForestSettings(n_estimators=1, max_features=20)
 
     def grow():
         fitted = fit_forest(X, y, rules, n_classes=n_classes, seed=0, n_jobs=1)

@@ -64,12 +64,30 @@ def test_max_samples_is_the_number_of_draws(max_samples, n_draws):
     assert share == pytest.approx(1 - (1 - 1 / 600) ** n_draws, abs=0.01)
 
 
-@pytest.mark.parametrize("max_samples", [None, 10_000])
-def test_weights_are_the_odds_of_being_drawn(max_samples):
+@pytest.mark.parametrize("max_samples", [None, 50, 10_000])
+def test_a_leaf_predicts_the_weighted_mean(max_samples):
     weights = np.repeat([0.0, 1, 3], 200)
-    fitted = fit(np.zeros((600, 1)), weights, weights=weights, max_samples=max_samples)
+    options = {"weights": weights, "max_samples": max_samples, "n_estimators": 60}
+    fitted = fit(np.zeros((600, 1)), weights, **options)
     assert not drawn(fitted)[:, :200].any()
     assert fitted.trees.predict(np.zeros((1, 1)))[0, 0] == pytest.approx(2.5, abs=0.05)
+
+
+def test_heavy_rows_are_out_of_bag_as_often_as_any_row_without_weights():
+    weights = np.where(np.arange(600) < 30, 100.0, 1.0)
+    heavy = drawn(fit(weights=weights, n_estimators=100))[:, :30]
+    assert 1 - heavy.mean() == pytest.approx(1 / np.e, abs=0.03)
+
+
+def test_rows_of_next_to_no_weight_do_not_spoil_full_trees():
+    is_wrong = np.arange(600) % 2 == 0
+    fitted = fit(y=Y + 1000 * is_wrong, weights=np.where(is_wrong, 1e-4, 1.0), n_estimators=30)
+    assert np.mean(fitted.trees.predict(X)[:, 0] - Y) == pytest.approx(0, abs=1)
+
+
+def test_equal_weights_draw_as_many_rows_as_none():
+    share = drawn(fit(weights=np.full(600, 0.3), n_estimators=30)).mean()
+    assert share == pytest.approx(1 - 1 / np.e, abs=0.01)
 
 
 def test_one_feature_a_node_is_drawn_evenly_and_constants_do_not_end_the_search():
