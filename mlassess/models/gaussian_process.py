@@ -12,13 +12,14 @@ from mlassess.config.model import ModelConfig
 from mlassess.config.section import Count
 from mlassess.models import archive
 from mlassess.models.base import Matrix, Model, Outputs, Training
-from mlassess.models.kernel import Array, Kernel, inverse_factor, learn_kernel
+from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, learn_kernel
 from mlassess.models.linear import IDENTITY, SOFTMAX, linked
 from mlassess.threads import in_threads
 
 _ROWS_AT_ONCE = 256  # so that their kernel values stay in the processor's cache
 _ROWS_TO_SUM = 2048
 _CALIBRATION_ROWS = 3000
+_ROUNDING = 2e-6  # well above what float32 adds to a covariance, for each of its rows
 
 
 @dataclass(eq=False)
@@ -90,11 +91,12 @@ class GaussianProcess(ModelConfig):
         random = np.random.RandomState(training.seed)
         kernel, noise = learn_kernel(X, y, weights, self.max_iter, self.batch_size, random)
         checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
+        weights = weights / np.average(weights, weights=weights)  # their sum is the rows' worth
         if len(X) <= self.n_centers:
             centres = X
             duals, left_out = solve_exactly(kernel, noise, X, y, weights, checked)
         else:
-            centres = X[random.choice(len(X), self.n_centers, False, weights / weights.sum())]
+            centres = X[draw_rows(weights, self.n_centers, random)]
             duals, left_out = solve_on_centres(kernel, noise, X, y, weights, checked, centres)
         if not training.n_classes:
             return KernelModel(kernel, centres, duals * deviation, mean)
@@ -131,8 +133,8 @@ def _responses(y: Array, n_classes: int) -> Array:
     return y[:, None].astype(np.float64)
 
 
-def _likeness(kernel: Kernel, X: Array, centres: Array) -> Array:
-    likeness = np.empty((len(X), len(centres)))
+def _likeness(kernel: Kernel, X: Array, centres: Array, dtype: type = np.float64) -> Array:
+    likeness: Array = np.empty((len(X), len(centres)), dtype)
     for start in range(0, len(X), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         likeness[rows] = kernel.between(X[rows], centres)
@@ -143,10 +145,12 @@ def solve_exactly(
     kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array
 ) -> tuple[Array, Array]:
     """The coefficients (rows, outputs), and what the other rows predict for each of `checked`."""
-    covariance = _likeness(kernel, X, X)
+    # Rounding adds a little noise of its own, which matters only where there is hardly any.
+    is_noisy = noise / weights.max() > _ROUNDING * len(X)
+    covariance = _likeness(kernel, X, X, np.float32 if is_noisy else np.float64)
     covariance.flat[:: len(X) + 1] += noise / weights
     factor = inverse_factor(covariance)
-    duals = factor.T @ (factor @ y)
+    duals = (factor.T @ (factor @ y.astype(factor.dtype))).astype(np.float64)
     precisions = np.einsum("ij,ij->j", factor, factor)
     return duals, (y - duals / precisions[:, None])[checked]
 

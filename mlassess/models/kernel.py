@@ -10,6 +10,7 @@ Array = NDArray[Any]
 
 _FARTHEST = 20.0  # beyond it float32 products turn denormal, and slow
 _JITTER = 1e-3  # the least noise, as a share of the signal, that float32 can factorise
+_SMALL_BLOCK = 48
 _STEP = 0.15
 _PULL = 0.5  # of each column's log scale towards their mean
 
@@ -42,15 +43,33 @@ def _distances(rows: Array, others: Array) -> Array:
 
 
 def inverse_factor(covariance: Array) -> Array:
-    """The inverse of the lower Cholesky factor. It overwrites `covariance`, which is symmetric."""
-    from scipy.linalg import get_lapack_funcs
+    """The inverse of the lower Cholesky factor, written over `covariance`.
 
-    factorise, invert = get_lapack_funcs(("potrf", "trtri"), (covariance,))
-    factor, failed = factorise(covariance.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the covariance is not positive definite")
-    inverse: Array = invert(factor, lower=True, overwrite_c=True)[0]
-    return inverse
+    SciPy's routines hold Python's lock, which would stall the other members' threads. So they get
+    only small blocks, and NumPy's products do the rest.
+    """
+    half = len(covariance) // 2
+    if half < _SMALL_BLOCK:
+        from scipy.linalg import get_lapack_funcs
+
+        factorise, invert = get_lapack_funcs(("potrf", "trtri"), (covariance,))
+        factor, failed = factorise(covariance, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("the covariance is not positive definite")
+        covariance[:] = invert(factor, lower=True)[0]
+        return covariance
+    first = inverse_factor(covariance[:half, :half])
+    below = covariance[half:, :half] @ first.T
+    covariance[half:, half:] -= below @ below.T
+    second = inverse_factor(covariance[half:, half:])
+    covariance[half:, :half] = second @ -(below @ first)
+    covariance[:half, half:] = 0
+    return covariance
+
+
+def draw_rows(weights: Array, count: int, random: np.random.RandomState) -> Array:
+    """Up to `count` different rows, each the likelier the more it weighs."""
+    return np.argsort(random.exponential(size=len(weights)) / weights)[:count]
 
 
 def learn_kernel(
@@ -66,9 +85,11 @@ def learn_kernel(
     parameters = np.append(np.full(X.shape[1], first_scale), [0.0, np.log(0.2), 1.0])
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
     for step in range(1, steps + 1):
-        rows = random.permutation(len(X))[:batch]
+        rows = draw_rows(weights, batch, random)
+        # Rows that were drawn by their weights have had them counted.
+        own = weights[rows] if len(rows) == len(X) else np.ones(len(rows))
         try:
-            gradient = likelihood_gradient(parameters, X[rows] - centre, y[rows], weights[rows])
+            gradient = likelihood_gradient(parameters, X[rows] - centre, y[rows], own)
         except np.linalg.LinAlgError:  # rounding outweighs the noise, so allow for more
             parameters[-2] = max(parameters[-2], parameters[-3] + np.log(_JITTER)) + 1
             continue
