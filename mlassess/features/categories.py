@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -9,11 +11,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
-def recode(values: pd.Series, levels: list[str], unseen: int) -> NDArray[np.int32]:
-    """Each cell's position in `levels`, from 1; 0 for a gap, and `unseen` for another level."""
-    code_of = dict(zip(levels, range(1, len(levels) + 1), strict=True))
-    found = [code_of.get(level, unseen) for level in values.array.categories.tolist()]
-    return np.array([*found, 0], np.int32).take(values.array.codes)  # pandas codes a gap as -1
+def number_levels(levels: list[str]) -> dict[str, int]:
+    """Each level's position, from 1."""
+    return dict(zip(levels, range(1, len(levels) + 1), strict=True))
+
+
+def recode(values: pd.Series, code_of: dict[str, int], unseen: int) -> NDArray[np.int32]:
+    """Each cell's code; 0 for a gap, and `unseen` for a level that has none."""
+    cells = values.array
+    found = map(code_of.get, np.asarray(cells.categories.array), repeat(unseen))
+    return np.array([*found, 0], np.int32).take(cells.codes)  # pandas codes a gap as -1
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,18 @@ class Categories:
     def names(self) -> list[str]:
         return [self.column]
 
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return number_levels(self.levels)
+
     def codes(self, values: pd.Series) -> NDArray[np.int32]:
-        return recode(values, self.levels, unseen=0)
+        return recode(values, self._code_of, unseen=0)
+
+    def count_unseen(self, values: pd.Series) -> int:
+        """How many cells hold a level that training never had."""
+        if all(map(self._code_of.__contains__, np.asarray(values.array.categories.array))):
+            return 0
+        return int(np.count_nonzero(recode(values, self._code_of, unseen=-1) < 0))
 
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
         yield self.codes(values)

@@ -1,6 +1,7 @@
 """Rows sorted into cells by one column or by a pair, and each cell's indicator or mean target."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mlassess.features.categories import recode
+from mlassess.features.categories import number_levels, recode
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import Quantity
 from mlassess.features.responses import FOLDS, Responses
@@ -42,8 +43,12 @@ class Labels:
     def columns(self) -> list[str]:
         return [self.column]
 
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return number_levels(self.levels)
+
     def codes(self, table: pd.DataFrame) -> Codes:
-        return recode(table[self.column], self.levels, len(self.levels) + 1).astype(np.intp)
+        return recode(table[self.column], self._code_of, len(self.levels) + 1).astype(np.intp)
 
 
 @dataclass(frozen=True)

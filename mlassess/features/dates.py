@@ -10,31 +10,60 @@ from numpy.typing import NDArray
 
 from mlassess.features.numbers import Scale, Values
 
-_EPOCH = pd.Timestamp("1970-01-01")
+Times = NDArray[np.datetime64]
 
-_DAY_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
-    "year": lambda dates: dates.year,
-    "month": lambda dates: dates.month,
-    "week": lambda dates: dates.isocalendar().week,
-    "day": lambda dates: dates.day,
-    "weekday": lambda dates: dates.day_of_week,  # Monday is 0
-    "day_of_year": lambda dates: dates.day_of_year,
-    "is_month_start": lambda dates: dates.is_month_start,
-    "is_month_end": lambda dates: dates.is_month_end,
-    "is_quarter_start": lambda dates: dates.is_quarter_start,
-    "is_quarter_end": lambda dates: dates.is_quarter_end,
-    "is_year_start": lambda dates: dates.is_year_start,
-    "is_year_end": lambda dates: dates.is_year_end,
-    "days_since_1970": lambda dates: (dates - _EPOCH).days,
+_DAY = np.timedelta64(1, "D")
+
+
+def _since(times: Times, unit: str, period: str) -> NDArray[np.int64]:
+    """Whole units since the start of the period, as in days ("D") since the year's ("Y")."""
+    return (times.astype(f"M8[{unit}]") - times.astype(f"M8[{period}]")).astype(np.int64)
+
+
+def _days(times: Times) -> NDArray[np.int64]:
+    return times.astype("M8[D]").astype(np.int64)
+
+
+def _weekday(times: Times) -> NDArray[np.int64]:
+    """Monday is 0. The first day of 1970 was a Thursday."""
+    return (_days(times) + 3) % 7
+
+
+def _week(times: Times) -> NDArray[np.int64]:
+    """As in ISO 8601, a week belongs to the year that its Thursday is in."""
+    thursdays = times + (3 - _weekday(times)) * _DAY
+    return _since(thursdays, "D", "Y") // 7 + 1
+
+
+def _starts(times: Times, months: int) -> NDArray[np.bool_]:
+    """Whether each day is the first of a period of so many months."""
+    return np.logical_and(_since(times, "D", "M") == 0, _since(times, "M", "Y") % months == 0)
+
+
+# In NumPy, since pandas takes longer over one date than a forest does over its row.
+_DAY_PARTS: dict[str, Callable[[Times], Any]] = {
+    "year": lambda times: times.astype("M8[Y]").astype(np.int64) + 1970,
+    "month": lambda times: _since(times, "M", "Y") + 1,
+    "week": _week,
+    "day": lambda times: _since(times, "D", "M") + 1,
+    "weekday": _weekday,
+    "day_of_year": lambda times: _since(times, "D", "Y") + 1,
+    "is_month_start": lambda times: _starts(times, 1),
+    "is_month_end": lambda times: _starts(times + _DAY, 1),
+    "is_quarter_start": lambda times: _starts(times, 3),
+    "is_quarter_end": lambda times: _starts(times + _DAY, 3),
+    "is_year_start": lambda times: _starts(times, 12),
+    "is_year_end": lambda times: _starts(times + _DAY, 12),
+    "days_since_1970": _days,
 }
-_PARTS: dict[str, Callable[[pd.DatetimeIndex], Any]] = {
+_PARTS: dict[str, Callable[[Times], Any]] = {
     **_DAY_PARTS,
-    "time_of_day": lambda dates: (dates - dates.normalize()) / pd.Timedelta(hours=1),
+    "time_of_day": lambda times: (times - times.astype("M8[D]")) / np.timedelta64(1, "h"),
 }
 
 
 def _part(name: str, dates: pd.DatetimeIndex) -> Values:
-    return np.asarray(_PARTS[name](dates), np.float64)
+    return np.asarray(_PARTS[name](dates.to_numpy()), np.float64)
 
 
 @dataclass(frozen=True)

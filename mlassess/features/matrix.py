@@ -146,10 +146,10 @@ class Columns:
         counts: Counter[tuple[str, str]] = Counter()
         for encoder in self.encoders:
             values = table[encoder.column]
-            gaps = int(values.isna().sum())
-            counts["gap", encoder.column] = 0 if encoder.flag else gaps
+            if not encoder.flag:
+                counts["gap", encoder.column] = int(np.count_nonzero(values.array.isna()))
             if isinstance(encoder, Categories):
-                counts["unseen", encoder.column] = int((encoder.codes(values) == 0).sum()) - gaps
+                counts["unseen", encoder.column] = encoder.count_unseen(values)
             elif isinstance(encoder, Numbers):
                 counts["far", encoder.column] = encoder.scale.count_far_out(values.to_numpy())
         return +counts

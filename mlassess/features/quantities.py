@@ -20,7 +20,7 @@ Operation = Literal[
 SEASONS: tuple[Operation, ...] = ("sin_year", "cos_year", "sin_half", "cos_half")
 _DAYS_A_YEAR = 365.2425
 _YEARS = (1800, 2100)
-_MOSTLY = 0.8  # the rest may be codes for a gap, such as the year 1000
+_MOST_STAND_INS = 0.2
 _MOST_AGES, _MOST_CANDIDATES = 12, 50
 _FEW_VALUES = 10
 _LARGEST = 1e30
@@ -35,6 +35,12 @@ def _amounts(cells: NDArray[Any]) -> Values:
     return 1970 + _days(cells) / _DAYS_A_YEAR if cells.dtype.kind == "M" else cells
 
 
+def _years(cells: NDArray[Any]) -> Values:
+    """NaN for what stands in for an unknown year or for never, as 0, 1000 and 9999 do."""
+    years = _amounts(cells)
+    return np.where((years >= _YEARS[0]) & (years <= _YEARS[1]), years, np.nan)
+
+
 _OPERATIONS: dict[Operation, Callable[..., Values]] = {
     "value": _amounts,
     "weekday": lambda dates: (np.floor(_days(dates)) + 3) % 7,
@@ -43,7 +49,7 @@ _OPERATIONS: dict[Operation, Callable[..., Values]] = {
     "cos_year": lambda dates: np.cos(2 * np.pi * _amounts(dates)),
     "sin_half": lambda dates: np.sin(4 * np.pi * _amounts(dates)),
     "cos_half": lambda dates: np.cos(4 * np.pi * _amounts(dates)),
-    "minus": lambda later, earlier: _amounts(later) - _amounts(earlier),
+    "minus": lambda later, earlier: _years(later) - _years(earlier),
     "over": np.divide,
     "times": np.multiply,
 }
@@ -123,8 +129,7 @@ def find_ages(table: pd.DataFrame, names: list[str], clock: str | None) -> list[
 
 
 def _are_years(values: Values) -> bool:
-    first, last = _YEARS
-    return bool(values.max() <= last and np.mean(values >= first) > _MOSTLY and not any(values % 1))
+    return bool(np.isnan(_years(values)).mean() < _MOST_STAND_INS and not (values % 1).any())
 
 
 def find_ratios(

@@ -12,7 +12,7 @@ from mlassess.features.quantities import Quantity
 
 Beyond = Literal["damp", "hold", "extend"]
 
-_STRAIGHT = 3.0  # deviations from the mean, past which a value is damped
+_STRAIGHT = 3.0  # deviations from the centre, past which a value is damped
 _SKEWED = 1.0
 
 
@@ -27,7 +27,7 @@ class Spline:
     median: float
     span: tuple[float, float]
     log_unit: Annotated[float, Field(gt=0)] | None  # a long-tailed amount is taken in logs
-    mean: float
+    centre: float
     deviation: Annotated[float, Field(gt=0)]
     beyond: Beyond  # what the line does outside the training values
     knots: list[float]
@@ -55,6 +55,7 @@ class Spline:
         if beyond == "damp" and known[0] >= 0 and len(distinct) > 2 and _skew(known) > _SKEWED:
             log_unit = float(np.median(known[known > 0])) / 4
         line = known if log_unit is None else np.log1p(known / log_unit)
+        centre, deviation = _centre_and_deviation(line)
         knots = distinct
         if len(distinct) > pieces + 1:
             knots = np.unique(known[np.linspace(0, len(known) - 1, pieces + 1).astype(int)])
@@ -63,8 +64,8 @@ class Spline:
             median=float(known[len(known) // 2]),
             span=(float(known[0]), float(known[-1])),
             log_unit=log_unit,
-            mean=float(line.mean()),
-            deviation=float(line.std()) if len(distinct) > 1 and line.std() else 1.0,
+            centre=centre,
+            deviation=deviation,
             beyond=beyond,
             knots=knots.tolist() if len(knots) > 2 else [],
             flag=len(known) < len(values),
@@ -96,7 +97,7 @@ class Spline:
             values = np.clip(values, *self.span)
         if self.log_unit is not None:
             values = np.log1p(np.maximum(values, 0) / self.log_unit)
-        scores = (values - self.mean) / self.deviation
+        scores = (values - self.centre) / self.deviation
         if self.beyond == "extend":
             return scores
         near = np.clip(scores, -_STRAIGHT, _STRAIGHT)
@@ -105,6 +106,15 @@ class Spline:
     def _ramps(self, values: Values | list[float]) -> Values:
         knots = np.array(self.knots)
         return np.clip((np.array(values)[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+
+
+def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
+    """The mean and deviation, unless far values such as -999 would squeeze the rest together."""
+    low, middle, high = ordered[np.array([1, 2, 3]) * len(ordered) // 4].tolist()
+    deviation = float(ordered.std())
+    if 0 < 2 * (high - low) < deviation:
+        return middle, 2 * (high - low)
+    return float(ordered.mean()), deviation if ordered[0] < ordered[-1] and deviation else 1.0
 
 
 def _skew(values: Values) -> float:

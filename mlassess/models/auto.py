@@ -124,14 +124,16 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     recent: Section = {"half_life": _HALF_LIFE} if size.by_time else {}
     leaves = 31 * 2 ** int(np.clip(math.log(size.rows / 10_000, 4), 0, 2))
     deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": {"ages": True}}
-    encoded = {
+    encoded: Section = {
         "max_leaf_nodes": leaves // 3,
         "min_samples_leaf": 5,
         "colsample_bytree": 0.3,
         "subsample": 0.7,
         "l2_regularization": 3.0,
-        "features": {"ages": True, "target_encoding": True, "crosses": 6, "ratios": 6},
+        "features": {"ages": True, "target_encoding": True, "crosses": 6},
     }
+    if not size.by_time:  # the ratios of columns that drift leave their range
+        encoded["features"]["ratios"] = 6
     random = deep | {"extra_trees": True, "min_samples_leaf": 5}
 
     boosters: dict[str, Section] = {}
@@ -153,7 +155,9 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
         for name, section in boosters.items()
     }
     spare = 0.6 * sum(section is None for section in members.values()) / len(members)
-    members["gaussian_process"] = _gaussian_process(size, (0.27 + spare) * size.work) | recent
+    members["gaussian_process"] = _gaussian_process(size, (0.27 + spare) * size.work)
+    if size.by_time:  # it has few centres, which do the most good among the latest rows
+        members["gaussian_process"] |= {"half_life": _HALF_LIFE / 2}
     members["linear"] = _linear(size, 0.13 * size.work) | recent
     return members
 
@@ -191,12 +195,14 @@ def _boosting(section: Section, size: _Size, work: float) -> Section | None:
 def _gaussian_process(size: _Size, work: float) -> Section:
     """Exact if `work` pays for that; else with as many centres as it pays for."""
     width = size.columns + 5 * size.categories + size.trees
-    batch = int(np.clip(800 * math.sqrt(work / (1 + width / 400)), 200, 800))
-    rows = min(size.rows, int(np.clip(40_000 * work, 8_000, 100_000)))
+    batch = int(np.clip(520 * (work / (0.8 + width / 500)) ** 0.3, 200, 1000))
+    rows = min(size.rows, int(np.clip(30_000 * work, 8_000, 100_000)))
 
     def seconds(centres: int) -> float:
-        likenesses = rows * centres * (5e-9 + 3e-11 * width)
-        return likenesses + rows * centres**2 * (1e-11 if centres == rows else 2e-11)
+        likenesses = rows * centres * (8e-9 + 4e-11 * width)
+        if centres == rows:  # the exact model is the better by far, so it may cost twice as much
+            return (likenesses + 1.5e-11 * rows**3) / 2
+        return likenesses + 2.3e-11 * centres**2 * (rows + centres + 6_000 * bool(size.classes))
 
     most = min(6_000, 3_000_000 // width)  # bounds the saved model
     choices = [rows] * (rows <= most) + list(range(min(most, rows) // 100 * 100, 200, -100))

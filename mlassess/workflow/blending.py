@@ -15,6 +15,7 @@ from mlassess.models.ridge import without_solver_warnings
 from mlassess.progress import SILENT, Progress
 from mlassess.record import Member
 from mlassess.rows import Rows
+from mlassess.splits.dividing import Indices
 from mlassess.threads import in_threads
 from mlassess.workflow.inner import FitWorkflow
 from mlassess.workflow.predictor import Predictor, weighted_mean
@@ -34,10 +35,8 @@ def fit_blend(
         trials, notes = _try_members(workflow, plan, rows, jobs, progress, fit)
         inner = np.stack([trial.outputs for trial in trials.values()])
         scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
-        held_out = _predictions(rows, scored)
         if plan.weights is None:
-            by_time = rows.times is not None
-            shares = choose_weights(inner[:, scored], held_out, workflow, by_time)
+            shares = choose_weights(inner[:, scored], rows, scored, workflow)
         else:
             shares = np.array(plan.weights) / sum(plan.weights)
         used = [trial.model for trial, share in zip(trials.values(), shares, strict=True) if share]
@@ -47,7 +46,7 @@ def fit_blend(
         Member(
             name=name,
             weight=float(share),
-            value=_score(workflow.metric, held_out, trial.outputs[scored]),
+            value=_score(workflow.metric, rows, scored, trial.outputs[scored]),
             config=_section(trial.model),
         )
         for (name, trial), share in zip(trials.items(), shares, strict=True)
@@ -113,21 +112,14 @@ def _fit_members(
     return list(progress.counting("Members", in_threads(fit_member, models, jobs), len(models)))
 
 
-def _predictions(rows: Rows, scored: Any) -> Predictions:
-    """The rows `scored`, with the truth standing in for their predictions."""
-    weights = {} if rows.weights is None else {"weight": rows.weights[scored]}
-    truth = rows.target[scored]
-    return Predictions(
-        pd.DataFrame(weights, index=range(len(truth))), truth, truth, rows.classes, None
-    )
-
-
-def _score(metric: str, held_out: Predictions, outputs: Outputs) -> float | None:
-    if not len(outputs):
+def _score(metric: str, rows: Rows, scored: Indices, outputs: Outputs) -> float | None:
+    if not len(scored):
         return None
-    probabilities = outputs if held_out.classes else None
-    predictions = replace(held_out, predicted=decide(outputs), probabilities=probabilities)
-    return statistic(metric, predictions).value
+    weights = {} if rows.weights is None else {"weight": rows.weights[scored]}
+    about = pd.DataFrame(weights, index=range(len(scored)))
+    chances = outputs if rows.classes else None
+    made = Predictions(about, rows.target[scored], decide(outputs), rows.classes, chances)
+    return statistic(metric, made).value
 
 
 def _section(model: ModelConfig) -> dict[str, Any]:
