@@ -25,7 +25,10 @@ def original_resamples(
         raise UserError(
             f"run {run.id} was trained on a DataFrame. In Python, call run.test(frame)."
         )
-    data = load_data(config, progress, frame)
+    as_trained = load_data(config, progress, frame, layout)
+    # These choose rows by every column of the table, and a layout holds only the model's.
+    needs_all = config.split.stable or config.split.together or config.dataset.train_where
+    data = load_data(config, progress, frame) if needs_all else as_trained
     if data.checksum != run.record["data"]["checksum"]:
         raise UserError(
             f"{data.source}: the data has changed since run {run.id} was trained (its checksum "
@@ -38,8 +41,5 @@ def original_resamples(
             f"{data.source}: the split no longer gives the rows that run {run.id} was trained "
             "and scored on. Train again."
         )
-    if data.image:
-        return resamples
-    as_trained = load_data(config, progress, frame, layout)
     rows = replace(resamples.rows, columns=as_trained.columns[as_trained.features])
     return replace(resamples, rows=rows)

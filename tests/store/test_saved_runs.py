@@ -48,3 +48,14 @@ def test_it_opens_and_predicts_the_same(cli, original):
     tested = cli.json("test", run, *["--data", beside / "table.csv"] * (not images))
     then = record["metrics"]["test"][primary]["value"]
     assert tested["metrics"]["test"][primary]["value"] == pytest.approx(then)
+
+
+# One hold-out, and folds. The values are those of the release that saved the runs.
+@pytest.mark.parametrize(("name", "importance"), [("sgd", 0.225), ("tree", 0.182353)])
+def test_a_run_of_format_1_explains_as_it_did(cli, name, importance):
+    beside = ROOT / "tests/saved_runs/format-1"
+    run = shutil.copytree(beside / name, cli.folder / "run")
+    explained = cli.json("explain", run, "--data", beside / "table.csv")
+    first = explained["importance"][0]
+    assert (first["column"], first["value"]) == ("size", pytest.approx(importance, abs=1e-6))
+    assert cli.json("report", run)["format"] == 1
