@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mlassess.datasets.dataset import Dataset
-from mlassess.datasets.table import Request, load_table
+from mlassess.datasets.roles import Request
+from mlassess.datasets.table import load_table
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reading.columns import id_text, unique_ids

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Image, Layout
-from mlassess.datasets.table import Request
+from mlassess.datasets.roles import Request
 from mlassess.errors import UserError
 from mlassess.reading.header import Names, check_width
 from mlassess.reading.sheet import Places
