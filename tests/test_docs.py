@@ -157,7 +157,7 @@ def test_every_finding_field_and_limit_is_documented():
     assert not set(ADVICE) - documented("findings.md")
     assert not set(Record.__annotations__) - documented("run-format.md")
     page = (ROOT / "docs/limits.md").read_text()
-    rows = re.findall(r"^\|[^|]+\| ([\d,e+]+)( GiB)?[^|]*\| `(\w+)` \|$", page, re.M)
+    rows = re.findall(r"^\|[^|]+\| ([\d,e+]*\d)( GiB)?[^|]*\| `(\w+)` \|$", page, re.M)
     stated = {
         name: float(size.replace(",", "")) * 2 ** (30 * bool(gib)) for size, gib, name in rows
     }

@@ -14,12 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess import limits
 from mlassess.datasets.expressions_functions import FUNCTIONS, OPERATORS
 from mlassess.datasets.expressions_values import Constant, Mistake, Span, Value
 from mlassess.errors import UserError, quote, suggest
-
-MOST_CHARACTERS = 5_000
-MOST_DEPTH = 100
 
 _SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -121,10 +119,10 @@ def parse(text: str, key: str = "the expression") -> Expression:
     text = text.strip()
     if not text:
         raise UserError(f"{key} is empty. Write an expression, such as price / area.")
-    if len(text) > MOST_CHARACTERS:
+    if len(text) > limits.EXPRESSION_CHARACTERS:
         raise UserError(
             f"{key} has {len(text):,} characters, past the limit of "
-            f"{MOST_CHARACTERS:,}. Derive its parts as columns of their own."
+            f"{limits.EXPRESSION_CHARACTERS:,}. Derive its parts as columns of their own."
         )
     builder = _Builder(text)
     try:
@@ -200,7 +198,7 @@ def _unknown_sign(span: Span) -> Mistake:
 def _too_deep(span: Span) -> Mistake:
     return Mistake(
         span,
-        f"is past the limit of {MOST_DEPTH} steps inside one another. Derive its "
+        f"is past the limit of {limits.EXPRESSION_DEPTH} steps inside one another. Derive its "
         "parts as columns of their own.",
     )
 
@@ -214,7 +212,7 @@ class _Builder:
 
     def build(self, node: ast.expr, depth: int) -> _Node:
         span = self._span(node)
-        if depth > MOST_DEPTH:
+        if depth > limits.EXPRESSION_DEPTH:
             raise _too_deep(span)
 
         def call(name: str, *arguments: ast.expr) -> _Node:

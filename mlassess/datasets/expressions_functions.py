@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess import limits
 from mlassess.datasets.expressions_values import NO_DATE, Kind, Mistake, Span, Value, alike
 
 # Besides a kind: any value; one of the same kind as the other "alike"; text or a whole number that
 # is written out.
 Need = Kind | Literal["any", "alike", "quoted", "whole"]
 
-MOST_TEXT = 250_000_000  # characters in the distinct values of one result
 
 _DAY = np.timedelta64(86_400_000_000, "us")
 _FIRST_DATE, _END_OF_DATES = np.datetime64("0001-01-01", "us"), np.datetime64("10000-01-01", "us")
@@ -231,10 +231,10 @@ def _part(value: Value, separator: str, place: int) -> Value:
 
 
 def _check_growth(characters: int, span: Span) -> None:
-    if characters > MOST_TEXT:
+    if characters > limits.EXPRESSION_TEXT:
         raise Mistake(
             span,
-            f"would grow past the limit of {MOST_TEXT:,} characters of text. "
+            f"would grow past the limit of {limits.EXPRESSION_TEXT:,} characters of text. "
             "Shorten it first, with left(...).",
         )
 

@@ -10,10 +10,9 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
+from mlassess import limits
 from mlassess.errors import UserError
 from mlassess.reading.files import File
-
-MOST_CELLS = 100_000_000
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _CHUNK = 2**22
@@ -45,10 +44,10 @@ def scan_sheet(file: File, sheet: str) -> dict[int, str]:
             if filled := _FILLED.findall(chunk):
                 width = max(width, *map(_column_number, {letters for letters, _ in filled}))
                 height = max(height, *map(int, {row for _, row in filled}))
-            if width * height > MOST_CELLS:
+            if width * height > limits.SHEET_CELLS:
                 raise UserError(
                     f"{file.name} has values as far as row {height:,} and column {width:,}, past "
-                    f"the limit of {MOST_CELLS:,} cells. Delete far-off cells, or save it as CSV."
+                    f"the limit of {limits.SHEET_CELLS:,} cells. Delete far-off cells, or save it as CSV."
                 )
             formulas = _FORMULA.findall(chunk) if b"<f" in chunk or b":f" in chunk else []
             for letters, row, attributes, value in formulas:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlassess.datasets import expressions, expressions_functions
+from mlassess import limits
 from mlassess.datasets.expressions import parse
 from mlassess.datasets.expressions_functions import FUNCTIONS
 from mlassess.errors import UserError
@@ -199,8 +199,8 @@ def test_python_is_not_the_language(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "x" * (expressions.MOST_CHARACTERS + 1),
-        "x" + " + x" * (expressions.MOST_DEPTH + 1),
+        "x" * (limits.EXPRESSION_CHARACTERS + 1),
+        "x" + " + x" * (limits.EXPRESSION_DEPTH + 1),
         "-" * 4000 + "x",
         "(" * 2000 + "x" + ")" * 2000,
     ],
@@ -212,14 +212,14 @@ def test_an_expression_past_a_limit_is_refused(text):
 
 
 def test_an_expression_at_the_limit_works():
-    depth = expressions.MOST_DEPTH
+    depth = limits.EXPRESSION_DEPTH
     assert parse("x" + " + x" * depth).evaluate(TABLE).iloc[0] == 4 * (depth + 1)
     assert values(parse("9 ** 9 ** 9 ** 9").evaluate(TABLE)) == [_] * 4
 
 
 @pytest.mark.parametrize("step", ['replace({}, "n", "nnnn")', "concat({0}, {0})"])
 def test_text_cannot_grow_without_end(monkeypatch, step):
-    monkeypatch.setattr(expressions_functions, "MOST_TEXT", 500)
+    monkeypatch.setattr(limits, "EXPRESSION_TEXT", 500)
     text = "name"
     for _ in range(5):
         text = step.format(text)
