@@ -21,7 +21,7 @@ import numpy as np
 from benchmarks.forest_workloads import WORKLOADS, Sources
 
 ROOT = Path(__file__).resolve().parents[1]
-PEERS = {"sklearn": "sklearn", "intelex": "sklearnex", "ydf": "ydf"}
+PEERS = {"sklearn": "sklearn", "fastforest": "fastforest", "intelex": "sklearnex", "ydf": "ydf"}
 SETTINGS = ("n_estimators", "min_samples_leaf", "max_features", "max_samples")
 HEADINGS = ("workload", "library", "fit", "predict", "score", "fits", "peak memory", "model")
 LEGEND = """
@@ -39,7 +39,7 @@ def parse_options():
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--seeds", type=int, default=3, help="fits per library and workload, at most")
     add("--patience", type=float, default=30, help="seconds of fitting after which seeds stop")
-    add("--give-up", type=float, default=5, help="stop intelex or YDF at this multiple of our time")
+    add("--give-up", type=float, default=5, help="stop the other peers at this multiple of ours")
     add("--jobs", type=int, default=2, help="threads for every library")
     add("--full-csv", type=Path, help="Kaggle's TrainAndValid.csv; by default the sample is grown")
     return parser.parse_args()
@@ -73,12 +73,10 @@ class Bench:
             "seed": 0,
             "every": 1,
             "limit": 0,
-            "first_use_only": False,
         } | changes
         done = subprocess.run(
             [sys.executable, "-m", "benchmarks.forest_fit", json.dumps(job)],
             cwd=ROOT,
-            env=os.environ | {"NUMBA_CACHE_DIR": str(self.folder)},
             stdout=subprocess.PIPE,
         )
         if done.returncode == -signal.SIGALRM:
@@ -115,9 +113,12 @@ class Bench:
     def scaling(self):
         full = WORKLOADS["full"]
         cases = {"n_jobs": 1}, {"n_jobs": 2}, {"n_jobs": 2, "every": 10}
-        rounds = [[self.run("ours", full, **case)["fit"] for case in cases] for _ in range(2)]
-        one, two, tenth = np.min(rounds, axis=0)
-        print(f"| {full.title} | fit, best of two | over the time with two threads |")
+        rounds = [
+            [self.run("ours", full, seed=seed, **case)["fit"] for case in cases]
+            for seed in range(self.options.seeds)
+        ]
+        one, two, tenth = np.median(rounds, axis=0)
+        print(f"| {full.title} | fit | over the time with two threads |")
         print("| --- | --- | --- |")
         print(f"| two threads | {two:.2f} s | |\n| one thread | {one:.2f} s | {one / two:.2f}x |")
         print(f"| two threads, every tenth row | {tenth:.2f} s | 1/{two / tenth:.1f} |")
@@ -152,11 +153,6 @@ def main():
     options = parse_options()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
-        cold, warm = (
-            bench.run("ours", WORKLOADS["continuous"], first_use_only=True)["first_use"]
-            for _ in range(2)
-        )
-        print(f"First use compiles for {cold:.1f} s; a later process loads it in {warm:.2f} s.\n")
         print_row(*HEADINGS)
         print_row(*["---"] * len(HEADINGS))
         for name in options.only:

@@ -4,10 +4,12 @@ Each library is imported only where it is used, so that the peak memory is its o
 """
 
 import json
+import os
 import pickle
 import resource
 import signal
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -104,7 +106,34 @@ class Ydf:
         return len(self.forest.serialize())
 
 
-LIBRARIES = {"ours": Ours, "sklearn": ScikitLearn, "intelex": Intelex, "ydf": Ydf}
+class FastForest:
+    """Approximate by design, so it keeps its own defaults but for the trees and their rows."""
+
+    def __init__(self, job):
+        os.environ["RAYON_NUM_THREADS"] = str(job["n_jobs"])
+        import fastforest
+
+        kind = fastforest.FastForestClassifier if job["n_classes"] else fastforest.FastForest
+        settings = job["settings"]
+        rows = {"bootstrap_max": settings["max_samples"]} if settings["max_samples"] else {}
+        self.job, self.forest = job, kind(settings["n_estimators"], seed=job["seed"], **rows)
+
+    fit, predict = ScikitLearn.fit, ScikitLearn.predict
+
+    def n_bytes(self):
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "model.ffm")
+            self.forest.save(path)
+            return os.path.getsize(path)
+
+
+LIBRARIES = {
+    "ours": Ours,
+    "sklearn": ScikitLearn,
+    "fastforest": FastForest,
+    "intelex": Intelex,
+    "ydf": Ydf,
+}
 
 
 def seconds(action, *arguments):
@@ -137,9 +166,7 @@ def measure(job):
     library = LIBRARIES[job["library"]]
     # A first, tiny fit keeps imports and the loading of compiled code out of the timing.
     tiny = job["settings"] | {"n_estimators": 2, "max_samples": None}
-    first_use = seconds(library(job | {"settings": tiny}).fit, X[:200], y[:200])
-    if job["first_use_only"]:
-        return {"first_use": first_use}
+    library(job | {"settings": tiny}).fit(X[:200], y[:200])
 
     forest = library(job)
     fit = seconds_within(job["limit"], forest.fit, X, y)

@@ -89,11 +89,11 @@ def encode(table: pd.DataFrame, train: np.ndarray) -> tuple[np.ndarray, list[int
     return np.column_stack([np.asarray(column, np.float32) for column in columns]), categories
 
 
-def prepare_sales(sales: pd.DataFrame) -> Table:
-    """The log price, from date parts and the other columns; validation is 2012."""
+def prepare_sales(sales: pd.DataFrame, year: int = 2012) -> Table:
+    """The log price, from date parts and the other columns; validation is from `year` on."""
     y = np.log(sales.pop("SalePrice").to_numpy(float))
     dates = sales.pop("saledate")
-    train = (dates < "2012-01-01").to_numpy()
+    train = (dates.dt.year < year).to_numpy()
     X, _ = encode(date_parts(dates).join(sales), train)
     return Table(X[train], y[train], X[~train], y[~train])
 
