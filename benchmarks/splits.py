@@ -33,6 +33,7 @@ class Case:
     metric: str = "roc_auc"  # with a label for each customer; or rmse, with an amount for each row
     with_id: bool = True
     dated: bool = False
+    effort: int = 1  # times the usual number of draws
 
     def draw(self, random: np.random.Generator, visits: np.ndarray) -> pd.DataFrame:
         """`visits` is the number of rows of each customer."""
@@ -60,7 +61,7 @@ CASES = [
     Case("the same, with no id column", 400, with_id=False),
     Case("the same, with an id and a date", 400, dated=True),
     Case("400 customers, an amount for each row", 400, "rmse"),
-    Case("1,000 customers, a label for each", 1000),
+    Case("1,000 customers, a label for each", 1000, effort=3),
 ]
 
 
@@ -87,16 +88,16 @@ def trial(case: Case, seed: int, overrides: tuple[str, ...]) -> tuple[float, flo
 
 
 def coverage(draws: int) -> None:
-    print("| table | metric | on new customers | reported | coverage | by `type: random` |")
-    print("| --- " * 6 + "|")
+    print("| table | draws | metric | on new customers | reported | coverage | by `type: random` |")
+    print("| --- " * 7 + "|")
     with ProcessPoolExecutor() as pool:
         for case in CASES:
-            chosen = pool.map(trial, repeat(case), range(draws), repeat(()))
+            chosen = pool.map(trial, repeat(case), range(draws * case.effort), repeat(()))
             stated = pool.map(trial, repeat(case), range(RANDOM_DRAWS), repeat(("split=random",)))
             reported, truth, held = np.mean(list(chosen), axis=0)
             flattered = np.mean(list(stated), axis=0)[0]
             cells = f"{truth:.3f} | {reported:.3f} | {held:.1%} | {flattered:.3f}"
-            print(f"| {case.name} | {case.metric} | {cells} |", flush=True)
+            print(f"| {case.name} | {draws * case.effort} | {case.metric} | {cells} |", flush=True)
 
 
 def real_tables(tables: Path) -> None:
@@ -115,7 +116,7 @@ def real_tables(tables: Path) -> None:
         print(f"| {' | '.join(cell or 'none' for cell in cells)} |", flush=True)
 
 
-def main(draws: str = "200", tables: str | None = None) -> None:
+def main(draws: str = "100", tables: str | None = None) -> None:
     if int(draws):
         coverage(int(draws))
     if tables:

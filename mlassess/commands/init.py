@@ -161,7 +161,7 @@ def _dataset_settings(
     formats = {one.name: one.format for one in data.layout.features if one.kind == "date"}
     separator = data.layout.separator
     guessed = {
-        "separator": {",": None, "\t": "tab"}.get(separator, separator),
+        "separator": "tab" if separator == "\t" else separator if separator != "," else None,
         "decimal": "," if data.layout.decimal == "," else None,
         "date_format": {name: form for name, form in formats.items() if form},
         "sheet": found.sheet,

@@ -68,7 +68,7 @@ def _sortable(column: pd.Series) -> NDArray[Any]:
         # A smooth series is close to its neighbours in time, so only a date's gaps count.
         return np.asarray(column.isna())
     if column.dtype.kind in "fiub":
-        return np.nan_to_num(column.to_numpy(), nan=-np.inf)
+        return np.nan_to_num(np.asarray(column, np.float64), nan=-np.inf)
     return np.asarray(column.astype("category").cat.codes)
 
 

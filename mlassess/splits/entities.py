@@ -62,6 +62,8 @@ class Entity:
 
 def find_entity(sample: Sample) -> Entity | None:
     """The strongest sign that rows belong together: an id, else copies, else shared attributes."""
+    if len(sample.names) < 2:  # a lone column is all there is to learn from
+        return None
     if ids := list(_ids(sample)):
         # Where patients have visits and both have ids, the patient must stay whole.
         best = min(ids, key=lambda one: (not _has_entity_name(one), len(one.sizes), one.names))
@@ -153,9 +155,10 @@ def _names_an_entity(grouping: Grouping) -> bool:
         return False
     if not _tells_groups_apart(grouping):
         return False
+    recurs = _will_recur(grouping)
     if _fixes_target(grouping) and likeness >= 0.5:
-        return True
-    if _will_recur(grouping) or is_named_like_a_part(name):
+        return described or not recurs
+    if recurs or is_named_like_a_part(name):
         return False
     # Values that occur by chance have counts whose variance is at least their mean.
     by_design = sizes.var() < 0.6 * sizes.mean() and sizes.mean() >= 2
@@ -233,11 +236,15 @@ def _describes_an_entity(grouping: Grouping) -> bool:
         return False
     constant, others = _constant_columns(grouping)
     likeness = grouping.own_likeness[-1]
+    fixed = _fixes_target(grouping) and likeness >= 0.3
+    if fixed and constant >= max(2, 0.7 * others):  # all but copies
+        return grouping.repeated >= _LEAST_COPIED
+    if _will_recur(grouping):
+        return False
     if _fixes_target(grouping):
-        least = _LEAST_COPIED if constant >= max(2, 0.7 * others) else _LEAST_REPEATED
-        return bool(likeness >= 0.3 and grouping.repeated >= least)
+        return bool(fixed and grouping.repeated >= _LEAST_REPEATED)
     # Text that is no id by itself is a factor, and so are its crossings with other factors.
-    if _will_recur(grouping) or not grouping.sample.ordered[grouping.columns[0]]:
+    if not grouping.sample.ordered[grouping.columns[0]]:
         return False
     attributes = constant + len(grouping.columns)
     described = attributes >= max(2, (others + len(grouping.columns)) / 5)

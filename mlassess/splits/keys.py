@@ -81,7 +81,8 @@ def _cell_hashes(column: pd.Series, salt: np.uint64) -> Hashes:
     else:
         coded = column.astype("category").cat
         levels = mix(_level_bits(coded.categories) ^ salt)
-        return np.append(levels, np.uint64(0))[coded.codes.to_numpy()]  # a gap's code is -1
+        by_code = np.append(levels, np.uint64(0))  # a gap's code is -1
+        return by_code[np.asarray(coded.codes, np.intp)]
     hashes = mix(bits ^ salt)
     hashes[column.isna().to_numpy()] = 0
     return hashes

@@ -105,6 +105,7 @@ def inner_folds(
     or more, and on two classes. Where time allows no such fold, they are drawn at random.
     Raises UserError if that gives none either.
     """
+    attempts: list[tuple[NDArray[Any] | None, int]]
     attempts = [(times, folds) for folds in range(count, 0, -1)] if times is not None else []
     attempts += [(None, folds) for folds in range(max(2, count), 1, -1)]
     for clock, folds in attempts:

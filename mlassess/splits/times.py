@@ -48,7 +48,8 @@ def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:
     year, second, *rest = (_part_numbers(columns[name]) for name in names)
     if _stem(names[1], "week") is not None:
         new_year = _dates(year, np.ones(len(year)))
-        return new_year + pd.to_timedelta(7 * (second - 1), "D").to_numpy("timedelta64[us]")
+        weeks = pd.to_timedelta(7 * (np.where(abs(second) <= 54, second, np.nan) - 1), "D")
+        return np.asarray(new_year + weeks.to_numpy("timedelta64[us]"))
     month = 3 * second - 2 if _stem(names[1], "quarter") is not None else second
     return _dates(year, month, *rest)
 
@@ -60,7 +61,8 @@ def _part_numbers(column: pd.Series) -> NDArray[np.float64]:
     levels = column.cat.categories.astype(str).to_series()
     months = levels.str[:3].str.lower().map({name: n for n, name in enumerate(_MONTHS, 1)})
     numbers = pd.to_numeric(levels.str.lstrip("QqWw"), errors="coerce").fillna(months)
-    return np.append(numbers.to_numpy(np.float64), np.nan)[column.cat.codes.to_numpy()]
+    by_code = np.append(numbers.to_numpy(np.float64), np.nan)  # a gap's code is -1
+    return by_code[np.asarray(column.cat.codes, np.intp)]
 
 
 def _dates(*parts: NDArray[np.float64]) -> NDArray[np.datetime64]:
@@ -68,8 +70,8 @@ def _dates(*parts: NDArray[np.float64]) -> NDArray[np.datetime64]:
     real = np.ones(len(parts[0]), bool)
     for part, low, high in zip(parts, lowest, highest, strict=False):
         real &= (part >= low) & (part <= high) & (part == np.floor(part))
-    given = [np.where(real, part, 1).astype(np.int64) for part in parts]
-    year, month, day, hour, minute, second = *given, *lowest[len(parts) :]
+    given: list[Any] = [np.where(real, part, 1).astype(np.int64) for part in parts]
+    year, month, day, hour, minute, second = given + list(lowest[len(parts) :])
     months = np.asarray(12 * (year - 1970) + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)
     real &= days.astype("datetime64[M]") == months  # 30 February has run into March

@@ -83,6 +83,12 @@ def test_values_that_recur_stay_features(tmp_path, columns):
     assert plan.split.validation.tolist() == stated.split.validation.tolist()
 
 
+def test_a_kind_of_thing_may_settle_the_target(tmp_path):
+    table = plain().assign(product_type=[f"T{code}" for code in AREA], y=AREA_EFFECT > 0)
+    assert chosen(planned(tmp_path, table)) == {}
+    assert chosen(planned(tmp_path, visits()[["customer_id", "y"]])) == {}
+
+
 @pytest.mark.parametrize("extra", [None, "id", "batch", "stapel"])
 @pytest.mark.parametrize("copied", [1000, 60])
 def test_copies_stay_on_one_side(tmp_path, extra, copied):

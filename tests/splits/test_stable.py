@@ -42,6 +42,18 @@ def test_a_row_keeps_its_side_in_a_grown_and_shuffled_table(tmp_path, table, dat
     assert (reseeded != after).mean() > 0.4
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("table", [plain(600), visits(120)], ids=["rows", "groups"])
+def test_runs_from_init_pair_after_the_table_has_grown(cli, table):
+    table[:500].to_csv(cli.folder / "t.csv", index=False)
+    cli("init", "t.csv", "--target", "y", "model=tree", "split.test=0.2")
+    before = cli.json("train", "t.yaml")
+    table[::-1].to_csv(cli.folder / "t.csv", index=False)
+    after = cli.json("train", "t.yaml")
+    comparison = cli.json("compare", before["id"], after["id"], status=None)
+    assert comparison["rows"] == before["rows"]["validation"] < after["rows"]["validation"]
+
+
 def test_a_table_of_few_different_rows_is_still_split_row_by_row(tmp_path):
     table = visits().assign(old=lambda table: table["age"] > 50)[["old", "y"]]
     side = sides(planned(tmp_path, table, type="random", stable=True), table)
