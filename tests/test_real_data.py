@@ -42,7 +42,7 @@ def test_the_mnist_tutorial(cli, real_data):
 
     linear = [scores(runs["mnist-sgd"], part)["accuracy"] for part in ("train", "test")]
     assert linear == pytest.approx([0.920, 0.918], abs=0.01)
-    assert runs["mnist-forest"]["rows"] == {"train": 60_000, "validation": 0, "test": 10_000}
+    assert runs["mnist-forest"]["rows"] == {"train": 60_000, "validation": 0, "test": 10_000, "fitted": 60_000}
     forest = [scores(runs["mnist-forest"], part)["accuracy"] for part in ("oob", "test")]
     assert forest == pytest.approx([0.965, 0.9705], abs=0.004)
 
@@ -100,7 +100,7 @@ def test_the_blue_book_tutorial(cli, real_data):
 )
 def test_blue_book(blue_book, name, rmsle, r2_log, tolerance):
     run = blue_book(name, *["dataset.id=null"] * (name != "no-ids"))
-    assert run["rows"] == {"train": 14_820, "validation": 11_573, "test": 0}
+    assert run["rows"] == {"train": 14_820, "validation": 11_573, "test": 0, "fitted": 14_820}
     assert scores(run, "baseline")["rmsle"] == pytest.approx(0.736, abs=0.001)
     assert scores(run, "validation")["rmsle"] == pytest.approx(rmsle, abs=tolerance)
     assert scores(run, "validation")["r2_log"] == pytest.approx(r2_log, abs=2 * tolerance)
@@ -121,7 +121,7 @@ def test_kaggles_median_benchmark(cli, real_data):
 
 def findings_of_table(cli, path, target):
     cli("init", path, "--target", target, "-o", "config.yaml")
-    run = cli.json("train", "config.yaml", "model.n_estimators=20")
+    run = cli.json("train", "config.yaml", "model=tree")
     return [(one["code"], one["columns"]) for one in run["findings"]]
 
 

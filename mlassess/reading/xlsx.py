@@ -47,7 +47,8 @@ def scan_sheet(file: File, sheet: str) -> dict[int, str]:
             if width * height > limits.SHEET_CELLS:
                 raise UserError(
                     f"{file.name} has values as far as row {height:,} and column {width:,}, past "
-                    f"the limit of {limits.SHEET_CELLS:,} cells. Delete far-off cells, or save it as CSV."
+                    f"the limit of {limits.SHEET_CELLS:,} cells. Delete far-off cells, or save "
+                    "it as CSV."
                 )
             formulas = _FORMULA.findall(chunk) if b"<f" in chunk or b":f" in chunk else []
             for letters, row, attributes, value in formulas:
