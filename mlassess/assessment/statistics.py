@@ -68,7 +68,7 @@ def weighted_terms(columns: list[Any], weights: Values) -> Values:
     return terms.T
 
 
-def effective_count(weights: Values) -> float:
+def effective_count(weights: NDArray[Any]) -> float:
     """The number of equal weights that these uneven ones are worth (Kish)."""
     total = float(weights.sum())
     return total**2 / float(weights @ weights) if total else 0.0

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from mlassess.assessment import noise
-from mlassess.assessment.comparison import change_between, difference, pair, passing_margin, verdict
+from mlassess.assessment.comparison import change_between, difference, passing_margin, verdict
 from mlassess.assessment.importance import importances
 from mlassess.assessment.intervals import scores_with_intervals
+from mlassess.assessment.pairing import pair
 from mlassess.assessment.selection import expected_best
 from mlassess.assessment.statistics import values
 from mlassess.errors import UserError

@@ -1,38 +1,41 @@
-"""A metric is one file and one entry of the table."""
+"""A metric is one file and one entry of the table, as docs/architecture.md says."""
+
+import re
+from pathlib import Path
 
 import pytest
 
 import mlassess
-from mlassess.commands.compare import compare
-from mlassess.metrics import METRICS, Metric
+from mlassess import metrics
+from mlassess.assessment import formulas
 from tests.tables import customers
 
-WITHIN_FIVE = Metric(
-    formula="tests.assessment.toy_metric:within_five",
-    needs="values",
-    direction="higher",
-    bounds=(0, 1),
-    meaning="The share of predictions that are off by 5 at most.",
-)
+PAGE = Path(__file__).parents[2] / "docs/architecture.md"
 
 
-def test_a_new_metric_gets_scores_intervals_and_verdicts(monkeypatch, tmp_path):
-    monkeypatch.setitem(METRICS, "within_five", WITHIN_FIVE)
-    customers(1000).to_csv(tmp_path / "table.csv", index=False)
+def test_the_documented_metric_gets_scores_intervals_and_verdicts(monkeypatch, tmp_path):
+    section = PAGE.read_text().split("## Adding a metric")[1].split("\n## ")[0]
+    formula, entry = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+    (tmp_path / re.search(r"formulas/(\w+\.py)", section)[1]).write_text(formula)
+    monkeypatch.setattr(formulas, "__path__", [*formulas.__path__, str(tmp_path)])
+    [(name, metric)] = eval(f"{{{entry}}}", vars(metrics)).items()
+    monkeypatch.setitem(metrics.METRICS, name, metric)
+
     config = {
         "task": "regression",
-        "dataset": {"path": str(tmp_path / "table.csv"), "target": "amount"},
+        "dataset": {"target": "amount"},
         "split": {"type": "random"},
         "model": {"type": "tree", "min_samples_leaf": 20},
-        "metrics": ["within_five"],
+        "metrics": [name],
     }
-    base = mlassess.train(config, runs_dir=tmp_path)
-    stump = mlassess.train(config, {"model.max_depth": 1}, runs_dir=tmp_path)
-    score = base.metrics["validation"]["within_five"]
-    assert base.metrics["baseline"]["within_five"]["value"] < score["low"] < score["value"]
-    assert compare(base, stump)["verdict"] == "worse"
+    options = {"data": customers(2000), "runs_dir": tmp_path}
+    base = mlassess.train(config, **options)
+    stump = mlassess.train(config, {"model.max_depth": 1}, **options)
+    score = base.metrics["validation"][name]
+    assert base.metrics["baseline"][name]["value"] < score["low"] < score["value"]
+    assert mlassess.compare(base, stump)["verdict"] == "worse"
 
 
 def test_a_metric_without_a_formula_cannot_exist():
     with pytest.raises(TypeError, match="formula"):
-        Metric(needs="values", direction="lower", bounds=(0, 1), meaning="Nothing.")
+        metrics.Metric(needs="values", direction="lower", bounds=(0, 1), meaning="Nothing.")

@@ -22,7 +22,7 @@ def in_logs(predictions: Predictions) -> Predictions:
 
 
 def _errors(predictions: Predictions) -> Values:
-    return np.subtract(predictions.predicted, predictions.truth, dtype=np.float64)
+    return np.asarray(predictions.predicted - predictions.truth, np.float64)
 
 
 def _largest_error(predictions: Predictions) -> np.float64:
