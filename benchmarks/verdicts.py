@@ -8,6 +8,7 @@ import os
 import statistics
 import sys
 import tempfile
+from collections.abc import Sequence
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 import mlassess
 from mlassess.experiment.comparing import Scored, compare_scored
 
-TRAINING_ROWS = 2000
+TRAINING_ROWS, FEW_ROWS = 2000, 200
 SOUND_PER_DAMAGED = 4  # seeds
 MODELS = {
     "tree": {"min_samples_leaf": 10, "max_features": 0.8},
@@ -62,12 +63,19 @@ TABLES = {
 }
 
 
-def train(model: str, table: Table, seed: int, drop: list[str], folder: str) -> Scored:
+def train(
+    model: str,
+    table: Table,
+    seed: int,
+    folder: str,
+    drop: Sequence[str] = (),
+    rows: int = TRAINING_ROWS,
+) -> Scored:
     dataset = {
         **table.dataset,
         "path": str(Path(os.environ["MLASSESS_DATA"], table.path)),
-        "sample": TRAINING_ROWS,
-        "drop": table.dataset.get("drop", []) + drop,
+        "sample": rows,
+        "drop": [*table.dataset.get("drop", []), *drop],
     }
     config = {
         "task": "regression" if dataset.get("log_target") else "classification",
@@ -83,29 +91,43 @@ def train(model: str, table: Table, seed: int, drop: list[str], folder: str) -> 
 def study(model: str, table: Table, seeds: int) -> list[str]:
     """The cells of one line of the table."""
     with tempfile.TemporaryDirectory() as folder:
-        sound = [train(model, table, seed, [], folder) for seed in range(seeds)]
+        sound = [train(model, table, seed, folder) for seed in range(seeds)]
         other_seeds = range(seeds, seeds + max(1, seeds // SOUND_PER_DAMAGED))
-        damaged = [train(model, table, seed, table.lost, folder) for seed in other_seeds]
+        starved = [train(model, table, seed, folder, rows=FEW_ROWS) for seed in other_seeds]
+        blinded = [train(model, table, seed, folder, drop=table.lost) for seed in other_seeds]
     reseeded = [compare_scored(base, new) for base, new in combinations(sound, 2)]
-    losses = [compare_scored(base, new) for base, new in product(sound, damaged)]
     firm = sum(result["verdict"] in ("better", "worse") for result in reseeded)
-    caught = sum(result["verdict"] == "worse" for result in losses)
 
     sides = {side["id"]: side for result in reseeded for side in (result["base"], result["new"])}
     actual = statistics.stdev(side["value"] for side in sides.values())
     estimated = statistics.fmean((side["seed_sd"] or 0) ** 2 for side in sides.values()) ** 0.5
+    noise = [f"{actual:.4f}", f"{estimated:.4f}", f"{firm} of {len(reseeded)}"]
+    return [*noise, caught(sound, starved), caught(sound, blinded)]
+
+
+def caught(sound: list[Scored], damaged: list[Scored]) -> str:
+    """In how many pairs the damaged run is called worse, and its mean loss."""
+    losses = [compare_scored(base, new) for base, new in product(sound, damaged)]
+    count = sum(result["verdict"] == "worse" for result in losses)
     loss = statistics.fmean(result["difference"]["value"] for result in losses)
-    return [
-        f"{actual:.4f}",
-        f"{estimated:.4f}",
-        f"{firm} of {len(reseeded)}",
-        f"{loss:+.3f}",
-        f"{caught} of {len(losses)}",
-    ]
+    return f"{count} of {len(losses)} ({loss:+.3f})"
+
+
+def larger_leaves(seeds: int) -> str:
+    """A small loss: the 40-tree forest on the whole Blue Book sample, with leaves of 10, not 3."""
+    config = Path(__file__).parents[1] / "configs/bulldozers-scratch-forest.yaml"
+
+    def runs(leaf: int, folder: str) -> list[Scored]:
+        settings = ({"model.min_samples_leaf": leaf, "seed": leaf * 100 + n} for n in range(seeds))
+        return [Scored.load(mlassess.train(config, one, runs_dir=folder)) for one in settings]
+
+    with tempfile.TemporaryDirectory() as folder:
+        return caught(runs(3, folder), runs(10, folder))
 
 
 def main(seeds: str = "8", *models: str) -> None:
-    print("| model | table | sd over seeds | estimated | firm between seeds | loss | caught |")
+    print(f"Leaves of 10 rows against 3: {larger_leaves(int(seeds))}\n", flush=True)
+    print("| model | table | sd over seeds | estimated | firm | fewer rows | fewer columns |")
     print(f"|{' --- |' * 7}")
     for model, (name, table) in product(models or MODELS, TABLES.items()):
         n_seeds = max(2, int(seeds) // 2) if model in SLOW_MODELS else int(seeds)

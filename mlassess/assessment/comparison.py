@@ -12,24 +12,12 @@ import numpy as np
 import pandas as pd
 
 from mlassess.assessment.intervals import Ends, bounded
-from mlassess.assessment.pairing import pair
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Statistic, statistic
 from mlassess.assessment.variance import Contrast, Variance, added, variances
 from mlassess.metrics import METRICS, Metric
 from mlassess.record import Estimate, SeedNoise, Verdict
-
-__all__ = [
-    "change_between",
-    "change_bounds",
-    "difference",
-    "identical",
-    "one_case",
-    "pair",
-    "passing_margin",
-    "verdict",
-]
 
 
 def difference(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlassess.assessment.classes import class_report
-from mlassess.assessment.comparison import pair
+from mlassess.assessment.pairing import pair
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import values
 from mlassess.experiment.saved import load_predictions
