@@ -150,16 +150,16 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     if effort == "thorough" and not follows_trend:
         boosters["random_boosting"] = random
 
-    members: dict[str, Section | None] = {
-        name: _boosting(section | {"loss": loss}, size, 0.6 * size.work / len(boosters))
-        for name, section in boosters.items()
-    }
-    spare = 0.6 * sum(section is None for section in members.values()) / len(members)
-    members["gaussian_process"] = _gaussian_process(size, (0.27 + spare) * size.work)
+    # Trees gain the most from many rows, so on a large table they get more of the work.
+    smooth_work = 0.4 * size.work * min(1, 2 * _LARGE / size.rows) ** 0.5
+    each = (size.work - smooth_work) / len(boosters)
+    members = {name: _boosting(one | {"loss": loss}, size, each) for name, one in boosters.items()}
+    spare = each * list(members.values()).count(None)
+    process = _gaussian_process(size, 0.65 * smooth_work + spare)
     if size.by_time:  # it has few centres, which do the most good among the latest rows
-        members["gaussian_process"] |= {"half_life": _HALF_LIFE / 2}
-    members["linear"] = _linear(size, 0.13 * size.work) | recent
-    return members
+        process["half_life"] = _HALF_LIFE / 2
+    linear = _linear(size, 0.35 * smooth_work) | recent
+    return members | {"gaussian_process": process, "linear": linear}
 
 
 def _boosting(section: Section, size: _Size, work: float) -> Section | None:
@@ -171,7 +171,8 @@ def _boosting(section: Section, size: _Size, work: float) -> Section | None:
     share = round(max(0.05, min(share, 60 / columns)), 2) if columns > 3 else 1.0
     leaves = min(section["max_leaf_nodes"], size.rows / section["min_samples_leaf"])
     seconds_a_leaf = 6e-6 + 1e-6 * share * columns
-    seconds_a_row = 4e-8 + 2.6e-9 * share * columns
+    out_of_cache = max(1, size.rows / _USUAL) ** 0.25
+    seconds_a_row = 4e-8 + 2.6e-9 * share * columns * out_of_cache
     rounds = int(work / size.trees / (leaves * seconds_a_leaf + size.rows * seconds_a_row))
     if rounds < _FEWEST_ROUNDS:
         return None

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from pydantic import Field
 from mlassess.config.features import Recipe
 from mlassess.config.model import ModelConfig
 from mlassess.config.section import Count, Positive
-from mlassess.models.base import HeldOut, Model, Outputs, Path, Training
+from mlassess.models.base import HeldOut, Matrix, Model, Outputs, Path, Training
 from mlassess.models.linear import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
 
-# The path: each step has a quarter of the last one's penalty.
-_FIRST_ALPHA, _STEPS, _USUAL_STEP = 1024.0, 8, 3
+_ALPHAS = [1024 / 4**step for step in range(8)]
+_USUAL_STEP = 3
 _LEAST_GAIN = 0.001
 _CURVATURE = 0.25  # of log loss beside squared error's, so that one alpha suits both
 
@@ -47,12 +48,14 @@ class Linear(ModelConfig):
 
     def fit(self, training: Training) -> Model:
         assert self.alpha
-        return self._fit(_estimator(training), self.alpha, training)
+        stronger = [alpha for alpha in _ALPHAS if alpha > 2 * self.alpha]
+        *_, model = self._path(training, [*stronger, self.alpha])
+        return model
 
     def explore(self, training: Training, held_out: HeldOut) -> Path:
-        estimator, outputs, losses = _estimator(training), [], []
-        for step in range(_STEPS):
-            outputs.append(self._fit(estimator, _alpha_at(step), training).predict(held_out.X, 1))
+        outputs, losses = [], []
+        for step, model in enumerate(self._path(training, _ALPHAS)):
+            outputs.append(model.predict(held_out.X, 1))
             losses.append(_loss(outputs[-1], held_out))
             # The first steps can be flat, where the penalty still holds every coefficient near 0.
             if step >= _USUAL_STEP and losses[-1] > (1 - _LEAST_GAIN) * losses[-2]:
@@ -60,27 +63,19 @@ class Linear(ModelConfig):
         return Path(int(np.argmin(losses)), lambda step: outputs[min(step, len(outputs) - 1)])
 
     def settled(self, step: float | None, growth: float) -> Self:
-        alpha = _alpha_at(_USUAL_STEP if step is None else step)
+        alpha = _ALPHAS[0] / 4 ** (_USUAL_STEP if step is None else step)
         return self.model_copy(update={"alpha": float(f"{alpha:.2g}")})
 
     @classmethod
     def load(cls, files: dict[str, bytes]) -> Model:
         return LinearModel.from_files(files)
 
-    def _fit(self, estimator: Any, alpha: float, training: Training) -> LinearModel:
-        penalty = {"C": 1 / (_CURVATURE * alpha)} if training.n_classes else {"alpha": alpha}
+    def _path(self, training: Training, alphas: list[float]) -> Iterator[LinearModel]:
+        """A model for each penalty. Each starts from the last, which is quicker than from 0."""
         weights = training.sample_weight(balanced=bool(self.class_weight))
-        # The solvers' tolerances, and float32, assume a target of unit spread.
-        centre, spread = (
-            (0, 1) if training.n_classes else (training.y.mean(), training.y.std() or 1)
-        )
-        y = training.y if training.n_classes else (training.y - centre) / spread
-        with without_solver_warnings():
-            estimator.set_params(**penalty).fit(training.X, y, weights)
-        coefficients = np.atleast_2d(estimator.coef_).T.astype(np.float64) * spread
-        intercepts = np.atleast_1d(estimator.intercept_).astype(np.float64) * spread + centre
-        link = {0: IDENTITY, 2: LOGISTIC}.get(training.n_classes, SOFTMAX)
-        return LinearModel(coefficients[None], intercepts[None], link)
+        weights = np.ones(len(training.y)) if weights is None else weights
+        path = _logistic_path if training.n_classes else _ridge_path
+        return path(training.X, training.y, weights, alphas)
 
 
 @contextmanager
@@ -91,16 +86,44 @@ def without_solver_warnings() -> Iterator[None]:
         yield
 
 
-def _estimator(training: Training) -> Any:
-    from sklearn.linear_model import LogisticRegression, Ridge
+def _logistic_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iterator[LinearModel]:
+    from sklearn.linear_model import LogisticRegression
 
-    if training.n_classes:
-        return LogisticRegression(solver="newton-cg", tol=1e-3, max_iter=30, warm_start=True)
-    return Ridge(solver="sparse_cg", tol=1e-4, max_iter=500)
+    logistic = LogisticRegression(solver="newton-cg", tol=1e-3, max_iter=30, warm_start=True)
+    for alpha in alphas:
+        with without_solver_warnings():
+            logistic.set_params(C=1 / (_CURVATURE * alpha)).fit(X, y, weights)
+        coefficients = logistic.coef_.T[None].astype(np.float64)
+        intercepts = logistic.intercept_[None].astype(np.float64)
+        yield LinearModel(coefficients, intercepts, LOGISTIC if intercepts.size == 1 else SOFTMAX)
 
 
-def _alpha_at(step: float) -> float:
-    return float(_FIRST_ALPHA / 4**step)
+def _ridge_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iterator[LinearModel]:
+    """By conjugate gradients. The library's Ridge has no warm start, and takes far longer."""
+    from scipy import sparse
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    centre, spread = np.average(y, weights=weights), y.std() or 1.0
+    weights, transposed = weights.astype(np.float32), X.T
+    means = transposed @ weights / weights.sum()
+    squares = (transposed.power(2) if sparse.issparse(X) else transposed**2) @ weights
+    variances = np.maximum(squares - weights.sum() * means**2, 0)
+    moments = transposed @ (weights * ((y - centre) / spread).astype(np.float32))
+
+    def normal_product(alpha: float, slopes: Any) -> Any:
+        return transposed @ (weights * (X @ slopes - means @ slopes)) + alpha * slopes
+
+    slopes = np.zeros(X.shape[1], np.float32)
+    for alpha in alphas:
+        normal = LinearOperator(
+            (len(slopes),) * 2, partial(normal_product, alpha), dtype=np.float32
+        )
+        # The root of the usual preconditioner: the whole of it lets twin columns drift apart.
+        scaling = sparse.diags(1 / np.sqrt(variances + alpha))
+        slopes, _ = cg(normal, moments, slopes, rtol=5e-4, maxiter=300, M=scaling)
+        coefficients = spread * slopes.astype(np.float64)
+        intercept = centre - means @ coefficients
+        yield LinearModel(coefficients[None, :, None], np.full((1, 1), intercept), IDENTITY)
 
 
 def _loss(outputs: Outputs, held_out: HeldOut) -> float:

@@ -107,7 +107,8 @@ def _fit_members(
         member, threads = workflow.bare(model), max(1, jobs // len(models))
         if model.is_randomised:
             return fit(member, rows, threads, SILENT)
-        return rows.cached(repr(member.with_seed(0)), lambda: fit(member, rows, threads, SILENT))
+        key = "predictor", repr(member.with_seed(0))
+        return rows.cached(key, lambda: fit(member, rows, threads, SILENT))
 
     return list(progress.counting("Members", in_threads(fit_member, models, jobs), len(models)))
 

@@ -97,7 +97,7 @@ def try_on_folds(
         try:
             if workflow.model.is_randomised:
                 return explore(workflow, fold, threads)
-            key = repr(workflow.with_seed(0))
+            key = "path", repr(workflow.with_seed(0))
             return fold.training.cached(key, lambda: explore(workflow, fold, threads))
         except UserError as error:
             return error

@@ -21,9 +21,7 @@ _HALF_LIFE = 0.15  # by time, the latest folds are the most like what is to come
 _LEAST_WEIGHT = 0.03  # a member below it is not worth fitting
 
 
-def choose_weights(
-    outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow
-) -> Values:
+def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow) -> Values:
     """(members,), from 0 up and with a sum of 1, for `outputs` (members, scored, outputs)."""
     from scipy.optimize import minimize
 

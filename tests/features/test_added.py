@@ -1,0 +1,163 @@
+"""The features that `model.features` adds, and free text."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlassess.config.features import FeatureSettings, Recipe
+from mlassess.features.blocks import Features
+from mlassess.features.cells import Labels, TargetMeans
+from mlassess.features.fitting import fit_features
+from mlassess.features.quantities import find_clock
+from mlassess.features.responses import Responses
+from mlassess.store.documents import document_bytes, parse_document
+from tests.fits import fit, predict, rmse, rows_of, typed
+from tests.tables import customers
+
+EVERYTHING = FeatureSettings(target_encoding=True, crosses=3, ratios=3, ages=True)
+TREE = {"type": "tree", "max_depth": 1}
+
+
+def encoded(rows, form="trees", trend=False, **settings):
+    return fit_features(Recipe(form, FeatureSettings(**settings), trend=trend), rows, {}, False, 1)
+
+
+def dense(matrix):
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def reviews(count, seed=0):
+    random = np.random.RandomState(seed)
+    liked = random.rand(count) < 0.5
+    filler = [" ".join(f"w{n}" for n in random.randint(0, 60, 6)) for _ in liked]
+    # Both kinds have the same words; only their order tells them apart.
+    verdicts = np.where(liked, "not bad but good", "not good but bad")
+    return {"review": [f"{a} {b}" for a, b in zip(filler, verdicts, strict=True)]}, liked
+
+
+def test_a_rows_own_target_never_enters_its_target_encoding():
+    random = np.random.RandomState(0)
+    rows = rows_of({"c": random.randint(0, 300, 900).astype(str)}, random.normal(size=900))
+    own = encoded(rows, target_encoding=True)
+    assert abs(np.corrcoef(own.matrix[:, 1], rows.target)[0, 1]) < 0.1
+    as_new_rows = own.features.transform(rows.columns)
+    assert np.corrcoef(as_new_rows[:, 1], rows.target)[0, 1] > 0.4
+
+
+def test_a_groups_rows_are_not_encoded_by_each_other():
+    groups = np.repeat(np.arange(100), 6)
+    target = np.random.RandomState(0).normal(size=100)[groups]
+    rows = rows_of({"c": groups.astype(str)}, target, groups=groups)
+    assert not encoded(rows, target_encoding=True).matrix[:, 1].any()
+
+
+def test_target_means_are_weighted_and_an_unseen_level_gets_the_overall_mean():
+    weights = np.tile([1.0, 1, 0], 200)
+    rows = rows_of({"c": np.tile(["a", "b", "b"], 200)}, np.tile([0, 2, 99], 200), weights=weights)
+    keys = [Labels.fit("c", rows.columns)]
+    means, _ = TargetMeans.fit_transform(keys, rows.columns, Responses.of(rows, log=False))
+    found = means.transform(typed({"c": ["a", "b", "new", None]}))
+    np.testing.assert_allclose(found[:, 0], [-1, 1, 0, 0], atol=0.01)
+
+
+def test_whole_number_codes_are_target_encoded():
+    random = np.random.RandomState(0)
+    codes, effects = random.randint(0, 40, 800), random.choice([-1.0, 1.0], 40)
+    rows = rows_of({"code": codes}, effects[codes])
+    stump = fit(TREE | {"features": {"target_encoding": True}}, rows)
+    assert rmse(predict(stump, {"code": np.arange(40)}), effects) < 0.05
+
+
+def test_a_cross_shows_what_neither_column_shows_alone():
+    random = np.random.RandomState(0)
+    columns = {name: random.choice(["x", "y"], 400) for name in "abcd"}
+    rows = rows_of(columns, columns["b"] == columns["d"])
+    stump = fit(TREE | {"features": {"crosses": 1}}, rows)
+    assert rmse(predict(stump, columns), rows.target) < 0.01
+
+
+def test_a_ratio_shows_a_slanting_boundary():
+    random = np.random.RandomState(0)
+    columns = {name: random.uniform(1, 9, 400) for name in "abc"}
+    rows = rows_of(columns, columns["a"] > columns["c"])
+    assert rmse(predict(fit(TREE | {"features": {"ratios": 2}}, rows), columns), rows.target) == 0
+
+
+def test_an_age_is_the_rows_date_minus_a_year_and_a_stand_in_year_has_none():
+    sold = pd.to_datetime(["2010-01-01", "2011-07-02", "2012-01-01"] * 2).sort_values()
+    made = [2000, 2005, 2001, 2011, 1990, 1000]
+    rows = rows_of({"made": made, "sold": sold}, np.arange(6), times=sold.to_numpy())
+    recipe = Recipe("trees", FeatureSettings(ages=True), native_gaps=True)
+    ages = fit_features(recipe, rows, {}, False, 1).matrix[:, -1]
+    np.testing.assert_allclose(ages, [10, 5, 10.5, 0.5, 22, np.nan], atol=0.01)
+
+
+def test_the_clock_is_the_finest_column_that_follows_time():
+    months = np.repeat(np.arange(24), 2)
+    columns = {"month": months % 12, "year": months // 12, "serial": np.arange(48)}
+    assert find_clock(typed(columns), list(columns), months) == "year"
+    assert find_clock(typed(columns | {"t": months}), [*columns, "t"], months) == "t"
+    assert find_clock(typed(columns), list(columns), None) is None
+
+
+def test_without_the_calendar_only_the_weekday_is_left_of_the_time():
+    table = customers(60)
+    rows = rows_of(table[["day", "size"]], table["amount"], times=table["day"].to_numpy())
+    assert encoded(rows, calendar=False).features.names == ["day_weekday", "size"]
+
+
+@pytest.mark.parametrize("model", ["linear", {"type": "sgd", "features": {"splines": 8}}])
+def test_splines_let_a_linear_model_bend(model):
+    x = np.random.RandomState(0).uniform(-2, 2, 1500)
+    grid = np.linspace(-2, 2, 50)
+    assert (
+        rmse(predict(fit(model, rows_of({"x": x}, x**2)), {"x": grid}), grid**2) < 0.5
+    )  # a line: 1.2
+
+
+def test_a_wild_value_neither_squeezes_its_column_nor_throws_a_prediction():
+    x = np.append(np.random.RandomState(0).normal(size=300), [-9999] * 3)
+    rows = rows_of({"x": x}, np.maximum(x, -3))
+    assert encoded(rows, "distances").matrix[:300].std() > 0.3
+    assert abs(predict(fit("linear", rows), {"x": [1e12]})[0]) < 20
+
+
+@pytest.mark.parametrize("model", ["linear", "sgd", "tree", "gaussian_process"])
+def test_every_kind_of_model_reads_free_text(model):
+    predictor = fit(model, rows_of(*reviews(150), classify=True, text=("review",)))
+    new, liked = reviews(50, seed=1)
+    assert ((predict(predictor, new) > 0.5) == liked).mean() > 0.95
+    assert np.isfinite(predict(predictor, {"review": ["", None, "unheard words"]})).all()
+
+
+def test_a_rows_own_target_never_enters_its_texts_score():
+    noise = np.random.RandomState(5).normal(size=400)
+    own = encoded(rows_of(reviews(400)[0], noise, text=("review",)))
+    assert abs(np.corrcoef(own.matrix[:, 0], noise)[0, 1]) < 0.15
+
+
+@pytest.mark.parametrize("form", ["trees", "one_hot", "splines", "distances"])
+def test_features_reload_and_encode_a_changed_column_as_they_would_afresh(form):
+    table = customers(200).assign(**reviews(200)[0], made=np.arange(200) % 15 + 2000)
+    target = table["amount"] + 30 * ((table["kind"] == "a") == (table["day"].dt.day_of_week > 2))
+    columns = table[["day", "shop", "kind", "size", "age", "review", "made"]]
+    rows = rows_of(columns, target, times=table["day"].to_numpy(), text=("review",))
+    recipe = Recipe(form, EVERYTHING, trend=form == "trees")
+    fitted = fit_features(recipe, rows, {}, False, 1).features
+    matrix = fitted.transform(rows.columns)
+    features = parse_document(Features, document_bytes(Features, fitted))
+    assert features == fitted and matrix.shape == (200, features.width)
+    for name, cells in rows.columns.items():
+        changed = rows.columns.assign(**{name: cells.array[::-1]})
+        updated = dense(features.updated(matrix, changed, [name]))
+        np.testing.assert_array_equal(updated, dense(features.transform(changed)))
+        assert (updated != dense(matrix)).any()
+
+
+def test_an_encoder_whose_parts_do_not_fit_together_is_refused():
+    rows = rows_of({"c": list("abc") * 9}, np.arange(27))
+    [means] = encoded(rows, target_encoding=True).features.blocks
+    with pytest.raises(ValueError, match="one mean for each cell"):
+        replace(means, means=[[0.0]])

@@ -1,0 +1,128 @@
+"""The linear model and the Gaussian process."""
+
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from mlassess.models import archive
+from mlassess.models.base import Training
+from mlassess.models.gaussian_process import GaussianProcess, solve_exactly, solve_on_centres
+from mlassess.models.kernel import Kernel, inverse_factor, likelihood_gradient
+from mlassess.models.ridge import Linear
+from mlassess.progress import SILENT
+from tests.fits import fit, predict, rmse, rows_of
+
+SMOOTH = ["linear", "gaussian_process", {"type": "gaussian_process", "n_centers": 40}]
+
+
+def sample(rows=120):
+    random = np.random.RandomState(0)
+    X = random.normal(size=(rows, 3))
+    return X, np.sin(X[:, :1]) + random.normal(0, 0.1, (rows, 1)), random.uniform(0.5, 2, rows)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_the_linear_model_is_scikit_learns(n_classes):
+    X, y, weights = sample()
+    y = np.digitize(y[:, 0], [0, 0.5][: n_classes - 1]) if n_classes else y[:, 0] + 100
+    training = Training(X.astype(np.float32) + 1, y, n_classes, [], 0, 1, SILENT, weights)
+    files = Linear(type="linear", alpha=8).fit(training).to_files()
+    ours = Linear.load(files).predict(X + 1, 1)
+    if n_classes:
+        theirs = LogisticRegression(C=0.5).fit(X, y, weights).predict_proba(X)
+    else:
+        theirs = Ridge(8).fit(X, y, weights).predict(X)[:, None]
+    np.testing.assert_allclose(ours, theirs, atol=0.01)
+
+
+def test_the_inverse_factor_is_numpys():
+    X = np.random.RandomState(0).normal(size=(333, 400))
+    expected = np.linalg.inv(np.linalg.cholesky(X @ X.T))
+    np.testing.assert_allclose(inverse_factor(X @ X.T), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(("smoothness", "order", "stretch"), [(0, 0.5, 1), (1, 1.5, 3**0.5)])
+def test_the_exact_solution_is_scikit_learns(smoothness, order, stretch):
+    X, y, weights = sample()
+    kernel = Kernel(np.array([1, 0.5, 0.2]), smoothness)
+    duals, left_out = solve_exactly(kernel, 0.1, X, y, weights, np.array([0]))
+
+    def theirs(rows, new):
+        matern = kernels.Matern(stretch / kernel.scales, nu=order)
+        model = GaussianProcessRegressor(matern, alpha=0.1 / weights[rows], optimizer=None)
+        return model.fit(X[rows], y[rows]).predict(new)
+
+    ours = kernel.between(X + 0.3, X) @ duals
+    np.testing.assert_allclose(ours[:, 0], theirs(slice(None), X + 0.3), atol=1e-4)
+    np.testing.assert_allclose(left_out[0], theirs(slice(1, None), X[:1]), atol=1e-4)
+
+
+def test_with_every_row_a_centre_the_approximation_is_exact():
+    X, y, weights = sample()
+    given = Kernel(np.ones(3), 0.5), 0.1, X, y, weights, np.arange(10)
+    for ours, exact in zip(solve_on_centres(*given, X), solve_exactly(*given), strict=True):
+        np.testing.assert_allclose(ours, exact, atol=0.01)
+
+
+def test_the_gradient_is_that_of_the_marginal_likelihood():
+    X, y, weights = sample(30)
+
+    def likelihood(parameters):
+        *scales, signal, noise, odds = np.exp(parameters)
+        covariance = signal * Kernel(np.array(scales), odds / (1 + odds)).between(X, X)
+        covariance += np.diag(noise / weights + 1e-3 * signal)
+        fit = (y.T @ np.linalg.solve(covariance, y)).item()
+        return -0.5 * (fit + np.linalg.slogdet(covariance)[1])
+
+    at = np.array([0.1, -0.5, -1, 0.2, -2, 0.5])
+    slopes = [(likelihood(at + step) - likelihood(at - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
+    np.testing.assert_allclose(likelihood_gradient(at, X, y, weights), slopes, atol=1e-3)
+
+
+def test_it_learns_which_columns_matter():
+    random = np.random.RandomState(0)
+    columns, new = ({name: random.normal(size=200) for name in "abcdefgh"} for _ in range(2))
+    rows = rows_of(columns, np.sin(2 * columns["a"]))
+    unlearnt = fit({"type": "gaussian_process", "max_iter": 0}, rows)
+    errors = [
+        rmse(predict(one, new), np.sin(2 * new["a"])) for one in (fit(SMOOTH[1], rows), unlearnt)
+    ]
+    assert errors[0] < 0.3 * errors[1]
+
+
+@pytest.mark.parametrize("model", SMOOTH)
+def test_probabilities_are_calibrated(model):
+    random = np.random.RandomState(0)
+    x, grid = random.normal(size=500), np.linspace(-1.5, 1.5, 20)
+    rows = rows_of({"x": x}, random.logistic(size=500) < 2 * x - 1, classify=True)
+    assert rmse(predict(fit(model, rows), {"x": grid}), 1 / (1 + np.exp(1 - 2 * grid))) < 0.06
+
+
+@pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.parametrize(
+    "model", [*SMOOTH, "gradient_boosting", {"type": "auto", "effort": "quick"}]
+)
+def test_row_weights_count(model, classify):
+    random = np.random.RandomState(0)
+    y = random.randint(0, 2, 200)
+    weights = np.where(y, 3.0, 1.0) * (random.rand(200) > 0.1)
+    rows = rows_of({"x": random.normal(size=200)}, y, classify, weights=weights)
+    predicted = predict(fit(model, rows), {"x": np.linspace(-1, 1, 30)})
+    assert predicted.mean() == pytest.approx(np.average(y, weights=weights), abs=0.06)
+
+
+def test_a_sample_of_the_rows_keeps_every_class():
+    rows = rows_of({"x": np.arange(300)}, np.append(np.arange(299) % 2, 2), classify=True)
+    pipeline = fit({"type": "gaussian_process", "max_rows": 20}, rows).single
+    assert pipeline.target.seen == [0, 1, 2] and len(pipeline.model.centres) == 21
+
+
+@pytest.mark.parametrize(
+    "damage", [{"scales": np.ones(9)}, {"intercepts": np.array([np.nan])}, {"more": np.ones(1)}]
+)
+def test_a_damaged_gaussian_process_is_refused(damage):
+    files = fit("gaussian_process", rows_of({"x": [1, 2, 3]}, [1, 2, 3])).single.model.to_files()
+    assert GaussianProcess.load(files).n_features == 1
+    with pytest.raises(ValueError, match=r"shapes|finite|not a Gaussian"):
+        GaussianProcess.load(archive.pack(archive.unpack(files) | damage))
