@@ -25,8 +25,9 @@ class CompileKernels(BuildHookInterface):
         else:
             folder = Path(self.scratch.name)
             build_data["force_include"][str(folder)] = MACHINE_CODE
-        command = [sys.executable, "-m", "mlassess.forest.compiler", "--into", str(folder)]
-        subprocess.run(command, cwd=self.root, check=True)
+        command = [sys.executable, "-m", "mlassess.forest.compiler", str(folder)]
+        if subprocess.run(command, cwd=self.root).returncode:  # Other models can do without it.
+            self.app.display_warning("The forest did not compile, and will try again on first use.")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

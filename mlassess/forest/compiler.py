@@ -1,7 +1,7 @@
 """Compiling the kernels to object files. A reader of the algorithm can skip this.
 
 It changes numba's settings and the forest's modules, so it needs a process to itself:
-`python -m mlassess.forest.compiler`.
+`python -m mlassess.forest.compiler FOLDER`.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from typing import Any, cast
 
 # numba would optimise a function again for each caller above it. Once, at the end, is enough.
 os.environ["NUMBA_OPT"] = "0"
+os.environ["NUMBA_DISABLE_JIT"] = "0"
 
 import numba
 import numpy as np
@@ -147,20 +148,18 @@ def _unflatten(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> A
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Compile the forest's kernels.")
-    task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--module", choices=compiling.MODULES, help="write its code to stdout")
-    task.add_argument("--into", type=Path, help="save all the code in this folder, for a wheel")
+    parser.add_argument("folder", type=Path, help="where to save the object files")
+    parser.add_argument("--only", choices=compiling.MODULES, help="one module, for this processor")
     options = parser.parse_args()
+    modules = [options.only] if options.only else compiling.MODULES
+    levels = [processor.level()] if options.only else processor.levels_to_build()
 
     examples = _example_arguments()
     _compile_inlined_functions_on_demand()
-    if options.module:
-        sys.stdout.buffer.write(emit(translate(options.module, examples), processor.level()))
-        return
-    for module in compiling.MODULES:
+    for module in modules:
         translated = translate(module, examples)
-        for level in processor.levels_to_build():
-            path = options.into / compiling.file_name(module, level)
+        for level in levels:
+            path = options.folder / compiling.file_name(module, level)
             compiling.save(emit(translated, level), path)
 
 

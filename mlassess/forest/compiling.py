@@ -12,6 +12,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -179,12 +180,15 @@ def _read_intact(path: Path) -> bytes | None:
 
 def _compile(module: str) -> bytes:
     """In a process of its own, which keeps numba's settings and memory out of this one."""
-    command = [sys.executable, "-P", "-m", "mlassess.forest.compiler", "--module", module]
+    name = file_name(module, processor.level())
     search_path = os.pathsep.join(map(os.path.abspath, [*sys.path, str(SOURCES.parents[1])]))
     environment = os.environ | {"PYTHONPATH": search_path}
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-P", "-m", "mlassess.forest.compiler", folder, "--only", module]
+        done = subprocess.run(command, env=environment, input=b"", capture_output=True)
+        code = _read_intact(Path(folder, name))
+    if code is None:
         raise RuntimeError(f"the forest did not compile:\n{done.stderr.decode(errors='replace')}")
     with contextlib.suppress(OSError):  # Without a cache, each process compiles for itself.
-        save(done.stdout, cache_folder() / file_name(module, processor.level()))
-    return done.stdout
+        save(code, cache_folder() / name)
+    return code

@@ -2,12 +2,16 @@
 
 Such a histogram has a weight for each class, so it is kept short: it counts by bands, not bins.
 All are then equally long, and the vector lanes walk LANES features' histograms side by side.
+
+A row of a band that a cut passes through is not taken to be predicted perfectly here. Whichever
+side it joins, it adds to the error at least its squared distance from that side's mean, times the
+share of the side that lies outside the band. So each class is charged the lesser of the two.
 """
 
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.machine import LANES, larger, load, load_bits, spread, store
+from mlassess.forest.machine import LANES, larger, load, load_bits, smaller, spread, store
 from mlassess.forest.problem import Node
 from mlassess.forest.screening import COLUMNS_AT_ONCE, CONSTANT, LEAST_SHARE, ROUNDING
 from mlassess.forest.table import N_BANDS, Table, layout, prefetch_row
@@ -78,25 +82,39 @@ def _walk(first_slot: int, present: Array, totals: Array, weight: float, screen:
         store(screen.lefts, index * LANES, zero)
     bound = left = left_score = zero
     n_codes = zero  # at least 2, unless the node holds just one
+    per_right = spread(1 / weight)
     for band in range(N_BANDS):
         cell = band * SLOTS + first_slot
         own = left_squares = right_squares = zero
         for index in range(len(present)):
-            label = present[index]
-            in_band = load(screen.classes[label], cell)
-            store(screen.classes[label], cell, zero)
+            in_band = load(screen.classes[present[index]], cell)
             on_left = load(screen.lefts, index * LANES) + in_band
-            store(screen.lefts, index * LANES, on_left)
-            on_right = spread(totals[label]) - on_left
+            on_right = spread(totals[present[index]]) - on_left
             own = own + in_band
             left_squares = left_squares + on_left * on_left
             right_squares = right_squares + on_right * on_right
+
+        # The band lies between the side before it and the right side.
+        before, score_before, per_band_and_right = left, left_score, per_right
         left = left + own
+        right = spread(weight) - left
+        per_left, per_right = one / larger(left, least), one / larger(right, least)
+        left_score, right_score = left_squares * per_left, right_squares * per_right
+
+        least_error = zero
+        for index in range(len(present)):
+            in_band = load(screen.classes[present[index]], cell)
+            on_before = load(screen.lefts, index * LANES)
+            on_right = spread(totals[present[index]]) - on_before - in_band
+            cost_left = (before + score_before - on_before - on_before) * per_left
+            cost_right = (right + right_score - on_right - on_right) * per_band_and_right
+            least_error = least_error + in_band * smaller(cost_left, cost_right)
+            store(screen.lefts, index * LANES, on_before + in_band)
+            store(screen.classes[present[index]], cell, zero)
+
         is_mixed = load_bits(screen.mixed_bands, first_slot, band)
         n_codes = n_codes + (one - (own <= zero)) * (one + is_mixed)
-        score_inside = is_mixed * (left_score + own)
-        left_score = left_squares / larger(left, least)
-        right_score = right_squares / larger(spread(weight) - left, least)
+        score_inside = is_mixed * (score_before + own - least_error)
         bound = larger(bound, right_score + larger(left_score, score_inside))
     # The left side is now the whole node.
     gain, is_constant = bound * spread(ROUNDING) - left_score, n_codes <= one

@@ -117,6 +117,10 @@ def _select_larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
+def _select_smaller(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
 def _largest(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         best = args[0]
@@ -155,6 +159,7 @@ _compile_as(machine.spread, _spread)
 _compile_as(machine.add_where, _add_where)
 _compile_as(machine.largest, _largest)
 _compile_pairwise(machine.larger, _select_larger)
+_compile_pairwise(machine.smaller, _select_smaller)
 _compile_pairwise(operator.add, ir.IRBuilder.fadd)
 _compile_pairwise(operator.sub, ir.IRBuilder.fsub)
 _compile_pairwise(operator.mul, ir.IRBuilder.fmul)

@@ -56,5 +56,9 @@ def larger(first: Array, second: Array) -> Array:
     return np.where(first > second, first, second)
 
 
+def smaller(first: Array, second: Array) -> Array:
+    return np.where(first < second, first, second)
+
+
 def largest(lanes: Array) -> float:
     return float(lanes.max())

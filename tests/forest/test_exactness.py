@@ -135,6 +135,16 @@ def test_a_cut_inside_a_bin_beats_a_rival_between_bins(kind, n_classes):
         assert trees.split_at(trees.root(0)).feature == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_classes", [3, 10])
+def test_no_bound_rules_out_the_best_of_many_close_rivals(n_classes, seed):
+    rng = np.random.default_rng(seed)
+    signal, weights = rng.normal(size=250), rng.lognormal(0, seed / 2, 250)
+    y = np.floor((signal + rng.normal(0, 0.5, 250)) % 4 / 4 * n_classes)
+    X = np.maximum(signal[:, None] + rng.normal(0, 0.1, (250, 10)), -0.5).round(2)
+    check_tree(X.astype(np.float32), y, weights, n_classes, max_depth=2)
+
+
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_more_features_than_one_pass_screens(n_classes):
     kinds = ["few", "flag", "constant", "mostly gaps"] * (screening.MOST_HISTOGRAMS // 2)
