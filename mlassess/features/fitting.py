@@ -45,7 +45,7 @@ _MOST_CODES = 20
 _ROWS_A_LEVEL = 3
 _YEARS_FOR_SEASONS = 1.5  # with less, a season cannot be told from a trend
 _PIECES, _WIDE = 8, 200
-_TREND_HALF_LIFE, _TREND_PENALTY = 0.3, 16.0
+_TREND_HALF_LIFE, _TREND_PENALTY = 0.3, 8.0
 
 
 class Encoded(NamedTuple):

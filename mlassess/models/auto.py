@@ -132,7 +132,9 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
         "l2_regularization": 3.0,
         "features": {"ages": True, "target_encoding": True, "crosses": 6},
     }
-    if not size.by_time:  # the ratios of columns that drift leave their range
+    if size.by_time:
+        encoded["half_life"] = 0.75
+    else:  # the ratios of columns that drift would leave their range
         encoded["features"]["ratios"] = 6
     random = deep | {"extra_trees": True, "min_samples_leaf": 5}
 
@@ -156,8 +158,6 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     members = {name: _boosting(one | {"loss": loss}, size, each) for name, one in boosters.items()}
     spare = each * list(members.values()).count(None)
     process = _gaussian_process(size, 0.65 * smooth_work + spare)
-    if size.by_time:  # it has few centres, which do the most good among the latest rows
-        process["half_life"] = _HALF_LIFE / 2
     linear = _linear(size, 0.35 * smooth_work) | recent
     return members | {"gaussian_process": process, "linear": linear}
 
@@ -196,25 +196,32 @@ def _boosting(section: Section, size: _Size, work: float) -> Section | None:
 def _gaussian_process(size: _Size, work: float) -> Section:
     """Exact if `work` pays for that; else with as many centres as it pays for."""
     width = size.columns + 5 * size.categories + size.trees
-    batch = int(np.clip(520 * (work / (0.8 + width / 500)) ** 0.3, 200, 1000))
     rows = min(size.rows, int(np.clip(30_000 * work, 8_000, 100_000)))
 
     def seconds(centres: int) -> float:
-        likenesses = rows * centres * (8e-9 + 4e-11 * width)
+        exact = centres**2 * (8e-9 + 4e-11 * width) + 1.5e-11 * centres**3
+        if size.by_time:
+            return 1.5 * exact
         if centres == rows:  # the exact model is the better by far, so it may cost twice as much
-            return (likenesses + 1.5e-11 * rows**3) / 2
-        return likenesses + 2.3e-11 * centres**2 * (rows + centres + 6_000 * bool(size.classes))
+            return exact / 2
+        checked = 6_000 if size.classes else 0
+        sums = 2.3e-11 * centres**2 * (rows + centres + checked)
+        return rows * centres * (8e-9 + 4e-11 * width) + sums
 
     most = min(6_000, 3_000_000 // width)  # bounds the saved model
     choices = [rows] * (rows <= most) + list(range(min(most, rows) // 100 * 100, 200, -100))
     centres = next((count for count in choices if seconds(count) <= 0.7 * work), min(rows, 200))
-    return {
+    section = {
         "type": "gaussian_process",
         "n_centers": centres,
-        "batch_size": batch,
+        "batch_size": int(np.clip(520 * (work / (0.8 + width / 500)) ** 0.3, 200, 1000)),
         "max_rows": rows if rows < size.rows else None,
         "features": {"ages": True},
     }
+    if size.by_time:  # the few rows that it can hold do the most good if they are recent
+        half_life = round(float(np.clip(centres / rows / 2, 0.02, 0.5)), 2)
+        section |= {"approximation": "subset", "half_life": half_life}
+    return section
 
 
 def _linear(size: _Size, work: float) -> Section:

@@ -65,6 +65,9 @@ class GaussianProcess(ModelConfig):
     n_centers: Annotated[int, Field(ge=1, le=10_000)] = Field(
         2000, description="Up to this many rows it is exact; of more, these span the model."
     )
+    approximation: Literal["nystroem", "subset"] = Field(
+        "nystroem", description="Of more rows: fit the centres to all of them, or to themselves."
+    )
     max_iter: Annotated[int, Field(ge=0, le=10_000)] = Field(
         30, description="The steps in which the kernel is learnt."
     )
@@ -80,9 +83,9 @@ class GaussianProcess(ModelConfig):
         return self.max_rows
 
     def fit(self, training: Training) -> Model:
-        weights = np.ones(len(training.y)) if training.weights is None else training.weights
-        counted = np.flatnonzero(weights > 1e-9)
-        X, weights = training.X[counted], weights[counted]
+        given = np.ones(len(training.y)) if training.weights is None else training.weights
+        counted = np.flatnonzero(given > 1e-9)
+        X, weights = training.X[counted], given[counted]
         y = _responses(training.y[counted], training.n_classes)
         mean = np.average(y, axis=0, weights=weights)
         deviation = np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()) or 1.0
@@ -90,6 +93,9 @@ class GaussianProcess(ModelConfig):
 
         random = np.random.RandomState(training.seed)
         kernel, noise = learn_kernel(X, y, weights, self.max_iter, self.batch_size, random)
+        if self.approximation == "subset" and len(X) > self.n_centers:
+            drawn = draw_rows(weights, self.n_centers, random)
+            X, y, counted, weights = X[drawn], y[drawn], counted[drawn], np.ones(len(drawn))
         checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
         weights = weights / np.average(weights, weights=weights)  # their sum is the rows' worth
         if len(X) <= self.n_centers:
@@ -105,7 +111,8 @@ class GaussianProcess(ModelConfig):
         by_class = training.sample_weight(balanced=bool(self.class_weight))
         by_class = np.ones(len(training.y)) if by_class is None else by_class
         totals = np.bincount(training.y, by_class, training.n_classes) + 1e-3
-        slopes, intercepts = _calibrate(left_out, training.y[rows], by_class[rows], totals)
+        by_class = by_class[rows] * weights[checked] / given[rows]
+        slopes, intercepts = _calibrate(left_out, training.y[rows], by_class, totals)
         return KernelModel(kernel, centres, duals @ slopes, intercepts)
 
     @classmethod

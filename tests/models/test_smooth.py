@@ -112,6 +112,13 @@ def test_row_weights_count(model, classify):
     assert predicted.mean() == pytest.approx(np.average(y, weights=weights), abs=0.06)
 
 
+def test_a_subset_is_drawn_by_weight():
+    model = {"type": "gaussian_process", "approximation": "subset", "n_centers": 30}
+    rows = rows_of({"x": np.tile([0, 1], 150)}, np.arange(300) >= 100, times=np.arange(300))
+    assert predict(fit(model | {"half_life": 0.05}, rows), {"x": [0]}) == pytest.approx(1, abs=0.01)
+    assert predict(fit(model, rows), {"x": [0]}) < 0.9
+
+
 def test_a_sample_of_the_rows_keeps_every_class():
     rows = rows_of({"x": np.arange(300)}, np.append(np.arange(299) % 2, 2), classify=True)
     pipeline = fit({"type": "gaussian_process", "max_rows": 20}, rows).single
