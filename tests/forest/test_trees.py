@@ -1,5 +1,6 @@
 import io
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -153,3 +154,10 @@ def test_a_missing_empty_or_retyped_array_is_refused(classifier):
         for damaged in (*without, *({**others, name: each} for each in wrong)):
             with pytest.raises(ValueError, match="damaged"):
                 Trees.from_arrays(damaged)
+
+
+def test_threads_may_share_trees_and_predict_a_row_each(classifier):
+    X, _ = table(400, seed=3)
+    with ThreadPoolExecutor(8) as pool:
+        each = list(pool.map(classifier.predict, np.split(X, len(X))))
+    assert np.array_equal(np.vstack(each), classifier.predict(X))
