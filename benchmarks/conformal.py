@@ -1,9 +1,10 @@
 """How often 90% prediction intervals hold, and how wide they are beside one fixed width.
 
-Run with `python -m benchmarks.conformal FOLDER [MODEL [SPLITS]]`. FOLDER has a folder for each
-table, with train.csv, test.csv and about.json (target, metric, time, id). The first split is the
-one given. A table without a time is also divided again at random, into parts of the same sizes,
-since one split of a small table says little: the coverage of 300 rows varies by 2 points by chance.
+Run with `python -m benchmarks.conformal FOLDER [key=value ...]`. FOLDER has a folder for each
+table, with train.csv, test.csv and about.json (target, metric, time, id). Each is trained as `init`
+sets it up, but with gradient boosting and the given overrides. The first split is the one given. A
+table without a time is also divided again at random, into parts of the same sizes, since one split
+of a small table says little: the coverage of 300 rows varies by 2 points by chance.
 """
 
 import json
@@ -17,14 +18,15 @@ import numpy as np
 import pandas as pd
 
 import mlassess
+from mlassess.commands.init import init
 from mlassess.commands.predict import Options, SavedModel
 from mlassess.store.run import Run
 
 LEVEL = 0.9
-ROWS_IN_ALL = 60_000  # a table is split until about this many rows have been used
+MOST_SPLITS, ROWS_IN_ALL = 20, 30_000  # a table is split until either is reached
 
 
-def splits(folder: Path, about: dict[str, Any], most: int) -> Iterator[list[pd.DataFrame]]:
+def splits(folder: Path, about: dict[str, Any]) -> Iterator[list[pd.DataFrame]]:
     """Training and test rows, as text."""
     parts = [
         pd.read_csv(folder / name, dtype=str, keep_default_na=False)
@@ -32,27 +34,20 @@ def splits(folder: Path, about: dict[str, Any], most: int) -> Iterator[list[pd.D
     ]
     yield parts
     table, cut = pd.concat(parts), len(parts[0])
-    for seed in range(1, 1 if about["time"] else min(most, 1 + ROWS_IN_ALL // len(table))):
+    for seed in range(1, 1 if about["time"] else min(MOST_SPLITS, 1 + ROWS_IN_ALL // len(table))):
         shuffled = table.sample(frac=1, random_state=seed)
         yield [shuffled[:cut], shuffled[cut:]]
 
 
-def train(table: pd.DataFrame, about: dict[str, Any], model: str, work: Path) -> Run:
-    table.to_csv(work / "train.csv", index=False)
-    config = {
-        "task": "regression",
-        "dataset": {
-            "path": str(work / "train.csv"),
-            "target": about["target"],
-            "id": about["id"],
-            "log_target": about["metric"] == "rmsle",
-        },
-        "split": {"type": "time", "column": about["time"]} if about["time"] else "random",
-        "model": model,
-        "repeats": 1,
-        "refit": True,
-    }
-    return mlassess.train(config, runs_dir=work / "runs")
+def train(table: pd.DataFrame, about: dict[str, Any], overrides: list[str], work: Path) -> Run:
+    source, config = work / "train.csv", work / "config.yaml"
+    table.to_csv(source, index=False)
+    known = [f"dataset.log_target={about['metric'] == 'rmsle'}"]
+    if about["time"]:
+        known += ["split.type=time", f"split.column={about['time']}"]
+    init(source, about["target"], known, task="regression", destination=config, force=True)
+    settings = ["model=gradient_boosting", "repeats=1", *overrides]
+    return mlassess.train(config, settings, runs_dir=work / "runs")
 
 
 def measure(run: Run, test: pd.DataFrame) -> dict[str, float]:
@@ -79,7 +74,7 @@ def measure(run: Run, test: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def main(tables: str, model: str = "gradient_boosting", most_splits: str = "20") -> None:
+def main(tables: str, *overrides: str) -> None:
     print(
         "| table | splits | held | first split | report said | fixed width held | width over fixed "
         "| widest fifth: held, fixed held |"
@@ -91,8 +86,8 @@ def main(tables: str, model: str = "gradient_boosting", most_splits: str = "20")
             continue
         with tempfile.TemporaryDirectory() as work:
             each = pd.DataFrame(
-                measure(train(known, about, model, Path(work)), test)
-                for known, test in splits(path.parent, about, int(most_splits))
+                measure(train(known, about, list(overrides), Path(work)), test)
+                for known, test in splits(path.parent, about)
             )
         mean = each.mean()
         print(
