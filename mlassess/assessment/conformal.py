@@ -173,7 +173,8 @@ def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
         earlier = np.searchsorted(np.sort(times), times)
         return np.asarray(earlier * count // max(len(times), 1))
     units = _units(about)
-    return np.random.default_rng(0).permutation(units.max(initial=0) + 1)[units] % count
+    shuffled = np.random.default_rng(0).permutation(units.max(initial=0) + 1)
+    return np.asarray(shuffled[units] % count)
 
 
 def _quantile(values: Values, weights: Values, share: float) -> float:

@@ -91,7 +91,8 @@ class _Cuts:
 
     def totals(self, values: Values) -> Values:
         """`values` (rows,) added up over the rows that each cut calls positive: (cuts,)."""
-        return np.cumsum(np.bincount(self.level, values)[::-1])[::-1]
+        by_level = np.bincount(self.level, values)
+        return np.cumsum(by_level[::-1], dtype=np.float64)[::-1]
 
     def threshold(self, cut: int) -> float:
         """Halfway down to the next score, so that new rows near this one fall on its side.

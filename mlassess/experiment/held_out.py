@@ -34,7 +34,7 @@ def saved_errors(run: Run, columns: list[str]) -> Errors:
             f"run {run.id} predicts classes, and intervals are for regression. Its probabilities "
             "say how sure it is; see calibrate in the config."
         )
-    names = [part for part in ("train", "oob", "validation") if part in run.metrics]
+    names: list[str] = [part for part in ("train", "oob", "validation") if part in run.metrics]
     if names == ["train"]:
         raise UserError(
             f"run {run.id} has no errors on rows that its model had not seen. Train with "
