@@ -2,18 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo kernels test lint wheel-check bench bench-train study
+.PHONY: demo test quick lint wheel-check bench bench-train bench-accuracy study
 
 demo: .venv/.installed
 	$(BIN)/mlassess train configs/digits.yaml > /dev/null
 	$(BIN)/mlassess report latest
 
-# Or each of the tests' processes would compile the forest for itself.
-kernels: .venv/.dev-installed
-	$(BIN)/python -c "import tests.preloaded"
-
-test: kernels
+test: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+quick: .venv/.dev-installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m quick
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
