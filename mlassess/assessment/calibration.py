@@ -46,7 +46,9 @@ class Calibration:
     def output_for(self, probability: float) -> float:
         """Of two classes: the second's output that gives `probability`. It may pass 0 or 1."""
         assert self.floor is not None
-        log_odds = np.log(probability) - np.log1p(-probability) + self.biases[0] - self.biases[1]
+        with np.errstate(divide="ignore"):
+            log_odds = np.log(probability) - np.log1p(-probability)
+        log_odds += self.biases[0] - self.biases[1]
         share = 0.5 + 0.5 * np.tanh(log_odds / self.slope / 2)
         return float(share * (1 + 2 * self.floor) - self.floor)
 

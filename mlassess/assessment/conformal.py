@@ -94,6 +94,8 @@ def fit_intervals(errors: Errors, level: float) -> Intervals:
 
     profiles, profile = Profiles.fit(table)
     folds = _parts(errors.predictions.about, _FOLDS)
+    if not folds.any():  # the rows share one moment
+        folds = _parts(errors.predictions.about.drop(columns="time", errors="ignore"), _FOLDS)
     fits = np.array([_learn_sizes(profile, sizes, folds != fold) for fold in range(_FOLDS)])
     held_out = (profile @ fits.T)[np.arange(len(folds)), folds]
     power = _POWER * _trust(held_out, sizes)

@@ -114,3 +114,11 @@ def test_the_measured_coverage_and_width_are_those_of_new_rows():
     inside, width = inside_and_width(fit_intervals(known, 0.8), uneven(20_000, 1))
     expected = {"level": 0.8, "coverage": inside.mean(), "width": width.mean(), "rows": 4000}
     assert measure_coverage(known, 0.8) == pytest.approx(expected, rel=0.04)
+
+
+def test_rows_of_one_moment_set_intervals_but_cannot_check_them_forward():
+    known, new = uneven(1000, 0), uneven(50, 1)
+    dated = errors_of(known.predictions.truth, known.predictions.predicted, known.columns, time=1)
+    widths = [inside_and_width(fit_intervals(errors, 0.9), new)[1] for errors in (known, dated)]
+    assert widths[0] == pytest.approx(widths[1])
+    assert measure_coverage(dated, 0.9) is None
