@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.images import image_dataset
-from mlassess.datasets.table import Request
+from mlassess.datasets.roles import Request
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reading.files import File, reading_errors, zip_members

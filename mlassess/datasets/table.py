@@ -26,8 +26,6 @@ from mlassess.reading.sheet import Column, Sheet
 from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
 
-__all__ = ["FEWEST_TO_CALL_UNIQUE", "Request", "load_sheet", "load_table"]
-
 FEWEST_TO_CALL_UNIQUE = 20
 _NEARLY_ALL = 0.9
 _ROWS_WORTH_THREADS = 50_000
