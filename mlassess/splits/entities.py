@@ -16,12 +16,14 @@ from mlassess.datasets.survey import looks_like_id
 from mlassess.errors import listing, quote
 from mlassess.splits.keys import mix
 from mlassess.splits.likeness import Grouping, Sample
+from mlassess.splits.recurring import recurring_sets
 from mlassess.splits.times import is_named_like_a_part, words
 
 _FEWEST_PAIRS, _FEWEST_TWINS = 10, 6
 _FEWEST_GROUPS, _FEWEST_NAMED_GROUPS = 20, 10
 _MOST_TRIED, _MOST_SEEDS, _MOST_STEPS = 25, 5, 4
 _LEAST_REPEATED, _LEAST_COPIED = 0.1, 0.01  # of the rows
+_TINY_GROUPS = 25  # times as many groups as a typical one has rows
 _CONSTANT = 0.9  # agreement or likeness from which a column is taken to describe the entity
 
 _ID = r"id|uuid|guid|key|no|nr|num|number|code|ref|name|hash"
@@ -68,8 +70,9 @@ def find_entity(sample: Sample) -> Entity | None:
         # Where patients have visits and both have ids, the patient must stay whole.
         best = min(ids, key=lambda one: (not _has_entity_name(one), len(one.sizes), one.names))
         return _entity("id", best)
-    shared = max(_shared_attributes(sample), key=lambda one: one.repeated, default=None)
     copies = find_copies(sample)
+    attributes = list(_shared_attributes(sample)) or _recurring_attributes(sample)
+    shared = max(attributes, key=lambda one: one.repeated, default=None)
     if shared and not (copies and copies.repeated >= 0.9 * shared.repeated):
         return _entity("attributes", shared)
     return copies
@@ -83,13 +86,14 @@ def _fixes_target(grouping: Grouping) -> bool:
     return bool(grouping.agreement[-1] >= _CONSTANT and _beyond_chance(grouping))
 
 
-def _beyond_chance(grouping: Grouping) -> bool:
+def _beyond_chance(grouping: Grouping, likeness: float | None = None) -> bool:
     """Whether the target is alike within groups by more than luck gives so few pairs.
 
     With a rare class, nearly all pairs agree, and only those that hold the class tell anything.
     """
     telling = grouping.n_pairs * min(1, 2 * (1 - grouping.sample.chance[-1]))
-    return bool(grouping.likeness[-1] * np.sqrt(telling) >= 3.5)
+    likeness = grouping.likeness[-1] if likeness is None else likeness
+    return bool(likeness * np.sqrt(telling) >= 3.5)
 
 
 def _has_entity_name(grouping: Grouping) -> bool:
@@ -150,7 +154,11 @@ def _names_an_entity(grouping: Grouping) -> bool:
         return alike and grouping.repeated >= 0.02 and grouping.typical_size <= 20 * len(sizes)
     likeness = grouping.own_likeness[-1]
     described = constant >= max(2, others / 3)
-    leeway = 10 if described and likeness >= 0.5 else 1
+    # Values that occur by chance have counts whose variance is at least their mean.
+    by_design = sizes.var() < 0.6 * sizes.mean() and sizes.mean() >= 2
+    resembling = _resembling_columns(grouping) >= max(2, others / 3)
+    telling = described or (_fixes_target(grouping) and (by_design or resembling))
+    leeway = 10 if telling and likeness >= 0.5 else 1
     if not _are_many_and_small(grouping, leeway) or grouping.repeated < _LEAST_REPEATED:
         return False
     if not _tells_groups_apart(grouping):
@@ -160,13 +168,26 @@ def _names_an_entity(grouping: Grouping) -> bool:
         return described or not recurs
     if recurs or is_named_like_a_part(name):
         return False
-    # Values that occur by chance have counts whose variance is at least their mean.
-    by_design = sizes.var() < 0.6 * sizes.mean() and sizes.mean() >= 2
     # In a trial, growth over time may drown the target's likeness; the layout still tells.
     if by_design and _has_own_treatment(grouping) and _is_in_blocks(grouping):
         return True
     alike = _beyond_chance(grouping) and likeness >= 0.2
-    return bool(alike and (described or by_design or looks_like_id(name)))
+    like_an_id = looks_like_id(name) or _are_serial_numbers(grouping)
+    return bool(alike and (described or resembling or by_design or like_an_id))
+
+
+def _resembling_columns(grouping: Grouping) -> int:
+    """In how many of the other columns a group's rows are much alike, as one device's readings."""
+    alike = (grouping.own_likeness[:-1] >= 0.5) & (grouping.sample.chance[:-1] < 0.95)
+    alike[grouping.columns] = False
+    return int(alike.sum())
+
+
+def _are_serial_numbers(grouping: Grouping) -> bool:
+    """Whether the values hold digits, and each has so few rows that it names one thing."""
+    values = grouping.sample.table.iloc[:200, grouping.columns[0]].dropna().astype(str)
+    tiny = _TINY_GROUPS * grouping.typical_size <= len(grouping.sizes)
+    return bool(tiny and values.str.contains(r"\d").all())
 
 
 def _will_recur(grouping: Grouping) -> bool:
@@ -224,6 +245,30 @@ def _shared_attributes(sample: Sample) -> Iterator[Grouping]:
                 break
             grouping = finer
         if grouping.n_pairs >= _FEWEST_PAIRS and _describes_an_entity(grouping):
+            yield grouping
+
+
+def _recurring_attributes(sample: Sample) -> Iterator[Grouping]:
+    """Entities whose attributes are each too coarse to start from, but recur as a whole."""
+    for columns in recurring_sets(sample):
+        grouping = Grouping.by(sample, columns)
+        if grouping.n_pairs < _FEWEST_PAIRS or grouping.repeated < _LEAST_REPEATED:
+            continue
+        fixed = _fixes_target(grouping)
+        if not (_are_many_and_small(grouping, 10 if fixed else 1) and _has_no_giant(grouping)):
+            continue
+        # Among many columns, a few that go together are common: houses of one estate.
+        constant, others = _constant_columns(grouping)
+        if not fixed and len(columns) + constant < others - constant:
+            continue
+        fine = [sample.names[one] for one in columns if sample.distinct[one] >= _FEWEST_GROUPS]
+        if any(_RECURRING_NAME.search(words(name)) for name in fine):
+            continue
+        # What the attributes themselves say of the target, rows that nearly match show as well.
+        nearly = [grouping, Grouping.by(sample, columns[::-1])]
+        own_likeness = grouping.likeness[-1] - max(one.neighbour_likeness[-1] for one in nearly)
+        least = 0.35 if sample.ordered[-1] else 0.2
+        if own_likeness >= least and _beyond_chance(grouping, own_likeness):
             yield grouping
 
 

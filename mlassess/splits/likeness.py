@@ -150,5 +150,9 @@ class Grouping:
         """
         if not self.sample.ordered[self.columns[0]]:
             return self.likeness
-        between = np.minimum(self.sample.distance(self.between) / self.sample.spread, 1)
-        return np.asarray(self.likeness - (1 - between))
+        return np.asarray(self.likeness - self.neighbour_likeness)
+
+    @cached_property
+    def neighbour_likeness(self) -> NDArray[np.float64]:
+        """(columns + 1,): the likeness of rows whose groups are next to each other; 0 at least."""
+        return np.maximum(1 - self.sample.distance(self.between) / self.sample.spread, 0)
