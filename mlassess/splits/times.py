@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 LEAST_DATED = 0.9  # of the rows
-_FEWEST_TIMES = 5
+_FEWEST_TIMES = 3
 _MOST_ROWS = 20_000
 _OPEN_ENDED = np.datetime64("2200")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -22,12 +22,15 @@ _UNITS = {
 }
 _PART_SETS = (("month", "day"), ("week",), ("month",), ("quarter",))
 _OF_THE_SUBJECT = re.compile(
-    r"birth|expir|\b(born|dob|bday|join\w*|sign(ed)? ?up|regist(ered|ration)|enrol\w*|hired?|"
-    r"since|until|ends?|ended|due|deadline|renew\w*|maturity|terminat\w*|cancel\w*|death|died|"
-    r"founded|built|manufactured?|install\w*|first|last|earliest|valid (to|from))\b|"
-    r"\b(account|contract|customer|member|membership|subscription|user|employment) "
-    r"(start|creat|open)"
+    r"birth|expir|\b(born|dob|doj|bday|join\w*|sign(ed)? ?up|regist(ered|ration)|enrol\w*|hired?|"
+    r"onboard\w*|activat\w*|since|until|till|ends?|ended|due|deadline|renew\w*|maturity|"
+    r"terminat\w*|cancel\w*|death|died|founded|built|manufactured?|install\w*|first|last|"
+    r"earliest|valid (to|from))(date|dt)?\b|"
+    r"\b(account|contract|customer|member|membership|subscription|user|employment|lease) ?"
+    r"(start|creat|open|end|from|to\b)"
 )
+_END_OF_A_PERIOD = re.compile(r"\b(day|week|month|quarter|year|period) end\b")
+_GENERATION = np.timedelta64(12 * 365, "D")
 
 
 def words(name: str) -> str:
@@ -101,17 +104,31 @@ def find_time(columns: pd.DataFrame) -> list[str]:
     head = columns.iloc[:: 1 + len(columns) // _MOST_ROWS]
     dates = [[name] for name, kind in head.dtypes.items() if kind.kind == "M"]
     spans = []
-    for names in [*dates, *_part_sets(head)]:
+    for names in [*dates, *(list(_part_sets(head)) or _unnamed_parts(head))]:
         times = row_times(head, names)
-        if any(_OF_THE_SUBJECT.search(words(name)) for name in names) or not _can_order(times):
+        if any(map(_is_of_the_subject, names)) or not _can_order(times):
             continue
         times = times[~np.isnat(times)]
         if _is_sorted(times):
             return names
+        if _are_like_births(names, times):
+            continue
         lower, upper = np.quantile(times.view(np.int64), [0.25, 0.75])
         spans.append((names, upper - lower))
     shortest = min((span for _, span in spans), default=0)
     return next((names for names, span in spans if span <= 2 * shortest), [])
+
+
+def _is_of_the_subject(name: str) -> bool:
+    return bool(_OF_THE_SUBJECT.search(_END_OF_A_PERIOD.sub("", words(name))))
+
+
+def _are_like_births(names: list[str], times: NDArray[np.datetime64]) -> bool:
+    """Whether dates spread over decades and end long ago, under a name that is not plainly time."""
+    if words(names[0]) in ("date", "datetime", "time", "timestamp", "day", "month", "year"):
+        return False
+    lower, upper, latest = np.sort(times)[(np.array([0.25, 0.75, 0.99]) * len(times)).astype(int)]
+    return bool(upper - lower > _GENERATION and np.datetime64("today") - latest > _GENERATION)
 
 
 def find_year(columns: pd.DataFrame) -> list[str]:
@@ -146,6 +163,23 @@ def _part_sets(columns: pd.DataFrame) -> Iterator[list[str]]:
             # The year and month of something, with no day, are more often its attributes.
             if "day" in units or not stem or _is_sorted(times[~np.isnat(times)]):
                 yield names
+                break
+
+
+def _unnamed_parts(columns: pd.DataFrame) -> Iterator[list[str]]:
+    """Three numbers side by side that make real days throughout, whatever they are called."""
+    names = list(columns)
+    for place, year in enumerate(names):
+        if columns[year].dtype.kind != "f" or not _are_years(_part_numbers(columns[year])):
+            continue
+        after, before = names[place + 1 : place + 3], names[max(0, place - 2) : place]
+        for pair in (after, before[::-1], before):
+            if len(pair) < 2 or any(columns[name].dtype.kind != "f" for name in pair):
+                continue
+            years, months, days = (_part_numbers(columns[name]) for name in (year, *pair))
+            real = ~np.isnat(_dates(years, months, days)) | np.isnan(years + months + days)
+            if real.all() and np.fmax.reduce(days) >= 30 and np.fmax.reduce(months) == 12:
+                yield [year, *pair]
                 break
 
 

@@ -41,6 +41,34 @@ def test_an_entity_without_an_id_is_known_by_its_attributes(tmp_path, fixed):
     assert plan.features == ["age", "income", "spent"]
 
 
+@pytest.mark.parametrize("fixed", [True, False])
+def test_attributes_may_each_be_coarse(tmp_path, fixed):
+    table = visits(fixed=fixed)
+    random = np.random.RandomState(2)
+    answers = random.randint(0, 4, (300, 8))[table["customer_id"] - 1000]
+    coarse = pd.DataFrame(answers).add_prefix("q").assign(channel=random.randint(0, 3, 1500))
+    plan = planned(tmp_path, coarse.join(table[["spent", "y"]]))
+    assert sorted(plan.config.together) == [f"q{number}" for number in range(8)]
+    assert shared(plan, table["customer_id"]) == 0
+
+
+def test_coarse_columns_that_go_together_and_explain_the_target_are_no_entity(tmp_path):
+    random = np.random.RandomState(2)
+    level = random.normal(size=(1500, 1))
+    scores = pd.DataFrame((3 * level + random.normal(0, 0.5, (1500, 4))).round()).add_prefix("q")
+    table = scores.assign(y=level[:, 0] + random.normal(0, 0.2, 1500))
+    assert chosen(planned(tmp_path, table)) == {}
+
+
+@pytest.mark.parametrize("readings", [False, True])
+def test_an_unnamed_id_whose_rows_share_part_of_their_target(tmp_path, readings):
+    table = visits(60 if readings else 300, name="kunde", fixed=False)
+    table["kunde"] = table["kunde"].map("K{}".format)
+    noise = np.random.RandomState(2).normal(0, 12, (len(table), 2))
+    table[["age", "income"]] = table[["age", "income"]] * readings + noise
+    assert chosen(planned(tmp_path, table)) == {"group": "kunde"}
+
+
 def test_pairs_are_found_in_a_table_too_large_to_look_at_whole(tmp_path):
     table = plain(30_000)[["size", "y"]].assign(ref=np.arange(30_000))
     table = pd.concat([table, table.assign(size=table["size"].to_numpy()[::-1])])
@@ -119,6 +147,8 @@ WHEN = pd.Series(days(1000))
         {"month": WHEN.dt.strftime("%Y-%m")},
         {"year": WHEN.dt.year, "month": WHEN.dt.month, "day": WHEN.dt.day},
         {"Year": WHEN.dt.year, "Month": WHEN.dt.strftime("%b")},
+        {"Jahr": WHEN.dt.year, "Monat": WHEN.dt.month, "Tag": WHEN.dt.day},
+        {"week_end": WHEN},
         {"year": WHEN.dt.year, "quarter": WHEN.dt.quarter},
         {"stay_year": WHEN.dt.year, "stay_month": WHEN.dt.month, "stay_day_of_month": WHEN.dt.day},
     ],
@@ -138,6 +168,8 @@ def test_the_latest_rows_are_held_out(tmp_path, columns):
         {"DateOfBirth": WHEN},
         {"contract_end": WHEN},
         {"signup_date": WHEN},
+        {"HIREDATE": WHEN},
+        {"geburtstag": days(1000, 18_000) - pd.Timedelta(days=26_000)},
         {"through": WHEN.dt.strftime("%Y-%m-%d").mask(AREA < 40, "9999-12-31")},
         {"refunded": WHEN.mask(AREA < 100)},
         {"birth_year": WHEN.dt.year, "birth_month": WHEN.dt.month, "birth_day": WHEN.dt.day},
@@ -148,6 +180,12 @@ def test_the_latest_rows_are_held_out(tmp_path, columns):
 )
 def test_what_describes_the_subject_does_not_order_the_rows(tmp_path, columns):
     assert planned(tmp_path, plain().assign(**columns)).config.type == "random"
+
+
+def test_the_last_of_four_quarters_is_held_out(tmp_path):
+    quarters = pd.Series(days(1000, 365)).dt.to_period("Q").astype(str)
+    plan = planned(tmp_path, plain().assign(period=quarters))
+    assert plan.split.validation.tolist() == quarters.index[quarters == "2021Q4"].tolist()
 
 
 def test_a_year_orders_a_file_that_follows_it(tmp_path):
