@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ _SHORT_FORMS = {
     rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d):?(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
     rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d)(Z|[+-].*|)": r"\1-\2-\3T\4:\5\6",
     rf"{_YEAR}(\d\d)(\d\d)": r"\1-\2-\3",
+    rf"{_YEAR}[年년] ?(\d\d?)[月월] ?(\d\d?)[日일](.*)": r"\1-\2-\3\4",
     rf"{_YEAR}(?:[-/]|-?M){_MONTH_NUMBER}": r"\1-\2-01",
     rf"{_MONTH_NUMBER}[-/]{_YEAR}": r"\2-\1-01",
     rf"((?i:{_MONTH}))[- ]{_YEAR}": r"1 \1 \2",
@@ -46,7 +48,8 @@ _SHORT_FORMS = {
     **{rf"{_YEAR}[-/ ]?[Qq]{n + 1}": rf"\1-{3 * n + 1}-01" for n in range(4)},
     **{rf"[Qq]{n + 1}[-/ ]?{_YEAR}": rf"\1-{3 * n + 1}-01" for n in range(4)},
 }
-_ANY_SHORT_FORM = "|".join(_SHORT_FORMS)
+_ISO_WEEK = rf"{_YEAR}-?W[0-5]\d(-?[1-7])?"
+_ANY_SHORT_FORM = "|".join([*_SHORT_FORMS, _ISO_WEEK])
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
 # Forms such as 31 Okt 2024 and Jan-15, which need a format but must not pass for categories.
 _SURELY_DATES = (
@@ -102,7 +105,18 @@ def _in_full(text: pa.Array) -> pa.Array:
     if matches(text, _ANY_SHORT_FORM).any():
         for short, full in _SHORT_FORMS.items():
             text = pc.replace_substring_regex(text, f"^{short}$", full)
+    if (weeks := matches(text, _ISO_WEEK)).any():
+        days = pa.array(map(_day_of_week, text.filter(weeks).to_pylist()), text.type)
+        text = pc.replace_with_mask(text, pa.array(weeks), days)
     return text
+
+
+def _day_of_week(week: str) -> str:
+    """The Monday of 2024-W05, as 2024-01-29. A week that does not exist stays as it is."""
+    try:
+        return date.fromisoformat(week).isoformat()
+    except ValueError:
+        return week
 
 
 def read_dates(

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Floats, Mask, among, mask, matches
+from mlassess.reading.cells import Cells, Floats, Mask, among, mask, matches
 from mlassess.reading.missing import gaps
 from mlassess.reading.sheet import Column
 
@@ -34,8 +34,10 @@ _CLOCK = (
     r"(?i)^(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?$"
 )
-_SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[A-Za-z°'\"]+\.?,? ?){2,}"  # 2h 50m, 5' 11"
+# 2h 50m, 5' 11" and 25 3/4
+_SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[A-Za-z°'\"]+\.?,? ?){2,}|\d+ \d\d?/\d\d?"
 _WORDED_DURATION = r"(\d+(\.\d+)? ?[a-z]+,? ?)+|-?\d+ days?,? \+?[\d:.]+|P(\d+D)?T[\dHMS.]+"
+_FRAMED = r"^(?P<before>\[?)-?\d+(?:[.,]\d+)*(?P<after>\]| .*|/(?:5|10+))$"
 _FEWEST_MIXED = 20
 _MOST_SHAPES = 6
 
@@ -63,7 +65,8 @@ class Amounts:
         signs = pc.utf8_rtrim_whitespace(part("open", "sign", "minus", "close"))
         negative = among(signs, ["-", "()"])
         well_signed = negative | among(signs, ["", "+"])
-        units = part("before", "after")
+        # 1 year and 2 years have one unit.
+        units = pc.replace_substring_regex(part("before", "after"), r"(\w[a-z])s$", r"\1")
         brief = mask(pc.less_equal(pc.utf8_length(units), _LONGEST_UNIT))
         digits = pc.if_else(well_signed & brief, part("number"), "")
         numbers = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
@@ -121,6 +124,7 @@ def check_mixed_units(column: Column, amounts: Amounts) -> None:
     measures = single & ~amounts.coded & ~matches(text, r"[A-Za-z]{1,2}\d.*")
     measures |= matches(text, rf"{MONEY}?\d+[KMB]") & ~matches(text, r"\d+[AC-J]").any()
     measures |= matches(text, _SEVERAL_MEASURES) & matches(text, r"[^A-Z]*|.* .*")
+    measures |= _in_one_frame(cells)
     with_unit = measures & ~(single & among(amounts.units, [""]))
     if np.count_nonzero(measures) < _FEWEST_MIXED or not with_unit.any():
         return
@@ -133,6 +137,19 @@ def check_mixed_units(column: Column, amounts: Amounts) -> None:
             "looks like a quantity, but the column's values are not each one number in the same "
             "unit. Write them so. If the column holds codes, list it in dataset.categorical.",
         )
+
+
+def _in_one_frame(cells: Cells) -> Mask:
+    """(values,): which differ in one number alone, such as `4.5 out of 5`, `7/10` and `[12.5]`.
+
+    Codes are spared: they start with a word, or join their parts with a dash or a letter.
+    """
+    found = pc.extract_regex(cells.values.cast(pa.string()), _FRAMED)
+    before, after = (pc.struct_field(found, name).fill_null("") for name in ("before", "after"))
+    frames = pc.binary_join_element_wise(before, after, "#")
+    rows_by_frame = pd.Series(cells.sizes()).groupby(frames.to_numpy(False)).sum()
+    rows_by_frame = rows_by_frame.drop("#", errors="ignore")
+    return among(frames, list(rows_by_frame.nlargest(1).index))
 
 
 def may_be_durations(text: pa.Array) -> bool:

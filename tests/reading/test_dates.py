@@ -171,7 +171,14 @@ def test_the_message_names_the_parts_that_could_come_first(files):
 @pytest.mark.parametrize("keys", [{}, {"date_format": "%m/%d/%y"}])
 @pytest.mark.parametrize(
     ("name", "first", "last"),
-    [("x", -86, -26), ("x", -96, -2), ("x", -76, -61), ("born", -98, -60), ("x", -3, 30), ("x", -45, 4)],
+    [
+        ("x", -86, -26),
+        ("x", -96, -2),
+        ("x", -76, -61),
+        ("born", -98, -60),
+        ("x", -3, 30),
+        ("x", -45, 4),
+    ],
 )
 def test_two_digit_years_fall_in_the_century_that_fits(files, name, first, last, keys):
     years = [date.today().year + ahead for ahead in range(first, last + 1)]
@@ -212,3 +219,12 @@ def test_numbers_that_run_like_serial_dates_are_pointed_out(files):
     assert "dataset.dates" in files.load(cells).warnings[0]
     assert files.load(cells, dates=["sold"]).columns["sold"][0] == datetime(2024, 1, 1)
     assert files.load(cells, numeric=["sold"]).warnings == []
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["2020-W53", "2024W05"], ["2020-W53-1", "2024-W05"], ["2020年12月28日", "2024年1月29日"]],
+)
+def test_weeks_and_days_in_east_asian_form_are_dates(files, cells):
+    days = files.load(files.table(*cells)).columns["x"].dt.strftime("%Y-%m-%d")
+    assert days.tolist() == ["2020-12-28", "2024-01-29"]

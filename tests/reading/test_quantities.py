@@ -30,6 +30,13 @@ def test_whole_amounts(files, form):
     assert files.load(files.table(*written(form, range(30)))).columns["x"].tolist() == [*range(30)]
 
 
+def test_a_unit_is_the_same_in_the_singular(files):
+    cells = ["1 year", *written("{} years", range(2, 30))]
+    data = files.load(files.table(*cells))
+    assert data.columns["x"].tolist() == [*range(1, 30)]
+    assert files.predict(data, files.table("1 year"))["x"].tolist() == [1]
+
+
 def test_a_minus_may_follow_the_number(files):
     cells = ["12.50-", "3.25", "1,200.00-"]
     assert files.load(files.table(*cells)).columns["x"].tolist() == [-12.5, 3.25, -1200]
@@ -57,6 +64,9 @@ def test_durations_and_times_of_day_are_seconds(files, form):
         (written("{}K", range(15)) + written("{}M", range(15)), "not each one number"),
         (written("CHF {}") + written("EUR {}"), "not each one number"),
         ([f"{feet}ft {inches}in" for feet in (5, 6) for inches in range(12)], "not each one"),
+        (written("{} out of 500 points"), "not each one number"),
+        (written("{}/100", range(30)), "not each one number"),
+        ([f"{whole} {part}/4" for whole in range(10) for part in (1, 3)], "not each one number"),
         ([*written("{}:30", range(20)), "1:02:03"], "Write all the times with three parts"),
     ],
 )
@@ -75,6 +85,7 @@ def test_quantities_that_cannot_be_read_are_refused(files, cells, expected):
         [f"{letter}{number}.9" for letter in "EIJ" for number in range(10, 22)],
         [f"{number} {name} St" for number, name in enumerate("abcdefghijklmnopqrstuvwxyz")],
         [f"{low}-{low + 4}" for low in range(0, 100, 5)],
+        written("{}/24", range(100, 130)),
         ["36 months", "60 months"],
         ["02134", "10001", "94105"],
         [str(10**18 + kind) for kind in range(8)],
