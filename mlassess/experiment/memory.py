@@ -42,11 +42,12 @@ class Summary:
     profile: Profile
     baseline: list[float]  # the mean, or the class frequencies
     log_baseline: list[float]  # the same, but with a log target the mean as fitted
+    latest: str | None = None  # under a time split, the time of the last row that was learnt
 
 
 class Memory(NamedTuple):
     summary: Summary
-    rows: pd.DataFrame  # content and key (hashes), sealed, and with a group column its hash
+    rows: pd.DataFrame  # sealed, and the hashes features, content, key and perhaps group
 
 
 class Recognised(NamedTuple):
@@ -69,10 +70,12 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     )
     hashed = list(dict.fromkeys([*varied, *time, *group]))
 
-    kept = np.concatenate([learnt, plan.split.test])
-    content = _contents(data.columns[hashed], target_values(data))
-    table = pd.DataFrame({"content": content[kept], "key": plan.keys[kept]})
-    table["sealed"] = np.arange(len(kept)) >= len(learnt)
+    used = np.concatenate([learnt, _thinned_out(resamples, learnt)])
+    kept = np.concatenate([used, plan.split.test])
+    unlabelled, content = _hashes(data.columns[hashed], target_values(data))
+    table = pd.DataFrame({"features": unlabelled[kept], "content": content[kept]})
+    table["key"] = plan.keys[kept]
+    table["sealed"] = np.arange(len(kept)) >= len(used)
     if group:
         table["group"] = content_hashes(data.columns[group])[kept]
 
@@ -90,8 +93,24 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
         profile=profile(features[steady]),
         baseline=constant(False),
         log_baseline=constant(config.dataset.log_target),
+        latest=None if plan.times is None else str(plan.times[learnt].max()),
     )
     return Memory(summary, table)
+
+
+def _thinned_out(resamples: Resamples, learnt: Indices) -> Indices:
+    """The rows that `sample` or `train_where` left out of the learnt period or the learnt groups.
+
+    They count as learnt, since they are no more like new rows than their neighbours are.
+    """
+    plan = resamples.plan
+    among_learnt = np.zeros(len(resamples.rows), bool)
+    if plan.times is not None:
+        among_learnt |= plan.times <= plan.times[learnt].max()
+    if plan.groups is not None:
+        among_learnt |= np.isin(plan.groups, plan.groups[learnt])
+    among_learnt[learnt] = among_learnt[plan.split.test] = False
+    return np.flatnonzero(among_learnt)
 
 
 def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
@@ -105,7 +124,7 @@ def load_memory(run: Run) -> Memory:
         yield "baseline", len(summary.baseline) == len(summary.log_baseline) == outputs
 
     rows = read_table(run, files.KNOWN_ROWS)
-    if missing := {"content", "key", "sealed"} - set(rows):
+    if missing := {"features", "content", "key", "sealed"} - set(rows):
         raise damaged(run, files.KNOWN_ROWS, f"it lacks {min(missing)}")
     return Memory(read_document(run, files.TRAINING, Summary, checks), rows)
 
@@ -115,10 +134,11 @@ def recognise(memory: Memory, config: Config, data: Dataset) -> Recognised:
     summary, known = memory
     names = find_columns(data, summary.hashed, "the model's columns")
     columns = data.columns[names].set_axis(summary.hashed, axis=1)
-    content = _contents(columns, target_values(data))
+    unlabelled, content = _hashes(columns, target_values(data))
     learnt, sealed = known[~known["sealed"]], known[known["sealed"]]
 
     is_learnt = _by_content(content, learnt["content"].to_numpy(), summary.chance)
+    is_learnt |= _relabelled(unlabelled, learnt)
     if data.ids is not None:
         is_learnt = _by_id(id_keys(data.ids), content, learnt, is_learnt)
 
@@ -140,6 +160,19 @@ def _by_content(content: Hashes, learnt: Hashes, chance: float) -> Mask:
     return copies if has_returned else np.zeros(len(content), bool)
 
 
+def _relabelled(unlabelled: Hashes, learnt: pd.DataFrame) -> Mask:
+    """The learnt rows whose target has changed since, as when an outcome comes in late.
+
+    Only features that occur once in each table pair two rows. By chance, at most 1/e of the
+    learnt rows pair so, and if most of them do, the training table has come back.
+    """
+    features = learnt["features"]
+    single = features[~features.duplicated(keep=False)].to_numpy()
+    paired = _among(unlabelled, single)
+    paired[paired] = ~pd.Series(unlabelled[paired]).duplicated(keep=False).to_numpy()
+    return paired if 2 * paired.sum() > len(learnt) else np.zeros_like(paired)
+
+
 def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask) -> Mask:
     """Ids decide if they name the same rows as in training, which row numbers seldom do.
 
@@ -155,8 +188,11 @@ def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask
     return np.asarray(same_row | corrected)
 
 
-def _contents(columns: pd.DataFrame, target: pd.Series) -> Hashes:
-    """In single precision, since saving a table again may change a number's last digits."""
+def _hashes(columns: pd.DataFrame, target: pd.Series) -> tuple[Hashes, Hashes]:
+    """Of each row without its target, and with it.
+
+    They are in single precision, since saving a table again may change a number's last digits.
+    """
 
     def rounded(values: pd.Series) -> pd.Series:
         if values.dtype != np.float64:
@@ -166,7 +202,9 @@ def _contents(columns: pd.DataFrame, target: pd.Series) -> Hashes:
             return pd.Series(np.where(numbers == np.rint(numbers), numbers, numbers.astype("f4")))
 
     cells = {name: rounded(values.reset_index(drop=True)) for name, values in columns.items()}
-    return content_hashes(pd.DataFrame(cells, copy=False), rounded(target))
+    unlabelled = content_hashes(pd.DataFrame(cells, copy=False))
+    labels = content_hashes(pd.DataFrame(index=range(len(target))), rounded(target))
+    return unlabelled, mix(unlabelled + labels)
 
 
 def _most_varied(columns: pd.DataFrame, sample: Indices) -> list[str]:
@@ -183,7 +221,8 @@ def _chance_of_a_twin(data: Dataset, hashed: list[str], learnt: Indices, known: 
         return values.take(random.choice(learnt, _SAMPLED_ROWS)).reset_index(drop=True)
 
     made_up = pd.DataFrame({name: drawn(data.columns[name]) for name in hashed})
-    return float(_among(_contents(made_up, drawn(target_values(data))), known).mean())
+    _, content = _hashes(made_up, drawn(target_values(data)))
+    return float(_among(content, known).mean())
 
 
 def _numbered(hashes: Hashes) -> Hashes:

@@ -258,6 +258,13 @@ def _changes(validated: Scores, now: Scores) -> dict[str, Change]:
     return changes
 
 
+def _count_earlier(new: NewRows, scored: Indices) -> int:
+    times, latest = new.rows.times, new.memory.summary.latest
+    if times is None or latest is None:
+        return 0
+    return int((times[scored] < np.array(latest).astype(times.dtype)).sum())
+
+
 def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
     yield from new.data.warnings
     n_known = len(new.run.record.get("classes", []))
@@ -268,6 +275,12 @@ def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
         yield (
             f"{count:,} of these rows have a {quote(new.config.split.group)} that the model learnt "
             "from. They may be easier than the validation rows, whose groups were all new."
+        )
+    if count := _count_earlier(new, scored):
+        yield (
+            f"{count:,} of these rows are older than the last that the model learnt from, so they "
+            "may be easier than later ones. If they are training rows with edited values, leave "
+            "them out."
         )
     if new.memory.summary.chance >= RARE_CHANCE and new.data.ids is None:
         yield (

@@ -72,6 +72,33 @@ def test_a_grown_table_is_scored_on_its_new_rows_alone(cli, ids):
     assert "learnt from all" in cli.refusal("evaluate", "config", "table.csv")
 
 
+def test_a_learnt_row_is_known_after_its_target_has_changed(cli):
+    old, new = (table.drop(columns="id") for table in (customers(), later_rows()))
+    train(cli, table=old)
+    grown = pd.concat([old.assign(amount=old["amount"] + old.index % 2), new])
+    run = cli.json("evaluate", "config", save(cli, grown))
+    assert (run["rows"]["validation"], run["rows"]["learnt"]) == (300, 400)
+
+
+@pytest.mark.parametrize("split", [{"type": "time", "column": "day"}, {"group": "shop"}])
+def test_rows_that_were_thinned_out_of_training_are_not_new(cli, split):
+    split = {"type": "random", **split}
+    trained = train(cli, "amount", "dataset.sample=200", split=split, refit=False)
+    run = cli.json("evaluate", "config", "table.csv")
+    assert run["metrics"]["validation"]["rmse"]["value"] == pytest.approx(
+        trained["metrics"]["validation"]["rmse"]["value"]
+    )
+    assert not any("older" in warning for warning in run["warnings"])
+
+
+def test_rows_from_the_learnt_period_get_a_note(cli):
+    train(cli, split={"type": "time", "column": "day"})
+    new = later_rows()
+    older = (new["day"] < customers()["day"].max()).sum()
+    run = cli.json("evaluate", "config", save(cli, new))
+    assert f"{older} of these rows are older" in " ".join(run["warnings"])
+
+
 def test_rows_that_are_equal_by_chance_are_not_taken_for_learnt_ones(cli):
     old, new = (customers(rows, rows)[["kind", "bought"]] for rows in (400, 150))
     train(cli, "bought", table=old)
