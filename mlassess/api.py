@@ -5,14 +5,15 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlassess.errors import UserError, quote
 from mlassess.record import Comparison
 from mlassess.store import run as stored
-from mlassess.store.lookup import find_pair, find_run, model_run, runs_folder
+from mlassess.store.lookup import find_model, find_pair, find_run, model_run, runs_folder
 from mlassess.threads import bounded_threads, usable_cpus
 from mlassess.trust import trusting
 
@@ -33,11 +34,18 @@ _ROWS_WORTH_THREADS = 2000
 class Run(stored.Run):
     """A saved run. As a mapping it is the JSON that `mlassess report --json` prints."""
 
-    def __init__(self, run: stored.Run, runs_dir: Path, trust: Iterable[str] = ()) -> None:
-        super().__init__(run.path, run.fields)
-        self._runs_dir, self._trust = runs_dir, _modules(trust)
+    def __init__(
+        self, run: stored.Run, runs_dir: Path, trust: Iterable[str] = (), by_name: bool = False
+    ) -> None:
+        """Its paths are absolute, since a notebook may change its folder before the model loads."""
+        super().__init__(run.path.absolute(), run.fields)
+        self._runs_dir, self._trust, self._by_name = runs_dir.absolute(), _modules(trust), by_name
         self._model: SavedModel | None = None
         self._loading = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the run without its model, and loads that from the folder."""
+        return Run, (stored.Run(self.path, self.fields), self._runs_dir, self._trust, self._by_name)
 
     def predict(
         self,
@@ -62,10 +70,16 @@ class Run(stored.Run):
         if isinstance(table, Path):
             raise UserError(f"{table}: predict takes a DataFrame. For a file, use the command.")
         options = Options(load_reading(reading), probabilities, spread, interval, reasons)
+        _check_jobs(jobs)
         jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
-        predictions, notes = self._saved_model().frame(table, options, jobs)
+        model = self._saved_model()
+        predictions, notes = model.frame(table, options, jobs)
         for note in notes:
             warnings.warn(note, stacklevel=2)
+        if model.id_name in predictions and model.id_name in table:
+            predictions[model.id_name] = table[model.id_name].array
+        if labels := _typed_labels(model.classes):
+            predictions[model.target] = [labels[label] for label in predictions[model.target]]
         return predictions
 
     def evaluate(
@@ -80,8 +94,7 @@ class Run(stored.Run):
         from mlassess.commands.evaluate import evaluate
 
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
-            model = model_run(self, self._runs_dir)
-            evaluated = evaluate(model, _source(data, reading), runtime, name)
+            evaluated = evaluate(self._model_run(), _source(data, reading), runtime, name)
         return Run(evaluated, self._runs_dir, self._trust)
 
     def test(
@@ -107,8 +120,17 @@ class Run(stored.Run):
         with self._loading:
             if self._model is None:
                 with trusting(self._trust):
-                    self._model = SavedModel(model_run(self, self._runs_dir))
+                    self._model = SavedModel(self._model_run())
             return self._model
+
+    def _model_run(self) -> stored.Run:
+        """As in the commands, a name never stands for a model that failed its gates."""
+        if self.passed or not self._by_name:
+            return model_run(self, self._runs_dir)
+        accepted, note = find_model(self.name, self._runs_dir)
+        if note:
+            warnings.warn(note, stacklevel=3)
+        return accepted
 
     def _repr_html_(self) -> str:
         """The report, as a notebook shows it."""
@@ -163,14 +185,12 @@ def train(
 def load_run(run: PathLike, *, trust: Iterable[str] = (), runs_dir: PathLike | None = None) -> Run:
     """A saved run, by its id, a unique prefix of that, its name, `latest` or its folder.
 
-    `trust` names the modules that its model may import. A name means the newest run of that name,
-    with a `UserWarning` if that one failed its gates.
+    `trust` names the modules that its model may import. A name means the newest run of that name.
+    If that one failed its gates, `predict` and `evaluate` use the newest that passed, and warn.
     """
     home = runs_folder(runs_dir)
     found = find_run(_reference(run), home)
-    if found.finished and not found.passed and run == found.name:
-        warnings.warn(f"Run {found.id}, the newest of that name, failed its gates.", stacklevel=2)
-    return Run(found, home, trust)
+    return Run(found, home, trust, by_name=run == found.name)
 
 
 def compare(
@@ -192,7 +212,7 @@ def compare(
     """
     from mlassess.commands import compare as command
 
-    if not (isinstance(margin, int | float) and 0 <= margin < math.inf):
+    if not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
         raise UserError(f"margin: {quote(margin)} should be a number from 0 up.")
     if require not in (None, "not-worse", "better"):
         raise UserError(f"require: {quote(require)} should be 'not-worse' or 'better'.")
@@ -204,17 +224,31 @@ def compare(
         warnings.warn(note, stacklevel=2)
     with _runtime(home, jobs, trusted) as runtime:
         new_rows = None if on is None else (_source(on, reading), runtime)
-        return command.compare(before, after, metric, margin, require, new_rows).result
+        return command.compare(before, after, metric, float(margin), require, new_rows).result
 
 
 @contextmanager
 def _runtime(runs_dir: Path, jobs: int | None, trust: Iterable[str]) -> Iterator["Runtime"]:
     from mlassess.experiment.running import Runtime
 
-    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
-        raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
+    _check_jobs(jobs)
     with bounded_threads(jobs) as threads, trusting(trust):
         yield Runtime(runs_dir, threads)
+
+
+def _check_jobs(jobs: object) -> None:
+    if jobs is not None and not (isinstance(jobs, Integral) and int(jobs) >= 1):
+        raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
+
+
+def _typed_labels(classes: list[str]) -> dict[str, int]:
+    """The classes as booleans or whole numbers, if that is how all of them are written."""
+    if set(classes) == {"False", "True"}:
+        return {"False": False, "True": True}
+    with suppress(ValueError):
+        if all(str(int(label)) == label for label in classes):
+            return {label: int(label) for label in classes}
+    return {}
 
 
 def _modules(trust: Iterable[str]) -> set[str]:

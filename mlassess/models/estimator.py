@@ -30,7 +30,7 @@ class EstimatorModel(Model):
         self.n_features, self.n_outputs = n_features, n_outputs
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
-        estimator, X = self.estimator, _as_given(X, self.sparse)
+        estimator, X = self.estimator, _as_given(X, self.estimator, self.sparse)
         with _as_bad_input(estimator, "predict"):
             if not hasattr(estimator, "classes_"):
                 outputs = estimator.predict(X)
@@ -86,6 +86,9 @@ class Estimator(ModelConfig):
         try:
             _is_estimator(estimator)
         except ValueError:
+            if isinstance(estimator, type):
+                name = estimator.__name__
+                raise UserError(f"model: {name} is a class. Give an object: {name}().") from None
             raise UserError(
                 f"model: a {type(estimator).__name__} is no estimator. Give an object with fit, "
                 "predict and get_params, such as a scikit-learn pipeline."
@@ -169,7 +172,7 @@ class Estimator(ModelConfig):
                 with threadpool_limits(training.jobs, user_api="openmp"):
                     estimator.fit(X, training.y, **extra)
 
-            list(in_threads(fit, [_as_given(X, sparse)], 1))
+            list(in_threads(fit, [_as_given(X, estimator, sparse)], 1))
         return EstimatorModel(estimator, X.shape[1], max(1, training.n_classes), sparse)
 
     @classmethod
@@ -205,9 +208,19 @@ def _as_bad_input(estimator: Any, step: str) -> Iterator[None]:
         ) from error
 
 
-def _as_given(X: Matrix, sparse: bool) -> Matrix:
+def _as_given(X: Matrix, estimator: Any, sparse: bool) -> Matrix:
     """A one-hot matrix as an array, which every estimator takes, unless it is too large."""
+    if hasattr(X, "columns") and _selects_categories(estimator):
+        return X.astype({name: "category" for name, kind in X.dtypes.items() if kind.kind == "O"})
     return X.toarray().astype(np.float64) if hasattr(X, "toarray") and not sparse else X
+
+
+def _selects_categories(estimator: Any) -> bool:
+    """Whether it picks columns by pandas's category type, and so would pass over plain text."""
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    picks = [step[2] for part in parts for step in getattr(part, "transformers", ())]
+    kinds = str([vars(pick) for pick in picks if hasattr(pick, "dtype_include")]).lower()
+    return "categor" in kinds and "object" not in kinds
 
 
 def _seeds(estimator: Any) -> dict[str, Any]:
@@ -229,11 +242,17 @@ def _weight_argument(estimator: Any) -> str:
     return "sample_weight"
 
 
+def _names_columns(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(isinstance(item, str) for item in value)
+
+
 def _usual_input(estimator: Any) -> str:
     """A pipeline that picks or encodes columns wants them raw; trees need no scaling."""
     parts = [estimator, *estimator.get_params(deep=True).values()]
     names = [type(part).__name__ for part in parts if hasattr(part, "transform")]
     if any(name.endswith(("ColumnTransformer", "Encoder", "Vectorizer")) for name in names):
+        return "table"
+    if any(_names_columns(getattr(part, "categorical_features", None)) for part in parts):
         return "table"
     models = [part for part in parts if hasattr(part, "predict") and not hasattr(part, "steps")]
     all_trees = all(type(model).__module__.startswith(_TREE_LIBRARIES) for model in models)

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +63,39 @@ def test_threads_may_share_a_loaded_run(run):
     pd.testing.assert_frame_equal(pd.concat(rows), loaded.predict(frame[:40]))
 
 
+def test_a_run_outlasts_pickling_and_a_change_of_folder(run, monkeypatch):
+    monkeypatch.chdir(run.path.parent.parent)
+    loaded = mlassess.load_run(run.id)
+    monkeypatch.chdir(ROOT)
+    expected = loaded.predict(customers())
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(loaded)).predict(customers()), expected)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_predicted_classes_and_ids_can_be_matched_with_the_frames_own(tmp_path, kind):
+    frame = customers()[COLUMNS].assign(id=range(400))
+    frame["bought"] = (frame["bought"] == "Yes").astype(kind)
+    settings = {"dataset.id": "id", "model": "tree", "split": "none"}
+    predicted = mlassess.train(CONFIG, settings, data=frame, runs_dir=tmp_path).predict(frame)
+    pd.testing.assert_frame_equal(predicted[["id", "bought"]], frame[["id", "bought"]])
+
+
+def test_a_name_never_predicts_with_a_model_that_failed_its_gates(tmp_path):
+    def trained(name, **settings):
+        settings = {"name": name, "model": "tree", **settings}
+        return mlassess.train(CONFIG, settings, data=customers()[COLUMNS], runs_dir=tmp_path)
+
+    failing = {"model": "sgd", "gates": [{"metric": "accuracy", "min": 1}]}
+    good, bad = trained("m"), trained("m", **failing)
+    loaded = mlassess.load_run("m", runs_dir=tmp_path)
+    assert (loaded.id, loaded.passed) == (bad.id, False)
+    with pytest.warns(UserWarning, match=f"means run {good.id}"):
+        pd.testing.assert_frame_equal(loaded.predict(customers()), good.predict(customers()))
+    trained("never", **failing)
+    with pytest.raises(mlassess.UserError, match="give its id"):
+        mlassess.load_run("never", runs_dir=tmp_path).predict(customers())
+
+
 def test_a_run_evaluates_tests_compares_and_shows_itself(run):
     new = customers(200, seed=3)
     later = run.evaluate(new)
@@ -83,6 +117,7 @@ def test_a_run_evaluates_tests_compares_and_shows_itself(run):
         lambda run: mlassess.train(CONFIG, data=customers(), model="forest"),
         lambda run: mlassess.train("absent.yaml"),
         lambda run: mlassess.compare(run, run, margin=-1),
+        lambda run: run.predict(customers(), jobs=-1),
         lambda run: run.predict(customers().drop(columns="size")),
         lambda run: run.evaluate(customers().drop(columns="bought")),
     ],

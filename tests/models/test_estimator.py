@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -147,3 +147,14 @@ def test_a_model_that_cannot_be_saved_still_reports_and_compares(cli):
     assert cli.json("compare", run.id, run.id)["verdict"] == "equivalent"
     assert "skops could not save" in cli.refusal(*PREDICT)
     assert "object in Python" in cli.refusal("reproduce", "latest")
+
+
+@pytest.mark.parametrize("kind", [object, "category"])
+def test_a_pipeline_that_picks_columns_by_type_finds_the_categories(tmp_path, kind):
+    def scores(columns):
+        encoder = make_column_transformer((OneHotEncoder(), columns))
+        model = make_pipeline(encoder, LogisticRegression())
+        table = customers()[["kind", "size", "bought"]]
+        return mlassess.train(CONFIG, data=table, model=model, runs_dir=tmp_path).metrics
+
+    assert scores(make_column_selector(dtype_include=kind)) == scores(["kind"])
