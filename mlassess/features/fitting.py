@@ -312,6 +312,6 @@ def _trend(survey: _Survey) -> Trend:
     table, responses = survey.sample
     recency = survey.rows.recency(_TREND_HALF_LIFE)[survey.rows.sample(_SEARCH_ROWS)]
     matrix = side_by_side([term.transform(table) for term in terms], as_sparse=True)
-    ridge = Ridge(_TREND_PENALTY, solver="sparse_cg", tol=1e-4)
-    ridge.fit(matrix.astype(np.float64), responses.values[:, 0], responses.weights * recency)
-    return Trend(terms, ridge.coef_.round(7).tolist(), float(ridge.intercept_))
+    ridge = Ridge(_TREND_PENALTY, solver="sparse_cg", tol=1e-3)
+    ridge.fit(matrix, responses.values[:, 0], responses.weights * recency)
+    return Trend(terms, ridge.coef_.astype(np.float64).round(7).tolist(), float(ridge.intercept_))

@@ -110,10 +110,10 @@ class Spline:
 
 def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
     """The mean and deviation, unless far values such as -999 would squeeze the rest together."""
-    low, middle, high = ordered[np.array([1, 2, 3]) * len(ordered) // 4].tolist()
+    low, middle, high = ordered[np.array([15, 50, 85]) * len(ordered) // 100].tolist()
     deviation = float(ordered.std())
-    if 0 < 2 * (high - low) < deviation:
-        return middle, 2 * (high - low)
+    if 0 < 3 * (high - low) < deviation:
+        return middle, high - low
     return float(ordered.mean()), deviation if ordered[0] < ordered[-1] and deviation else 1.0
 
 

@@ -16,10 +16,9 @@ from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, lea
 from mlassess.models.linear import IDENTITY, SOFTMAX, linked
 from mlassess.threads import in_threads
 
-_ROWS_AT_ONCE = 256  # so that their kernel values stay in the processor's cache
-_ROWS_TO_SUM = 2048
+_ROWS_AT_ONCE = 2048
 _CALIBRATION_ROWS = 3000
-_ROUNDING = 2e-6  # well above what float32 adds to a covariance, for each of its rows
+_LEAST_NOISE_FOR_FLOAT32 = 0.01
 
 
 @dataclass(eq=False)
@@ -36,10 +35,10 @@ class KernelModel(Model):
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         def decide(start: int) -> Outputs:
-            likeness = _likeness(self.kernel, X[start : start + _ROWS_TO_SUM], self.centres)
+            likeness = self.kernel.between(X[start : start + _ROWS_AT_ONCE], self.centres)
             return np.asarray(likeness @ self.coefficients + self.intercepts)
 
-        decisions = np.vstack(list(in_threads(decide, range(0, len(X), _ROWS_TO_SUM), jobs)))
+        decisions = np.vstack(list(in_threads(decide, range(0, len(X), _ROWS_AT_ONCE), jobs)))
         yield linked(decisions, IDENTITY if self.n_outputs == 1 else SOFTMAX)
 
     def to_files(self) -> dict[str, bytes]:
@@ -140,23 +139,22 @@ def _responses(y: Array, n_classes: int) -> Array:
     return y[:, None].astype(np.float64)
 
 
-def _likeness(kernel: Kernel, X: Array, centres: Array, dtype: type = np.float64) -> Array:
-    likeness: Array = np.empty((len(X), len(centres)), dtype)
-    for start in range(0, len(X), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        likeness[rows] = kernel.between(X[rows], centres)
-    return likeness
-
-
 def solve_exactly(
     kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array
 ) -> tuple[Array, Array]:
     """The coefficients (rows, outputs), and what the other rows predict for each of `checked`."""
     # Rounding adds a little noise of its own, which matters only where there is hardly any.
-    is_noisy = noise / weights.max() > _ROUNDING * len(X)
-    covariance = _likeness(kernel, X, X, np.float32 if is_noisy else np.float64)
-    covariance.flat[:: len(X) + 1] += noise / weights
-    factor = inverse_factor(covariance)
+    is_noisy = noise / weights.max() > _LEAST_NOISE_FOR_FLOAT32
+
+    def factor_in(dtype: type) -> Array:
+        covariance = kernel.between(X, X, dtype)
+        np.fill_diagonal(covariance, 1 + noise / weights)
+        return inverse_factor(covariance)
+
+    try:
+        factor = factor_in(np.float32 if is_noisy else np.float64)
+    except np.linalg.LinAlgError:  # many copies of one row add up its rounding
+        factor = factor_in(np.float64)
     duals = (factor.T @ (factor @ y.astype(factor.dtype))).astype(np.float64)
     precisions = np.einsum("ij,ij->j", factor, factor)
     return duals, (y - duals / precisions[:, None])[checked]
@@ -166,12 +164,12 @@ def solve_on_centres(
     kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array, centres: Array
 ) -> tuple[Array, Array]:
     """As `solve_exactly`, among the functions that the centres span (Nyström's method)."""
-    normal = noise * _likeness(kernel, centres, centres)
+    normal = noise * kernel.between(centres, centres)
     moments = np.zeros((len(centres), y.shape[1]))
-    for start in range(0, len(X), _ROWS_TO_SUM):
-        rows = slice(start, start + _ROWS_TO_SUM)
+    for start in range(0, len(X), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
         roots = np.sqrt(weights[rows, None])
-        likeness = _likeness(kernel, X[rows], centres)
+        likeness = kernel.between(X[rows], centres)
         likeness *= roots
         normal += likeness.T @ likeness
         moments += likeness.T @ (roots * y[rows])
@@ -180,7 +178,7 @@ def solve_on_centres(
     factor = inverse_factor(normal)
     duals = factor.T @ (factor @ moments)
 
-    likeness = _likeness(kernel, X[checked], centres)
+    likeness = kernel.between(X[checked], centres)
     leverages = weights[checked] * np.square(likeness @ factor.T).sum(axis=1)
     errors = (y[checked] - likeness @ duals) / np.maximum(1 - leverages, 1e-6)[:, None]
     return duals, y[checked] - errors

@@ -10,6 +10,7 @@ Array = NDArray[Any]
 
 _FARTHEST = 20.0  # beyond it float32 products turn denormal, and slow
 _JITTER = 1e-3  # the least noise, as a share of the signal, that float32 can factorise
+_ROWS_AT_ONCE = 256  # so that their distances stay in the processor's cache
 _SMALL_BLOCK = 48
 _STEP = 0.15
 _PULL = 0.5  # of each column's log scale towards their mean
@@ -25,19 +26,29 @@ class Kernel:
     scales: Array  # (features,)
     smoothness: float
 
-    def between(self, rows: Array, others: Array) -> Array:
-        """(rows, others) in float64, of rows that are not yet scaled."""
-        distances = _distances(rows * self.scales, others * self.scales)
-        decay = np.exp(-distances)
-        distances *= self.smoothness
-        distances += 1
-        return np.multiply(distances, decay, out=decay)
+    def between(self, rows: Array, others: Array, dtype: type = np.float64) -> Array:
+        """(rows, others), of rows that are not yet scaled."""
+        others = (others * self.scales).astype(dtype)
+        lengths = _squared_lengths(others)
+        likeness: Array = np.empty((len(rows), len(others)), dtype)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            distances = _distances((rows[part] * self.scales).astype(dtype), others, lengths)
+            np.exp(-distances, out=likeness[part])
+            distances *= self.smoothness
+            distances += 1
+            likeness[part] *= distances
+        return likeness
 
 
-def _distances(rows: Array, others: Array) -> Array:
+def _squared_lengths(rows: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def _distances(rows: Array, others: Array, squared_lengths: Array) -> Array:
     squares = (-2 * rows) @ others.T
-    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
-    squares += np.einsum("ij,ij->i", others, others)
+    squares += _squared_lengths(rows)[:, None]
+    squares += squared_lengths
     np.clip(squares, 0, _FARTHEST**2, out=squares)
     return np.sqrt(squares, out=squares)  # type: ignore[no-any-return]
 
@@ -110,7 +121,7 @@ def likelihood_gradient(parameters: Array, X: Array, y: Array, weights: Array) -
     signal, noise, odds = np.exp(parameters[-3:]).tolist()
     smoothness = odds / (1 + odds)
     scaled = X * np.exp(parameters[:-3]).astype(X.dtype)
-    distances = _distances(scaled, scaled)
+    distances = _distances(scaled, scaled, _squared_lengths(scaled))
     np.fill_diagonal(distances, 0)
     decay = np.exp(-distances)
     decay *= signal
