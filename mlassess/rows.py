@@ -63,8 +63,11 @@ class Rows:
         def thin() -> "Rows":
             counted = np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
             order = np.random.RandomState(0).permutation(counted)
-            firsts = np.unique(self.target[order], return_index=True)[1] if self.classes else []
-            return self.take(np.union1d(order[:count], order[firsts]))
+            chosen = np.sort(order[:count])
+            if self.classes:
+                _, firsts = np.unique(self.target[order], return_index=True)
+                chosen = np.union1d(chosen, order[firsts])
+            return self.take(chosen)
 
         return self.cached(("thinned", count), thin)
 

@@ -68,6 +68,7 @@ class BlendPlan(NamedTuple):
     in_logs: bool  # whether the members learn the target's logs
     notes: list[str]
     may_leave_out: bool = False  # a member that cannot be fitted, rather than fail
+    never_negative: bool = False  # a prediction below 0 is raised to it
 
 
 class ModelConfig(Section):

@@ -20,7 +20,8 @@ def recode(values: pd.Series, code_of: dict[str, int], unseen: int) -> NDArray[n
     """Each cell's code; 0 for a gap, and `unseen` for a level that has none."""
     cells = values.array
     found = map(code_of.get, np.asarray(cells.categories.array), repeat(unseen))
-    return np.array([*found, 0], np.int32).take(cells.codes)  # pandas codes a gap as -1
+    codes = np.array([*found, 0], np.int32)  # pandas codes a gap as -1, which is the last place
+    return np.asarray(codes.take(cells.codes))
 
 
 @dataclass(frozen=True)

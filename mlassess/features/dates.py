@@ -17,7 +17,7 @@ _DAY = np.timedelta64(1, "D")
 
 def _since(times: Times, unit: str, period: str) -> NDArray[np.int64]:
     """Whole units since the start of the period, as in days ("D") since the year's ("Y")."""
-    return (times.astype(f"M8[{unit}]") - times.astype(f"M8[{period}]")).astype(np.int64)
+    return np.asarray(times.astype(f"M8[{unit}]") - times.astype(f"M8[{period}]"), np.int64)
 
 
 def _days(times: Times) -> NDArray[np.int64]:
@@ -37,7 +37,7 @@ def _week(times: Times) -> NDArray[np.int64]:
 
 def _starts(times: Times, months: int) -> NDArray[np.bool_]:
     """Whether each day is the first of a period of so many months."""
-    return np.logical_and(_since(times, "D", "M") == 0, _since(times, "M", "Y") % months == 0)
+    return np.asarray((_since(times, "D", "M") == 0) & (_since(times, "M", "Y") % months == 0))
 
 
 # In NumPy, since pandas takes longer over one date than a forest does over its row.

@@ -105,7 +105,8 @@ class Spline:
 
     def _ramps(self, values: Values | list[float]) -> Values:
         knots = np.array(self.knots)
-        return np.clip((np.array(values)[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+        shares: Values = (np.array(values)[:, None] - knots[:-1]) / np.diff(knots)
+        return np.clip(shares, 0, 1)
 
 
 def _centre_and_deviation(ordered: Values) -> tuple[float, float]:

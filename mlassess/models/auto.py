@@ -73,7 +73,15 @@ class Auto(Blended):
                 members[name] = model.with_defaults(
                     "classification" if rows.classes else "regression"
                 )
-        return BlendPlan(members, None, size.folds, in_logs, notes, may_leave_out=True)
+        return BlendPlan(
+            members=members,
+            weights=None,
+            folds=size.folds,
+            in_logs=in_logs,
+            notes=notes,
+            may_leave_out=True,
+            never_negative=not rows.classes and bool(rows.target.min() >= 0),
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,7 @@ class _Size:
         """What all the members together may spend in one fit on all the rows."""
         share = self.rows / _USUAL
         total = self.effort.work * (max(share, 0.05) ** 0.35 if share < 1 else share**0.6)
-        return total / (max(1, self.folds - 1) + 1)
+        return float(total) / (max(1, self.folds - 1) + 1)
 
 
 def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section | None]:

@@ -32,7 +32,7 @@ def booster_outputs(
 ) -> Outputs:
     """With a `trend`, the last column of X times that is what the trees add to."""
     if trend is not None:
-        start = trend * X[:, -1:].astype(np.float64)
+        start: Outputs = trend * X[:, -1:].astype(np.float64)
         return start + booster_outputs(booster, X[:, :-1], None, n_outputs, jobs, rounds)
     flat = booster.predict(X, num_iteration=rounds, num_threads=jobs, verbosity=-1)
     outputs: Outputs = flat.reshape(len(X), -1)

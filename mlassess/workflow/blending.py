@@ -56,6 +56,7 @@ def fit_blend(
         pipelines=[pipeline for one in fitted for pipeline in one.pipelines],
         weights=[share * weight for share, one in pairs for weight in one.weights],
         in_logs=plan.in_logs,
+        never_negative=plan.never_negative,
         members=members,
         warnings=list(dict.fromkeys(notes + [text for one in fitted for text in one.warnings])),
         inner=weighted_mean(inner, shares.tolist(), plan.in_logs),

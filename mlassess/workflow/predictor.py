@@ -27,6 +27,7 @@ class Predictor:
     are_scores: bool = False  # its outputs rank rows, but are no probabilities
     threshold: float | None = None
     calibration: Calibration | None = None
+    never_negative: bool = False  # a mean below 0 is raised to it
     # These are known only after fitting, and are not saved.
     inner: Outputs | None = None  # a blend's outputs on its inner folds, for the later steps
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
@@ -49,6 +50,8 @@ class Predictor:
     def combine(self, each: Iterable[Outputs]) -> Outputs:
         """The predictor's outputs, from those of each of its pipelines."""
         mean = next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
+        if self.never_negative:
+            mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
 
     def decide(self, outputs: Outputs) -> NDArray[Any]:

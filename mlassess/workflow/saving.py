@@ -33,6 +33,7 @@ class SavedPredictor:
     threshold: float | None
     layout: Layout  # how the training file was read
     calibration: Calibration | None = None
+    never_negative: bool = False
 
 
 def predictor_files(
@@ -57,6 +58,7 @@ def predictor_files(
         threshold=predictor.threshold,
         layout=layout,
         calibration=predictor.calibration,
+        never_negative=predictor.never_negative,
     )
     yield name, document_bytes(SavedPredictor, saved)
 
@@ -75,6 +77,7 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
         are_scores=saved.are_scores,
         threshold=saved.threshold,
         calibration=saved.calibration,
+        never_negative=saved.never_negative,
     )
     return predictor, saved.layout
 

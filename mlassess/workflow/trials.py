@@ -47,7 +47,8 @@ def inner_folds(rows: Rows, count: int) -> list[InnerFold]:
             else:
                 folds = rows.inner_folds(count if count > 1 else 5)[:count]
         taken = [
-            InnerFold(*map(rows.take, (one.train, one.validation)), one.validation) for one in folds
+            InnerFold(rows.take(fold.train), rows.take(fold.validation), fold.validation)
+            for fold in folds
         ]
         return [fold for fold in taken if _has_weight(fold.training) and _has_weight(fold.held_out)]
 

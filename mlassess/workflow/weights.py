@@ -49,8 +49,9 @@ def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Work
         bounds=[(0, 1)] * n_members,
         constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
     ).x
-    chosen = np.where(found >= min(_LEAST_WEIGHT, found.max()), found.round(3), 0)
-    return np.asarray(min(chosen / chosen.sum(), best, key=objective))
+    kept = np.where(found >= min(_LEAST_WEIGHT, found.max()), found, 0)
+    thousandths = np.diff(np.round(1000 * np.cumsum(kept) / kept.sum()), prepend=0)
+    return np.asarray(min(thousandths / 1000, best, key=objective))
 
 
 def _loss_of_weights(

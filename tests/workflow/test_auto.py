@@ -110,6 +110,14 @@ def test_it_follows_a_trend_past_the_last_training_row():
     assert rmse(predict(fit(QUICK, rows), {"day": days[300:]}), truth[300:]) < 6
 
 
+@pytest.mark.parametrize("shift", [0, -50])
+def test_a_falling_trend_passes_0_only_if_the_training_rows_did(shift):
+    steps = np.arange(100.0)
+    predictor = fit(QUICK, rows_of({"step": steps}, 100 - steps + shift, times=steps))
+    expected = shift and -30 + shift
+    assert predict(predictor, {"step": [130]})[0] == pytest.approx(expected, abs=2)
+
+
 def test_it_is_fitted_for_the_primary_metric():
     random = np.random.RandomState(0)
     rows = rows_of({"x": random.rand(400)}, np.expm1(random.exponential(0.7, 400)))
