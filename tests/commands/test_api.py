@@ -34,7 +34,7 @@ def test_the_package_runs_as_a_module():
     assert subprocess.check_output(command, text=True) == f"mlassess {mlassess.__version__}\n"
 
 
-CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "model": "sgd"}
+CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "model": "linear"}
 COLUMNS = ["day", "kind", "size", "age", "bought"]
 
 
