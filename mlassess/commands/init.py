@@ -235,8 +235,8 @@ def _split_settings(split: SplitConfig) -> dict[str, Any]:
 
 def _warnings(found: Survey, plan: SplitPlan) -> list[str]:
     warnings = [*found.dataset.warnings, *plan.warnings]
-    for code in dict.fromkeys(found.gap_codes.values()):
-        columns = listing(name for name, own in found.gap_codes.items() if own == code)
+    for code in dict.fromkeys(code for own in found.gap_codes.values() for code in own):
+        columns = listing(name for name, own in found.gap_codes.items() if code in own)
         warnings.append(
             f"{code} lies far from the other values of {columns}, and is taken for a gap. If it "
             "is an amount, run init again with that column in dataset.numeric."

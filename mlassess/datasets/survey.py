@@ -14,7 +14,7 @@ from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.roles import Request
 from mlassess.datasets.table import FEWEST_TO_CALL_UNIQUE, load_table
-from mlassess.datasets.target import gap_code
+from mlassess.datasets.target import gap_codes
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.columns import ColumnReader, unique_ids
@@ -37,7 +37,7 @@ class Survey:
     weight: str | None
     drop: list[str]
     sheet: str | None
-    gap_codes: dict[str, str]  # by column, the number that was found to stand for a gap
+    gap_codes: dict[str, list[str]]  # by column, the numbers that were found to stand for a gap
     na_values: NaValues  # those given, and the gap codes
 
 
@@ -64,9 +64,9 @@ def _survey(
     task: Task | None,
     progress: Progress,
     split: SplitConfig,
-    gap_codes: dict[str, str],
+    codes: dict[str, list[str]],
 ) -> Survey:
-    """`gap_codes` are those of the features; the target's is found here."""
+    """`codes` are the features' codes for gaps; the target's are found here."""
     path = Path(config.path or "")
     request = Request(config, task or "regression", split.time_column, split.group)
     source = open_source(File.at(path), config, request.wanted)
@@ -87,12 +87,12 @@ def _survey(
         task = task or "regression"
     else:
         values = reader.numbers.try_read(sheet.column(target))
-        if values is not None and (code := gap_code(values)):
-            gap_codes = {names.all[target]: code, **gap_codes}
-            values = values[values != float(code)]
+        if values is not None and (own := gap_codes(values)):
+            codes = {names.all[target]: own, **codes}
+            values = values[~np.isin(values, np.array(own, float))]
         task = task or _task(values, config)
 
-    na_values = _with_codes(config.na_values, gap_codes, names.all)
+    na_values = _with_codes(config.na_values, codes, names.all)
     config = config.model_copy(update={"id": id_name, "na_values": na_values})
     dataset = load_table(sheet, replace(request, config=config, task=task), [path])
     used = {*dataset.features, config.weight}
@@ -105,13 +105,13 @@ def _survey(
         weight=config.weight,
         drop=list(dict.fromkeys([*config.drop, *unused])),
         sheet=source.sheet,
-        gap_codes=gap_codes,
+        gap_codes=codes,
         na_values=na_values,
     )
 
 
-def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, str]:
-    """Each feature's code for a gap. Only a negative one is sure enough, as 999 may be a cap.
+def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, list[str]]:
+    """Each feature's codes for gaps. Only those below -1 are sure enough, as 999 may be a cap.
 
     A code that stands out in one column holds wherever it lies well below the other values.
     """
@@ -120,24 +120,26 @@ def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, str]:
     for name in data.features:
         column = data.columns[name]
         exempt = name in config.numeric or name in data.derived
-        if column.dtype == np.float64 and not exempt and (column < 0).any():
+        if column.dtype == np.float64 and not exempt and (column < -1).any():
             amounts[name] = column.to_numpy()
-    codes = {name: gap_code(values) for name, values in amounts.items()}
-    seen = {*codes.values(), *found.gap_codes.values()}
+    codes = {name: gap_codes(values) for name, values in amounts.items()}
+    seen = set[str]().union(*codes.values(), *found.gap_codes.values())
     negative = {}
     for name, values in amounts.items():
         least = np.nanmin(values)
         alone = (values[values < least / 4] == least).all()
-        if (code := f"{least:.15g}") == codes[name] or (code in seen and alone):
-            negative[name] = code
+        if own := [code for code in codes[name] if float(code) < -1]:
+            negative[name] = own
+        elif alone and (code := f"{least:.15g}") in seen:
+            negative[name] = [code]
     return negative
 
 
-def _with_codes(given: NaValues, codes: dict[str, str], names: list[str]) -> NaValues:
+def _with_codes(given: NaValues, codes: dict[str, list[str]], names: list[str]) -> NaValues:
     if not codes:
         return given
     by_column = given if isinstance(given, dict) else dict.fromkeys(names if given else (), given)
-    return by_column | {name: [*by_column.get(name, []), code] for name, code in codes.items()}
+    return by_column | {name: [*by_column.get(name, []), *own] for name, own in codes.items()}
 
 
 def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
 from mlassess.reading.labels import Labels, case_twins, read_labels
 from mlassess.reading.numbers import NumberReader
 from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.truth import TRUTH
 
 # Rows of nines as surveys write them, and the round negative numbers of instruments.
-_GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-9{3,}[78]|-[1-9]00+|-7{3,}|-8{3,}|-32768")
+_GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-1|-[1-9]00+|-7{3,}|-8{3,}|-32768")
+_MOST_CODES = 3  # at one end: refused, not known and not asked
 _FEWEST_TO_JUDGE = 20  # among fewer, 99 may well be an amount
 _AS_CLASSES = "If the target holds classes, set task: classification."
 
@@ -40,7 +43,7 @@ def read_target(
     if request.task == "regression":
         target = _read_amounts(column, reader, learnt)
         if "dataset.numeric" not in keys:
-            _check_gap_code(column, target)
+            _check_gap_codes(column, target)
     else:
         declared = "dataset.categorical" in keys or "dataset.ordered" in keys
         if isinstance(learnt, CategoryColumn):
@@ -76,37 +79,51 @@ def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | Non
     return Target(known, typed.values[known], [], typed.kind)
 
 
-def gap_code(values: Floats) -> str | None:
-    """A number such as -999 that stands for "missing" among (rows,) values, if there is one.
+def gap_codes(values: Floats) -> list[str]:
+    """The numbers such as -999 that stand for "missing" among (rows,) values.
 
-    It is the least or the greatest, looks like such a code, and lies farther from all the others
-    than they lie from each other. A price capped at 999 does not.
+    They are the least or the greatest, look like such codes, and lie farther from all the others
+    than those lie from each other. A price capped at 999 does not.
     """
-    values = values[~np.isnan(values)]
-    for extreme in (values.min(), values.max()) if len(values) else ():
-        code = f"{extreme:.15g}"
-        others = values[values != extreme]
-        if not _GAP_CODE.fullmatch(code) or len(np.unique(others)) < 3:
-            continue
-        distance, recurs = np.abs(others - extreme).min(), len(values) - len(others) > 1
-        # Below a column of positive amounts, a recurring -999 needs no distance to stand out.
-        if recurs and extreme < 0 <= others.min() and "99" in code:
-            return code
-        if extreme > 0 and len(others) < _FEWEST_TO_JUDGE:
-            continue
-        if distance > np.ptp(others) * (1 if extreme < 0 else 2 if recurs else 10):
-            return code
-    return None
+    values, found = values[~np.isnan(values)], []
+    for direction in (1, -1):
+        outermost = np.unique(values)[::direction][:_MOST_CODES]
+        codes = list(takewhile(_GAP_CODE.fullmatch, (f"{value:.15g}" for value in outermost)))
+        for count in range(len(codes), 0, -1):
+            coded = np.isin(values, outermost[:count])
+            if _stands_apart(outermost[count - 1], int(coded.sum()), values[~coded]):
+                values, found = values[~coded], found + codes[:count]
+                break
+    return found
 
 
-def _check_gap_code(column: Column, target: Target) -> None:
-    if code := gap_code(target.values):
-        coded = target.known[target.values == float(code)]
+def _stands_apart(code: float, count: int, others: Floats) -> bool:
+    """Whether the `count` rows from `code` outwards are no amounts like the `others`."""
+    kinds, counts = np.unique(others, return_counts=True)
+    if len(kinds) < 2:
+        return False
+    recurs = count > 1
+    if code == -1:  # a real -1 would be no commoner than its neighbour
+        return bool(kinds[0] >= 0 and len(kinds) >= _FEWEST_TO_JUDGE and count > 2 * counts[0])
+    # Below a column of positive amounts, a recurring -999 needs no distance to stand out.
+    if recurs and code < 0 <= kinds[0] and "99" in str(code):
+        return True
+    if code > 0 and len(others) < _FEWEST_TO_JUDGE:
+        return False
+    if len(kinds) == 2 and np.ptp(kinds) > 1:  # 0, 5 and 99 may be three prices
+        return False
+    distance = np.abs(kinds - code).min()
+    return bool(distance > np.ptp(kinds) * (1 if code < 0 else 2 if recurs else 10))
+
+
+def _check_gap_codes(column: Column, target: Target) -> None:
+    if codes := gap_codes(target.values):
+        coded = target.known[target.values == float(codes[0])]
         raise column.refuse_row(
             int(coded[0]),
             f"lies far from the other targets, in {len(coded):,} row{'s' * (len(coded) > 1)}, and "
-            f"looks like a code for a gap. If it is one, list {code} in dataset.na_values; if it "
-            "is an amount, list the column in dataset.numeric.",
+            f"looks like a code for a gap. If it is one, list {' and '.join(codes)} in "
+            "dataset.na_values; if it is an amount, list the column in dataset.numeric.",
         )
 
 
@@ -129,6 +146,12 @@ def _read_classes(column: Column, sheet: Sheet, numbers: NumberReader, declared:
             int(np.argmax(labels.codes == labels.levels.index(twins[1]))),
             f"differs only in case from {quote(twins[0])}. If they are one class, write them one "
             "way; if they are two, list the column in dataset.categorical.",
+        )
+    words = [level.lower() for level in labels.levels]
+    if len(words) > 2 and TRUTH.keys() >= set(words) and max(map(len, words)) > 1:
+        raise UserError(
+            f"{_where(column)} writes yes and no in several ways: {listing(labels.levels)}. Write "
+            "them one way; if each is a class of its own, list the column in dataset.categorical."
         )
     return labels
 

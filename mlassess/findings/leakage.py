@@ -1,5 +1,6 @@
 """`leakage`: columns that give the target away, alone or as a sum or product."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 30
 _ALONE_FROM = 0.95  # of the target's variation, explained by one column
 _TOGETHER_FROM = 0.999  # by several; honest formulas, such as a diamond's price, reach 0.98
 _MOST_FORMULA_ROWS, _MOST_TERMS = 2_000, 40
+_PERCENTAGE = re.compile(r"(?i)%|pct|percent|rate|discount|off|tax|vat|margin")
 _MISFITS = 0.05  # of the rows, which may break a formula without hiding it
 
 
@@ -101,8 +103,10 @@ def _formula(table: pd.DataFrame, truth: Floats) -> Finding | None:
     values, truth = numbers.to_numpy(np.float64), truth[:_MOST_FORMULA_ROWS]
     names = np.array(numbers.columns, object)
     # A discount d enters a product as 1 - d, and a tax as 1 + d.
-    is_rate = ~((values < 0) | (values >= 1)).any(axis=0)
-    factors = np.hstack([values, 1 - values[:, is_rate], 1 + values[:, is_rate]])
+    in_percent = np.array([bool(_PERCENTAGE.search(name)) for name in names], bool)
+    rates = values / np.where(in_percent & (values > 1).any(axis=0), 100, 1)
+    is_rate = ~((rates < 0) | (rates >= 1)).any(axis=0)
+    factors = np.hstack([values, 1 - rates[:, is_rate], 1 + rates[:, is_rate]])
     forms = {
         "sum": (names, values, truth),
         "product": (np.append(names, [names[is_rate]] * 2), _log(factors), _log(truth)),

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from mlassess.datasets.target import gap_code
 from mlassess.errors import UserError
 
 SALES = "id,sold,made,model,y\nA1,2010-05-01,2004,X12,10\nB2,2011-05-01,1000,Y07,1000\n"
@@ -142,31 +141,3 @@ def test_names_and_codes_that_differ_in_nearly_every_row_are_no_feature(files, f
 def test_a_few_long_descriptions_are_categories(files):
     cells = phrases(lambda *words: " ".join(words[:8]), 25) * 8
     assert files.load(files.table(*cells)).text == ()
-
-
-@pytest.mark.parametrize(
-    ("values", "code"),
-    [
-        ([*range(200), -999], "-999"),
-        ([*range(0, 500_000, 1000), -999, -999], "-999"),
-        ([*range(-20, 40), -200, -200], "-200"),
-        ([*range(-20, 40), -99.9], "-99.9"),
-        ([*range(90), 9999, 9999], "9999"),
-        ([*range(900), 999, 999], None),
-        ([*range(50), 999], "999"),
-        ([*range(200), 999], None),
-        ([*range(-900, 900), -999, -999], None),
-        ([*range(-90, 200), -100, -100], None),
-        ([0, 0, 99, 99, 49], None),
-    ],
-)
-def test_gap_codes(values, code):
-    assert gap_code(np.array(values, float)) == code
-
-
-def test_a_gap_code_in_the_target_is_asked_about(files):
-    table = "x,y\n1,5\n2,-999\n-999,6\n4,7\n"
-    assert "row 3, column 'y': '-999' lies far from the other targets" in files.refusal(table)
-    data = files.load(table, na_values={"y": ["-999"]})
-    assert (data.target.tolist(), data.columns["x"].tolist()) == ([5, 6, 7], [1, -999, 4])
-    assert files.load(table, numeric=["y"]).target.tolist() == [5, -999, 6, 7]

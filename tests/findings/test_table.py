@@ -102,6 +102,12 @@ def test_a_target_that_is_a_sum_or_product(tmp_path, formula, spoilt):
     assert named(findings(tmp_path, table, type="random")) == [("leakage", used)]
 
 
+def test_a_discount_in_percent_is_part_of_a_product(tmp_path):
+    table = bills().assign(off=lambda rows: 100 * rows["off"])
+    table["y"] = table.eval("a * count * (1 - off / 100)").round(3)
+    assert named(findings(tmp_path, table, type="random")) == [("leakage", ["a", "count", "off"])]
+
+
 @pytest.mark.parametrize("rows", [40, 600])
 def test_a_close_fit_or_a_wide_table_is_no_formula(tmp_path, rows):
     random = np.random.RandomState(2)
