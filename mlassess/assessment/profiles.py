@@ -53,6 +53,7 @@ class _Ranks:
 @dataclass(frozen=True)
 class _Levels:
     levels: pd.Index
+    kept: list[int]  # places among the levels
     has_gaps: bool
 
     @classmethod
@@ -60,12 +61,15 @@ class _Levels:
         labels = _labels(values)
         gaps, *counts = np.bincount(labels.codes + np.intp(1), minlength=1).tolist()
         commonest = np.argsort(np.negative(counts), kind="stable")[:_MOST_LEVELS]
-        kept = [code for code in commonest if counts[code] >= _FEWEST_ROWS]
-        return cls(labels.categories.take(kept), gaps >= _FEWEST_ROWS)
+        kept = [code for code in commonest.tolist() if counts[code] >= _FEWEST_ROWS]
+        return cls(labels.categories, kept, gaps >= _FEWEST_ROWS)
 
     def terms(self, values: pd.Series) -> Iterator[NDArray[Any]]:
         labels = _labels(values)
-        for code in labels.categories.get_indexer(self.levels).tolist():
+        codes = self.kept
+        if labels.categories is not self.levels:
+            codes = labels.categories.get_indexer(self.levels.take(self.kept)).tolist()
+        for code in codes:
             yield labels.codes == code if code >= 0 else np.zeros(len(values), bool)
         if self.has_gaps:
             yield labels.codes < 0
