@@ -27,7 +27,7 @@ class Reading(Section):
         expecting("a list of values, or a list for each column, such as {YearMade: [1000]}"),
     ] = Field([], description="More values that mean missing, in all columns or by column.")
     ignore_units: list[Text] = Field(
-        [], description="Columns of new rows whose units are not checked against training's."
+        [], description="Columns of new rows whose numbers are taken as they are, in any unit."
     )
     sheet: Text | None = Field(None, description="The workbook's sheet, by name or number.")
     header_row: Count | None = Field(None, description="The row of column names, counted from 1.")

@@ -42,8 +42,9 @@ def read_target(
     learnt = request.layout.target if request.layout else None
     if request.task == "regression":
         target = _read_amounts(column, reader, learnt)
-        if "dataset.numeric" not in keys:
-            _check_gap_codes(column, target)
+        if "dataset.numeric" not in keys and column.index not in reader.any_unit:
+            # New rows take reading keys only.
+            _check_gap_codes(column, target, "ignore_units" if learnt else "numeric")
     else:
         declared = "dataset.categorical" in keys or "dataset.ordered" in keys
         if isinstance(learnt, CategoryColumn):
@@ -85,7 +86,8 @@ def gap_codes(values: Floats) -> list[str]:
     They are the least or the greatest, look like such codes, and lie farther from all the others
     than those lie from each other. A price capped at 999 does not.
     """
-    values, found = values[~np.isnan(values)], []
+    values = values[~np.isnan(values)]
+    found: list[str] = []
     for direction in (1, -1):
         outermost = np.unique(values)[::direction][:_MOST_CODES]
         codes = list(takewhile(_GAP_CODE.fullmatch, (f"{value:.15g}" for value in outermost)))
@@ -116,14 +118,14 @@ def _stands_apart(code: float, count: int, others: Floats) -> bool:
     return bool(distance > np.ptp(kinds) * (1 if code < 0 else 2 if recurs else 10))
 
 
-def _check_gap_codes(column: Column, target: Target) -> None:
+def _check_gap_codes(column: Column, target: Target, waiver: str) -> None:
     if codes := gap_codes(target.values):
         coded = target.known[target.values == float(codes[0])]
         raise column.refuse_row(
             int(coded[0]),
             f"lies far from the other targets, in {len(coded):,} row{'s' * (len(coded) > 1)}, and "
             f"looks like a code for a gap. If it is one, list {' and '.join(codes)} in "
-            "dataset.na_values; if it is an amount, list the column in dataset.numeric.",
+            f"dataset.na_values; if it is an amount, list the column in dataset.{waiver}.",
         )
 
 

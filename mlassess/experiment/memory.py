@@ -29,6 +29,7 @@ from mlassess.store.writing import table_bytes
 Mask = NDArray[np.bool_]
 
 _MOST_COLUMNS, _SAMPLED_ROWS, _PROFILED_ROWS = 100, 2000, 20_000
+_STEPS_IN_THE_MIDDLE_HALF = 97.3  # uneven, so that round numbers do not lie on the edges
 RARE_CHANCE = 0.02  # below this, a row that equals a learnt one is that row
 _MOST_OF_THE_TABLE = 0.9
 
@@ -38,6 +39,7 @@ class Summary:
     """training.json."""
 
     hashed: list[str]  # the columns by which a row is known, with its target
+    steps: dict[str, float]  # for those of them with fractions, how coarse an outline is
     chance: float  # that an unrelated row equals a learnt one in all of those
     profile: Profile
     baseline: list[float]  # the mean, or the class frequencies
@@ -47,7 +49,7 @@ class Summary:
 
 class Memory(NamedTuple):
     summary: Summary
-    rows: pd.DataFrame  # sealed, and the hashes features, content, key and perhaps group
+    rows: pd.DataFrame  # sealed, and the hashes outline, content, key and perhaps group
 
 
 class Recognised(NamedTuple):
@@ -65,15 +67,15 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     sample = np.sort(random.permutation(learnt)[:_PROFILED_ROWS])
     group = find_columns(data, [plan.config.group] if plan.config.group else [], "split.group")
     time = find_columns(data, plan.config.time_columns, "split.column")
-    varied = _most_varied(
-        data.columns[layout.required], sample[:: 1 + len(sample) // _SAMPLED_ROWS]
-    )
+    few = sample[:: 1 + len(sample) // _SAMPLED_ROWS]
+    varied = _most_varied(data.columns[layout.required], few)
     hashed = list(dict.fromkeys([*varied, *time, *group]))
 
     used = np.concatenate([learnt, _thinned_out(resamples, learnt)])
     kept = np.concatenate([used, plan.split.test])
-    unlabelled, content = _hashes(data.columns[hashed], target_values(data))
-    table = pd.DataFrame({"features": unlabelled[kept], "content": content[kept]})
+    steps = _steps(data.columns[hashed].take(few))
+    outlines, content = _hashes(data.columns[hashed], target_values(data), steps)
+    table = pd.DataFrame({"outline": outlines[kept], "content": content[kept]})
     table["key"] = plan.keys[kept]
     table["sealed"] = np.arange(len(kept)) >= len(used)
     if group:
@@ -89,7 +91,8 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     steady = steady_columns(features, None if plan.times is None else plan.times[sample])
     summary = Summary(
         hashed=hashed,
-        chance=_chance_of_a_twin(data, hashed, learnt, content[learnt]),
+        steps=steps,
+        chance=_chance_of_a_twin(data, hashed, steps, learnt, content[learnt]),
         profile=profile(features[steady]),
         baseline=constant(False),
         log_baseline=constant(config.dataset.log_target),
@@ -122,9 +125,10 @@ def load_memory(run: Run) -> Memory:
     def checks(summary: Summary) -> Iterator[tuple[str, bool]]:
         outputs = len(run.record.get("classes", [])) or 1
         yield "baseline", len(summary.baseline) == len(summary.log_baseline) == outputs
+        yield "steps", summary.steps.keys() <= set(summary.hashed)
 
     rows = read_table(run, files.KNOWN_ROWS)
-    if missing := {"features", "content", "key", "sealed"} - set(rows):
+    if missing := {"outline", "content", "key", "sealed"} - set(rows):
         raise damaged(run, files.KNOWN_ROWS, f"it lacks {min(missing)}")
     return Memory(read_document(run, files.TRAINING, Summary, checks), rows)
 
@@ -134,11 +138,11 @@ def recognise(memory: Memory, config: Config, data: Dataset) -> Recognised:
     summary, known = memory
     names = find_columns(data, summary.hashed, "the model's columns")
     columns = data.columns[names].set_axis(summary.hashed, axis=1)
-    unlabelled, content = _hashes(columns, target_values(data))
+    outlines, content = _hashes(columns, target_values(data), summary.steps)
     learnt, sealed = known[~known["sealed"]], known[known["sealed"]]
 
     is_learnt = _by_content(content, learnt["content"].to_numpy(), summary.chance)
-    is_learnt |= _relabelled(unlabelled, learnt)
+    is_learnt |= _by_outline(outlines, learnt["outline"])
     if data.ids is not None:
         is_learnt = _by_id(id_keys(data.ids), content, learnt, is_learnt)
 
@@ -160,17 +164,16 @@ def _by_content(content: Hashes, learnt: Hashes, chance: float) -> Mask:
     return copies if has_returned else np.zeros(len(content), bool)
 
 
-def _relabelled(unlabelled: Hashes, learnt: pd.DataFrame) -> Mask:
-    """The learnt rows whose target has changed since, as when an outcome comes in late.
+def _by_outline(outlines: Hashes, learnt: pd.Series) -> Mask:
+    """The learnt rows whose target has changed since, or whose numbers have been rounded.
 
-    Only features that occur once in each table pair two rows. By chance, at most 1/e of the
+    Only an outline that occurs once in each table pairs two rows. By chance, at most 1/e of the
     learnt rows pair so, and if most of them do, the training table has come back.
     """
-    features = learnt["features"]
-    single = features[~features.duplicated(keep=False)].to_numpy()
-    paired = _among(unlabelled, single)
-    paired[paired] = ~pd.Series(unlabelled[paired]).duplicated(keep=False).to_numpy()
-    return paired if 2 * paired.sum() > len(learnt) else np.zeros_like(paired)
+    paired = _among(outlines, learnt[~learnt.duplicated(keep=False)].to_numpy())
+    paired[paired] = ~pd.Series(outlines[paired]).duplicated(keep=False).to_numpy()
+    has_returned = 2 * np.count_nonzero(paired) > len(learnt)
+    return paired & has_returned
 
 
 def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask) -> Mask:
@@ -188,10 +191,13 @@ def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask
     return np.asarray(same_row | corrected)
 
 
-def _hashes(columns: pd.DataFrame, target: pd.Series) -> tuple[Hashes, Hashes]:
-    """Of each row without its target, and with it.
+def _hashes(
+    columns: pd.DataFrame, target: pd.Series, steps: dict[str, float]
+) -> tuple[Hashes, Hashes]:
+    """Two for each row: of its outline, and of its content.
 
-    They are in single precision, since saving a table again may change a number's last digits.
+    The outline has no target, and counts the columns of `steps` in those steps. The content is in
+    single precision, since saving a table again may change a number's last digits.
     """
 
     def rounded(values: pd.Series) -> pd.Series:
@@ -201,10 +207,25 @@ def _hashes(columns: pd.DataFrame, target: pd.Series) -> tuple[Hashes, Hashes]:
         with np.errstate(over="ignore"):
             return pd.Series(np.where(numbers == np.rint(numbers), numbers, numbers.astype("f4")))
 
+    def hashed(cells: dict[str, pd.Series], label: pd.Series | None = None) -> Hashes:
+        return content_hashes(pd.DataFrame(cells, pd.RangeIndex(len(target)), copy=False), label)
+
     cells = {name: rounded(values.reset_index(drop=True)) for name, values in columns.items()}
-    unlabelled = content_hashes(pd.DataFrame(cells, copy=False))
-    labels = content_hashes(pd.DataFrame(index=range(len(target))), rounded(target))
-    return unlabelled, mix(unlabelled + labels)
+    fine = {name: cells.pop(name) for name in steps if cells[name].dtype == np.float64}
+    coarse = {name: (values / steps[name]).round() for name, values in fine.items()}
+    others = hashed(cells)
+    return mix(others + hashed(coarse)), mix(others + hashed(fine, rounded(target)))
+
+
+def _steps(columns: pd.DataFrame) -> dict[str, float]:
+    """For each column with fractions, a step well above what rounding them would change."""
+    steps = {}
+    for name, values in columns.select_dtypes(np.float64).items():
+        distinct = np.unique(values.dropna())
+        if len(distinct) > 1 and (distinct % 1).any():
+            lower, upper = np.quantile(distinct, [0.25, 0.75])
+            steps[name] = float(upper - lower) / _STEPS_IN_THE_MIDDLE_HALF
+    return steps
 
 
 def _most_varied(columns: pd.DataFrame, sample: Indices) -> list[str]:
@@ -213,7 +234,9 @@ def _most_varied(columns: pd.DataFrame, sample: Indices) -> list[str]:
     return list(columns.take(sample).nunique().nlargest(_MOST_COLUMNS).index)
 
 
-def _chance_of_a_twin(data: Dataset, hashed: list[str], learnt: Indices, known: Hashes) -> float:
+def _chance_of_a_twin(
+    data: Dataset, hashed: list[str], steps: dict[str, float], learnt: Indices, known: Hashes
+) -> float:
     """The share of made-up rows, each cell from another learnt row, that equal a learnt one."""
     random = np.random.default_rng(0)
 
@@ -221,7 +244,7 @@ def _chance_of_a_twin(data: Dataset, hashed: list[str], learnt: Indices, known: 
         return values.take(random.choice(learnt, _SAMPLED_ROWS)).reset_index(drop=True)
 
     made_up = pd.DataFrame({name: drawn(data.columns[name]) for name in hashed})
-    _, content = _hashes(made_up, drawn(target_values(data)))
+    _, content = _hashes(made_up, drawn(target_values(data)), steps)
     return float(_among(content, known).mean())
 
 

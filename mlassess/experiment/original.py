@@ -25,6 +25,9 @@ def original_resamples(
         raise UserError(
             f"run {run.id} was trained on a DataFrame. In Python, call run.test(frame)."
         )
+    if config.dataset.type == "table":  # whatever its target holds, the run was trained on it
+        unchecked = config.dataset.model_copy(update={"ignore_units": [config.dataset.target]})
+        config = config.model_copy(update={"dataset": unchecked})
     as_trained = load_data(config, progress, frame, layout)
     # These choose rows by every column of the table, and a layout holds only the model's.
     needs_all = config.split.stable or config.split.together or config.dataset.train_where

@@ -62,7 +62,7 @@ class ColumnReader:
             names.find(name, "dataset.date_format"): own
             for name, own in (form.items() if isinstance(form, dict) else ())
         }
-        self._any_unit = {names.find(name, "dataset.ignore_units") for name in reading.ignore_units}
+        self.any_unit = {names.find(name, "dataset.ignore_units") for name in reading.ignore_units}
 
     def date_format(self, column: Column) -> str | None:
         return self._formats.get(column.index, self._shared_format)
@@ -164,7 +164,7 @@ class ColumnReader:
         remedy = "The column held numbers in training."
         if learnt.empty:
             values = np.full(len(column.cells), np.nan)
-        elif learnt.units is None or column.index in self._any_unit:
+        elif learnt.units is None or column.index in self.any_unit:
             values = self.numbers.read(column, remedy, learnt.units or ())
         else:
             values = self.numbers.read_in_units(column, learnt.units, remedy)

@@ -80,6 +80,14 @@ def test_a_learnt_row_is_known_after_its_target_has_changed(cli):
     assert (run["rows"]["validation"], run["rows"]["learnt"]) == (300, 400)
 
 
+def test_learnt_rows_are_known_after_they_are_saved_with_fewer_digits(cli):
+    old, new = (table.drop(columns="id") for table in (customers(), later_rows()))
+    old = old.assign(size=old["size"] * np.pi, amount=old["amount"] / 3)
+    train(cli, table=old)
+    run = cli.json("evaluate", "config", save(cli, pd.concat([old, new]).round({"size": 5})))
+    assert (run["rows"]["validation"], run["rows"]["learnt"]) == (300, 400)
+
+
 @pytest.mark.parametrize("split", [{"type": "time", "column": "day"}, {"group": "shop"}])
 def test_rows_that_were_thinned_out_of_training_are_not_new(cli, split):
     split = {"type": "random", **split}
@@ -121,6 +129,15 @@ def test_a_model_that_has_got_worse_is_named_with_the_drift_and_fails_its_gate(c
     assert [one["columns"] for one in run["findings"] if one["code"] == "drift"] == [["size"]]
     assert "<failure" in (cli.folder / "j.xml").read_text()
     assert "Has the model got worse? Yes" in cli("report", "latest").text
+
+
+def test_a_target_that_looks_like_a_gap_code_can_be_settled_either_way(cli):
+    train(cli)
+    new = later_rows()
+    new.loc[:2, "amount"] = 999
+    assert "dataset.ignore_units" in cli.refusal("evaluate", "config", save(cli, new))
+    for setting, rows in ("dataset.ignore_units=[amount]", 300), ("dataset.na_values=[999]", 297):
+        assert cli.json("evaluate", "config", "new.csv", setting)["rows"]["validation"] == rows
 
 
 def test_odd_rows_get_a_clear_outcome(cli):
