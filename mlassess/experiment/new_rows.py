@@ -105,7 +105,7 @@ def read_for(run: Run, source: Source, runtime: Runtime) -> NewRows:
         )
 
     path, frame = (source.table, None) if isinstance(source.table, Path) else (None, source.table)
-    dataset = config.dataset.for_file(path and str(path.absolute()), source.reading)
+    dataset = config.dataset.for_file(str(path.absolute()) if path else None, source.reading)
     data = load_data(
         config.model_copy(update={"dataset": dataset}), runtime.progress, frame, layout
     )

@@ -196,7 +196,8 @@ def _as_bad_input(estimator: Any, step: str) -> Iterator[None]:
     """Whatever the estimator raises is about its parameters or the data, and no bug of ours."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", (DeprecationWarning, FutureWarning))  # type: ignore[arg-type]
+            warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.simplefilter("ignore", FutureWarning)
             yield
     except (UserError, MemoryError):
         raise

@@ -83,7 +83,7 @@ def _estimator_class(name: str) -> type:
             f"model.class: cannot import {quote(module_name)}: {error}. Install it, or put its "
             "folder in PYTHONPATH."
         ) from None
-    classes = {key: one for key, one in vars(module).items() if can_be_fitted(one)}
+    classes: dict[str, type] = {key: one for key, one in vars(module).items() if can_be_fitted(one)}
     if own_name not in classes:
         raise UserError(
             f"model.class: {module_name} has no estimator {quote(own_name)}. "
@@ -102,7 +102,7 @@ def _is_scikit_learn(module_name: str) -> bool:
 
 def plain_parameters(estimator: Any) -> dict[str, Any]:
     """Its parameters and its parts', as JSON. A part stands as its class's name."""
-    plain = {}
+    plain: dict[str, Any] = {}
     for name, value in estimator.get_params(deep=True).items():
         if value is None or isinstance(value, bool | int | str):
             plain[name] = value
