@@ -12,7 +12,7 @@ test: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 quick: .venv/.dev-installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m quick
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A test that starts the command is slow. The longest go first, so that no core idles."""
+    for item in items:
+        if {"cli", "module_cli", "real_data"} & set(item.fixturenames):
+            item.add_marker("slow")
+    items.sort(key=lambda item: "tutorial" not in item.name)
+
+
 @pytest.fixture
 def cli(tmp_path):
     """The real command, run in an empty folder."""

@@ -59,6 +59,9 @@ def write_experiment(cli, target="amount", table=None, model="random_forest", **
     dataset = {"path": "table.csv", "target": target, "drop": others}
     if "id" in table:
         dataset["id"] = "id"
+    split = sections.get("split", {})
+    if isinstance(split, dict) and "column" not in split:  # `auto` would order these rows by day
+        sections["split"] = {"type": "random", **split}
     config = {
         "task": TARGETS.get(target),
         **sections,

@@ -67,7 +67,7 @@ def test_the_blue_book_tutorial(cli, real_data):
     assert errors["no-ids"] == pytest.approx(0.309, abs=0.007)
     assert errors["boosting"] == pytest.approx(0.268, abs=0.007)
     assert scores(runs["boosting"], "validation")["r2_log"] == pytest.approx(0.867, abs=0.007)
-    assert "overfitting" in codes(runs["full"]) and codes(runs["tuned"]) == {"drift", "time-shift"}
+    assert "overfitting" in codes(runs["full"]) and codes(runs["tuned"]) == {"drift", "time-shift", "biased-totals"}
     assert "MachineID" in runs["tuned"]["findings"][0]["columns"]
 
     verdicts = [
@@ -125,9 +125,9 @@ def findings_of_table(cli, path, target):
     return [(one["code"], one["columns"]) for one in run["findings"]]
 
 
-def test_the_registered_riders_leak_the_count(cli, real_data):
+def test_the_two_kinds_of_rider_leak_the_count(cli, real_data):
     found = findings_of_table(cli, real_data("tables/bike_hour.csv"), "cnt")
-    assert [columns for code, columns in found if code == "leakage"] == [["registered"]]
+    assert [columns for code, columns in found if code == "leakage"] == [["casual", "registered"]]
 
 
 def test_the_churn_table_is_clean(cli, real_data):

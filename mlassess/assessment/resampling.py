@@ -40,7 +40,8 @@ class Units:
         if "group" in about:
             codes, _ = pd.factorize(about["group"], use_na_sentinel=False)
             groups = cls.from_codes("groups", codes, weights)
-        if "time" in about:
+        # Rows of one time, such as one month, can only speak for that time.
+        if "time" in about and about["time"].nunique() > 1:
             blocks, stretches = _blocks(about["time"].to_numpy())
             return replace(
                 cls.from_codes("blocks of time", blocks, weights),

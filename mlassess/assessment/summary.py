@@ -10,6 +10,8 @@ from mlassess.assessment.classes import class_report
 from mlassess.assessment.intervals import bare_scores, scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic, values
+from mlassess.assessment.thresholds import expected_cost
+from mlassess.config.threshold import ThresholdRule
 from mlassess.metrics import METRICS
 from mlassess.record import ScoreFields, Scores
 
@@ -18,7 +20,10 @@ _ByName = dict[str, float | None]
 
 
 def score_parts(
-    names: Sequence[str], parts: Mapping[str, Predictions], baseline: Baseline | None = None
+    names: Sequence[str],
+    parts: Mapping[str, Predictions],
+    baseline: Baseline | None = None,
+    rule: ThresholdRule | None = None,
 ) -> ScoreFields:
     """Score the baseline and each part. Rows that were held out get intervals."""
     fields: ScoreFields = {"metrics": {}}
@@ -32,6 +37,8 @@ def score_parts(
             fields["metrics"][part] = bare_scores(names, predictions)
         if predictions.classes and part != "baseline" and predictions.weights.any():
             fields.setdefault("class_reports", {})[part] = class_report(predictions)
+        if rule and rule.costs and predictions.weights.any():
+            fields.setdefault("costs", {})[part] = expected_cost(rule.costs, predictions)
         if part == "validation" and "fold" in predictions.about:
             folds = _scores_by_fold(names, predictions)
             fields["folds"] = folds

@@ -1,7 +1,6 @@
 """Choosing the probability from which a row counts as positive, and what its errors cost."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +20,6 @@ _CLEARLY = 2.5  # standard errors; more than usual, as the best of many threshol
 class Tuned(NamedTuple):
     threshold: float
     warning: str | None = None  # how it falls short of the rule
-
-
-class CostFields(TypedDict, total=False):
-    costs: dict[str, Cost]  # by part
 
 
 def describe(rule: ThresholdRule) -> str:
@@ -51,14 +46,6 @@ def choose_threshold(rule: ThresholdRule, inner: Predictions) -> Tuned:
         f1 = 2 * cuts.hits / (cuts.called + cuts.hits[0])
         return Tuned(cuts.threshold(_best(f1, cuts.precision)))
     return _meet_minimum(rule, cuts)
-
-
-def cost_fields(rule: ThresholdRule | None, parts: Mapping[str, Predictions]) -> CostFields:
-    """The record's `costs` for these parts, to go with their scores; nothing without costs."""
-    if rule is None or rule.costs is None:
-        return {}
-    weighed = {part: rows for part, rows in parts.items() if rows.weights.any()}
-    return {"costs": {part: expected_cost(rule.costs, rows) for part, rows in weighed.items()}}
 
 
 def expected_cost(costs: Costs, predictions: Predictions) -> Cost:

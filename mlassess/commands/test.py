@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from mlassess.assessment.summary import score_parts
-from mlassess.assessment.thresholds import cost_fields
 from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import known_part
 from mlassess.experiment.original import original_resamples
@@ -37,8 +36,7 @@ def test(run: Run, data: Path | pd.DataFrame | None, runtime: Runtime) -> Run:
             known_part(resamples.data, resamples.plan.keys, rows),
         )
         total = looks.unseal(home, record["fingerprints"], sealed, record["test_looks"])
-        scores = score_parts(config.metrics, {"test": predictions})
-        scores.update(cost_fields(config.threshold, {"test": predictions}))
+        scores = score_parts(config.metrics, {"test": predictions}, rule=config.threshold)
         return {**with_scores(record, scores), "test_looks": total}
 
     amend(run, files.predictions_file("test"), table_bytes(predictions.to_frame()), with_test)

@@ -39,8 +39,7 @@ def assess(results: Results) -> Assessment:
         },
         "rows": _row_counts(results),
         "fingerprints": split_fingerprints(resamples),
-        **score_parts(config.metrics, shown, results.baseline),  # type: ignore[typeddict-item]
-        **thresholds.cost_fields(config.threshold, shown),
+        **score_parts(config.metrics, shown, results.baseline, config.threshold),  # type: ignore[typeddict-item]
         "findings": _findings(results),
         "warnings": list(dict.fromkeys(_warnings(results))),
     }

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.assessment import thresholds
 from mlassess.assessment.comparison import change_between, verdict
 from mlassess.assessment.predictions import Predictions, decide, fingerprint
 from mlassess.assessment.summary import score_parts
@@ -185,8 +184,7 @@ def assess_new_rows(
         "data": {**trained["data"], "source": data.source, "checksum": data.checksum},
         "rows": _row_counts(new, scored),
         "fingerprints": {"validation": by_place, **pairing_fingerprints(predictions)},
-        **score_parts(config.metrics, parts, baseline),  # type: ignore[typeddict-item]
-        **thresholds.cost_fields(config.threshold, parts),
+        **score_parts(config.metrics, parts, baseline, config.threshold),  # type: ignore[typeddict-item]
         "findings": [found for found in findings if found["code"] not in config.silence],
         "warnings": list(dict.fromkeys([*warnings, *_warnings(new, scored)])),
     }

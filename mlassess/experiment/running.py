@@ -52,7 +52,7 @@ def run_experiment(
             test_looks = 0
             if len(split.test):
                 sealed = known_part(resamples.data, resamples.plan.keys, split.test)
-                test_looks = looks.seal(runtime.runs_dir, assessment["fingerprints"], sealed)
+                test_looks = looks.seal(draft.folder, assessment["fingerprints"], sealed)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
             gates = apply_gates(config, scored, baselines, test_looks)
 

@@ -9,7 +9,6 @@ from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import score_parts
-from mlassess.assessment.thresholds import cost_fields
 from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import UserError, quote, suggest
 from mlassess.experiment.saved import load_predictions
@@ -33,13 +32,9 @@ def at_threshold(run: Run, threshold: float) -> Run:
         )
     names = metric_names(record)
     moved = {part: one.at_threshold(threshold) for part, one in saved.items()}
-    scores = score_parts(names, moved)
-    if "costs" in record:
-        del record["costs"]
-        scores.update(
-            cost_fields(ThresholdRule.model_validate(record["config"]["threshold"]), moved)
-        )
-    record = with_scores(record, scores)
+    has_costs = record.pop("costs", None)
+    rule = ThresholdRule.model_validate(record["config"]["threshold"]) if has_costs else None
+    record = with_scores(record, score_parts(names, moved, rule=rule))
     record["threshold"] = {
         "value": threshold,
         "chosen": "given with --threshold",

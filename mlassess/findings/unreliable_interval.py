@@ -25,6 +25,11 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
         return None
     opening = f"The interval of {name} may be too narrow:"
 
+    if "time" in scored.about and not units.stretches:
+        message = f"{opening} all its rows are of one time, so it cannot show how others differ."
+        advice = "Score rows of several times, or give split.column a finer time."
+        return finding(_CODE, message, advice=advice, cause="few", units=1.0)
+
     for some in filter(None, (units, units.groups)):
         if some.effective < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
             message = f"{opening} it rests on few {some.noun} ({some.count:,})"

@@ -118,7 +118,11 @@ def change(record: Record) -> Iterator[Block]:
     name, now = metric_names(record)[0], record["metrics"]["validation"]
     answer, tone = _CHANGES[changes[name]["verdict"]]
     yield Heading("Has the model got worse?")
-    yield Paragraph(answer.format(name), tone)
+    answer = answer.format(name)
+    worse = [metric for metric, one in changes.items() if one["verdict"] == "worse"]
+    if worse and name not in worse:
+        answer, tone = f"{answer} But by {' and '.join(worse)} it is worse, beyond chance.", "bad"
+    yield Paragraph(answer, tone)
     rows = [
         [
             metric,

@@ -1,12 +1,12 @@
 """How often each set of sealed rows has been scored, across all the runs of a runs folder.
 
-Each set has a ledger with a line for each look, so that counting needs no heavy import. Its rows
-are kept beside that, and so are the sealed rows of every look, for sets that only overlap.
+Each set has a ledger with a line for each look, so that counting needs no heavy import. For sets
+that only overlap, a run keeps the keys of the rows that it seals, and each look those that it saw.
 """
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+_SEALED = ".sealed"
 _AGREEING = 0.95  # of the truths of rows with equal keys; fewer, and they are of another table
 
 
@@ -54,10 +55,17 @@ def with_test_reuse(findings: list[Finding], looks: int, silence: Sequence[str])
     return [*others, finding(code, message, looks=looks)]
 
 
-def seal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows) -> int:
-    """Note that these rows are sealed, and give how often some of them have been scored so far."""
+def seal(folder: Path, fingerprints: Mapping[str, str], rows: KnownRows) -> int:
+    """Note that the run in `folder` seals these rows. Gives how often some have been scored."""
+    runs_dir = folder.parent
+    for ledger in _ledgers(runs_dir, fingerprints):
+        _write(folder / f"{ledger.name}{_SEALED}", rows)
+    if not (runs_dir / files.LOOKS).exists():
+        return 0
     with _locked(runs_dir):
-        return _seal(runs_dir, fingerprints, rows, 0)
+        total = _looks_so_far(runs_dir, fingerprints, rows)
+        _raise_to(total, _ledgers(runs_dir, fingerprints))
+    return total
 
 
 def unseal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_far: int) -> int:
@@ -66,47 +74,44 @@ def unseal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_
     `so_far` is what the run remembers from before it was moved here.
     """
     with _locked(runs_dir):
-        total = _seal(runs_dir, fingerprints, rows, so_far) + 1
-        _look_at(runs_dir, rows)
+        total = max(so_far, _looks_so_far(runs_dir, fingerprints, rows)) + 1
+        _add_look(runs_dir, rows, _overlapping(runs_dir, rows))
         _raise_to(total, _ledgers(runs_dir, fingerprints))
     return total
 
 
 def look_at(runs_dir: Path, rows: KnownRows) -> list[str]:
     """Count a look at every sealed set that holds some of `rows`. Gives a warning if any does."""
-    if not (runs_dir / files.LOOKS).exists():
-        return []
-    with _locked(runs_dir):
-        count = _look_at(runs_dir, rows)
-    warning = f"{count:,} of the scored rows are sealed by a run, so this counts as a look at them."
-    return [warning] * bool(count)
-
-
-def _seal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_far: int) -> int:
-    ledgers = _ledgers(runs_dir, fingerprints)
-    earlier = (_read(path) for path in (runs_dir / files.LOOKS).glob("*.look"))
-    overlapping = sum(bool(len(rows.shared_with(look).keys)) for look in earlier)
-    total = max(so_far, overlapping, count_looks(runs_dir, fingerprints))
-    _raise_to(total, ledgers)
-    for ledger in ledgers:
-        _write(ledger.with_suffix(".sealed"), rows)
-    return total
-
-
-def _look_at(runs_dir: Path, rows: KnownRows) -> int:
-    """Gives how many of the rows are sealed."""
     import numpy as np
 
-    sealed = np.zeros(len(rows.keys), bool)
-    for path in (runs_dir / files.LOOKS).glob("*.sealed"):
-        if len(shared := rows.shared_with(_read(path)).keys):
-            ledger = path.with_suffix("")
-            _raise_to(_length(ledger) + 1, [ledger])
-            sealed |= np.isin(rows.keys, shared)
-    if sealed.any():
-        look = runs_dir / files.LOOKS / f"{os.urandom(8).hex()}.look"
-        _write(look, KnownRows(rows.keys[sealed], rows.truths[sealed]))
-    return int(sealed.sum())
+    sets = _overlapping(runs_dir, rows)
+    if not sets:
+        return []
+    sealed = np.isin(rows.keys, np.concatenate(list(sets.values())))
+    with _locked(runs_dir):
+        _add_look(runs_dir, KnownRows(rows.keys[sealed], rows.truths[sealed]), sets)
+    count = int(sealed.sum())
+    return [f"{count:,} of the scored rows are sealed by a run, so this counts as a look at them."]
+
+
+def _looks_so_far(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows) -> int:
+    earlier = (_read(path) for path in (runs_dir / files.LOOKS).glob("*.look"))
+    overlapping = sum(bool(len(rows.shared_with(look).keys)) for look in earlier)
+    return max(overlapping, count_looks(runs_dir, fingerprints))
+
+
+def _overlapping(runs_dir: Path, rows: KnownRows) -> "dict[str, NDArray[np.uint64]]":
+    """By its ledger's name, each sealed set that holds some of `rows`, with the keys of those."""
+    paths = {path.stem: path for path in runs_dir.glob(f"*/{'[0-9a-f]' * 16}{_SEALED}")}
+    shared = {name: rows.shared_with(_read(path)).keys for name, path in paths.items()}
+    return {name: keys for name, keys in shared.items() if len(keys)}
+
+
+def _add_look(runs_dir: Path, rows: KnownRows, ledger_names: Iterable[str]) -> None:
+    folder = runs_dir / files.LOOKS
+    _write(folder / f"{os.urandom(8).hex()}.look", rows)
+    for name in ledger_names:
+        _raise_to(_length(folder / name) + 1, [folder / name])
 
 
 def _ledgers(runs_dir: Path, fingerprints: Mapping[str, str]) -> list[Path]:

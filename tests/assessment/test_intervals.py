@@ -58,7 +58,7 @@ def test_no_certainty_is_claimed_at_the_edges():
         < 0.6
     )
     assert interval("rmse", predictions([1.0, 2, 3], [1, 2, 3]))[:2] == (None, None)
-    assert interval("rmse", predictions([1.0, 2, 3], [0, 0, 0], time=[5, 5, 5]))[:2] == (None, None)
+    assert interval("rmse", predictions([1.0, 2, 3], [0, 0, 0], group=[5] * 3))[:2] == (None, None)
 
 
 @pytest.mark.parametrize("name", ["mse", "recall", "roc_auc"])

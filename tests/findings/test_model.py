@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mlassess.assessment.resampling import Units
 from mlassess.findings.model import model_findings
 from tests.assessment.test_intervals import swinging
 from tests.assessment.test_metrics import predictions
@@ -99,3 +100,10 @@ def test_accuracy_given_up_for_a_threshold_is_no_lack_of_skill(random):
         wary = predictions(truth, np.column_stack([1 - outputs, outputs])).at_threshold(0.05)
         codes = found(wary, ["accuracy"], lambda name: guessed)
         assert ("no-better-than-baseline" in codes) == raised
+
+
+def test_rows_of_one_time_are_resampled_as_rows_and_the_run_says_so(random):
+    truth = random.uniform(50, 100, ROWS)
+    scored = predictions(truth, truth + random.normal(size=ROWS), time=np.zeros(ROWS))
+    assert Units.of(scored.about).method == "bootstrap over 1,000 rows"
+    assert "of one time" in found(scored)["unreliable-interval"]["message"]

@@ -17,7 +17,7 @@ from tests.tables import customers, write_experiment
 
 STAGES = {
     "load": ("mlassess.commands.train.load_data", 1),
-    "prepare": ("mlassess.workflow.pipeline.fit_columns", 1),
+    "prepare": ("mlassess.workflow.training.fit_features", 1),
     "fit": ("mlassess.workflow.fitting.fit_pipeline", 1),
     "assess": ("mlassess.experiment.running.assess", 1),
     "save, in the middle of a file": ("os.fsync", 4),

@@ -7,7 +7,7 @@ import pytest
 from mlassess.commands import sweep
 from mlassess.config.grid import load_grid
 from mlassess.experiment.running import Runtime
-from mlassess.workflow import pipeline
+from mlassess.workflow import training
 from tests.processes import start_paused
 from tests.tables import customers, predictions_of, write_experiment
 
@@ -99,7 +99,7 @@ def test_the_whole_grid_is_checked_before_any_trial(cli, arguments, expected):
     ("axis", "expected"),
     [
         ("dataset.drop=[bought,grade],[nonesuch]", "nonesuch"),
-        ("model.criterion=poisson,squared_error", "negative"),
+        ("model.criterion=poisson,squared_error", "is for counts"),
     ],
 )
 def test_a_failed_trial_is_reported_and_the_rest_go_on(cli, axis, expected):
@@ -141,7 +141,7 @@ def test_data_is_loaded_and_prepared_once(cli, monkeypatch):
 
     count(sweep, "load_data")
     count(sweep, "make_resamples")
-    count(pipeline, "fit_columns")
+    count(training, "fit_features")
     grid = load_grid(write_experiment(cli), ["model.max_depth=1,2,3", "split.seed=0,1"], None, None)
     assert len(sweep.sweep(grid, Runtime(cli.folder / "runs", 1))["trials"]) == 6
-    assert calls == ["load_data", "make_resamples", "fit_columns", "make_resamples", "fit_columns"]
+    assert calls == ["load_data", "make_resamples", "fit_features", "make_resamples", "fit_features"]

@@ -114,7 +114,7 @@ def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Ch
 def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterator[Chart]:
     """The runs hold the same rows in the same order. Nothing, if those have no times."""
     about = next((one.about for one in runs.values() if "time" in one.about), None)
-    if about is None or (units := Units.of(about)).count < 2:
+    if about is None or not (units := Units.of(about)).stretches or units.count < 2:
         return
     blocks = list(about.groupby(units.of_row).indices.values())
     times = about["time"].groupby(units.of_row).median().to_numpy()
