@@ -29,9 +29,16 @@ bench: .venv-bench/.installed
 bench-train: .venv/.installed
 	$(BIN)/python -m benchmarks.whole_run $(ARGS)
 
+# TABLES is a folder of tables, as benchmarks/accuracy_tables.py writes them.
+bench-accuracy: .venv/.installed
+	$(BIN)/python -m benchmarks.accuracy $(TABLES) $(ARGS)
+
 study: .venv/.installed
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.verdicts
+	$(BIN)/python -m benchmarks.splits $(if $(TABLES),100 $(TABLES))
+	$(if $(TABLES),$(BIN)/python -m benchmarks.conformal $(TABLES))
+	$(if $(TABLES),$(BIN)/python -m benchmarks.decisions $(TABLES))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

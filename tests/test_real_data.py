@@ -62,6 +62,7 @@ def test_the_blue_book_tutorial(cli, real_data):
 
     errors = {name: scores(run, "validation")["rmsle"] for name, run in runs.items()}
     told = {"small": 0.583, "full": 0.47, "ten": 0.33, "tuned": 0.313, "extra": 0.34}
+    told |= {"age": 0.33, "auto": 0.275}
     assert {name: errors[name] for name in told} == pytest.approx(told, abs=0.012)
     assert 0.305 <= errors["tuned"] <= 0.322
     assert errors["no-ids"] == pytest.approx(0.309, abs=0.007)
@@ -73,7 +74,9 @@ def test_the_blue_book_tutorial(cli, real_data):
     verdicts = [
         text.split("Verdict ")[1].split(":")[0] for text in printed.values() if "Verdict" in text
     ]
-    assert verdicts == ["inconclusive", "equivalent", "better"]
+    assert verdicts == ["inconclusive", "equivalent", "inconclusive", "inconclusive", "better"]
+    assert cli.json("compare", "tuned", "age", status=1)["verdict"] == "worse"
+    assert runs["auto"]["rows"]["fitted"] == 26_393
     [swept] = [text for command, text in printed.items() if command.startswith("sweep")]
     assert swept.count(" tied ") == 3
 
