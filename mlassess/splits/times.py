@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 LEAST_DATED = 0.9  # of the rows
-_FEWEST_TIMES = 3
+_FEWEST_TIMES = 4
 _MOST_ROWS = 20_000
 _OPEN_ENDED = np.datetime64("2200")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
