@@ -173,7 +173,7 @@ def _by_outline(outlines: Hashes, learnt: pd.Series) -> Mask:
     paired = _among(outlines, learnt[~learnt.duplicated(keep=False)].to_numpy())
     paired[paired] = ~pd.Series(outlines[paired]).duplicated(keep=False).to_numpy()
     has_returned = 2 * np.count_nonzero(paired) > len(learnt)
-    return paired & has_returned
+    return np.asarray(paired & has_returned)
 
 
 def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask) -> Mask:

@@ -193,7 +193,7 @@ def _are_serial_numbers(grouping: Grouping) -> bool:
 def _will_recur(grouping: Grouping) -> bool:
     """Whether the groups are those of a column that is named like a place or a kind of thing."""
     sample = grouping.sample
-    same_groups = (grouping.agreement[:-1] >= 0.98) & (sample.distinct >= 0.8 * len(grouping.sizes))
+    same_groups = (grouping.agreement[:-1] >= 0.5) & (sample.distinct >= 0.8 * len(grouping.sizes))
     same_groups[grouping.columns[0]] = True
     names = (sample.names[column] for column in np.flatnonzero(same_groups))
     return any(_RECURRING_NAME.search(words(name)) for name in names)

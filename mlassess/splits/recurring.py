@@ -22,8 +22,11 @@ def recurring_sets(sample: Sample) -> Iterator[list[int]]:
     timeless = np.array([kind.kind != "M" for kind in sample.table.dtypes], bool)
     varied = sample.chance[:-1] < 0.95
     repeating = sample.distinct <= len(sample) - _FEWEST_TWINS
-    usable = np.flatnonzero(timeless & varied & repeating)[:_MOST_COLUMNS]
-    columns = sorted(usable.tolist(), key=lambda column: sample.chance[column])
+    usable = np.flatnonzero(timeless & varied & repeating & ~_are_dummies(sample))[:_MOST_COLUMNS]
+    columns: list[int] = []
+    for column in sorted(usable.tolist(), key=lambda column: sample.chance[column]):
+        if not any(_recodes(sample, column, factor) for factor in columns):
+            columns.append(column)
     while len(columns) >= 2:
         settled = _settled_by_the_rest(sample, columns)
         if settled.min() >= _SOMEWHAT:
@@ -31,6 +34,22 @@ def recurring_sets(sample: Sample) -> Iterator[list[int]]:
         if settled.min() >= _WHOLLY:
             return
         del columns[int(settled.argmin())]
+
+
+def _are_dummies(sample: Sample) -> NDArray[np.bool_]:
+    """(columns,): the one-hot ones, which settle each other in any table."""
+    is_set = sample.codes[:, :-1] == 1
+    binary = sample.distinct == 2
+    exclusive = binary[1:] & binary[:-1] & ~(is_set[:, 1:] & is_set[:, :-1]).any(axis=0)
+    return np.asarray(np.append(exclusive, False) | np.append(False, exclusive))
+
+
+def _recodes(sample: Sample, column: int, factor: int) -> bool:
+    """Whether `factor` has few levels and settles the column, as a code does its label."""
+    if sample.distinct[factor] ** 2 > len(sample):
+        return False
+    levels, values = sample.codes[:, factor].astype(np.int64), sample.codes[:, column]
+    return len(np.unique(levels * (len(sample) + 1) + values)) == len(np.unique(levels))
 
 
 def _settled_by_the_rest(sample: Sample, columns: list[int]) -> NDArray[np.float64]:

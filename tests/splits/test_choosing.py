@@ -60,6 +60,17 @@ def test_coarse_columns_that_go_together_and_explain_the_target_are_no_entity(tm
     assert chosen(planned(tmp_path, table)) == {}
 
 
+@pytest.mark.parametrize("form", ["one-hot", "code and label"])
+def test_crossed_factors_are_no_entity_however_they_are_written(tmp_path, form):
+    random = np.random.RandomState(2)
+    levels = random.randint(0, 6, (1200, 3))
+    codes = pd.DataFrame(levels, columns=["a", "b", "c"])
+    labels = codes.map("uvwxyz".__getitem__).add_suffix(" label")
+    table = pd.get_dummies(labels, dtype=int) if form == "one-hot" else codes.join(labels)
+    effects = random.normal(size=(6, 6, 6))[tuple(levels.T)]
+    assert chosen(planned(tmp_path, table.assign(y=effects + random.normal(0, 0.3, 1200)))) == {}
+
+
 @pytest.mark.parametrize("readings", [False, True])
 def test_an_unnamed_id_whose_rows_share_part_of_their_target(tmp_path, readings):
     table = visits(60 if readings else 300, name="kunde", fixed=False)
