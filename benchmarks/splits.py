@@ -77,7 +77,7 @@ def trial(case: Case, seed: int, overrides: tuple[str, ...]) -> tuple[float, flo
         init(folder / "t.csv", "y", destination=folder / "t.yaml")
         settings = [MODEL, f"metrics=[{case.metric}]", *overrides]
         run = mlassess.train(folder / "t.yaml", settings, runs_dir=folder / "runs", jobs=1)
-        predict(run, folder / "new.parquet", folder / "out.parquet", Options(), jobs=1)
+        predict(run, folder / "new.parquet", folder / "out.parquet", Options(), folder, jobs=1)
         predicted = pd.read_parquet(folder / "out.parquet")
         score = run.record["metrics"]["validation"][case.metric]
     if case.metric == "roc_auc":

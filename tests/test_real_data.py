@@ -42,7 +42,12 @@ def test_the_mnist_tutorial(cli, real_data):
 
     linear = [scores(runs["mnist-sgd"], part)["accuracy"] for part in ("train", "test")]
     assert linear == pytest.approx([0.920, 0.918], abs=0.01)
-    assert runs["mnist-forest"]["rows"] == {"train": 60_000, "validation": 0, "test": 10_000, "fitted": 60_000}
+    assert runs["mnist-forest"]["rows"] == {
+        "train": 60_000,
+        "validation": 0,
+        "test": 10_000,
+        "fitted": 60_000,
+    }
     forest = [scores(runs["mnist-forest"], part)["accuracy"] for part in ("oob", "test")]
     assert forest == pytest.approx([0.965, 0.9705], abs=0.004)
 
@@ -68,7 +73,11 @@ def test_the_blue_book_tutorial(cli, real_data):
     assert errors["no-ids"] == pytest.approx(0.309, abs=0.007)
     assert errors["boosting"] == pytest.approx(0.268, abs=0.007)
     assert scores(runs["boosting"], "validation")["r2_log"] == pytest.approx(0.867, abs=0.007)
-    assert "overfitting" in codes(runs["full"]) and codes(runs["tuned"]) == {"drift", "time-shift", "biased-totals"}
+    assert "overfitting" in codes(runs["full"]) and codes(runs["tuned"]) == {
+        "drift",
+        "time-shift",
+        "biased-totals",
+    }
     assert "MachineID" in runs["tuned"]["findings"][0]["columns"]
 
     verdicts = [

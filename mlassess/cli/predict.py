@@ -49,7 +49,7 @@ def predict(
 
     chosen = command.Options(load_reading(reading or []), probabilities, spread, interval, reasons)
     with bounded_threads(jobs) as threads:
-        result = command.predict(found, file, out, chosen, threads, verbatim)
+        result = command.predict(found, file, out, chosen, runs_folder(runs_dir), threads, verbatim)
     result["warnings"] += filter(None, [note])
     output.warn(result["warnings"])
     if as_json:

@@ -27,7 +27,7 @@ from mlassess.experiment.saved import require_model
 from mlassess.inspection.reasons import Explainer, in_words
 from mlassess.record import describe_fitted
 from mlassess.store import files, lookup
-from mlassess.store.outputs import as_text, check_predictions_output
+from mlassess.store.outputs import as_text, check_predictions_output, note_predictions
 from mlassess.store.run import Run, has_file
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.saving import load_predictor
@@ -195,7 +195,13 @@ class SavedModel:
 
 
 def predict(
-    run: Run, source: Path, output: Path, options: Options, jobs: int, verbatim: bool = False
+    run: Run,
+    source: Path,
+    output: Path,
+    options: Options,
+    runs_dir: Path,
+    jobs: int,
+    verbatim: bool = False,
 ) -> Predicted:
     """Write one row to `output` for each row of `source`."""
     model = SavedModel(run)
@@ -204,9 +210,10 @@ def predict(
             f"{output}: predictions are written as .csv, .tsv or .parquet. Use one of those."
         )
     kept = source, run.record["data"]["source"]
-    check_predictions_output(output, partial(_are_predictions, run), kept)
+    check_predictions_output(output, partial(_are_predictions, run), kept, runs_dir)
     surprises = Surprises()
     columns, rows = _write(model.tables(source, options, jobs, surprises), output, verbatim)
+    note_predictions(output, columns, runs_dir)
     result: Predicted = {
         "id": run.id,
         "output": str(output),

@@ -55,7 +55,7 @@ def _flattering_split(data: Dataset, plan: SplitPlan, clock: list[str]) -> Itera
         return
     fold = plan.split.folds[-1] if plan.split.folds else None
     by_time = fold is not None and plan.times is not None
-    unsealed = np.union1d(plan.split.refit, plan.split.validation)
+    unsealed = np.flatnonzero(np.bincount(np.append(plan.split.refit, plan.split.validation)))
     time, entity = find_structure(data, unsealed, clock)
     shared: list[Finding] = []
     if entity and (entity.fixes_target or not by_time):

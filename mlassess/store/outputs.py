@@ -1,9 +1,11 @@
 """The one guard for every file that a command writes outside the store."""
 
 import csv
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -21,32 +23,58 @@ _MARKS = {
     "config": rb"(?m)^(\xef\xbb\xbf)?\{?dataset *:",
 }
 _NOUNS = {"page": "a page", "junit": "a JUnit report", "figure": "a figure", "config": "a config"}
+_FITTED_VALUE = re.compile(rb"\d\.\d{9,}(e-?\d+)?\r?\n")
+_WRITTEN = ".predictions"  # beside the runs
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
     """Refuse to write `path` unless nothing is lost by it. The command reads the files `reads`."""
-
-    def is_of_kind() -> bool:
-        with path.open("rb") as file:
-            return bool(re.search(_MARKS[kind], file.read(_START_BYTES)))
-
-    _check(path, _NOUNS[kind], is_of_kind, reads)
+    _check(path, _NOUNS[kind], lambda: bool(re.search(_MARKS[kind], _start(path))), reads)
 
 
 def check_predictions_output(
-    path: Path, are_predictions: Callable[[list[str]], bool], reads: Iterable[Path | str]
+    path: Path,
+    are_predictions: Callable[[list[str]], bool],
+    reads: Iterable[Path | str],
+    runs_dir: Path,
 ) -> None:
-    """As `check_output`, for a table. `are_predictions` judges an old one by its column names."""
-    _check(path, "predictions", lambda: are_predictions(_column_names(path)), reads)
+    """As `check_output`, for a table. `are_predictions` judges an old one by its column names.
+
+    An id and a target alone may as well be the true answers. They pass only with the long decimals
+    of a fitted value, or if `note_predictions` has seen them.
+    """
+
+    def is_of_kind() -> bool:
+        names, start = _column_names(path), _start(path)
+        if not are_predictions(names):
+            return False
+        if len(names) > 2 or _FITTED_VALUE.search(start):
+            return True
+        return (runs_dir / _WRITTEN / hashlib.sha256(start).hexdigest()).exists()
+
+    _check(path, "predictions", is_of_kind, reads)
+
+
+def note_predictions(path: Path, columns: list[str], runs_dir: Path) -> None:
+    """Remember a table that was just written, if nothing in it shows that it holds predictions."""
+    if len(columns) <= 2 and path.is_file() and not _FITTED_VALUE.search(start := _start(path)):
+        with suppress(OSError):  # then it must be deleted before it is written again
+            (runs_dir / _WRITTEN).mkdir(parents=True, exist_ok=True)
+            (runs_dir / _WRITTEN / hashlib.sha256(start).hexdigest()).touch()
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_START_BYTES)
 
 
 def _check(
     path: Path, noun: str, is_of_kind: Callable[[], bool], reads: Iterable[Path | str]
 ) -> None:
-    def refusal(what: str) -> UserError:
-        return UserError(f"{path}: that would overwrite {what}. Name another file.")
+    def refusal(what: str, or_else: str = "") -> UserError:
+        return UserError(f"{path}: that would overwrite {what}. Name another file{or_else}.")
 
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file.")
@@ -60,7 +88,7 @@ def _check(
     if any(os.path.exists(source) and path.samefile(source) for source in reads):
         raise refusal("a file that this command reads")
     if path.stat().st_size and not is_of_kind():
-        raise refusal(f"a file that does not hold {noun} of mlassess. Delete it first if it may go")
+        raise refusal(f"a file that does not hold {noun} from mlassess", ", or delete it first")
 
 
 def _is_run(folder: Path) -> bool:

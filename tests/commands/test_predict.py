@@ -45,7 +45,7 @@ def test_unseen_categories_and_new_gaps_are_counted(cli):
 
 def test_a_refusal_loses_nothing(cli):
     cli("train", write_experiment(cli, model="tree"))
-    kept = cli.write("p.csv", "id,amount\nearlier,1.5\n")
+    kept = cli.write("p.csv", "id,amount\nearlier,1.512345678901\n")
     customers().drop(columns="size").to_csv(cli.folder / "new.csv", index=False)
     assert "'size'" in cli.refusal("predict", "latest", "new.csv", "-o", "p.csv")
     for flags, words in [
@@ -58,7 +58,7 @@ def test_a_refusal_loses_nothing(cli):
         assert words in cli.refusal("predict", "latest", "table.csv", "-o", "p.csv", *flags)
     assert "overwrite" in cli.refusal("predict", "latest", "table.csv", "-o", "table.csv")
     assert "no/p.csv" in cli.refusal("predict", "latest", "table.csv", "-o", "no/p.csv")
-    assert kept.read_text() == "id,amount\nearlier,1.5\n"
+    assert kept.read_text() == "id,amount\nearlier,1.512345678901\n"
     assert not list(cli.folder.glob(".*"))
 
 
@@ -68,7 +68,9 @@ def test_batches_give_the_same_file(cli, monkeypatch, name):
     customers(60_000).to_csv(cli.folder / "large.csv", index=False)
     cli("predict", "latest", "large.csv", "-o", "whole.csv")
     monkeypatch.setattr(new_rows, "BATCH_CELLS", 1000)
-    predict.predict(run, cli.folder / "large.csv", cli.folder / name, predict.Options(), 1)
+    predict.predict(
+        run, cli.folder / "large.csv", cli.folder / name, predict.Options(), cli.folder, 1
+    )
     batched = read(cli) if name == "p.csv" else pd.read_parquet(cli.folder / name)
     pd.testing.assert_frame_equal(batched, read(cli, "whole.csv"), check_dtype=False)
 

@@ -88,7 +88,11 @@ def test_a_bagged_models_oob_uses_only_members_that_missed_the_row():
 @pytest.mark.parametrize("target", ["amount", "grade"])
 @pytest.mark.parametrize("kind", ["random_forest", "scratch_forest"])
 def test_oob_scores_every_metric_with_max_samples(cli, kind, target):
-    names = [name for name, metric in METRICS.items() if metric.task == TARGETS[target] and not metric.best_at_zero]
+    names = [
+        name
+        for name, metric in METRICS.items()
+        if metric.task == TARGETS[target] and not metric.best_at_zero
+    ]
     model = {"type": kind, "n_estimators": 10, "max_samples": 100, "oob_score": True}
     run = cli.json("train", write_experiment(cli, target, model=model, metrics=names))
     for name in names:

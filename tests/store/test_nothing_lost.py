@@ -83,11 +83,11 @@ def test_a_disk_that_fills_up(cli, room, expected):
 
 def test_a_full_disk_keeps_the_earlier_predictions(cli):
     cli("train", write_experiment(cli, model="sgd"))
-    earlier = cli.write("out.csv", "id,amount\nearlier,1")
+    earlier = cli.write("out.csv", "id,amount\n1,0.123456789012\n")
     arguments = ["predict", "latest", "table.csv", "-o", "out.csv"]
     process = cli.start(*arguments, **no_file_over(3000))
     assert "out.csv" in process.communicate()[1] and process.returncode == 2
-    assert earlier.read_text() == "id,amount\nearlier,1"
+    assert earlier.read_text() == "id,amount\n1,0.123456789012\n"
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

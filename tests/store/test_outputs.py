@@ -23,6 +23,7 @@ def moved(module_cli):
     run = cli.json("train", write_experiment(cli, model="sgd", split="random"))["path"]
     cli.folder = cli.folder.rename(module_cli.folder / "moved")
     shutil.copy(cli.folder / "table.csv", cli.folder / "new.csv")
+    cli.write("answers.csv", "id,amount\n0001,52.5\n")
     cli.write("notes.txt", "mine")
     cli.write("index.html", "<!doctype html><p>mine")
     os.symlink("table.csv", cli.folder / "link.csv")
@@ -36,7 +37,7 @@ def test_nothing_else_is_replaced_and_no_run_is_added_to(moved, kind):
         return {path: path.read_bytes() for path in moved.folder.rglob("*") if path.is_file()}
 
     before = contents()
-    victims = ["table.csv", "link.csv", "new.csv", "notes.txt", "index.html"]
+    victims = ["table.csv", "link.csv", "new.csv", "answers.csv", "notes.txt", "index.html"]
     for victim in [*victims, "shortcut/predictions.parquet", "shortcut/added.csv"]:
         assert victim in moved.refusal(*WRITERS[kind].format(victim).split())
     assert contents() == before

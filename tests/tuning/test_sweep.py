@@ -144,4 +144,10 @@ def test_data_is_loaded_and_prepared_once(cli, monkeypatch):
     count(training, "fit_features")
     grid = load_grid(write_experiment(cli), ["model.max_depth=1,2,3", "split.seed=0,1"], None, None)
     assert len(sweep.sweep(grid, Runtime(cli.folder / "runs", 1))["trials"]) == 6
-    assert calls == ["load_data", "make_resamples", "fit_features", "make_resamples", "fit_features"]
+    assert calls == [
+        "load_data",
+        "make_resamples",
+        "fit_features",
+        "make_resamples",
+        "fit_features",
+    ]
