@@ -112,7 +112,7 @@ class Workspace(NamedTuple):
             class_weights=np.zeros(rules.n_classes),
             side_weights=np.zeros(rules.n_classes),
             shuffled=np.arange(n_features, dtype=np.uint32),
-            constant_until=np.zeros(n_features, np.int64),
+            constant_until=np.where(table.features["n_bins"] == 1, np.int64(n_rows), 0),
             drawn=np.empty(n_turns, np.uint32),
             varies=np.empty(n_turns, np.bool_),
             bounds=np.empty(n_turns),
