@@ -128,7 +128,8 @@ def test_a_model_and_a_metric_are_each_one_file_and_one_entry(cli):
 
 
 def test_the_yaml_examples_are_valid():
-    [whole] = [text for language, text in blocks("docs/config.md") if language == "yaml"]
+    whole, features = (text for language, text in blocks("docs/config.md") if language == "yaml")
+    assert load_config(yaml.safe_load(whole + features)).model.features.target_encoding
     for page in ("ci", "findings", "sweeps"):
         part = next(text for language, text in blocks(f"docs/{page}.md") if language == "yaml")
         assert load_config(yaml.safe_load(whole + part)).model.n_estimators == 40

@@ -186,7 +186,7 @@ def _by_id(keys: Hashes, content: Hashes, learnt: pd.DataFrame, by_content: Mask
     same_row = same_id & (learnt["content"].to_numpy()[position] == content)
     ids_are_kept = 2 * same_row.sum() > max(same_id.sum(), by_content.sum())
     if not ids_are_kept:
-        return same_row | by_content
+        return np.asarray(same_row | by_content)
     corrected = same_id & ~_among(keys, keys[same_row])  # else it is a later row of the same id
     return np.asarray(same_row | corrected)
 

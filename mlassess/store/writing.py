@@ -46,9 +46,9 @@ class Draft:
     ) -> Run:
         """Save the record, and give the run as any command would open it."""
         record: Record = {
-            **self.header,  # type: ignore[typeddict-item]
+            **self.header,
             "status": "finished",
-            **assessment,
+            **assessment,  # type: ignore[typeddict-item]
             "test_looks": looks,
             "gates": gates,
             "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
