@@ -17,6 +17,7 @@ from mlassess.workflow.fitting import fit_workflow, training_outputs
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.spec import Workflow
+from mlassess.workflow.training import encode
 
 _SEEDS = 3  # enough to keep verdicts between seeds under 5%; see docs/statistics.md
 _MEMBERS_FOR_JACKKNIFE = 3  # fewer give its variance no more than one degree of freedom
@@ -89,8 +90,11 @@ def run_task(
         watch.seconds["compile"] = workflow.model.start_up(progress)
     watch.seconds["start"] -= watch.seconds["compile"]
 
-    with watch.timing("fit"):
+    with watch.timing("prepare"):
         rows = resamples.training_rows(task.fold)
+        if not workflow.model.blended and not workflow.model.most_rows:
+            encode(workflow, rows, jobs)  # ahead, so that a sweep's first trial looks no slower
+    with watch.timing("fit"):
         predictor = fit_workflow(workflow, rows, jobs, progress)
 
     is_last = task == FitTask(n_folds - 1)

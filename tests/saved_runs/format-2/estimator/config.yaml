@@ -1,0 +1,63 @@
+name: estimator
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+split:
+  type: time
+  column: day
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  folds: null
+  stable: false
+  seed: 0
+model:
+  type: estimator
+  class_weight: null
+  oob_score: false
+  class: sklearn.linear_model.Ridge
+  params: {}
+  input: scaled
+  from_python: false
+  probabilities: true
+metrics:
+- rmse
+- mae
+- r2
+threshold: null
+calibrate: false
+refit: false
+repeats: null
+gates: []
+silence: []

@@ -1,0 +1,63 @@
+name: gaussian_process
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+split:
+  type: time
+  column: day
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  folds: null
+  stable: false
+  seed: 0
+model:
+  type: gaussian_process
+  class_weight: null
+  oob_score: false
+  n_centers: 20
+  approximation: nystroem
+  max_iter: 30
+  batch_size: 500
+  max_rows: null
+metrics:
+- rmse
+- mae
+- r2
+threshold: null
+calibrate: false
+refit: false
+repeats: null
+gates: []
+silence: []

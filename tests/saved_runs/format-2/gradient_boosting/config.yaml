@@ -1,0 +1,76 @@
+name: gradient_boosting
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+split:
+  type: time
+  column: day
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  folds: null
+  stable: false
+  seed: 0
+model:
+  type: gradient_boosting
+  class_weight: null
+  oob_score: false
+  bagging: null
+  loss: poisson
+  n_estimators: 4
+  early_stopping: false
+  learning_rate: 0.1
+  max_depth: null
+  max_leaf_nodes: 31
+  min_samples_leaf: 5
+  l2_regularization: 0.0
+  reg_alpha: 0.0
+  max_features: null
+  colsample_bytree: 1.0
+  subsample: 1.0
+  extra_trees: false
+  max_bins: 255
+  min_data_per_group: null
+  cat_smooth: 10.0
+  trend: false
+metrics:
+- rmse
+- mae
+- r2
+threshold: null
+calibrate: false
+refit: false
+repeats: null
+gates: []
+silence: []

@@ -1,0 +1,80 @@
+name: sgd
+seed: 0
+task: classification
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  type: table
+  path: /example/table.csv
+  target: bought
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  drop:
+  - amount
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+split:
+  type: time
+  column: day
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  folds: null
+  stable: false
+  seed: 0
+model:
+  type: sgd
+  class_weight: null
+  oob_score: false
+  bagging: null
+  loss: hinge
+  penalty: l2
+  alpha: 0.0001
+  l1_ratio: 0.15
+  fit_intercept: true
+  max_iter: 1000
+  tol: 0.001
+  n_iter_no_change: 5
+  shuffle: true
+  epsilon: 0.1
+  learning_rate: optimal
+  eta0: null
+  power_t: 0.5
+  early_stopping: false
+  validation_fraction: 0.1
+  average: false
+metrics:
+- accuracy
+- balanced_accuracy
+- f1
+- roc_auc
+- log_loss
+threshold:
+  costs:
+    false_positive: 1.0
+    false_negative: 3.0
+calibrate: true
+refit: false
+repeats: null
+gates: []
+silence: []
