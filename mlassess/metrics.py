@@ -24,7 +24,9 @@ class Metric:
     meaning: str  # one sentence, for a reader who is no statistician
     takes_logs: bool = False  # so no true value may be negative
     divides_by_truth: bool = False  # so it is undefined if a true value is 0
-    mean_baseline: bool = False  # its baseline is the plain mean, even with a log target
+    takes_absolute_errors: bool = False  # so a median suits it better than a mean
+    mean_baseline: bool = False  # its baseline is the plain mean, whatever the model estimates
+    balances_classes: bool = False  # each counts the same, however rare
     flattered_by_imbalance: bool = False
 
     @property
@@ -72,6 +74,7 @@ METRICS = {
         direction="lower",
         bounds=_FROM_0,
         meaning="How far a prediction is off on average, in the target's own units.",
+        takes_absolute_errors=True,
     ),
     "mse": Metric(
         formula=f"{_FORMULAS}.values:mean_squared_error",
@@ -120,6 +123,7 @@ METRICS = {
         bounds=_FROM_0,
         meaning="The average miss as a share of the true value: 0.1 is 10% off.",
         divides_by_truth=True,
+        takes_absolute_errors=True,
     ),
     "bias": Metric(
         formula=f"{_FORMULAS}.values:bias",
@@ -143,6 +147,7 @@ METRICS = {
         direction="higher",
         bounds=_SHARE,
         meaning="The share of a class that is recognised, averaged so that rare ones count fully.",
+        balances_classes=True,
     ),
     "precision": Metric(
         formula=f"{_FORMULAS}.labels:precision",

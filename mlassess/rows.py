@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.config.split import Gap
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.plan import inner_folds
 
@@ -24,6 +25,7 @@ class Rows:
     weights: NDArray[np.float64] | None = None
     times: NDArray[Any] | None = None
     groups: Indices | None = None
+    gap: Gap | None = None  # in time, between what is learnt from and what is predicted
     text: tuple[str, ...] = ()  # the columns that hold free text
     full_scale: int | None = None  # of pixels, if the rows are images
     # What has been made of these rows, such as a matrix, for other fits to reuse.
@@ -79,9 +81,9 @@ class Rows:
         weights = 0.5 ** (later / half_life)
         return np.asarray(weights / weights.mean())
 
-    def inner_folds(self, count: int, seed: int = 0) -> list[Fold]:
+    def inner_folds(self, count: int) -> list[Fold]:
         """Folds within these rows, which follow time and groups. UserError if rows are too few."""
         labels = self.target if self.classes else None
         return inner_folds(
-            count, len(self), times=self.times, groups=self.groups, labels=labels, seed=seed
+            count, len(self), times=self.times, groups=self.groups, labels=labels, gap=self.gap
         )

@@ -11,6 +11,7 @@ from mlassess.assessment.summary import score_parts
 from mlassess.commands.score_classes import class_predictions
 from mlassess.commands.score_columns import Outside, Sources
 from mlassess.config.dataset import Reading
+from mlassess.config.model import Average
 from mlassess.config.rules import metric_problem
 from mlassess.datasets import column_names
 from mlassess.errors import UserError
@@ -85,7 +86,8 @@ def _assess(
     request: Request, checksum: str, names: list[str], scored: Predictions, warnings: list[str]
 ) -> Assessment:
     def baseline(metric: str) -> Predictions:
-        constant = best_constant(scored.truth, len(scored.classes), METRICS[metric].takes_logs)
+        average: Average = "mean of logs" if METRICS[metric].takes_logs else "mean"
+        constant = best_constant(scored.truth, len(scored.classes), average)
         outputs = np.tile(constant, (len(scored), 1))
         return scored.with_outputs(outputs, decide(outputs))
 

@@ -19,7 +19,7 @@ from mlassess.metrics import Task
 from mlassess.progress import Progress
 
 if TYPE_CHECKING:
-    from mlassess.models.base import HeldOut, Model, Path, Training
+    from mlassess.models.base import FitPath, HeldOut, Model, Training
     from mlassess.rows import Rows
 
 # Named, not imported, so that a run loads the code of its own model only.
@@ -39,6 +39,7 @@ MODELS = {
 
 _PREPARING = ("features", "half_life")
 
+Average = Literal["mean", "mean of logs", "median"]
 Problems = Iterator[tuple[tuple[str | int, ...], str]]  # a key within the section, and its fault
 
 
@@ -106,7 +107,7 @@ class ModelConfig(Section):
     def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
         raise NotImplementedError
 
-    def explore(self, training: "Training", held_out: "HeldOut") -> "Path":
+    def explore(self, training: "Training", held_out: "HeldOut") -> "FitPath":
         """If `is_tuned`: fit step by step, until the held-out rows' loss stops falling."""
         raise NotImplementedError
 
@@ -145,6 +146,10 @@ class ModelConfig(Section):
     def for_repeat(self, repeat: int) -> Self:
         """The parameters of a fit that measures seed noise. Its seed differs in any case."""
         return self
+
+    def average(self, metric: str, log_target: bool) -> Average:
+        """The average of the target that it estimates, and would predict without features."""
+        return "mean of logs" if log_target else "mean"
 
     @property
     def is_linear(self) -> bool:

@@ -9,11 +9,11 @@ from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
-from mlassess.config.model import MODELS, AnyModel, model_class
+from mlassess.config.model import MODELS, AnyModel, Average, model_class
 from mlassess.config.section import NonNegative, Section, Seed, Text
 from mlassess.config.split import SplitConfig
 from mlassess.config.threshold import ThresholdRule
-from mlassess.metrics import METRICS, Task
+from mlassess.metrics import METRICS, Task, skill_metric
 
 # rules.py checks these, so that it can name the nearest valid one.
 MetricName = Annotated[str, Field(json_schema_extra={"enum": [*METRICS]})]
@@ -61,6 +61,11 @@ class Config(Section):
     def has_fair_oob(self) -> bool:
         """With groups, an out-of-bag row's own group is still in the bag, which flatters it."""
         return self.model.leaves_rows_out and not self.split.grouped
+
+    @property
+    def average(self) -> Average:
+        """The average of the target that the model estimates."""
+        return self.model.average(skill_metric(self.metrics), self.dataset.log_target)
 
     @property
     def gives_probabilities(self) -> bool:

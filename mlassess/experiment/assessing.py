@@ -77,7 +77,7 @@ def _calibration(results: Results) -> str:
 
 
 def _inner_rows(results: Results) -> str:
-    out_of_bag = "oob" in results.parts and tunes_out_of_bag(results.config.model)
+    out_of_bag = tunes_out_of_bag(results.config.model, results.resamples.rows)
     return "out-of-bag rows" if out_of_bag else "inner folds"
 
 

@@ -126,12 +126,14 @@ def run_task(
 
 
 def _workflow_for(config: Config, task: FitTask) -> Workflow:
+    """The config's workflow, with the seed that this fold and repeat are to have."""
     workflow = Workflow.of(config)
-    draws = [task.repeat] * bool(task.repeat)
-    if config.model.is_costly and task.fold:
+    if config.model.is_costly and task.fold not in (None, 0):
         # One fold's noise stands for all, which holds only if their seeds are unrelated.
         draws = [task.repeat, task.fold]
-    if not draws:
+    elif task.repeat:
+        draws = [task.repeat]
+    else:
         return workflow
     # Drawn, so that the repeats are unrelated to those of the next seed up.
     seed = int(np.random.RandomState([config.seed, *draws]).randint(2**31 - 1))

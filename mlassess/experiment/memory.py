@@ -16,7 +16,6 @@ from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.experiment.resamples import Resamples
-from mlassess.features.target import best_constant
 from mlassess.findings.drift import Profile, profile, steady_columns
 from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_values
@@ -43,7 +42,7 @@ class Summary:
     chance: float  # that an unrelated row equals a learnt one in all of those
     profile: Profile
     baseline: list[float]  # the mean, or the class frequencies
-    log_baseline: list[float]  # the same, but with a log target the mean as fitted
+    fitted_baseline: list[float]  # the same, by the average that the model estimates
     latest: str | None = None  # under a time split, the time of the last row that was learnt
 
 
@@ -62,7 +61,7 @@ class Recognised(NamedTuple):
 
 def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layout) -> Memory:
     """Of a model that learnt from the rows `learnt`, and reads new ones by `layout`."""
-    data, rows, plan = resamples.data, resamples.rows, resamples.plan
+    data, plan = resamples.data, resamples.plan
     random = np.random.default_rng(0)
     sample = np.sort(random.permutation(learnt)[:_PROFILED_ROWS])
     group = find_columns(data, [plan.config.group] if plan.config.group else [], "split.group")
@@ -81,12 +80,6 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     if group:
         table["group"] = content_hashes(data.columns[group])[kept]
 
-    def constant(in_logs: bool) -> list[float]:
-        weights = None if rows.weights is None else rows.weights[learnt]
-        return list(
-            best_constant(rows.target[learnt], len(rows.classes), in_logs, weights).tolist()
-        )
-
     features = data.columns[layout.feature_names].take(sample)
     steady = steady_columns(features, None if plan.times is None else plan.times[sample])
     summary = Summary(
@@ -94,8 +87,8 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
         steps=steps,
         chance=_chance_of_a_twin(data, hashed, steps, learnt, content[learnt]),
         profile=profile(features[steady]),
-        baseline=constant(False),
-        log_baseline=constant(config.dataset.log_target),
+        baseline=resamples.constant(learnt, "mean").tolist(),
+        fitted_baseline=resamples.constant(learnt, config.average).tolist(),
         latest=None if plan.times is None else str(plan.times[learnt].max()),
     )
     return Memory(summary, table)
@@ -124,7 +117,7 @@ def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
 def load_memory(run: Run) -> Memory:
     def checks(summary: Summary) -> Iterator[tuple[str, bool]]:
         outputs = len(run.record.get("classes", [])) or 1
-        yield "baseline", len(summary.baseline) == len(summary.log_baseline) == outputs
+        yield "baseline", len(summary.baseline) == len(summary.fitted_baseline) == outputs
         yield "steps", summary.steps.keys() <= set(summary.hashed)
 
     rows = read_table(run, files.KNOWN_ROWS)

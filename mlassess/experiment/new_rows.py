@@ -168,7 +168,7 @@ def assess_new_rows(
 
     def baseline(metric: str) -> Predictions:
         summary = new.memory.summary
-        constant = summary.baseline if METRICS[metric].mean_baseline else summary.log_baseline
+        constant = summary.baseline if METRICS[metric].mean_baseline else summary.fitted_baseline
         outputs = _widened(np.tile(constant, (len(scored), 1)), new.rows.classes)
         return replace(predictions.with_outputs(outputs, decide(outputs)), are_scores=False)
 

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from mlassess.assessment.predictions import Predictions, decide
+from mlassess.config.model import Average
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset, load_dataset
 from mlassess.datasets.classes import against_rest, find_class
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
+from mlassess.features.numbers import Values
+from mlassess.features.target import best_constant
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
@@ -48,6 +51,12 @@ class Resamples:
                 self.taken.clear()
             rows = self.taken[fold] = self.rows.take(self.training_indices(fold))
         return rows
+
+    def constant(self, indices: Indices, average: Average) -> Values:
+        """(outputs,) The guess without features that these rows give."""
+        rows = self.rows
+        weights = None if rows.weights is None else rows.weights[indices]
+        return best_constant(rows.target[indices], len(rows.classes), average, weights)
 
     def predictions(
         self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
@@ -117,6 +126,7 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         weights=data.weights,
         times=plan.times,
         groups=plan.groups,
+        gap=plan.config.gap,
         text=tuple(name for name in data.text if name in plan.features),
         full_scale=data.image.full_scale if data.image else None,
     )

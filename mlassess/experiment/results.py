@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from mlassess.assessment import noise
 from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import Predictions, decide
+from mlassess.config.model import Average
 from mlassess.config.schema import Config
 from mlassess.experiment.fitting import REFIT, FitResult, FitTask, trained_task
 from mlassess.experiment.resamples import Resamples
-from mlassess.features.target import best_constant, from_logs
+from mlassess.features.target import from_logs
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.record import SeedNoise
@@ -93,15 +94,8 @@ class Results:
         return (out_of_bag, self._predictions(fit, rows, fit.validation)) if out_of_bag else None
 
     def baseline(self, metric: str) -> Predictions:
-        """Each fold's training mean or class frequencies, on its validation rows if it has any."""
-        in_logs = self.config.dataset.log_target and not METRICS[metric].mean_baseline
-        return self._baselines[in_logs]
-
-    def constant(self, indices: Indices, in_logs: bool) -> NDArray[np.float64]:
-        """(outputs,) The best guess without features that these rows give."""
-        rows = self.resamples.rows
-        weights = None if rows.weights is None else rows.weights[indices]
-        return best_constant(rows.target[indices], len(rows.classes), in_logs, weights)
+        """Each fold's training average or class frequencies, on its validation rows if any."""
+        return self._baselines["mean" if METRICS[metric].mean_baseline else self.config.average]
 
     @cached_property
     def members(self) -> Members | None:
@@ -166,15 +160,15 @@ class Results:
         return replace(pooled, about=about, predicted=np.concatenate(decided))
 
     @cached_property
-    def _baselines(self) -> dict[bool, Predictions]:
-        """By whether the mean is taken in logs."""
+    def _baselines(self) -> dict[Average, Predictions]:
         scored = self.parts["validation" if self.n_folds else "train"]
         folds = self.resamples.folds or [self.resamples.plan.split.kept]
         sizes = [len(fold.validation) or len(fold.train) for fold in folds]
+        averages: set[Average] = {"mean", self.config.average}
         baselines = {}
-        for in_logs in {False, self.config.dataset.log_target}:
-            constants = [self.constant(fold.train, in_logs) for fold in folds]
+        for average in averages:
+            constants = [self.resamples.constant(fold.train, average) for fold in folds]
             outputs = np.repeat(constants, sizes, axis=0)
             guessed = scored.with_outputs(outputs, decide(outputs))
-            baselines[in_logs] = replace(guessed, are_scores=False)
+            baselines[average] = replace(guessed, are_scores=False)
         return baselines

@@ -1,4 +1,10 @@
-"""The features that a model asks for, fitted on some training rows."""
+"""The features that a model asks for, fitted on some training rows.
+
+A *key* sorts the rows into levels: `Labels` by a category, `Points` by a number whose values recur.
+The *cells* of some keys are the combinations of their levels. The *clock* is the column that follows
+the split's time. A block's *size* multiplies its columns, so that one penalty, or one distance,
+gives the larger ones more say.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -194,11 +200,12 @@ def _survey(rows: Rows, ordered: dict[str, list[str]], log: bool, jobs: int) -> 
     # A description that many rows share is a category as well as text.
     table = rows.columns
     free = [n for n in rows.text if n in table and table[n].nunique() * _ROWS_A_LEVEL > len(rows)]
-    plain, warnings = fit_columns(table.drop(columns=free), ordered, False, jobs)
+    plain, warnings = fit_columns(table.drop(columns=free), ordered, jobs)
     return _Survey(table, replace(rows, encodings={}), log, plain, warnings)
 
 
 def _plain_columns(recipe: Recipe, survey: _Survey) -> Columns:
+    """The table's own columns, with the gaps, centring and date parts that the recipe asks for."""
     encoders = []
     for encoder in survey.plain.encoders:
         if not recipe.settings.calendar and encoder.column == survey.clock:
@@ -233,15 +240,16 @@ def _beside_plain(recipe: Recipe, survey: _Survey) -> list[Fitted]:
 
 
 def _for_splines(recipe: Recipe, survey: _Survey) -> list[Fitted]:
+    """A sparse matrix's blocks for a linear model: curves, indicators and words."""
     settings = recipe.settings
     terms = _linear_terms(settings, survey)
-    terms += survey.indicators([[key] for key in survey.codes], 0.5)
+    terms += survey.indicators([[key] for key in survey.codes], size=0.5)
     if settings.crosses:
-        terms += survey.indicators(survey.crosses[: settings.crosses], 0.7)
+        terms += survey.indicators(survey.crosses[: settings.crosses], size=0.7)
     if survey.clock and settings.calendar:
         # What was peculiar to one day is then not put down to the other columns.
         days = survey.points_of(Quantity("value", (survey.clock,)))
-        terms += survey.indicators([[days]], 1.0)
+        terms += survey.indicators([[days]], size=1.0)
     fitted: list[Fitted] = [(term, None) for term in terms]
     if settings.target_encoding:
         fitted += survey.means([[key] for key in [*survey.labels, *survey.codes]])
@@ -252,9 +260,9 @@ def _linear_terms(settings: FeatureSettings, survey: _Survey) -> list[Term]:
     pieces = settings.splines
     if pieces is None:
         pieces = _PIECES if len(survey.numbers) <= _WIDE else 0
-    terms: list[Term] = [*_curves(settings, survey, pieces, 0.5)]
-    terms += _time_curves(settings, survey, 2 * pieces, 3.0, "extend")
-    terms += survey.indicators([[key] for key in survey.labels], 1.0)
+    terms: list[Term] = [*_curves(settings, survey, pieces, size=0.5)]
+    terms += _time_curves(settings, survey, 2 * pieces, size=3.0, beyond="extend")
+    terms += survey.indicators([[key] for key in survey.labels], size=1.0)
     return terms + [replace(words, size=3.0) for words in survey.words]
 
 
@@ -287,18 +295,19 @@ def _spans_seasons(dates: Dates) -> bool:
 
 
 def _for_distances(recipe: Recipe, survey: _Survey) -> list[Fitted]:
+    """A few dense columns of like scale, for a kernel. Target means stand for many categories."""
     settings = recipe.settings
-    blocks: list[Block] = [*_curves(settings, survey, 0, 1.0)]
-    blocks += _time_curves(settings, survey, 0, 1.0, "hold")
+    blocks: list[Block] = [*_curves(settings, survey, pieces=0, size=1.0)]
+    blocks += _time_curves(settings, survey, pieces=0, size=1.0, beyond="hold")
     for key, encoder in zip(survey.labels, survey.categories, strict=True):
         n_cells = len(key.levels) + encoder.flag
         most = _MANY_VALUES if n_cells > 2 else n_cells - 1
         fewest_rows = min(5, len(survey.rows) // 20)
-        blocks.append(Indicators(Cells.fit([key], survey.table, fewest_rows, most), 0.7))
+        blocks.append(Indicators(Cells.fit([key], survey.table, fewest_rows, most), size=0.7))
     keys = [[key] for key in survey.labels if len(key.levels) > 4]
     keys += [[key] for key in survey.codes if len(key.levels) > _MANY_VALUES]
     fitted: list[Fitted] = [(block, None) for block in blocks]
-    fitted += survey.means(keys, 2.0) + survey.summaries
+    fitted += survey.means(keys, size=2.0) + survey.summaries
     return fitted + survey.means(survey.crosses[: settings.crosses] if settings.crosses else [])
 
 

@@ -190,14 +190,14 @@ def _with_block(matrix: Matrix, start: int, block: Matrix) -> Matrix:
 
 
 def fit_columns(
-    training: pd.DataFrame, ordered: dict[str, list[str]], linear: bool, jobs: int = 1
+    training: pd.DataFrame, ordered: dict[str, list[str]], jobs: int = 1
 ) -> tuple[Columns, list[str]]:
     """Encoders for the training rows, and a warning for each column that can teach nothing."""
     columns = [values for _, values in training.items()]
     fitted = _for_each(lambda values: _fit_column(values, ordered), columns, len(training), jobs)
     encoders = [one for one in fitted if not isinstance(one, str)]
     warnings = [one for one in fitted if isinstance(one, str)]
-    return Columns(encoders, linear), warnings
+    return Columns(encoders, linear=False), warnings
 
 
 def _fit_column(values: pd.Series, ordered: dict[str, list[str]]) -> Encoder | str:

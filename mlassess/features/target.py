@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.config.model import Average
 from mlassess.features.numbers import TINY, Values, power_of_two
 
 _LARGEST_LOG = 300.0  # keeps the square of a runaway prediction finite
@@ -70,11 +71,14 @@ def from_logs(logs: Values) -> Values:
 
 
 def best_constant(
-    values: NDArray[Any], n_classes: int, log: bool, weights: Values | None = None
+    values: NDArray[Any], n_classes: int, average: Average, weights: Values | None = None
 ) -> Values:
-    """(outputs,) The best guess without features: class frequencies, or the mean as fitted."""
+    """(outputs,) The guess without features: the class frequencies, or that average."""
     if n_classes:
         totals = np.bincount(values, weights, minlength=n_classes)
         return np.asarray(totals / totals.sum())
-    mean = np.average(np.log1p(values) if log else values, weights=weights, keepdims=True)
-    return from_logs(mean) if log else mean
+    if average == "median":
+        return np.asarray(np.quantile(values, [0.5], weights=weights, method="inverted_cdf"))
+    if average == "mean of logs":
+        return from_logs(np.average(np.log1p(values), weights=weights, keepdims=True))
+    return np.average(values, weights=weights, keepdims=True)

@@ -68,7 +68,7 @@ def _last_feature(view: TreeView, node: Any, levels: int) -> int:
 def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> Node:
     """A leaf of the rows `here`. `shown` is the class whose share it gives; None, the commonest."""
     truth = rows.target[here]
-    constant = best_constant(truth, len(rows.classes), in_logs)
+    constant = best_constant(truth, len(rows.classes), "mean of logs" if in_logs else "mean")
     node = Node(rule="", rows=len(here), value=float(constant[0]), error=0, leaf=True, children=[])
     if rows.classes:
         shown = int(constant.argmax()) if shown is None else shown

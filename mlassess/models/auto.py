@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from mlassess.config.model import BlendPlan, ModelConfig, model_class
+from mlassess.config.model import Average, BlendPlan, ModelConfig, model_class
 from mlassess.metrics import METRICS
 from mlassess.models.blend import Blended
 from mlassess.models.boosted import lightgbm
@@ -35,6 +35,13 @@ _SMALL, _USUAL, _LARGE = 2_000, 20_000, 30_000
 _FEWEST_ROUNDS = 20
 _HALF_LIFE = 0.3
 
+# Seconds of the notional machine. They only divide the work, so their ratios matter most.
+_A_LEAF, _A_LEAF_AND_COLUMN = 6e-6, 1e-6  # finding one split in boosting
+_A_ROW, _A_ROW_AND_COLUMN = 4e-8, 2.6e-9  # filling one tree's histograms
+_A_PAIR, _A_PAIR_AND_COLUMN = 8e-9, 4e-11  # the kernel between two rows
+_A_FACTOR_STEP, _A_PRODUCT_STEP = 1.5e-11, 2.3e-11  # of a Cholesky factor; of a matrix product
+_A_LINEAR_ENTRY = 1e-7  # all of the solver's passes over one number
+
 
 class Auto(Blended):
     """A blend of boosted trees, a linear model and a Gaussian process, chosen on inner folds."""
@@ -49,14 +56,19 @@ class Auto(Blended):
     def describe(self) -> str:
         return f"auto, {self.effort} effort"
 
+    def average(self, metric: str, log_target: bool) -> Average:
+        if METRICS[metric].takes_absolute_errors:
+            return "median"
+        return super().average(metric, log_target or METRICS[metric].takes_logs)
+
     def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
         size = _Size.of(rows, _EFFORTS[self.effort])
         common: Section = {}
-        if rows.classes and (self.class_weight or metric == "balanced_accuracy"):
+        if rows.classes and (self.class_weight or METRICS[metric].balances_classes):
             common["class_weight"] = "balanced"
-        loss = "absolute_error" if metric in ("mae", "mape") else None
+        loss = "absolute_error" if METRICS[metric].takes_absolute_errors else None
         in_logs = log_target or METRICS[metric].takes_logs
-        if metric == "mape" and rows.target.min() >= 1:
+        if METRICS[metric].divides_by_truth and rows.target.min() >= 1:
             in_logs = True
 
         sections = _portfolio(self.effort, size, loss)
@@ -124,7 +136,8 @@ class _Size:
         """What all the members together may spend in one fit on all the rows."""
         share = self.rows / _USUAL
         total = self.effort.work * (max(share, 0.05) ** 0.35 if share < 1 else share**0.6)
-        return float(total) / (max(1, self.folds - 1) + 1)
+        on_folds = max(1, self.folds - 1)  # k folds cost about k - 1 fits on all the rows
+        return float(total) / (on_folds + 1)
 
 
 def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section | None]:
@@ -178,9 +191,9 @@ def _boosting(section: Section, size: _Size, work: float) -> Section | None:
     share = section.get("colsample_bytree", 0.5)
     share = round(max(0.05, min(share, 60 / columns)), 2) if columns > 3 else 1.0
     leaves = min(section["max_leaf_nodes"], size.rows / section["min_samples_leaf"])
-    seconds_a_leaf = 6e-6 + 1e-6 * share * columns
+    seconds_a_leaf = _A_LEAF + _A_LEAF_AND_COLUMN * share * columns
     out_of_cache = max(1, size.rows / _USUAL) ** 0.25
-    seconds_a_row = 4e-8 + 2.6e-9 * share * columns * out_of_cache
+    seconds_a_row = _A_ROW + _A_ROW_AND_COLUMN * share * columns * out_of_cache
     rounds = int(work / size.trees / (leaves * seconds_a_leaf + size.rows * seconds_a_row))
     if rounds < _FEWEST_ROUNDS:
         return None
@@ -205,16 +218,17 @@ def _gaussian_process(size: _Size, work: float) -> Section:
     """Exact if `work` pays for that; else with as many centres as it pays for."""
     width = size.columns + 5 * size.categories + size.trees
     rows = min(size.rows, int(np.clip(30_000 * work, 8_000, 100_000)))
+    seconds_a_pair = _A_PAIR + _A_PAIR_AND_COLUMN * width
 
     def seconds(centres: int) -> float:
-        exact = centres**2 * (8e-9 + 4e-11 * width) + 1.5e-11 * centres**3
+        exact = centres**2 * seconds_a_pair + _A_FACTOR_STEP * centres**3
         if size.by_time:
             return 1.5 * exact
         if centres == rows:  # the exact model is the better by far, so it may cost twice as much
             return exact / 2
         checked = 6_000 if size.classes else 0
-        sums = 2.3e-11 * centres**2 * (rows + centres + checked)
-        return rows * centres * (8e-9 + 4e-11 * width) + sums
+        sums = _A_PRODUCT_STEP * centres**2 * (rows + centres + checked)
+        return rows * centres * seconds_a_pair + sums
 
     most = min(6_000, 3_000_000 // width)  # bounds the saved model
     choices = [rows] * (rows <= most) + list(range(min(most, rows) // 100 * 100, 200, -100))
@@ -233,8 +247,11 @@ def _gaussian_process(size: _Size, work: float) -> Section:
 
 
 def _linear(size: _Size, work: float) -> Section:
+    """On as many of the rows as `work` pays for."""
     entries = size.columns * (5 if size.columns < 200 else 1) + 10  # of a row of its matrix
-    rows = max(int(work / (1e-7 * entries * math.sqrt(size.trees))), 5_000, 10 * size.classes)
+    rows = max(
+        int(work / (_A_LINEAR_ENTRY * entries * math.sqrt(size.trees))), 5_000, 10 * size.classes
+    )
     return {
         "type": "linear",
         "max_rows": rows if rows < size.rows else None,

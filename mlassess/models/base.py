@@ -44,7 +44,7 @@ class HeldOut(NamedTuple):
     weights: NDArray[np.float64] | None
 
 
-class Path(NamedTuple):
+class FitPath(NamedTuple):
     """Ever closer fits to one inner fold's training rows, such as the rounds of boosting."""
 
     best: int  # the step at which the held-out rows' loss was least

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from mlassess.config.model import AnyModel, BlendPlan, ModelConfig, Problems
+from mlassess.config.model import AnyModel, Average, BlendPlan, ModelConfig, Problems
 from mlassess.config.section import NonNegative
 from mlassess.metrics import Task
 from mlassess.progress import Progress
@@ -61,6 +61,10 @@ class Blend(Blended):
     def for_repeat(self, repeat: int) -> Self:
         members = [member.for_repeat(repeat) for member in self.members]
         return self.model_copy(update={"members": members})
+
+    def average(self, metric: str, log_target: bool) -> Average:
+        averages = [member.average(metric, log_target) for member in self.members]
+        return next((one for one in averages if one != "mean"), "mean")
 
     def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
         types = [member.type for member in self.members]

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from mlassess.config.features import Recipe
-from mlassess.config.model import Estimators, MaxFeatures, Problems
+from mlassess.config.model import Average, Estimators, MaxFeatures, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Share
 from mlassess.metrics import Task
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import HeldOut, Matrix, Model, Outputs, Path, Training
+from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
 from mlassess.models.boosted import BoostedModel, booster_outputs, lightgbm
 from mlassess.progress import Progress
 
@@ -88,6 +88,9 @@ class GradientBoosting(Baggable):
         """Without sampling the seed changes nothing, yet the least nudge gives other trees."""
         return self.model_copy(update={"learning_rate": self.learning_rate * (1 + _NUDGE * repeat)})
 
+    def average(self, metric: str, log_target: bool) -> Average:
+        return "median" if self.loss == "absolute_error" else super().average(metric, log_target)
+
     @property
     def recipe(self) -> Recipe:
         # LightGBM never draws a feature's highest threshold, and puts one at 0. Were both values
@@ -107,7 +110,7 @@ class GradientBoosting(Baggable):
     def is_tuned(self) -> bool:
         return bool(self.early_stopping)
 
-    def explore(self, training: Training, held_out: HeldOut) -> Path:
+    def explore(self, training: Training, held_out: HeldOut) -> FitPath:
         trend = self._trend_of(training)
         X, y = _without_trend(held_out.X, held_out.y, trend)
         watched = self._dataset(replace(training, X=X, y=y, weights=held_out.weights))
@@ -120,7 +123,7 @@ class GradientBoosting(Baggable):
             n_outputs = max(1, training.n_classes)
             return booster_outputs(booster, held_out.X, trend, n_outputs, training.jobs, rounds)
 
-        return Path(booster.best_iteration, outputs_at)
+        return FitPath(booster.best_iteration, outputs_at)
 
     def settled(self, step: float | None, growth: float) -> Self:
         """More rows bear somewhat more rounds."""

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -12,7 +13,7 @@ from pydantic import Field
 from mlassess.config.features import Recipe
 from mlassess.config.model import ModelConfig
 from mlassess.config.section import Count, Positive
-from mlassess.models.base import HeldOut, Matrix, Model, Outputs, Path, Training
+from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
 from mlassess.models.linear import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
 
 _ALPHAS = [1024 / 4**step for step in range(8)]
@@ -52,7 +53,9 @@ class Linear(ModelConfig):
         *_, model = self._path(training, [*stronger, self.alpha])
         return model
 
-    def explore(self, training: Training, held_out: HeldOut) -> Path:
+    def explore(self, training: Training, held_out: HeldOut) -> FitPath:
+        watched = replace(training, X=held_out.X, y=held_out.y, weights=held_out.weights)
+        held_out = held_out._replace(weights=watched.sample_weight(bool(self.class_weight)))
         outputs, losses = [], []
         for step, model in enumerate(self._path(training, _ALPHAS)):
             outputs.append(model.predict(held_out.X, 1))
@@ -60,7 +63,7 @@ class Linear(ModelConfig):
             # The first steps can be flat, where the penalty still holds every coefficient near 0.
             if step >= _USUAL_STEP and losses[-1] > (1 - _LEAST_GAIN) * losses[-2]:
                 break
-        return Path(int(np.argmin(losses)), lambda step: outputs[min(step, len(outputs) - 1)])
+        return FitPath(int(np.argmin(losses)), lambda step: outputs[min(step, len(outputs) - 1)])
 
     def settled(self, step: float | None, growth: float) -> Self:
         alpha = _ALPHAS[0] / 4 ** (_USUAL_STEP if step is None else step)

@@ -196,7 +196,9 @@ def _shuffled(
     n_units = int(unit.max()) + 1
     stratum = np.zeros(n_units, np.intp)
     if labels is not None:
-        _, first, codes, sizes = np.unique(labels[rows], True, True, True)
+        _, first, codes, sizes = np.unique(
+            labels[rows], return_index=True, return_inverse=True, return_counts=True
+        )
         # Ties go by first appearance, so that renaming the classes moves no row.
         rarity = np.argsort(np.lexsort((first, -sizes)))
         np.maximum.at(stratum, unit, rarity[codes])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.split import SplitConfig
+from mlassess.config.split import Gap, SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote
 from mlassess.splits.choosing import choose_split
@@ -97,24 +97,22 @@ def inner_folds(
     times: NDArray[Any] | None,
     groups: Indices | None,
     labels: NDArray[Any] | None,
-    seed: int,
+    gap: Gap | None = None,
 ) -> list[Fold]:
     """Up to `count` folds within some training rows, which follow time and groups.
 
-    By time they run forward, and the last ends at the latest row. Every fold trains on two rows
-    or more, and on two classes. Where time allows no such fold, they are drawn at random.
-    Raises UserError if that gives none either.
+    By time they run forward with the split's `gap`, and the last ends at the latest row. Every fold
+    trains on two rows or more, and on two classes. Where no such fold exists, the gap is given up,
+    and then the order in time. Raises UserError if that gives none either.
     """
-    attempts: list[tuple[NDArray[Any] | None, int]]
-    attempts = [(times, folds) for folds in range(count, 0, -1)] if times is not None else []
-    attempts += [(None, folds) for folds in range(max(2, count), 1, -1)]
-    for clock, folds in attempts:
-        config = SplitConfig(
-            type="random" if clock is None else "time",
-            folds=folds if folds > 1 else None,
-            validation=None if folds > 1 else 0.25,
-            seed=seed,
-        )
+    forward = [*({"folds": folds} for folds in range(count, 1, -1)), {"validation": 0.25}]
+    gaps = [] if times is None else dict.fromkeys([gap, None])
+    attempts: list[dict[str, Any]]
+    attempts = [{"type": "time", "gap": one, **sizes} for one in gaps for sizes in forward]
+    attempts += [{"type": "random", "folds": folds} for folds in range(max(2, count), 1, -1)]
+    for section in attempts:
+        config = SplitConfig(**section)
+        clock = times if config.type == "time" else None
         with suppress(UserError):
             split = make_split(config, n_rows, times=clock, groups=groups, labels=labels)
             if usable := [fold for fold in split.folds if _can_train(fold.train, labels)]:

@@ -10,7 +10,7 @@ from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import statistic
 from mlassess.config.model import BlendPlan, ModelConfig
 from mlassess.errors import UserError
-from mlassess.models.base import Outputs, Path
+from mlassess.models.base import FitPath, Outputs
 from mlassess.models.ridge import without_solver_warnings
 from mlassess.progress import SILENT, Progress
 from mlassess.record import Member
@@ -20,14 +20,17 @@ from mlassess.threads import in_threads
 from mlassess.workflow.inner import FitWorkflow
 from mlassess.workflow.predictor import Predictor, weighted_mean
 from mlassess.workflow.spec import Workflow
-from mlassess.workflow.trials import InnerFold, Trial, explore, inner_folds, try_on_folds
+from mlassess.workflow.trials import InnerFold, Trial, explore, trial_folds, try_on_folds, untried
 from mlassess.workflow.weights import choose_weights
 
 
 def fit_blend(
     workflow: Workflow, rows: Rows, jobs: int, progress: Progress, fit: FitWorkflow
 ) -> Predictor:
-    """Each member is a workflow of its own, fitted by `fit`."""
+    """Each member is a workflow of its own, and may be a blend in turn.
+
+    `fit` is `fit_workflow`, which calls this function and so cannot be imported here.
+    """
     plan = workflow.model.plan(rows, workflow.metric, workflow.log_target)
     workflow = replace(workflow, log_target=plan.in_logs)
     # Python's warning filters are shared, so the members' threads must not be the ones to set them.
@@ -68,21 +71,20 @@ def _try_members(
 ) -> tuple[dict[str, Trial], list[str]]:
     """The trials of the members that can be fitted, by name, and a note for each other one."""
 
-    def explore_member(member: Workflow, fold: InnerFold, threads: int) -> Path:
+    def explore_member(member: Workflow, fold: InnerFold, threads: int) -> FitPath:
         if not member.model.blended:
             return explore(member, fold, threads)
-        outputs = fit(member, fold.training, threads, SILENT).outputs(
-            fold.held_out.columns, threads
-        )
-        return Path(0, lambda _: outputs)
+        nested = fit(member, fold.training, threads, SILENT)
+        outputs = nested.outputs(fold.held_out.columns, threads)
+        return FitPath(0, lambda _: outputs)
 
     members = [workflow.bare(model) for model in plan.members.values()]
-    folds = inner_folds(rows, plan.folds)
+    folds = trial_folds(rows, plan.folds)
     results = try_on_folds(members, rows, folds, jobs, progress, explore_member)
     failures = [result for result in results if isinstance(result, UserError)]
     if len(failures) == len(members) or (failures and not plan.may_leave_out):
         # Either a fold is too small, or the fit on all the rows will say what is wrong.
-        results = try_on_folds(members, rows, [], jobs, SILENT)
+        results = [untried(model, rows) for model in plan.members.values()]
         folds = []
 
     trials, notes = {}, list(plan.notes)

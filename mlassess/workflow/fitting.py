@@ -65,9 +65,14 @@ def training_outputs(
     return whole, out_of_bag
 
 
-def tunes_out_of_bag(model: ModelConfig) -> bool:
-    """Whether out-of-bag predictions, where they are fair, may stand in for inner folds."""
-    return model.leaves_rows_out and model.n_members >= _FEWEST_TO_TUNE_OUT_OF_BAG
+def tunes_out_of_bag(model: ModelConfig, rows: Rows) -> bool:
+    """Whether out-of-bag predictions may stand in for inner folds.
+
+    They may not by time or with groups, where a row's neighbours in the bag give it away.
+    """
+    are_independent = rows.times is None and rows.groups is None
+    has_votes = model.leaves_rows_out and model.n_members >= _FEWEST_TO_TUNE_OUT_OF_BAG
+    return are_independent and has_votes
 
 
 def _inner_predictions(
@@ -76,7 +81,7 @@ def _inner_predictions(
     """The training rows, each as predicted by a model like this one that had not seen it."""
     key = "calibrate" if workflow.calibrate else "threshold"
     outputs = predictor.inner
-    if outputs is None and tunes_out_of_bag(workflow.model):
+    if outputs is None and tunes_out_of_bag(workflow.model, rows):
         _, outputs = training_outputs(predictor, workflow, rows, jobs)
     if outputs is None:
         outputs = inner_outputs(workflow.bare(), rows, jobs, fit_workflow, key)

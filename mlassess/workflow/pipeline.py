@@ -14,7 +14,7 @@ from mlassess.rows import Rows
 from mlassess.threads import in_threads
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import prepare
-from mlassess.workflow.trials import Trial, inner_folds, try_on_folds
+from mlassess.workflow.trials import Trial, trial_folds, try_on_folds
 
 _ROWS_FOR_ONE_FOLD = 50_000
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
@@ -43,7 +43,7 @@ class Pipeline:
 def fit_pipeline(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Pipeline:
     """A parameter that is left open is first chosen on inner folds."""
     if workflow.model.is_tuned:
-        folds = inner_folds(rows, 3 if len(rows) < _ROWS_FOR_ONE_FOLD else 1)
+        folds = trial_folds(rows, 3 if len(rows) < _ROWS_FOR_ONE_FOLD else 1)
         [trial] = try_on_folds([workflow], rows, folds, jobs, progress)
         # If some fold is too small to learn from, the whole may still do.
         model = trial.model if isinstance(trial, Trial) else workflow.model.settled(None, 1.0)

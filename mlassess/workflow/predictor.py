@@ -40,7 +40,7 @@ class Predictor:
 
     @property
     def single(self) -> Pipeline | None:
-        """Its pipeline, unless it is a blend."""
+        """Its pipeline, if it has only one."""
         return self.pipelines[0] if len(self.pipelines) == 1 else None
 
     def outputs(self, table: pd.DataFrame, jobs: int) -> Outputs:

@@ -27,6 +27,7 @@ def encode(workflow: Workflow, rows: Rows, jobs: int) -> Encoded:
 
 
 def prepare(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Prepared:
+    """Thin the rows to what the model takes, encode columns and target, and weigh recent rows."""
     config = workflow.model
     _check_counts(workflow, rows)
     if config.most_rows and len(rows) > config.most_rows:

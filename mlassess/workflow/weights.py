@@ -49,9 +49,14 @@ def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Work
         bounds=[(0, 1)] * n_members,
         constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
     ).x
-    kept = np.where(found >= min(_LEAST_WEIGHT, found.max()), found, 0)
-    thousandths = np.diff(np.round(1000 * np.cumsum(kept) / kept.sum()), prepend=0)
-    return np.asarray(min(thousandths / 1000, best, key=objective))
+    return np.asarray(min(_tidied(found), best, key=objective))
+
+
+def _tidied(weights: Values) -> Values:
+    """Without the slight ones, and in thousandths. Rounding the running sum keeps the total 1."""
+    kept = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
+    running = np.round(1000 * np.cumsum(kept) / kept.sum())
+    return np.diff(running, prepend=0) / 1000
 
 
 def _loss_of_weights(
@@ -70,8 +75,8 @@ def _loss_of_weights(
         chances = outputs[:, np.arange(len(truth)), truth]
         # No member can have learnt a class that only the held-out rows have.
         counted = chances.any(axis=0) * np.ones(len(truth))
-        if metric == "balanced_accuracy":
-            counted /= np.bincount(truth)[truth]
+        if METRICS[metric].balances_classes:
+            counted /= np.maximum(np.bincount(truth, row_weights), 1e-300)[truth]
         return lambda weights: mean(-counted * np.log(weights @ chances + 1e-15))
 
     values = np.log1p(outputs[:, :, 0]) if workflow.log_target else outputs[:, :, 0]
@@ -82,6 +87,6 @@ def _loss_of_weights(
             return mean((np.log1p(np.maximum(blend, 0)) - np.log1p(truth)) ** 2)
         if METRICS[metric].divides_by_truth:
             return mean(np.abs(blend - truth) / np.where(truth, np.abs(truth), np.inf))
-        return mean(np.abs(blend - truth) if metric == "mae" else (blend - truth) ** 2)
+        return mean(np.abs(blend - truth) ** (1 if METRICS[metric].takes_absolute_errors else 2))
 
     return loss

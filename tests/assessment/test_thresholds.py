@@ -8,7 +8,11 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.thresholds import choose_threshold, expected_cost
+from mlassess.config.loading import load_config
 from mlassess.config.threshold import Costs, ThresholdRule
+from mlassess.workflow.fitting import fit_workflow
+from mlassess.workflow.spec import Workflow
+from tests.fits import rows_of
 from tests.tables import customers, predictions_of, write_experiment
 
 COSTS = Costs(false_positive=1, false_negative=5)
@@ -103,6 +107,18 @@ def test_the_expected_cost_stands_beside_the_cheaper_constant_answer():
     assert expected_cost(COSTS, scored(truth, scores)) == {"value": 6 / 4, "baseline": 2 / 4}
     weighted = expected_cost(COSTS, scored(truth, scores, weight=[1, 1, 2, 16]))
     assert weighted == pytest.approx({"value": 7 / 20, "baseline": 10 / 20})
+
+
+def test_by_time_a_threshold_is_not_tuned_on_rows_whose_neighbours_give_them_away():
+    hours = np.arange(2400)
+    labels = np.random.RandomState(0).randint(0, 2, 100)[hours // 24]  # drawn for each day
+    rows = rows_of({"hour": hours}, labels, classify=True, times=hours)
+    forest = {"type": "scratch_forest", "n_estimators": 40}
+    config = load_config(
+        {"dataset": {"type": "digits"}, "model": forest, "threshold": {"min_precision": 0.9}}
+    )
+    [warning] = fit_workflow(Workflow.of(config), rows).warnings
+    assert "precision" in warning
 
 
 @pytest.mark.parametrize(("trees", "source"), [(40, "out-of-bag"), (10, "inner folds")])

@@ -78,6 +78,27 @@ def test_the_baseline_is_the_training_mean(cli, log_target):
     assert run["metrics"]["baseline"]["mse"]["value"] == pytest.approx(squares.mean())
 
 
+@pytest.mark.parametrize(
+    ("model", "metric"),
+    [
+        ({"type": "auto", "effort": "quick"}, "rmsle"),
+        ({"type": "auto", "effort": "quick"}, "mae"),
+        ({"type": "gradient_boosting", "loss": "absolute_error"}, "mae"),
+    ],
+)
+@pytest.mark.slow
+def test_estimating_another_average_than_the_mean_is_no_skill(cli, model, metric):
+    random = np.random.RandomState(0)
+    table = pd.DataFrame({"x": random.rand(2000), "amount": np.exp(random.normal(10, 1.5, 2000))})
+    table[:1500].to_csv(cli.folder / "old.csv", index=False)
+    config = write_experiment(cli, "amount", table, model, metrics=[metric], repeats=1)
+    trained = cli.json("train", config, "dataset.path=old.csv", "dataset.id=null")
+    for run in trained, cli.json("evaluate", "latest", "table.csv"):
+        scores = {part: run["metrics"][part][metric]["value"] for part in run["metrics"]}
+        assert scores["validation"] > 0.99 * scores["baseline"]
+        assert "no-better-than-baseline" in [finding["code"] for finding in run["findings"]]
+
+
 def test_without_a_split_only_training_rows_are_scored(cli):
     run = cli.json("train", write_experiment(cli, "bought", split={"type": "none"}))
     assert list(run["metrics"]) == ["baseline", "train"]

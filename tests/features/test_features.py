@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlassess.features.matrix import fit_columns
+from mlassess.features.matrix import Columns, fit_columns
 
 
 def encode(training, new, linear=False, ordered=None):
-    features, _ = fit_columns(pd.DataFrame(training), ordered or {}, linear)
+    features, _ = fit_columns(pd.DataFrame(training), ordered or {})
+    features = Columns(features.encoders, linear)
     matrix = features.transform(pd.DataFrame(new))
     return matrix.toarray() if linear else dict(zip(features.names, matrix.T.tolist(), strict=True))
 
@@ -62,6 +63,6 @@ def test_numbers_with_a_large_offset_stay_apart_in_float32():
 
 @pytest.mark.parametrize("useless", [[np.nan] * 30, pd.Categorical([f"n{i}" for i in range(30)])])
 def test_a_column_that_can_teach_nothing_is_left_out_with_a_warning(useless):
-    features, warnings = fit_columns(pd.DataFrame({"x": np.arange(30.0), "u": useless}), {}, False)
+    features, warnings = fit_columns(pd.DataFrame({"x": np.arange(30.0), "u": useless}), {})
     assert features.columns == ["x"]
     assert "'u'" in warnings[0]

@@ -5,14 +5,19 @@ from mlassess.errors import UserError
 from mlassess.splits.plan import inner_folds
 
 
-def folds(count, n_rows, times=None, groups=None, labels=None):
+def folds(count, n_rows, times=None, groups=None, labels=None, gap=None):
     times, groups, labels = (v if v is None else np.array(v) for v in (times, groups, labels))
-    found = inner_folds(count, n_rows, times=times, groups=groups, labels=labels, seed=0)
+    found = inner_folds(count, n_rows, times=times, groups=groups, labels=labels, gap=gap)
     return [(fold.train.tolist(), fold.validation.tolist()) for fold in found]
 
 
 def test_folds_in_time_run_forward_to_the_latest_row():
     assert folds(2, 6, times=[5, 4, 3, 2, 1, 0]) == [([4, 5], [2, 3]), ([2, 3, 4, 5], [0, 1])]
+
+
+def test_the_gap_is_kept_where_rows_allow_it():
+    assert folds(1, 8, times=range(8), gap=2) == [([0, 1, 2, 3], [6, 7])]
+    assert folds(1, 8, times=range(8), gap=20) == [([*range(6)], [6, 7])]
 
 
 def test_few_times_or_groups_give_fewer_folds():
