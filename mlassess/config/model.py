@@ -147,7 +147,7 @@ class ModelConfig(Section):
         """The parameters of a fit that measures seed noise. Its seed differs in any case."""
         return self
 
-    def average(self, metric: str, log_target: bool) -> Average:
+    def estimated_average(self, metric: str, log_target: bool) -> Average:
         """The average of the target that it estimates, and would predict without features."""
         return "mean of logs" if log_target else "mean"
 

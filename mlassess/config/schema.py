@@ -65,7 +65,7 @@ class Config(Section):
     @property
     def average(self) -> Average:
         """The average of the target that the model estimates."""
-        return self.model.average(skill_metric(self.metrics), self.dataset.log_target)
+        return self.model.estimated_average(skill_metric(self.metrics), self.dataset.log_target)
 
     @property
     def gives_probabilities(self) -> bool:

@@ -1,9 +1,9 @@
 """The features that a model asks for, fitted on some training rows.
 
 A *key* sorts the rows into levels: `Labels` by a category, `Points` by a number whose values recur.
-The *cells* of some keys are the combinations of their levels. The *clock* is the column that follows
-the split's time. A block's *size* multiplies its columns, so that one penalty, or one distance,
-gives the larger ones more say.
+The *cells* of some keys are the combinations of their levels. The *clock* is the column that
+follows the split's time. A block's *size* multiplies its columns, so that one penalty, or one
+distance, gives the larger ones more say.
 """
 
 from dataclasses import dataclass, replace

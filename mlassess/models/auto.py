@@ -56,10 +56,10 @@ class Auto(Blended):
     def describe(self) -> str:
         return f"auto, {self.effort} effort"
 
-    def average(self, metric: str, log_target: bool) -> Average:
+    def estimated_average(self, metric: str, log_target: bool) -> Average:
         if METRICS[metric].takes_absolute_errors:
             return "median"
-        return super().average(metric, log_target or METRICS[metric].takes_logs)
+        return super().estimated_average(metric, log_target or METRICS[metric].takes_logs)
 
     def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
         size = _Size.of(rows, _EFFORTS[self.effort])

@@ -62,8 +62,8 @@ class Blend(Blended):
         members = [member.for_repeat(repeat) for member in self.members]
         return self.model_copy(update={"members": members})
 
-    def average(self, metric: str, log_target: bool) -> Average:
-        averages = [member.average(metric, log_target) for member in self.members]
+    def estimated_average(self, metric: str, log_target: bool) -> Average:
+        averages = [member.estimated_average(metric, log_target) for member in self.members]
         return next((one for one in averages if one != "mean"), "mean")
 
     def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:

@@ -88,8 +88,12 @@ class GradientBoosting(Baggable):
         """Without sampling the seed changes nothing, yet the least nudge gives other trees."""
         return self.model_copy(update={"learning_rate": self.learning_rate * (1 + _NUDGE * repeat)})
 
-    def average(self, metric: str, log_target: bool) -> Average:
-        return "median" if self.loss == "absolute_error" else super().average(metric, log_target)
+    def estimated_average(self, metric: str, log_target: bool) -> Average:
+        return (
+            "median"
+            if self.loss == "absolute_error"
+            else super().estimated_average(metric, log_target)
+        )
 
     @property
     def recipe(self) -> Recipe:

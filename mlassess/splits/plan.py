@@ -105,7 +105,8 @@ def inner_folds(
     trains on two rows or more, and on two classes. Where no such fold exists, the gap is given up,
     and then the order in time. Raises UserError if that gives none either.
     """
-    forward = [*({"folds": folds} for folds in range(count, 1, -1)), {"validation": 0.25}]
+    forward: list[dict[str, Any]] = [{"folds": folds} for folds in range(count, 1, -1)]
+    forward.append({"validation": 0.25})
     gaps = [] if times is None else dict.fromkeys([gap, None])
     attempts: list[dict[str, Any]]
     attempts = [{"type": "time", "gap": one, **sizes} for one in gaps for sizes in forward]

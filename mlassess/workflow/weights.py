@@ -56,7 +56,7 @@ def _tidied(weights: Values) -> Values:
     """Without the slight ones, and in thousandths. Rounding the running sum keeps the total 1."""
     kept = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
     running = np.round(1000 * np.cumsum(kept) / kept.sum())
-    return np.diff(running, prepend=0) / 1000
+    return np.asarray(np.diff(running, prepend=0) / 1000)
 
 
 def _loss_of_weights(
