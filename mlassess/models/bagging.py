@@ -50,6 +50,7 @@ class Baggable(ModelConfig):
                 X=training.X[rows],
                 y=training.y[rows],
                 weights=None if training.weights is None else training.weights[rows],
+                groups=None if training.groups is None else training.groups[rows],
                 seed=int(random.randint(2**31 - 1)),
                 jobs=1,
                 progress=SILENT,

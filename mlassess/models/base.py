@@ -24,6 +24,7 @@ class Training:
     jobs: int
     progress: Progress
     weights: NDArray[np.float64] | None = None  # (rows,), with a mean of 1
+    groups: NDArray[np.intp] | None = None  # (rows,); new rows belong to none of them
 
     def sample_weight(self, balanced: bool) -> NDArray[np.float64] | None:
         """The rows' weights; if `balanced`, scaled so that each class weighs the same in all."""

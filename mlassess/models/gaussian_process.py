@@ -12,6 +12,7 @@ from mlassess.config.model import ModelConfig
 from mlassess.config.section import Count
 from mlassess.models import archive
 from mlassess.models.base import Matrix, Model, Outputs, Training
+from mlassess.models.clustering import are_recognisable, design_effects, groups_that_matter
 from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, learn_kernel
 from mlassess.models.linear import IDENTITY, SOFTMAX, linked
 from mlassess.threads import in_threads
@@ -91,20 +92,36 @@ class GaussianProcess(ModelConfig):
         y = (y - mean) / deviation
 
         random = np.random.RandomState(training.seed)
-        kernel, noise = learn_kernel(X, y, weights, self.max_iter, self.batch_size, random)
+        groups = groups_that_matter(None if training.groups is None else training.groups[counted])
+        apart = groups if groups is not None and are_recognisable(X, groups) else None
+        kernel, noise = learn_kernel(X, y, weights, apart, self.max_iter, self.batch_size, random)
         if self.approximation == "subset" and len(X) > self.n_centers:
             drawn = draw_rows(weights, self.n_centers, random)
             X, y, counted, weights = X[drawn], y[drawn], counted[drawn], np.ones(len(drawn))
+            groups = groups_that_matter(None if groups is None else groups[drawn])
         checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
         weights = weights / np.average(weights, weights=weights)  # their sum is the rows' worth
-        if len(X) <= self.n_centers:
-            centres = X
-            duals, left_out = solve_exactly(kernel, noise, X, y, weights, checked)
-        else:
-            centres = X[draw_rows(weights, self.n_centers, random)]
-            duals, left_out = solve_on_centres(kernel, noise, X, y, weights, checked, centres)
+        worth = (
+            weights if groups is None else weights / design_effects(X * kernel.scales, y, groups)
+        )
+
+        def solve(rows: Array | slice, checked: Array) -> tuple[Array, Array, Array]:
+            """The centres, their coefficients, and the others' scores for each of `checked`."""
+            given = kernel, noise, X[rows], y[rows], worth[rows], checked
+            if len(worth[rows]) <= self.n_centers:
+                return X[rows], *solve_exactly(*given)
+            centres = X[rows][draw_rows(weights[rows], self.n_centers, random)]
+            return centres, *solve_on_centres(*given, centres)
+
+        centres, duals, left_out = solve(slice(None), checked)
         if not training.n_classes:
             return KernelModel(kernel, centres, duals * deviation, mean)
+
+        if groups is not None and groups.any():  # the rest of its group gives a left-out row away
+            for half in (groups % 2 == 0, groups % 2 == 1):
+                its_centres, its_duals, _ = solve(~half, checked[:0])
+                inside = half[checked]
+                left_out[inside] = kernel.between(X[checked[inside]], its_centres) @ its_duals
 
         rows = counted[checked]
         by_class = training.sample_weight(balanced=bool(self.class_weight))

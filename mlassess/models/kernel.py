@@ -83,8 +83,25 @@ def draw_rows(weights: Array, count: int, random: np.random.RandomState) -> Arra
     return np.argsort(random.exponential(size=len(weights)) / weights)[:count]
 
 
+def _draw_batch(
+    weights: Array, groups: Array | None, count: int, random: np.random.RandomState
+) -> Array:
+    """One row of a group at most, or the kernel would shrink until it knew each group by heart."""
+    if groups is None:
+        return draw_rows(weights, count, random)
+    order = draw_rows(weights, len(weights), random)
+    _, firsts = np.unique(groups[order], return_index=True)
+    return order[np.sort(firsts)[:count]]
+
+
 def learn_kernel(
-    X: Array, y: Array, weights: Array, steps: int, batch: int, random: np.random.RandomState
+    X: Array,
+    y: Array,
+    weights: Array,
+    groups: Array | None,
+    steps: int,
+    batch: int,
+    random: np.random.RandomState,
 ) -> tuple[Kernel, float]:
     """The kernel, and the noise as a share of the signal, by Adam on batches of rows.
 
@@ -96,7 +113,7 @@ def learn_kernel(
     parameters = np.append(np.full(X.shape[1], first_scale), [0.0, np.log(0.2), 1.0])
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
     for step in range(1, steps + 1):
-        rows = draw_rows(weights, batch, random)
+        rows = _draw_batch(weights, groups, batch, random)
         # Rows that were drawn by their weights have had them counted.
         own = weights[rows] if len(rows) == len(X) else np.ones(len(rows))
         try:

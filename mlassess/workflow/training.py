@@ -47,6 +47,7 @@ def prepare(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Pr
         jobs=jobs,
         progress=progress,
         weights=None if weights is None else weights / weights.mean(),
+        groups=rows.groups,
     )
     return Prepared(config.for_prepared_rows(), encoded, target, training)
 

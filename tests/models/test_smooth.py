@@ -80,6 +80,18 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
     np.testing.assert_allclose(likelihood_gradient(at, X, y, weights), slopes, atol=1e-3)
 
 
+@pytest.mark.parametrize("model", [SMOOTH[1], {"type": "gaussian_process", "n_centers": 300}])
+def test_repeated_customers_are_not_learnt_by_heart(model):
+    random = np.random.RandomState(0)
+    traits, new = random.normal(size=(200, 3)), random.normal(size=(300, 3))
+    leaves = random.logistic(size=200) < traits[:, 0]
+    groups = np.repeat(np.arange(200), 4)
+    columns = dict(zip("abc", (traits[groups] + random.normal(0, 0.05, (800, 3))).T, strict=True))
+    predictor = fit(model, rows_of(columns, leaves[groups], classify=True, groups=groups))
+    predicted = predict(predictor, dict(zip("abc", new.T, strict=True)))
+    assert rmse(predicted, 1 / (1 + np.exp(-new[:, 0]))) < 0.12
+
+
 def test_it_learns_which_columns_matter():
     random = np.random.RandomState(0)
     columns, new = ({name: random.normal(size=200) for name in "abcdefgh"} for _ in range(2))
@@ -133,3 +145,12 @@ def test_a_damaged_gaussian_process_is_refused(damage):
     assert GaussianProcess.load(files).n_features == 1
     with pytest.raises(ValueError, match=r"shapes|finite|not a Gaussian"):
         GaussianProcess.load(archive.pack(archive.unpack(files) | damage))
+
+
+def test_a_balanced_linear_model_is_tuned_for_the_rare_class():
+    random = np.random.RandomState(0)
+    x = random.normal(size=3000)
+    rare = random.logistic(size=3000) < 2 * x - 5
+    predictor = fit({"type": "linear", "class_weight": "balanced"}, rows_of({"x": x}, rare, True))
+    called = predict(predictor, {"x": x}) > 0.5
+    assert min(called[rare].mean(), 1 - called[~rare].mean()) > 0.7

@@ -63,3 +63,21 @@ def test_a_blend_is_an_ordinary_run(cli):
     assert sum(member["weight"] for member in run["members"]) == pytest.approx(1)
     assert run["metrics"]["validation"]["roc_auc"]["value"] > 0.8
     cli("predict", run["id"], "table.csv", "-o", "out.csv")
+
+
+def test_balancing_undoes_the_weight_of_a_whole_class():
+    random = np.random.RandomState(0)
+    truth = (random.rand(3000) < 0.3).astype(int)
+    chances = np.clip(truth + random.normal(0, [[0.4], [0.5]], (2, 3000)), 0.05, 0.95)
+    chances[1, truth == 1] = 0.9  # the second member is the better on the rare class only
+    outputs = np.stack([1 - chances, chances], axis=2)
+    found = [
+        choose_weights(
+            outputs,
+            rows_of({"x": truth}, truth, True, weights=weights),
+            np.arange(3000),
+            Workflow(None, "balanced_accuracy"),
+        )
+        for weights in (None, np.where(truth, 20.0, 1.0))
+    ]
+    np.testing.assert_allclose(*found, atol=0.002)
