@@ -1,6 +1,6 @@
 """A column of dates, expanded into the parts a model can use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -8,62 +8,45 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.features.numbers import Scale, Values
+from mlassess.features.numbers import Scale
 
 Times = NDArray[np.datetime64]
 
-_DAY = np.timedelta64(1, "D")
+
+def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each day's year, and its place in that year from 1."""
+    years = days.astype("M8[Y]")
+    return years.astype(np.int64) + 1970, (days - years).astype(np.int64) + 1
 
 
-def _since(times: Times, unit: str, period: str) -> NDArray[np.int64]:
-    """Whole units since the start of the period, as in days ("D") since the year's ("Y")."""
-    return np.asarray(times.astype(f"M8[{unit}]") - times.astype(f"M8[{period}]"), np.int64)
-
-
-def _days(times: Times) -> NDArray[np.int64]:
-    return times.astype("M8[D]").astype(np.int64)
-
-
-def _weekday(times: Times) -> NDArray[np.int64]:
-    """Monday is 0. The first day of 1970 was a Thursday."""
-    return (_days(times) + 3) % 7
-
-
-def _week(times: Times) -> NDArray[np.int64]:
-    """As in ISO 8601, a week belongs to the year that its Thursday is in."""
-    thursdays = times + (3 - _weekday(times)) * _DAY
-    return _since(thursdays, "D", "Y") // 7 + 1
-
-
-def _starts(times: Times, months: int) -> NDArray[np.bool_]:
-    """Whether each day is the first of a period of so many months."""
-    return np.asarray((_since(times, "D", "M") == 0) & (_since(times, "M", "Y") % months == 0))
-
-
-# In NumPy, since pandas takes longer over one date than a forest does over its row.
-_DAY_PARTS: dict[str, Callable[[Times], Any]] = {
-    "year": lambda times: times.astype("M8[Y]").astype(np.int64) + 1970,
-    "month": lambda times: _since(times, "M", "Y") + 1,
-    "week": _week,
-    "day": lambda times: _since(times, "D", "M") + 1,
-    "weekday": _weekday,
-    "day_of_year": lambda times: _since(times, "D", "Y") + 1,
-    "is_month_start": lambda times: _starts(times, 1),
-    "is_month_end": lambda times: _starts(times + _DAY, 1),
-    "is_quarter_start": lambda times: _starts(times, 3),
-    "is_quarter_end": lambda times: _starts(times + _DAY, 3),
-    "is_year_start": lambda times: _starts(times, 12),
-    "is_year_end": lambda times: _starts(times + _DAY, 12),
-    "days_since_1970": _days,
-}
-_PARTS: dict[str, Callable[[Times], Any]] = {
-    **_DAY_PARTS,
-    "time_of_day": lambda times: (times - times.astype("M8[D]")) / np.timedelta64(1, "h"),
-}
-
-
-def _part(name: str, dates: pd.DatetimeIndex) -> Values:
-    return np.asarray(_PARTS[name](dates.to_numpy()), np.float64)
+def _parts(dates: pd.DatetimeIndex) -> dict[str, NDArray[Any]]:
+    """Each is (dates,). In NumPy, since pandas takes longer over a date than a forest over a row."""
+    times = dates.to_numpy()
+    days = times.astype("M8[D]")
+    months = days.astype("M8[M]")
+    year, day_of_year = _year_and_day(days)
+    month = months.astype(np.int64) % 12 + 1
+    day = (days - months).astype(np.int64) + 1
+    weekday = (days.astype(np.int64) + 3) % 7  # Monday is 0, and 1970 began on a Thursday
+    # As in ISO 8601, a week belongs to the year that its Thursday is in.
+    _, thursday = _year_and_day(days + (3 - weekday))
+    is_first, is_last = day == 1, days + 1 == months + 1
+    return {
+        "year": year,
+        "month": month,
+        "week": (thursday + 6) // 7,
+        "day": day,
+        "weekday": weekday,
+        "day_of_year": day_of_year,
+        "is_month_start": is_first,
+        "is_month_end": is_last,
+        "is_quarter_start": is_first & (month % 3 == 1),
+        "is_quarter_end": is_last & (month % 3 == 0),
+        "is_year_start": is_first & (month == 1),
+        "is_year_end": is_last & (month == 12),
+        "days_since_1970": days.astype(np.int64),
+        "time_of_day": (times - days) / np.timedelta64(1, "h"),
+    }
 
 
 @dataclass(frozen=True)
@@ -76,9 +59,13 @@ class Dates:
     @classmethod
     def fit(cls, column: str, values: pd.Series) -> "Dates":
         counts = values.value_counts(sort=False).sort_index()
-        distinct = counts.index
-        names = _PARTS if (distinct != distinct.normalize()).any() else _DAY_PARTS
-        scales = {name: Scale.fit(_part(name, distinct), counts.to_numpy()) for name in names}
+        parts = _parts(counts.index)
+        if not parts["time_of_day"].any():
+            del parts["time_of_day"]
+        scales = {
+            name: Scale.fit(part.astype(np.float64), counts.to_numpy())
+            for name, part in parts.items()
+        }
         return cls(column, scales, bool(values.isna().any()))
 
     @property
@@ -91,8 +78,9 @@ class Dates:
     def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
         # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.
         codes, distinct = pd.factorize(values)
+        parts = _parts(distinct)
         for name, scale in self.parts.items():
-            part = scale.apply(np.append(_part(name, distinct), np.nan), linear)
+            part = scale.apply(np.append(parts[name], np.nan), linear)
             yield part.astype(np.float32).take(codes)
         if self.flag:
             yield values.isna().to_numpy()

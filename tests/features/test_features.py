@@ -32,6 +32,17 @@ def test_date_parts():
     }
 
 
+def test_date_parts_agree_with_pandas_on_both_sides_of_1970():
+    days = pd.date_range("1899-12-01 23:30", "2101-02-01", freq="D")
+    encoded = encode({"d": days}, {"d": days})
+    assert encoded.pop("d_week") == days.isocalendar().week.tolist()
+    assert encoded.pop("d_days_since_1970") == (days - pd.Timestamp(0)).days.tolist()
+    assert set(encoded.pop("d_time_of_day")) == {23.5}
+    assert len(encoded) == 11
+    for name, values in encoded.items():
+        assert values == getattr(days, name.removeprefix("d_")).tolist(), name
+
+
 def test_time_of_day_is_a_feature_only_if_training_has_one():
     timed, midnight = pd.to_datetime(["2024-01-01 18:30"]), pd.to_datetime(["2024-01-01"])
     assert encode({"d": timed}, {"d": timed})["d_time_of_day"] == [18.5]
