@@ -24,6 +24,9 @@ class FeatureSettings(Section):
         0, description="Ratios and products of this many columns of numbers, two at a time."
     )
     ages: bool = Field(False, description="The row's date or year, minus each other date or year.")
+    holidays: bool = Field(
+        False, description="By time: how far each day of the year lies from the days around it."
+    )
     splines: Annotated[int, Field(ge=0, le=100)] | None = Field(
         None, description="For sgd and linear: the straight pieces of each number's curve."
     )

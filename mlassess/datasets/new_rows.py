@@ -27,7 +27,7 @@ from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_
 from mlassess.reading.source import Block, Source
 from mlassess.reading.totals import check_totals_word
 
-BATCH_CELLS = 2**22
+BATCH_CELLS = 2**20
 
 
 def read_new_rows(

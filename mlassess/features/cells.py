@@ -59,6 +59,11 @@ class Points:
     levels: list[float]  # in order
     kind: Literal["points"] = "points"
 
+    @classmethod
+    def fit(cls, quantity: Quantity, table: pd.DataFrame) -> "Points":
+        values = quantity.values(table)
+        return cls(quantity, np.unique(values[~np.isnan(values)]).tolist())
+
     @property
     def columns(self) -> list[str]:
         return list(self.quantity.columns)
@@ -221,6 +226,15 @@ def find_crosses(
         gains[first, second] = _gain(both, residuals, weights)
     best = sorted(gains, key=lambda pair: -gains[pair])[:count]
     return [[keys[at] for at in pair] for pair in best if gains[pair] > _LEAST_GAIN * chance]
+
+
+def recurs(guesses: Values, values: Values) -> bool:
+    """Whether `guesses`, made from other rows, explain far more of `values` than chance would.
+
+    Both are (rows, responses), and `values` have a mean square of 1.
+    """
+    agreement = (guesses * values).sum()
+    return bool(agreement > 0 and agreement**2 > _LEAST_GAIN * (guesses**2).sum())
 
 
 def _gain(codes: Codes, values: Values, weights: Values) -> float:

@@ -20,7 +20,7 @@ def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 def _parts(dates: pd.DatetimeIndex) -> dict[str, NDArray[Any]]:
-    """Each is (dates,). In NumPy, since pandas takes longer over a date than a forest over a row."""
+    """Each is (dates,). In NumPy, since pandas takes longer over one date than a forest does."""
     times = dates.to_numpy()
     days = times.astype("M8[D]")
     months = days.astype("M8[M]")

@@ -28,6 +28,7 @@ from mlassess.features.cells import (
     most_telling,
 )
 from mlassess.features.dates import Dates
+from mlassess.features.holidays import fit_holidays
 from mlassess.features.matrix import Columns, Matrix, Pixels, Table, fit_columns
 from mlassess.features.numbers import Numbers, Values
 from mlassess.features.quantities import (
@@ -76,6 +77,8 @@ def fit_features(
     plain = _plain_columns(recipe, survey)
     makers = {"splines": _for_splines, "distances": _for_distances}
     fitted = makers.get(recipe.form, _beside_plain)(recipe, survey)
+    if recipe.settings.holidays:
+        fitted += survey.holidays
     fitted = [(block, own) for block, own in fitted if block.width]
     shows_plain = recipe.form not in makers and bool(plain.encoders)
     if not shows_plain and not fitted:
@@ -145,7 +148,7 @@ class _Survey:
     def points(self) -> list[Key]:
         """The numbers whose values recur, and the dates' cycles; the most telling first."""
         quantities = [Quantity("value", (name,)) for name in self.numbers if name != self.clock]
-        found = [self.points_of(quantity) for quantity in quantities + self.cycles]
+        found = [Points.fit(quantity, self.table) for quantity in quantities + self.cycles]
         most = len(self.rows) / _ROWS_A_LEVEL
         return most_telling([one for one in found if 1 < len(one.levels) < most], *self.sample)
 
@@ -168,9 +171,11 @@ class _Survey:
     def summaries(self) -> list[Fitted]:
         return [TextSummary.fit_transform(one, self.table, self.responses) for one in self.words]
 
-    def points_of(self, quantity: Quantity) -> Points:
-        values = quantity.values(self.table)
-        return Points(quantity, np.unique(values[~np.isnan(values)]).tolist())
+    @cached_property
+    def holidays(self) -> list[Fitted]:
+        if any(one.column == self.clock and _spans_seasons(one) for one in self.dates):
+            return list(fit_holidays(self.table[self.clock], self.responses))
+        return []
 
     def varying(self, quantities: list[Quantity]) -> list[tuple[Quantity, Values]]:
         """Those that are known in some rows and not the same in all, with their values."""
@@ -248,7 +253,7 @@ def _for_splines(recipe: Recipe, survey: _Survey) -> list[Fitted]:
         terms += survey.indicators(survey.crosses[: settings.crosses], size=0.7)
     if survey.clock and settings.calendar:
         # What was peculiar to one day is then not put down to the other columns.
-        days = survey.points_of(Quantity("value", (survey.clock,)))
+        days = Points.fit(Quantity("value", (survey.clock,)), survey.table)
         terms += survey.indicators([[days]], size=1.0)
     fitted: list[Fitted] = [(term, None) for term in terms]
     if settings.target_encoding:

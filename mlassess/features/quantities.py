@@ -14,10 +14,11 @@ from mlassess.features.responses import Responses
 
 Operation = Literal[
     "value", "weekday", "hour", "sin_year", "cos_year", "sin_half", "cos_half",
-    "minus", "over", "times",
+    "yearly_date", "yearly_weekday", "minus", "over", "times",
 ]  # fmt: skip
 
 SEASONS: tuple[Operation, ...] = ("sin_year", "cos_year", "sin_half", "cos_half")
+YEARLY_DAYS: tuple[Operation, ...] = ("yearly_date", "yearly_weekday")
 _DAYS_A_YEAR = 365.2425
 _YEARS = (1800, 2100)
 _MOST_STAND_INS = 0.2
@@ -41,14 +42,33 @@ def _years(cells: NDArray[Any]) -> Values:
     return np.where((years >= _YEARS[0]) & (years <= _YEARS[1]), years, np.nan)
 
 
+def _weekday(dates: NDArray[Any]) -> Values:
+    return np.asarray((np.floor(_days(dates)) + 3) % 7)
+
+
+def _yearly_date(dates: NDArray[Any]) -> Values:
+    """1225 for every 25 December."""
+    months = dates.astype("M8[M]")
+    day = np.floor(_days(dates)) - _days(months.astype("M8[D]")) + 1
+    return np.asarray(100 * (months.astype(np.int64) % 12 + 1) + day)
+
+
+def _yearly_weekday(dates: NDArray[Any]) -> Values:
+    """1143 for every fourth Thursday of November. Monday is 0."""
+    month, day = np.divmod(_yearly_date(dates), 100)
+    return np.asarray(100 * month + 10 * np.ceil(day / 7) + _weekday(dates))
+
+
 _OPERATIONS: dict[Operation, Callable[..., Values]] = {
     "value": _amounts,
-    "weekday": lambda dates: (np.floor(_days(dates)) + 3) % 7,
+    "weekday": _weekday,
     "hour": lambda dates: np.floor(np.round(_days(dates) % 1 * 24, 6)),
     "sin_year": lambda dates: np.sin(2 * np.pi * _amounts(dates)),
     "cos_year": lambda dates: np.cos(2 * np.pi * _amounts(dates)),
     "sin_half": lambda dates: np.sin(4 * np.pi * _amounts(dates)),
     "cos_half": lambda dates: np.cos(4 * np.pi * _amounts(dates)),
+    "yearly_date": _yearly_date,
+    "yearly_weekday": _yearly_weekday,
     "minus": lambda later, earlier: _years(later) - _years(earlier),
     "over": np.divide,
     "times": np.multiply,

@@ -127,6 +127,11 @@ class _Size:
         return self.classes if self.classes > 2 else 1
 
     @property
+    def features(self) -> Section:
+        """What every member is given."""
+        return {"ages": True, "holidays": self.by_time}
+
+    @property
     def folds(self) -> int:
         count = self.effort.folds[(self.rows > _SMALL) + (self.rows > _LARGE)]
         return min(count, 3) if self.by_time else count
@@ -144,14 +149,14 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     """Each member's `model` section, the slowest first; None if the work cannot pay for it."""
     recent: Section = {"half_life": _HALF_LIFE} if size.by_time else {}
     leaves = 31 * 2 ** int(np.clip(math.log(size.rows / 10_000, 4), 0, 2))
-    deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": {"ages": True}}
+    deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": size.features}
     encoded: Section = {
         "max_leaf_nodes": leaves // 3,
         "min_samples_leaf": 5,
         "colsample_bytree": 0.3,
         "subsample": 0.7,
         "l2_regularization": 3.0,
-        "features": {"ages": True, "target_encoding": True, "crosses": 6},
+        "features": size.features | {"target_encoding": True, "crosses": 6},
     }
     if size.by_time:
         encoded["half_life"] = 0.75
@@ -164,7 +169,7 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     if follows_trend:
         boosters["trend_boosting"] = random | recent | {"trend": True}
     if size.by_time and (effort != "quick" or not follows_trend):
-        undated = {"features": {"ages": True, "calendar": False}}
+        undated = {"features": size.features | {"calendar": False}}
         boosters["recent_boosting"] = deep | recent | undated
     if not size.by_time or effort == "thorough":
         boosters["boosting"] = deep
@@ -238,7 +243,7 @@ def _gaussian_process(size: _Size, work: float) -> Section:
         "n_centers": centres,
         "batch_size": int(np.clip(520 * (work / (0.8 + width / 500)) ** 0.3, 200, 1000)),
         "max_rows": rows if rows < size.rows else None,
-        "features": {"ages": True},
+        "features": size.features,
     }
     if size.by_time:  # the few rows that it can hold do the most good if they are recent
         half_life = round(float(np.clip(centres / rows / 2, 0.02, 0.5)), 2)
@@ -255,5 +260,5 @@ def _linear(size: _Size, work: float) -> Section:
     return {
         "type": "linear",
         "max_rows": rows if rows < size.rows else None,
-        "features": {"ages": True, "crosses": 8},
+        "features": size.features | {"crosses": 8},
     }

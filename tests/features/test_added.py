@@ -108,6 +108,50 @@ def test_without_the_calendar_only_the_weekday_is_left_of_the_time():
     assert encoded(rows, calendar=False).features.names == ["day_weekday", "size"]
 
 
+def daily(days, target):
+    return rows_of({"day": days}, target, times=days.to_numpy())
+
+
+def shop(days):
+    """It is shut on 25 December and on the fourth Thursday of November."""
+    feast = (days.month == 11) & (days.day_of_week == 3) & (days.day >= 22) & (days.day <= 28)
+    shut = feast | (days.month == 12) & (days.day == 25)
+    noise = np.random.RandomState(0).normal(size=len(days))
+    return np.where(shut, 0, 50 + 10 * (days.day_of_week == 5) + noise)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [{"type": "linear", "features": {"holidays": True}}, {"type": "auto", "effort": "quick"}],
+)
+def test_holidays_are_learnt_by_date_and_by_weekday_of_the_month(model):
+    days = pd.date_range("2014-01-01", "2021-12-31")
+    fitted = fit(model, daily(days, shop(days)))
+    later = pd.to_datetime(["2023-11-23", "2023-12-25", "2023-11-16", "2023-12-18"])
+    predicted = predict(fitted, {"day": later})
+    assert predicted[:2].max() < 20
+    assert predicted[2:] == pytest.approx(50, abs=4)
+
+
+def test_a_days_own_rows_never_make_it_a_holiday():
+    days = pd.date_range("2014-01-01", "2021-12-31").repeat(5)
+    target, odd = shop(days), days == "2018-03-07"
+    own = encoded(daily(days, np.where(odd, 0, target)), holidays=True)
+    holiday = own.matrix[:, -2]
+    assert abs(holiday[odd]).max() < 0.02 * abs(holiday[days == "2018-12-25"]).min()
+    assert (
+        own.features.transform(typed({"day": days[odd]}))[:, -2].max()
+        < -10 * abs(holiday[odd]).max()
+    )
+
+
+@pytest.mark.parametrize("frequency", ["D", "MS"])
+def test_days_that_stand_out_only_once_add_no_column(frequency):
+    days = pd.date_range("2014-01-01", "2021-12-31", freq=frequency)
+    rows = daily(days.repeat(20), np.random.RandomState(0).normal(size=len(days)).repeat(20))
+    assert encoded(rows, holidays=True).features.names == encoded(rows).features.names
+
+
 @pytest.mark.parametrize("model", ["linear", {"type": "sgd", "features": {"splines": 8}}])
 def test_splines_let_a_linear_model_bend(model):
     x = np.random.RandomState(0).uniform(-2, 2, 1500)
