@@ -38,7 +38,8 @@ def test_date_parts_agree_with_pandas_on_both_sides_of_1970():
     assert encoded.pop("d_week") == days.isocalendar().week.tolist()
     assert encoded.pop("d_days_since_1970") == (days - pd.Timestamp(0)).days.tolist()
     assert set(encoded.pop("d_time_of_day")) == {23.5}
-    assert len(encoded) == 11
+    assert encoded.pop("d_weekday") == days.day_of_week.tolist()
+    assert len(encoded) == 10
     for name, values in encoded.items():
         assert values == getattr(days, name.removeprefix("d_")).tolist(), name
 
