@@ -40,7 +40,7 @@ def run_all(commands: list[list[Any]], folder: Path) -> Result:
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode:
                 log.seek(0)
-                sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()}")
+                raise ChildProcessError(f"{' '.join(map(str, command))} failed:\n{log.read()}")
         cpu_seconds += usage.ru_utime + usage.ru_stime
         peak_kb = max(peak_kb, usage.ru_maxrss // (1024 if sys.platform == "darwin" else 1))
     seconds = time.perf_counter() - start
@@ -142,11 +142,18 @@ def main() -> None:
     for name in names:
         own = results.setdefault(name, {})
         for tool in options.tools:
-            if options.again or tool not in own:
+            if tool in own and not options.again:
+                continue
+            try:
                 own[tool] = measure(tool, folder / name, options.peer_python)
-                saved.write_text(json.dumps(results, indent=1))
-                shown = ", ".join(f"{key} {value:.4g}" for key, value in own[tool].items())
-                print(f"{name}, {tool}: {shown}", file=sys.stderr)
+            except ChildProcessError as error:
+                if tool in EFFORTS:
+                    raise
+                print(error, file=sys.stderr)  # AutoGluon fails if its time runs out early.
+                continue
+            saved.write_text(json.dumps(results, indent=1))
+            shown = ", ".join(f"{key} {value:.4g}" for key, value in own[tool].items())
+            print(f"{name}, {tool}: {shown}", file=sys.stderr)
     report({name: results[name] for name in names})
 
 
