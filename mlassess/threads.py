@@ -33,10 +33,17 @@ def bounded_threads(jobs: int | None) -> Iterator[int]:
         pyarrow.set_cpu_count(before)
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
-    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code."""
-    pool = ThreadPoolExecutor(jobs)
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Never waits for its threads: Ctrl-C may leave a lock held that they need in order to end."""
+    pool = ThreadPoolExecutor(threads)
     try:
-        yield from pool.map(work, items)
+        yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
+    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code."""
+    with thread_pool(jobs) as pool:
+        yield from pool.map(work, items)

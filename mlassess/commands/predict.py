@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import chain
@@ -29,6 +28,7 @@ from mlassess.record import describe_fitted
 from mlassess.store import files, lookup
 from mlassess.store.outputs import as_text, check_predictions_output, note_predictions
 from mlassess.store.run import Run, has_file
+from mlassess.threads import thread_pool
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.saving import load_predictor
 
@@ -232,14 +232,11 @@ def predict(
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """The same batches, each read in a thread while the one before it is being predicted."""
-    pool = ThreadPoolExecutor(1)
-    try:
+    with thread_pool(1) as pool:
         coming = pool.submit(next, batches, None)
         while batch := coming.result():
             coming = pool.submit(next, batches, None)
             yield batch
-    finally:
-        pool.shutdown(wait=False)
 
 
 def _are_predictions(run: Run, columns: list[str]) -> bool:

@@ -1,7 +1,6 @@
 """A table with a target: the user's own, or Blue Book."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from mlassess.reading.packed_dates import may_be_serial
 from mlassess.reading.sheet import Column, Sheet
 from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
+from mlassess.threads import thread_pool
 
 FEWEST_TO_CALL_UNIQUE = 20
 _NEARLY_ALL = 0.9
@@ -43,7 +43,7 @@ def load_sheet(sheet: Sheet, request: Request, source: str, digest: Callable[[],
     """`source` says where the rows came from, and `digest` computes their checksum."""
     if pa.cpu_count() == 1:
         return _Loader(sheet, request).load(source, digest)
-    with ThreadPoolExecutor(1) as pool:  # typing leaves a core idle much of the time
+    with thread_pool(1) as pool:  # typing leaves a core idle much of the time
         pending = pool.submit(digest)
         return _Loader(sheet, request).load(source, pending.result)
 

@@ -29,5 +29,6 @@ def map_in_threads(
             if on_result:
                 on_result(len(results))
     finally:
-        pool.shutdown(cancel_futures=True)
+        # Without waiting: Ctrl-C may leave a lock held that the threads need in order to end.
+        pool.shutdown(wait=False, cancel_futures=True)
     return results

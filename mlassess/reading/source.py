@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.header import Names
+from mlassess.threads import thread_pool
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -62,7 +63,7 @@ def in_threads(work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
     if threads == 1:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with thread_pool(threads) as pool:
         pending: deque[Future[Out]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
