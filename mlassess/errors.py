@@ -1,4 +1,4 @@
-"""The one error that is the user's to fix."""
+"""The one error that is the user's to fix, and the signals that are no error at all."""
 
 import difflib
 import re
@@ -11,6 +11,13 @@ _MOST_CHOICES = 100  # more than any list of the program's own; a table may have
 
 class UserError(Exception):
     """Bad usage, config or data. The message gives the place, the value and the remedy."""
+
+
+def interruption(error: BaseException | None) -> BaseException | None:
+    """The signal behind an error, if any: one that lands inside a lock or native code breaks it."""
+    while isinstance(error, Exception | GeneratorExit):
+        error = error.__context__
+    return error
 
 
 def quote(value: object) -> str:

@@ -33,7 +33,7 @@ from mlassess.cli import (
     test,
     train,
 )
-from mlassess.errors import UserError
+from mlassess.errors import UserError, interruption
 
 BAD_INPUT, BUG = 2, 70
 
@@ -134,8 +134,8 @@ def main() -> NoReturn:
             BAD_INPUT, "Error: out of memory. Try dataset.sample, a smaller model or fewer --jobs."
         )
     except Exception as error:
-        if isinstance(cause := error.__cause__ or error.__context__, _Stopped):
-            _leave(128 + cause.args[0], "Stopped.")  # native code wrapped it
+        if isinstance(cause := interruption(error), _Stopped):
+            _leave(128 + cause.args[0], "Stopped.")
         _leave(
             BUG,
             *traceback.format_exc().splitlines(),

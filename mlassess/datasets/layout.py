@@ -63,9 +63,10 @@ class Layout(Saved):
             return self
         kept = set(names)
         needed = self.formulas.needed_for(kept, list(self.kinds))
+        inputs = needed - kept
         changes = {
             "features": [kind for kind in self.features if kind.name in kept],
-            "inputs": [kind for name, kind in self.kinds.items() if name in needed - kept],
+            "inputs": [kind for name, kind in self.kinds.items() if name in inputs],
             "derive": {name: text for name, text in self.derive.items() if name in needed},
         }
         fields = {key: getattr(self, key) for key in Layout.model_fields}

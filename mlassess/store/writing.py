@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
-from mlassess.errors import UserError
+from mlassess.errors import UserError, interruption
 from mlassess.metrics import Task
 from mlassess.record import FORMAT, Assessment, GateResult, Header, Record, Unfinished
 from mlassess.store import files
@@ -112,7 +112,7 @@ def _new_folder(runs_dir: Path) -> tuple[Path, datetime]:
 
 def _abandon(draft: Draft, error: BaseException) -> None:
     fields: Unfinished = {**draft.header, "status": "interrupted"}  # type: ignore[typeddict-item]
-    if isinstance(error, Exception):
+    if not interruption(error):
         fields = {**fields, "status": "failed", "error": str(error) or type(error).__name__}
     # If this fails too, the record still says running with no lock, which reads as interrupted.
     with suppress(OSError):

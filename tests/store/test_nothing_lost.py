@@ -7,10 +7,12 @@ import resource
 import shutil
 import signal
 import subprocess
+import threading
 
 import numpy as np
 import pytest
 
+from mlassess.store.writing import new_run
 from tests.command import PROGRAM
 from tests.processes import start_paused, wait_until
 from tests.tables import customers, write_experiment
@@ -60,6 +62,18 @@ def test_ctrl_c_stops_a_long_fit(cli, model):
     assert process.wait() == 130 and b"Traceback" not in screen
     assert b"\x1b[?25h" in screen  # the cursor is back
     assert statuses(cli) == ["interrupted"]
+
+
+@pytest.mark.parametrize(
+    ("first", "status"), [(KeyboardInterrupt, "interrupted"), (KeyError, "failed")]
+)
+def test_an_error_that_follows_ctrl_c_is_no_failure(tmp_path, first, status):
+    with pytest.raises(RuntimeError), new_run(tmp_path, "a", "regression", {}) as draft:
+        try:
+            raise first
+        finally:
+            threading.Lock().release()  # as when the signal lands inside a wait
+    assert json.loads((draft.folder / "run.json").read_text())["status"] == status
 
 
 def no_file_over(size):
