@@ -68,11 +68,14 @@ def test_ctrl_c_stops_a_long_fit(cli, model):
     ("first", "status"), [(KeyboardInterrupt, "interrupted"), (KeyError, "failed")]
 )
 def test_an_error_that_follows_ctrl_c_is_no_failure(tmp_path, first, status):
-    with pytest.raises(RuntimeError), new_run(tmp_path, "a", "regression", {}) as draft:
+    def broken_wait():
         try:
             raise first
         finally:
-            threading.Lock().release()  # as when the signal lands inside a wait
+            threading.Lock().release()
+
+    with pytest.raises(RuntimeError), new_run(tmp_path, "a", "regression", {}) as draft:
+        broken_wait()
     assert json.loads((draft.folder / "run.json").read_text())["status"] == status
 
 
