@@ -30,6 +30,7 @@ def as_scores(margins):
     return 0.5 + 0.5 * margins / (1 + np.abs(margins))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("are_scores", [False, True])
 def test_the_true_probabilities_are_recovered(n_classes, are_scores):
@@ -49,6 +50,7 @@ def test_two_margins_get_platt_scaling():
     assert fit(truth, scores, True).apply(scores) == pytest.approx(platt, abs=0.003)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_a_calibrated_model_is_left_alone(n_classes):
     drawn = [draw(300, n_classes, seed) for seed in range(20)]

@@ -137,6 +137,7 @@ def test_importance_follows_the_weights():
     assert found["value"] == pytest.approx(6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["accuracy", "roc_auc"])
 def test_the_luck_of_the_best_trial_is_taken_out(name):
     """Every trial guesses, so the winner's true score is 0.5."""

@@ -42,6 +42,7 @@ def test_intervals_are_wider_where_errors_are_and_narrower_on_average():
     assert width.mean() < 0.92 * fixed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [9, 80])
 def test_few_rows_and_many_useless_columns_still_reach_the_level(rows):
     new = uneven(500, 1000, useless=20)

@@ -61,6 +61,7 @@ def test_no_certainty_is_claimed_at_the_edges():
     assert interval("rmse", predictions([1.0, 2, 3], [0, 0, 0], group=[5] * 3))[:2] == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mse", "recall", "roc_auc"])
 def test_little_bootstraps_match_the_full_one_even_with_rare_cases(name, monkeypatch):
     random, rows = np.random.RandomState(0), 20_000

@@ -48,6 +48,7 @@ def weighed(scored, seed, unit):
 UNITS = st.sampled_from([None, 1e-9, 1, 1e12])
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10_000), st.sampled_from([0, 1e9]), UNITS)
 def test_regression_metrics_agree_with_scikit_learn(seed, offset, unit):
     truth, predicted = np.random.RandomState(seed).lognormal(size=(2, 40)) + offset
@@ -67,6 +68,7 @@ def test_regression_metrics_agree_with_scikit_learn(seed, offset, unit):
     assert values(expected, scored) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(0, 10_000), st.integers(2, 5), UNITS)
 def test_classification_metrics_agree_with_scikit_learn(seed, k, unit):

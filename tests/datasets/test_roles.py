@@ -114,6 +114,7 @@ def test_half_star_ratings_are_classes(files):
     assert len(files.load(table, task="classification", target="x").classes) == 10
 
 
+@pytest.mark.slow
 def test_ten_thousand_columns(files):
     values = np.arange(30_000).reshape(3, -1) / 4
     lines = [",".join(f"c{index}" for index in range(10_000))]

@@ -39,6 +39,7 @@ def fitted(table, target, model, split, index):
     return (learnt, kept.weights, kept.threshold), fold.train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 @settings(max_examples=6)
 @given(st.sampled_from(["amount", "bought", "grade"]), st.sampled_from(SPLITS), st.integers(0, 99))

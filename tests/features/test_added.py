@@ -120,6 +120,7 @@ def shop(days):
     return np.where(shut, 0, 50 + 10 * (days.day_of_week == 5) + noise)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [{"type": "linear", "features": {"holidays": True}}, {"type": "auto", "effort": "quick"}],

@@ -108,6 +108,7 @@ def test_a_discount_in_percent_is_part_of_a_product(tmp_path):
     assert named(findings(tmp_path, table, type="random")) == [("leakage", ["a", "count", "off"])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [40, 600])
 def test_a_close_fit_or_a_wide_table_is_no_formula(tmp_path, rows):
     random = np.random.RandomState(2)

@@ -87,6 +87,7 @@ def check_tree(X, y, weights, n_classes, **options):
     assert fitted.importances * gains.sum() == pytest.approx(gains, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [0, 2, 5])
 @examples
 @given(
@@ -135,6 +136,7 @@ def test_a_cut_inside_a_bin_beats_a_rival_between_bins(kind, n_classes):
         assert trees.split_at(trees.root(0)).feature == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("n_classes", [3, 10])
 def test_no_bound_rules_out_the_best_of_many_close_rivals(n_classes, seed):

@@ -173,6 +173,7 @@ def test_ctrl_c_lets_only_the_running_trees_finish(n_jobs, monkeypatch):
     assert len(started) <= started_before[0] + n_jobs < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("peer", "splitter"),
     [
@@ -202,6 +203,7 @@ def test_trees_are_as_accurate_and_as_large_as_scikit_learns(peer, splitter):
     assert len(ours.nodes.splits) == pytest.approx(their_splits, rel=0.03)
 
 
+@pytest.mark.slow
 def test_blue_book_error():
     if "MLASSESS_DATA" not in os.environ:
         pytest.skip("MLASSESS_DATA does not name a folder with the Blue Book sample")

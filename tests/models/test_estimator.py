@@ -149,6 +149,7 @@ def test_a_model_that_cannot_be_saved_still_reports_and_compares(cli):
     assert "object in Python" in cli.refusal("reproduce", "latest")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_a_pipeline_that_picks_columns_by_type_finds_the_categories(tmp_path, kind):
     def scores(columns):

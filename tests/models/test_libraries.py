@@ -13,6 +13,7 @@ def scores(tmp_path, table, task, model, metric):
     return {part: found[metric]["value"] for part, found in run.metrics.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["tree", "gradient_boosting", "sgd"])
 @pytest.mark.parametrize(
     ("x_unit", "y_unit", "y_zero"), [(1e-10, 1, 0), (1, 1e-12, 0), (1, 0.05, 1.7e9)]

@@ -103,6 +103,7 @@ def test_it_learns_which_columns_matter():
     assert errors[0] < 0.3 * errors[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", SMOOTH)
 def test_probabilities_are_calibrated(model):
     random = np.random.RandomState(0)

@@ -128,6 +128,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(files):
     assert (data.rows.tolist(), data.without_target) == ([0, 2], 1)
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True,
     max_examples=60,

@@ -103,6 +103,7 @@ def test_it_needs_no_compiler(cli):
     assert process.communicate()[0].count("Members") == 1
 
 
+@pytest.mark.slow
 def test_it_follows_a_trend_past_the_last_training_row():
     days = pd.date_range("2020-01-01", periods=400)
     truth = np.arange(400) + np.random.RandomState(0).normal(0, 3, 400)
@@ -118,6 +119,7 @@ def test_a_falling_trend_passes_0_only_if_the_training_rows_did(shift):
     assert predict(predictor, {"step": [130]})[0] == pytest.approx(expected, abs=2)
 
 
+@pytest.mark.slow
 def test_it_is_fitted_for_the_primary_metric():
     random = np.random.RandomState(0)
     rows = rows_of({"x": random.rand(400)}, np.expm1(random.exponential(0.7, 400)))
@@ -135,6 +137,7 @@ def test_it_is_fitted_for_the_primary_metric():
     assert 0.4 < predict(fit(QUICK, rare, "balanced_accuracy"), grid).mean() < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classify", [False, True])
 @pytest.mark.parametrize("count", [2, 3, 9])
 def test_tiny_tables(count, classify):
