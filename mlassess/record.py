@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from mlassess.metrics import Task
 
-FORMAT = 2
+FORMAT = 3
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
@@ -114,6 +114,15 @@ class IntervalCoverage(TypedDict):
     rows: int
 
 
+class IfNew(TypedDict):
+    """What to expect of the primary metric on rows that are new in one way."""
+
+    kind: Literal["group", "time", "order", "neighbours"]
+    columns: list[str]
+    value: float
+    keys: dict[str, Any]  # of the `split` section, which would make this the main score
+
+
 class Change(TypedDict):
     """A score on new rows, beside the one on the model's validation rows."""
 
@@ -161,6 +170,7 @@ class Assessment(ScoreFields):
     model: str
     split: str
     split_reason: NotRequired[str]
+    if_new: NotRequired[list[IfNew]]
     data: Data
     classes: NotRequired[list[str]]
     rows: dict[str, int]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.config.model import ModelConfig
 from mlassess.progress import Progress
 
 Matrix = Any  # float32 (rows, features): an array, or a CSR matrix for linear models
@@ -121,6 +122,18 @@ class Model:
     def cost(self) -> int:
         """The work of predicting one row, in trees walked."""
         return self.n_members
+
+
+class Learner(ModelConfig):
+    """A model's settings, with how it is fitted and loaded."""
+
+    def fit(self, training: Training) -> Model:
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, files: dict[str, bytes]) -> Model:
+        """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
+        raise NotImplementedError
 
 
 def pack_rows(rows: NDArray[np.integer], n_rows: int) -> NDArray[np.uint8]:

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
-from mlassess.config.model import ModelConfig, Problems
+from mlassess.config.model import Problems
 from mlassess.errors import UserError
 from mlassess.metrics import Task
 from mlassess.models import estimator_code
-from mlassess.models.base import Matrix, Model, Outputs, Training
+from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
 from mlassess.models.linear import MARGIN, linked
 from mlassess.threads import in_threads
 
@@ -62,7 +62,7 @@ def _is_estimator(value: Any) -> Any:
     return value
 
 
-class Estimator(ModelConfig):
+class Estimator(Learner):
     """A scikit-learn compatible class. One from another package needs --trust."""
 
     model_config = ConfigDict(serialize_by_alias=True)

@@ -13,7 +13,7 @@ from mlassess import limits
 from mlassess.errors import UserError
 from mlassess.metrics import METRICS
 from mlassess.record import FORMAT, Record, Scores, Unfinished, passed_gates
-from mlassess.store import files, format_1
+from mlassess.store import files, migrations
 from mlassess.store.documents import parse_document
 from mlassess.store.looks import count_looks, with_test_reuse
 
@@ -117,10 +117,8 @@ def read_record(folder: Path) -> Record | Unfinished:
             f"{path}: this run has format {version}, and this mlassess reads up to {FORMAT}. "
             "Upgrade mlassess."
         )
-    if version == 1:
-        fields = format_1.migrate_record(fields)
     try:
-        return _checked(fields)
+        return _checked(migrations.migrate_record(fields))
     except ValueError as error:
         raise UserError(f"{path}: this run is damaged: {error}. {_REMEDY}") from None
 
@@ -171,9 +169,9 @@ def read_document(
 ) -> T:
     """A JSON file as a `kind`. `checks` adds what types cannot say, and stops at a failure."""
     try:
-        if run.record["format"] == 1:
+        if (version := run.record["format"]) < FORMAT:
             stored = list(run.record["files"])
-            content = format_1.migrate_document(name, partial(read_file, run), stored)
+            content = migrations.migrate_document(version, name, partial(read_file, run), stored)
         else:
             content = read_file(run, name)
         document: T = parse_document(kind, content)
@@ -206,5 +204,5 @@ def is_intact(run: Run) -> bool:
 
 
 def damaged(run: Run, name: str, reason: object) -> UserError:
-    stored = format_1.stored_name(name) if run.record["format"] == 1 else name
+    stored = migrations.stored_name(run.record["format"], name)
     return UserError(f"{run.path / stored}: this file is damaged or edited: {reason}. {_REMEDY}")

@@ -1,4 +1,4 @@
-"""A run of format 1 in today's forms. Nothing else knows that format, and no file is rewritten."""
+"""From format 1 to format 2."""
 
 import json
 from collections.abc import Callable
