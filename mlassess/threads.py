@@ -1,9 +1,12 @@
 """The bound on threads, and work shared out within it."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,19 +18,32 @@ def usable_cpus() -> int:
     return int(cpu_count())
 
 
+@cache
+def _blas_libraries() -> Any:
+    """NumPy and SciPy each bring their own, and only a loaded one can be limited."""
+    import numpy  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # the command sets it, to skip this import
+        import scipy.linalg  # noqa: F401
+    return ThreadpoolController().select(user_api="blas")
+
+
+def one_blas_thread() -> Any:
+    """From now on, or for a `with` block. The order of BLAS's sums depends on its threads."""
+    return _blas_libraries().limit(limits=1)
+
+
 @contextmanager
 def bounded_threads(jobs: int | None) -> Iterator[int]:
     """Holds the libraries to `jobs` threads, by default the CPUs this process may use."""
-    import numpy  # noqa: F401 (threadpoolctl can only limit what is loaded)
     import pyarrow
-    from threadpoolctl import threadpool_limits
 
     jobs = jobs or usable_cpus()
     before = pyarrow.cpu_count()
     pyarrow.set_cpu_count(jobs)
     try:
-        # One BLAS thread, since the order of its sums would otherwise depend on `jobs`.
-        with threadpool_limits(1, user_api="blas"):
+        with one_blas_thread():
             yield jobs
     finally:
         pyarrow.set_cpu_count(before)
@@ -43,7 +59,18 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
-    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code."""
+def in_threads(
+    work: Callable[[T], R], items: Iterable[T], jobs: int, ahead: int | None = None
+) -> Iterator[R]:
+    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code.
+
+    With `ahead`, at most that many items are started beyond the one that the caller waits for.
+    """
     with thread_pool(jobs) as pool:
-        yield from pool.map(work, items)
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if ahead is not None and len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
