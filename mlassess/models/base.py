@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.config.model import ModelConfig
+from mlassess.config.model import ModelConfig, model_class
 from mlassess.progress import Progress
 
 Matrix = Any  # float32 (rows, features): an array, or a CSR matrix for linear models
@@ -81,6 +81,7 @@ class Model:
     n_features: int
     n_outputs: int  # 1 for regression, else the number of classes
     n_members: int = 1
+    decides: bool = False  # whether `decide` gives the class, rather than the largest output
     # These two are known only after fitting, and are not saved.
     in_bag: InBag | None = None
     unconverged_after: int | None = None  # the epochs after which its loss was still falling
@@ -95,6 +96,10 @@ class Model:
     def predict(self, X: Matrix, jobs: int) -> Outputs:
         members = self.each_member(X, jobs)
         return sum(members, next(members)) / self.n_members
+
+    def decide(self, X: Matrix) -> NDArray[np.int32]:
+        """(rows,) of class codes, by a rule of the model's own."""
+        raise NotImplementedError
 
     def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
         """(members, rows, outputs)"""
@@ -134,6 +139,14 @@ class Learner(ModelConfig):
     def load(cls, files: dict[str, bytes]) -> Model:
         """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
         raise NotImplementedError
+
+
+def load_model(model_type: str, files: dict[str, bytes]) -> Model:
+    """A saved model of that type. Raises ValueError unless it is safe to evaluate."""
+    learner = model_class(model_type)
+    if not issubclass(learner, Learner):
+        raise ValueError(f"{model_type} is made of other models, and has no files of its own")
+    return learner.load(files)
 
 
 def pack_rows(rows: NDArray[np.integer], n_rows: int) -> NDArray[np.uint8]:
