@@ -6,7 +6,7 @@ from mlassess.cli import options, output
 from mlassess.errors import UserError
 from mlassess.reports.explanation import explanation_report, tree_report
 from mlassess.store.diagnostics import read_diagnostics
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_finished, runs_folder
 from mlassess.store.run import Run
 
 
@@ -27,7 +27,8 @@ def explain(
     Example:
       mlassess explain latest
     """
-    found = find_run(run, runs_folder(runs_dir))
+    found, note = find_finished(run, runs_folder(runs_dir))
+    output.warn(filter(None, [note]))
     if tree:
         _show_tree(found, as_json)
         return

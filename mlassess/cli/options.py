@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +13,6 @@ from mlassess.cli import output
 from mlassess.errors import UserError
 from mlassess.store.files import TABLE_SUFFIXES
 from mlassess.store.lookup import runs_folder
-from mlassess.store.outputs import Kind, check_output
 from mlassess.trust import trust
 
 if TYPE_CHECKING:
@@ -35,17 +34,6 @@ def _no_table(path: Path) -> Path:
     return path
 
 
-def _guarded(kind: Kind) -> Callable[[Path | None], Path | None]:
-    """Refuses an output before any work is done."""
-
-    def check(path: Path | None) -> Path | None:
-        if path:
-            check_output(path, kind)
-        return path
-
-    return check
-
-
 ConfigFile = Annotated[
     Path, typer.Argument(metavar="CONFIG", callback=_no_table, help="The experiment's YAML file.")
 ]
@@ -58,13 +46,10 @@ ReadingKeys = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]
-Junit = Annotated[
-    Path | None,
-    typer.Option("--junit", metavar="FILE", callback=_guarded("junit"), help="Write JUnit XML."),
-]
-Html = Annotated[
-    Path | None,
-    typer.Option("--html", metavar="FILE", callback=_guarded("page"), help="Write one HTML page."),
+Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")]
+Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write one HTML page.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is not an unchanged output.")
 ]
 RunsDir = Annotated[
     Path | None,

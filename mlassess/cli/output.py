@@ -1,5 +1,6 @@
 """Results go to stdout; progress, warnings and errors go to stderr."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,11 +14,17 @@ from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reports.blocks import Block
 from mlassess.reports.text import printable
-from mlassess.store.files import write_whole
-from mlassess.store.outputs import Kind, check_output
+from mlassess.store.outputs import Kind, OutputGuard
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports one as an invalid argument."""
+    return isinstance(error, BrokenPipeError) or (
+        sys.platform == "win32" and error.errno == errno.EINVAL
+    )
 
 
 def _send(stream: TextIO | None, text: str) -> None:
@@ -26,7 +33,9 @@ def _send(stream: TextIO | None, text: str) -> None:
     try:
         stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if not _is_closed_pipe(error):
+            raise
         # The reader, such as `head`, has had enough. The exit status must still tell of the gates.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
@@ -87,10 +96,18 @@ def show(document: object, blocks: Iterable[Block], as_json: bool, markdown: boo
         write_blocks(blocks)
 
 
-def save(path: Path, kind: Kind, content: bytes) -> None:
-    check_output(path, kind)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, content)
+def guard(
+    force: bool, inputs: list[Path | str | None], html: Path | None, junit: Path | None
+) -> OutputGuard:
+    """Refuses a page or a JUnit report that may not be written, before any work is done."""
+    guarded = OutputGuard(force, inputs)
+    guarded.check(html, "page")
+    guarded.check(junit, "junit")
+    return guarded
+
+
+def save(path: Path, kind: Kind, content: bytes, force: bool = False) -> None:
+    OutputGuard(force).save(path, kind, content)
     note(f"Wrote {path}")
 
 

@@ -53,9 +53,10 @@ def predict(
     result["warnings"] += filter(None, [note])
     output.warn(result["warnings"])
     if as_json:
-        output.write_json(result)
+        output.write_json({**result, "run": found.id})
     else:
         output.note(f"Wrote {plural(result['rows'], 'prediction')} to {out}")
+        output.note(f"Used run {found.id} ({found.name}).")
         output.note(f"The model learnt from {result['learnt_from']}.")
         if scale := result.get("reason_scale"):
             output.note(f"reason_base, the effects and reason_other add up to {scale}.")

@@ -8,7 +8,8 @@ from mlassess.cli import options, output
 from mlassess.commands import report as command
 from mlassess.errors import UserError
 from mlassess.reports.run_report import run_report
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_shown, runs_folder
+from mlassess.store.outputs import OutputGuard
 from mlassess.store.run import Run
 from mlassess.threads import bounded_threads
 
@@ -36,6 +37,7 @@ def report(
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     junit: options.Junit = None,
+    force: options.Force = False,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -46,38 +48,47 @@ def report(
       mlassess report latest --html report.html
     """
     output.require_one_format(as_json, markdown)
-    found = find_run(run, runs_folder(runs_dir))
+    found, note = find_shown(run, runs_folder(runs_dir))
+    output.warn(filter(None, [note]))
+    guard = output.guard(force, [found.source], html, junit)
     is_plain = threshold is None and by is None and not html and not plots
     with nullcontext() if is_plain else bounded_threads(jobs):
         found = command.report(found, threshold, by)
-        _draw(found, html, plots)
-    show_run(found, as_json, markdown, junit)
+        _draw(found, html, plots, guard)
+    show_run(found, as_json, markdown, junit, force)
 
 
-def _draw(run: Run, html: Path | None, plots: Path | None) -> None:
+def _draw(run: Run, html: Path | None, plots: Path | None, guard: OutputGuard) -> None:
     if html:
         from mlassess.reports.html import run_page
 
-        output.save(html, "page", run_page(run).encode())
+        output.save(html, "page", run_page(run).encode(), guard.force)
     if plots:
         from mlassess.reports.html import run_figures
 
-        for name, content in run_figures(run):
-            output.save(plots / name, "figure", content)
+        figures = {plots / name: content for name, content in run_figures(run)}
+        for path in figures:  # all or none
+            guard.check(path, "figure")
+        for path, content in figures.items():
+            output.save(path, "figure", content, guard.force)
 
 
-def show_run(run: Run, as_json: bool, markdown: bool = False, junit: Path | None = None) -> None:
+def show_run(
+    run: Run, as_json: bool, markdown: bool = False, junit: Path | None = None, force: bool = False
+) -> None:
     if junit:
         from mlassess.reports.junit import run_junit
 
-        output.save(junit, "junit", run_junit(run.record))
+        output.save(junit, "junit", run_junit(run.record), force)
     output.show(run.fields, run_report(run.fields), as_json, markdown)
 
 
-def show_new_run(run: Run, as_json: bool, markdown: bool, junit: Path | None) -> None:
+def show_new_run(
+    run: Run, as_json: bool, markdown: bool, junit: Path | None, force: bool = False
+) -> None:
     """Show a run that was just saved, and exit as its gates say."""
     output.note(f"Saved {run.path}")
-    show_run(run, as_json, markdown, junit)
+    show_run(run, as_json, markdown, junit, force)
     for gate in run.record["gates"]:
         if gate.get("unchecked"):
             raise UserError(f'the gate "{gate["rule"]}" cannot be checked: {gate["message"]}')

@@ -26,6 +26,7 @@ def sweep(
         int | None, typer.Option(min=1, metavar="N", help="Run this many, drawn from the grid.")
     ] = None,
     html: options.Html = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     scheduler: options.Scheduler = None,
@@ -43,6 +44,8 @@ def sweep(
 
     output.require_one_format(as_json, markdown)
     grid = load_grid(config, axes or [], on.value if on else None, trials)
+    tables = [trial.config.dataset.path for trial in grid.trials]
+    output.guard(force, [config, *tables], html, None)
 
     from mlassess.commands import sweep as command
 
@@ -57,6 +60,6 @@ def sweep(
     if html:
         from mlassess.reports.html import sweep_page
 
-        output.save(html, "page", sweep_page(result).encode())
+        output.save(html, "page", sweep_page(result).encode(), force)
     if not all(trial.get("passed") and "error" not in trial for trial in result["trials"]):
         raise typer.Exit(options.FAILED)

@@ -17,6 +17,7 @@ def train(
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     junit: options.Junit = None,
+    force: options.Force = False,
     scheduler: options.Scheduler = None,
     trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
@@ -32,6 +33,7 @@ def train(
 
     output.require_one_format(as_json, markdown)
     settings = load_config(config, overrides or [])  # before the slow imports, to refuse at once
+    output.guard(force, [config, settings.dataset.path], None, junit)
 
     from mlassess.commands import train as command
 
@@ -41,4 +43,4 @@ def train(
 
             runtime = replace(runtime, cluster=stack.enter_context(connected(scheduler)).run_tasks)
         run = command.train(settings, runtime)
-    show_new_run(run, as_json, markdown, junit)
+    show_new_run(run, as_json, markdown, junit, force)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ ROWS = "rows.parquet"
 DIAGNOSTICS = "diagnostics.json"
 EXPLANATION = "explanation.json"
 LOOKS = ".test-looks"  # beside the runs
+OUTPUTS = ".outputs"  # beside the runs: the checksums of tables that were written
 LOCK = ".lock"
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".zip", ".gz")
 
@@ -41,6 +43,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)  # a private file stays private
         draft.replace(path)
     except OSError as error:
         if error.filename in (None, str(draft)):

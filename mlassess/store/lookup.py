@@ -7,6 +7,10 @@ from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.store import files
 from mlassess.store.run import Run, open_run
 
+Found = tuple[Run, str | None]  # with a note, if a newer run was passed over
+
+_UNFINISHED = {"running": "is still running", "failed": "failed", "interrupted": "was interrupted"}
+
 
 def runs_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return Path(given or os.environ.get("MLASSESS_RUNS") or "runs")
@@ -25,10 +29,55 @@ def list_runs(runs_dir: Path) -> tuple[list[Run], dict[str, str]]:
 
 
 def find_run(reference: str, runs_dir: Path) -> Run:
-    """By folder, id, `latest`, name or unique prefix of an id, in that order."""
+    return find_shown(reference, runs_dir)[0]
+
+
+def find_shown(reference: str, runs_dir: Path) -> Found:
+    """By folder, id, `latest`, name or unique prefix of an id, in that order.
+
+    A name passes over runs that did not finish. `latest` does not, so that it shows a crash.
+    """
+    runs = _candidates(reference, runs_dir)
+    return (runs[-1], None) if reference == "latest" else _newest_finished(reference, runs)
+
+
+def find_finished(reference: str, runs_dir: Path) -> Found:
+    """As `find_shown`, but `latest` too passes over runs that did not finish."""
+    return _newest_finished(reference, _candidates(reference, runs_dir))
+
+
+def find_accepted(reference: str, runs_dir: Path) -> Found:
+    """As `find_finished`, but a name or `latest` also passes over runs that failed their gates."""
+    runs = _candidates(reference, runs_dir)
+    newest, note = _newest_finished(reference, runs)
+    by_name = reference in ("latest", newest.name) and not Path(reference, files.RECORD).exists()
+    if not by_name or newest.passed or not newest.finished:
+        return newest, note
+    accepted = [run for run in runs if run.passed]
+    if not accepted:
+        raise UserError(
+            f"{quote(reference)} means run {newest.id}, which failed its gates, and no earlier one "
+            "passed them. To use it all the same, give its id."
+        )
+    run = accepted[-1]
+    return run, f"Run {newest.id} failed its gates, so {quote(reference)} means run {run.id}."
+
+
+def _newest_finished(reference: str, runs: list[Run]) -> Found:
+    """Or the newest, if none has finished."""
+    newest = runs[-1]
+    run = next((run for run in reversed(runs) if run.finished), newest)
+    if run is newest:
+        return run, None
+    state = _UNFINISHED[newest.fields["status"]]
+    return run, f"Run {newest.id} {state}, so {quote(reference)} means run {run.id}."
+
+
+def _candidates(reference: str, runs_dir: Path) -> list[Run]:
+    """The runs that `reference` may mean, oldest first. Only a name or `latest` has several."""
     for folder in (Path(reference), runs_dir / reference):
         if reference and os.path.exists(folder / files.RECORD):
-            return open_run(folder, runs_dir)
+            return [open_run(folder, runs_dir)]
     runs, problems = list_runs(runs_dir)
     if reference == "latest":
         # Never fall back to an older run: a script would pass on the wrong one.
@@ -39,7 +88,7 @@ def find_run(reference: str, runs_dir: Path) -> Run:
     exact = [run for run in runs if run.id == reference]
     named = [run for run in runs if reference in ("latest", run.name)]
     if exact or named:
-        return (exact or named)[-1]
+        return exact or named
     matches = [run for run in runs if reference and run.id.startswith(reference)]
     unreadable = [name for name in problems if reference and name.startswith(reference)]
     if len(matches) + len(unreadable) > 1:
@@ -48,37 +97,16 @@ def find_run(reference: str, runs_dir: Path) -> Run:
     if unreadable:
         raise UserError(problems[unreadable[0]])
     if matches:
-        return matches[0]
+        return matches
     known = [*dict.fromkeys(run.name for run in runs), *(run.id for run in runs)]
     remedy = suggest(reference, known) if runs else "Train one, or give --runs-dir."
     raise UserError(f"there is no run {quote(reference)} in {runs_dir}. {remedy}")
 
 
-def find_accepted(reference: str, runs_dir: Path) -> tuple[Run, str | None]:
-    """As `find_run`, but a name or `latest` passes over runs that failed their gates.
-
-    Also gives a note, if it passed over any.
-    """
-    newest = find_run(reference, runs_dir)
-    by_name = reference in ("latest", newest.name) and not Path(reference, files.RECORD).exists()
-    if not by_name or newest.passed or not newest.finished:
-        return newest, None
-    runs = list_runs(runs_dir)[0]
-    accepted = [run for run in runs if reference in ("latest", run.name) and run.passed]
-    if not accepted:
-        raise UserError(
-            f"{quote(reference)} means run {newest.id}, which failed its gates, and no earlier one "
-            "passed them. To use it all the same, give its id."
-        )
-    run = accepted[-1]
-    return run, f"Run {newest.id} failed its gates, so {quote(reference)} means run {run.id}."
-
-
-def find_model(reference: str, runs_dir: Path) -> tuple[Run, str | None]:
-    """The run whose model is meant, and any note from `find_accepted`."""
-    if reference == "latest":
-        return model_run(find_run(reference, runs_dir), runs_dir), None
-    run, note = find_accepted(reference, runs_dir)
+def find_model(reference: str, runs_dir: Path) -> Found:
+    """The run whose model is meant."""
+    find = find_finished if reference == "latest" else find_accepted
+    run, note = find(reference, runs_dir)
     return model_run(run, runs_dir), note
 
 
@@ -89,15 +117,15 @@ def model_run(run: Run, runs_dir: Path) -> Run:
 
 
 def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run, str | None]:
-    """BASE, NEW, and any note from `find_accepted`.
+    """BASE, NEW, and a note on any runs that were passed over.
 
     A name means its newest run, so BASE may have come to mean NEW, and would always pass.
     """
-    second = find_run(new, runs_dir)
+    second, later = find_shown(new, runs_dir)
     first, note = (second, None) if base == new else find_accepted(base, runs_dir)
     if base != new and base in (first.name, "latest") and first.path.samefile(second.path):
         runs = [run for run in list_runs(runs_dir)[0] if run.id != first.id]
         others = [run.id for run in runs if base in (run.name, "latest")]
         remedy = f"Give BASE by its id, such as {others[-1]}." if others else "Train NEW first."
         raise UserError(f"{quote(base)} and {quote(new)} both mean run {first.id}. {remedy}")
-    return first, second, note
+    return first, second, " ".join(filter(None, [note, later])) or None

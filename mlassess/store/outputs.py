@@ -1,94 +1,145 @@
-"""The one guard for every file that a command writes outside the store."""
+"""The guard for every file that a command writes outside the runs.
 
-import csv
+A file is replaced only if it is empty, or is an output of the same kind that has not changed since
+it was written. Pages, JUnit reports and figures carry their own checksum. A table has no place for
+one, so its checksum is recorded in the runs folder.
+"""
+
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from mlassess.errors import UserError
 from mlassess.store import files
 
-Kind = Literal["page", "junit", "figure", "config"]
+Kind = Literal["page", "junit", "figure", "config", "table"]
 
-_START_BYTES = 1 << 16
-# How each kind of output is known again.
-_MARKS = {
-    "page": rb"\A\s*<!doctype html>(?s:.*)content=\"default-src 'none'; img-src data:;",
-    "junit": rb"\A<\?xml[^>]*>\s*<testsuites (?s:.*)classname=\"mlassess\"",
-    "figure": rb"\A\x89PNG|\A(<\?xml(?s:.*))?<svg",
-    "config": rb"(?m)^(\xef\xbb\xbf)?\{?dataset *:",
+_NOUNS = {
+    "page": "a page",
+    "junit": "a JUnit report",
+    "figure": "a figure",
+    "table": "a table of predictions",
 }
-_NOUNS = {"page": "a page", "junit": "a JUnit report", "figure": "a figure", "config": "a config"}
-_FITTED_VALUE = re.compile(rb"\d\.\d{9,}(e-?\d+)?\r?\n")
-_WRITTEN = ".predictions"  # beside the runs
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
+_LARGEST_MARKED = 1 << 28  # no page is this large, and a data file is not read whole to find out
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
-    """Refuse to write `path` unless nothing is lost by it. The command reads the files `reads`."""
-    _check(path, _NOUNS[kind], lambda: bool(re.search(_MARKS[kind], _start(path))), reads)
+@dataclass(frozen=True)
+class OutputGuard:
+    force: bool = False  # replace any file but an input or a run's
+    inputs: Iterable[Path | str | None] = ()
+    runs_dir: Path | None = None  # where the checksums of tables are recorded
 
+    def check(self, path: Path | None, kind: Kind) -> None:
+        """Refuse an output that would lose a file. Call it before the work, to refuse at once."""
+        if path is None:
+            return
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name a file.")
+        if path.exists() and not path.is_file():
+            return  # a pipe or a device
+        if loss := self._protected(path, kind):
+            raise UserError(f"{path}: that would overwrite {loss}. Name another file.")
+        if self.force or not path.exists() or not path.stat().st_size or _is_stream(path):
+            return
+        if kind == "config":
+            raise UserError(f"{path} exists. Replace it with --force, or give -o another name.")
+        if not (self._is_recorded(path) if kind == "table" else _is_marked(path, kind)):
+            raise UserError(
+                f"{path}: that would overwrite a file that is not known to be {_NOUNS[kind]} as "
+                "mlassess wrote it. Name another file, or replace it with --force."
+            )
 
-def check_predictions_output(
-    path: Path,
-    are_predictions: Callable[[list[str]], bool],
-    reads: Iterable[Path | str],
-    runs_dir: Path,
-) -> None:
-    """As `check_output`, for a table. `are_predictions` judges an old one by its column names.
+    @contextmanager
+    def writing(self, path: Path, kind: Kind) -> Iterator[BinaryIO]:
+        """A file that takes the place of `path` once the block has succeeded."""
+        self.check(path, kind)
+        if _is_stream(path):
+            with path.open("ab") as file:
+                yield file
+            return
+        with files.replacing(path) as draft:
+            with draft.open("wb") as file:
+                yield file
+            if kind == "table":
+                self._record(draft, path.name)
 
-    An id and a target alone may as well be the true answers. They pass only with the long decimals
-    of a fitted value, or if `note_predictions` has seen them.
-    """
+    def save(self, path: Path, kind: Kind, content: bytes) -> None:
+        """Write a page, a JUnit report or a figure, with its checksum in it."""
+        self.check(path, kind)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.writing(path, kind) as file:
+            file.write(_marked(content, kind))
 
-    def is_of_kind() -> bool:
-        names, start = _column_names(path), _start(path)
-        if not are_predictions(names):
+    def _protected(self, path: Path, kind: Kind) -> str | None:
+        """What would be lost, if not even `force` allows that."""
+        for folder in Path(os.path.realpath(path)).parents:
+            if folder.name in (files.LOOKS, files.OUTPUTS) or _is_run(folder):
+                return f"or add to {folder}, which is part of the saved runs"
+        if not path.exists():
+            return None
+        sources = [source for source in self.inputs if source and os.path.exists(source)]
+        if any(map(path.samefile, sources)):
+            return "an input of this command or of its run"
+        if kind == "config" and path.suffix.lower() in files.TABLE_SUFFIXES:
+            return "a table"  # init takes --force for any second config, so it is given lightly
+        return None
+
+    def _is_recorded(self, path: Path) -> bool:
+        if self.runs_dir is None:
             return False
-        if len(names) > 2 or _FITTED_VALUE.search(start):
-            return True
-        return (runs_dir / _WRITTEN / hashlib.sha256(start).hexdigest()).exists()
+        same_size = list((self.runs_dir / files.OUTPUTS).glob(f"{path.stat().st_size}-*"))
+        return bool(same_size) and _entry(path, path.name) in {one.name for one in same_size}
 
-    _check(path, "predictions", is_of_kind, reads)
-
-
-def note_predictions(path: Path, columns: list[str], runs_dir: Path) -> None:
-    """Remember a table that was just written, if nothing in it shows that it holds predictions."""
-    if len(columns) <= 2 and path.is_file() and not _FITTED_VALUE.search(start := _start(path)):
-        with suppress(OSError):  # then it must be deleted before it is written again
-            (runs_dir / _WRITTEN).mkdir(parents=True, exist_ok=True)
-            (runs_dir / _WRITTEN / hashlib.sha256(start).hexdigest()).touch()
+    def _record(self, draft: Path, name: str) -> None:
+        if self.runs_dir is not None:
+            with suppress(OSError):  # with read-only runs, writing it again takes --force
+                (self.runs_dir / files.OUTPUTS).mkdir(parents=True, exist_ok=True)
+                (self.runs_dir / files.OUTPUTS / _entry(draft, name)).touch()
 
 
-def _start(path: Path) -> bytes:
+def _entry(path: Path, name: str) -> str:
+    """The name counts too: a perfect model's predictions equal the file of true answers."""
     with path.open("rb") as file:
-        return file.read(_START_BYTES)
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(os.fsencode(name))
+    return f"{path.stat().st_size}-{digest.hexdigest()}"
 
 
-def _check(
-    path: Path, noun: str, is_of_kind: Callable[[], bool], reads: Iterable[Path | str]
-) -> None:
-    def refusal(what: str, or_else: str = "") -> UserError:
-        return UserError(f"{path}: that would overwrite {what}. Name another file{or_else}.")
+def _marked(content: bytes, kind: Kind) -> bytes:
+    """With its checksum at the end: a text chunk in a PNG, a comment in HTML or XML."""
+    mark = f"mlassess {kind} sha256 {hashlib.sha256(content).hexdigest()}".encode()
+    if kind != "figure":
+        return content + b"\n<!-- " + mark + b" -->\n"
+    text = b"Comment\0" + mark
+    chunk = len(text).to_bytes(4) + b"tEXt" + text + zlib.crc32(b"tEXt" + text).to_bytes(4)
+    return content.removesuffix(_PNG_END) + chunk + _PNG_END
 
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Name a file.")
-    if path.exists() and not path.is_file():
-        return  # a pipe or a device, such as /dev/stdout
-    for folder in Path(os.path.realpath(path)).parents:
-        if folder.name == files.LOOKS or _is_run(folder):
-            raise refusal(f"or add to {folder}, which is part of the saved runs")
-    if not path.exists():
-        return
-    if any(os.path.exists(source) and path.samefile(source) for source in reads):
-        raise refusal("a file that this command reads")
-    if path.stat().st_size and not is_of_kind():
-        raise refusal(f"a file that does not hold {noun} from mlassess", ", or delete it first")
+
+def _is_marked(path: Path, kind: Kind) -> bool:
+    if path.stat().st_size > _LARGEST_MARKED:
+        return False
+    content = path.read_bytes()
+    ending = _PNG_END if kind == "figure" else b""
+    original = content[: -len(_marked(ending, kind))] + ending
+    return _marked(original, kind) == content
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, or a file that the shell is appending stdout to."""
+    if not path.is_file():
+        return path.exists()
+    with suppress(OSError):  # stdout may be closed
+        return path.stat().st_size > 0 and os.path.samestat(path.stat(), os.fstat(1))
+    return False
 
 
 def _is_run(folder: Path) -> bool:
@@ -99,19 +150,24 @@ def _is_run(folder: Path) -> bool:
         return bool(re.match(rb'\s*\{\s*"format": \d+,\s*"id"', file.read(100)))
 
 
-def _column_names(path: Path) -> list[str]:
-    """None, if it is no table."""
-    import pyarrow.parquet
-
-    try:
-        return list(pyarrow.parquet.read_schema(path).names)
-    except pyarrow.ArrowException:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            lines = file.read(_START_BYTES).splitlines(keepends=True)
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    return [name.removeprefix("'") for name in next(csv.reader(lines, delimiter=separator), [])]
-
-
 def as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
+    """Until commands/init.py has moved to OutputGuard."""
+    OutputGuard(True, reads).check(path, kind)
+
+
+def check_predictions_output(
+    path: Path, unused: object, reads: Iterable[Path | str], runs_dir: Path
+) -> None:
+    """Until commands/predict.py has moved to TableFile."""
+    OutputGuard(False, reads, runs_dir).check(path, "table")
+
+
+def note_predictions(path: Path, unused: object, runs_dir: Path) -> None:
+    """Until commands/predict.py has moved to TableFile."""
+    if path.is_file():
+        OutputGuard(runs_dir=runs_dir)._record(path, path.name)

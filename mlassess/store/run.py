@@ -53,6 +53,11 @@ class Run(Mapping[str, Any]):
         return self.fields["name"]
 
     @property
+    def source(self) -> str | None:
+        """Where its table was."""
+        return self.record["data"]["source"] if self.finished else None
+
+    @property
     def finished(self) -> bool:
         return self.fields["status"] == "finished"
 
