@@ -164,7 +164,7 @@ class SavedModel:
     def _columns(self, batch: Batch, options: Options, jobs: int) -> Iterator[Column]:
         predictor, classes, table = self.predictor, self.classes, batch.columns
         outputs = predictor.outputs(table, jobs)
-        predicted = predictor.decide(outputs)
+        predicted = predictor.decide(outputs, table)
         if batch.ids is not None and self.id_name:
             yield self.id_name, batch.ids.array
         yield self.target, pd.array(classes, "string").take(predicted) if classes else predicted

@@ -54,8 +54,12 @@ class Predictor:
             mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
 
-    def decide(self, outputs: Outputs) -> NDArray[Any]:
-        """(rows,) of values or class codes."""
+    def decide(self, outputs: Outputs, table: pd.DataFrame | None = None) -> NDArray[Any]:
+        """(rows,) of values or class codes, for the table that gave these outputs."""
+        single, is_adjusted = self.single, self.threshold is not None or self.calibration
+        if single and single.model.decides and not is_adjusted and table is not None:
+            codes = single.model.decide(single.features.transform(table))
+            return np.asarray(single.target.seen, np.int32)[codes]
         return decide(outputs, self.threshold)
 
     def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
