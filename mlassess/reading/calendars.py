@@ -1,7 +1,6 @@
 """What a date's text leaves open or adds: its century, and its offset from UTC."""
 
 import re
-from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -21,6 +20,8 @@ _CLOCK = r"(?i).*(?:\d[:.]\d\d|\dT\d{4})[\d:.,]* ?(?:[ap]\.?m\.?)? ?"
 _ZONED = _CLOCK + r"(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
 _OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?$"
 _BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
+# Fixed, so that a file is read the same on any day. Later years are found from the dates alone.
+_PRESENT = 2026
 _YEARS_AHEAD = 40  # as far as contracts and loans run
 
 
@@ -85,7 +86,7 @@ def guess_last_year(name: str, times: Times) -> int:
 
     They are in the past, unless they carry on from recent years, as due dates do.
     """
-    now = date.today().year
+    now = _PRESENT
     ahead = np.unique((_years(times[~np.isnat(times)]) - now) % 100)  # 99 is last year
     future = ahead[(ahead > 0) & (ahead <= _YEARS_AHEAD)]
     if not len(future) or _BIRTH.search(name.replace("_", " ")):
@@ -101,9 +102,8 @@ def guess_last_year(name: str, times: Times) -> int:
 
 def last_year_for_new_rows(times: Times) -> int:
     """The end of the 100 years that best hold training's dates and those still to come."""
-    now = date.today().year
-    present = times[times < np.datetime64(f"{now + 60}")]  # not 9999-12-31
+    present = times[times < np.datetime64(f"{_PRESENT + 60}")]  # not 9999-12-31
     if not len(present):
         return LAST_SHORT_YEAR
     first, last = _years(np.array([present.min(), present.max()])).tolist()
-    return int(max(last, min(max(last, now) + 20, first + 90), 100))
+    return int(max(last, min(max(last, _PRESENT) + 20, first + 90), 100))

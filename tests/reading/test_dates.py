@@ -1,6 +1,6 @@
 """Dates, as people and programs write them."""
 
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -178,10 +178,12 @@ def test_the_message_names_the_parts_that_could_come_first(files):
         ("born", -98, -60),
         ("x", -3, 30),
         ("x", -45, 4),
+        ("x", 2, 9),
+        ("x", -10, 20),
     ],
 )
 def test_two_digit_years_fall_in_the_century_that_fits(files, name, first, last, keys):
-    years = [date.today().year + ahead for ahead in range(first, last + 1)]
+    years = [2026 + ahead for ahead in range(first, last + 1)]
     cells = [f"01/31/{year % 100:02}" for year in years]
     data = files.load(table(name, cells), **keys)
     assert data.columns[name].dt.year.tolist() == years
