@@ -12,6 +12,7 @@ from mlassess.advice import finding
 from mlassess.errors import listing, quote
 from mlassess.record import Finding
 from mlassess.splits.dividing import Indices
+from mlassess.splits.outcome_dates import outcome_auc
 
 Floats = NDArray[np.float64]
 
@@ -57,6 +58,12 @@ def _single_columns(
         explained = _explained(truth[order[:-1][apart]], truth[order[1:][apart]])
         if explained >= _ALONE_FROM and not _is_clock(column, times):
             yield _alone(name, explained)
+        elif column.dtype.kind == "M" and (auc := outcome_auc(column.to_numpy(), truth)):
+            message = (
+                f"{quote(name)} seems to be set after the outcome: rows of one class pile up at "
+                f"its latest dates, so that a row's age alone has a ROC AUC of {auc:.2f}."
+            )
+            yield finding("leakage", message, [name], roc_auc=auc)
 
 
 def _alone(name: str, explained: float) -> Finding:
@@ -71,7 +78,11 @@ def _sortable(column: pd.Series) -> NDArray[Any]:
         return np.asarray(column.isna())
     if column.dtype.kind in "fiub":
         return np.nan_to_num(np.asarray(column, np.float64), nan=-np.inf)
-    return np.asarray(column.astype("category").cat.codes)
+    values = column.astype("category").array
+    if values.categories.is_monotonic_increasing:
+        return np.asarray(values.codes)
+    # Free text is numbered in the order of the file, which may be sorted by the target.
+    return np.random.default_rng(0).permutation(len(values.categories) + 1)[values.codes]
 
 
 def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
