@@ -1,8 +1,6 @@
 """Reading a table of which only the target is known."""
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,17 +10,17 @@ from numpy.typing import NDArray
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
+from mlassess.datasets.ids import find_id
+from mlassess.datasets.ids import looks_like_id as looks_like_id
 from mlassess.datasets.roles import Request
-from mlassess.datasets.table import FEWEST_TO_CALL_UNIQUE, load_table
+from mlassess.datasets.table import load_table
 from mlassess.datasets.target import gap_codes
-from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.columns import ColumnReader, unique_ids
+from mlassess.reading.columns import ColumnReader
 from mlassess.reading.files import File
-from mlassess.reading.sheet import Column, Sheet, open_source
+from mlassess.reading.sheet import Sheet, open_source
 from mlassess.reading.totals import check_totals_word
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")
 _MOST_NUMBERED_CLASSES = 10
 
 NaValues = list[str] | dict[str, list[str]]
@@ -39,10 +37,6 @@ class Survey:
     sheet: str | None
     gap_codes: dict[str, list[str]]  # by column, the numbers that were found to stand for a gap
     na_values: NaValues  # those given, and the gap codes
-
-
-def looks_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
 
 
 def survey_table(
@@ -80,7 +74,7 @@ def _survey(
         return {index for name in some for index in names.every(name)}
 
     free = sorted(set(range(len(names.all))) - listed(request.wanted))
-    id_name = config.id if "id" in config.model_fields_set else _id(sheet, reader, free)
+    values = None
     if target in listed([*config.categorical, *config.ordered]):
         task = task or "classification"
     elif target in listed(config.numeric):
@@ -89,13 +83,18 @@ def _survey(
         values = reader.numbers.try_read(sheet.column(target))
         if values is not None and (own := gap_codes(values)):
             codes = {names.all[target]: own, **codes}
-            values = values[~np.isin(values, np.array(own, float))]
+            values = np.where(np.isin(values, np.array(own, float)), np.nan, values)
         task = task or _task(values, config)
+    id_name = config.id
+    if "id" not in config.model_fields_set:
+        if values is None:
+            values = reader.category(sheet.column(target)).values.codes.astype(float)
+        id_name = find_id(sheet, reader, free, values)
 
     na_values = _with_codes(config.na_values, codes, names.all)
     config = config.model_copy(update={"id": id_name, "na_values": na_values})
     dataset = load_table(sheet, replace(request, config=config, task=task), [path])
-    used = {*dataset.features, config.weight}
+    used = {*dataset.features, config.weight, id_name}
     unused = [name for name in dataset.columns if name not in used]
     return Survey(
         dataset=dataset,
@@ -155,31 +154,3 @@ def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:
     few = len(kinds) <= min(_MOST_NUMBERED_CLASSES, len(values) / 5)
     codes = (kinds == np.round(kinds)).all() and kinds[-1] - kinds[0] <= _MOST_NUMBERED_CLASSES
     return "classification" if few and codes else "regression"
-
-
-def _id(sheet: Sheet, reader: ColumnReader, free: list[int]) -> str | None:
-    """A column with a value of its own in each row, that is named like an id or is the first."""
-    names = sheet.source.names.all
-    named = [index for index in free if looks_like_id(names[index])]
-    for index in named + [index for index in free[:1] if index not in named]:
-        column = sheet.column(index)
-        with suppress(UserError):
-            ids = unique_ids(column, "")
-            if index in named or _counts_rows(ids.tolist()) or _holds_codes(column, reader):
-                return names[index]
-    return None
-
-
-def _counts_rows(ids: list[str]) -> bool:
-    """Whether they are the numbers from 0 or 1 up, in any order."""
-    if len(ids) < 3 or not all(one.isdecimal() and len(one) < 19 for one in ids):
-        return False
-    numbers = np.unique(np.array(ids, np.int64))
-    in_order = len(ids) >= FEWEST_TO_CALL_UNIQUE or ids == sorted(ids, key=int)
-    return bool(in_order and numbers[0] <= 1 and np.ptp(numbers) == len(ids) - 1)
-
-
-def _holds_codes(column: Column, reader: ColumnReader) -> bool:
-    """Whether it is neither amounts, nor dates, nor free text."""
-    many = len(column.cells) >= FEWEST_TO_CALL_UNIQUE
-    return many and reader.infer(column).kind.kind == "category"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.derived import inputs_of
+from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.new_rows import TrainedReader
 from mlassess.datasets.roles import TRAINED, Request, Roles
@@ -22,11 +23,9 @@ from mlassess.reading.files import checksum
 from mlassess.reading.labels import case_warning
 from mlassess.reading.packed_dates import may_be_serial
 from mlassess.reading.sheet import Column, Sheet
-from mlassess.reading.source import in_threads
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
-from mlassess.threads import thread_pool
+from mlassess.threads import in_threads, thread_pool
 
-FEWEST_TO_CALL_UNIQUE = 20
 _NEARLY_ALL = 0.9
 _ROWS_WORTH_THREADS = 50_000
 _NEVER_FEATURES = {"dataset.drop", "dataset.id", "dataset.weight"}
@@ -79,9 +78,11 @@ class _Loader:
         trainable = self._trainable(columns)
         self.whole.release(range(len(self.whole.parts)))
         pa.default_memory_pool().release_unused()
-        if self.id_index is not None and not self.roles.keys[self.id_index].keys() & _SPLIT:
-            columns.pop(names[self.id_index], None)
         layout = self.request.layout or self._layout(by_name, features)
+        if self.id_index is not None:
+            is_input = names[self.id_index] in layout.kinds
+            if not (is_input or self.roles.keys[self.id_index].keys() & _SPLIT):
+                columns.pop(names[self.id_index], None)
         return Dataset(
             columns=pd.DataFrame(columns, copy=False),
             features=features,
@@ -137,8 +138,8 @@ class _Loader:
             return result
 
         indices = list(filter(is_typed, range(len(self.sheet.parts))))
-        run = in_threads if len(self.sheet) >= _ROWS_WORTH_THREADS else map
-        typed = dict(zip(indices, run(type_and_release, indices), strict=True))
+        jobs = pa.cpu_count() if len(self.sheet) >= _ROWS_WORTH_THREADS else 1
+        typed = dict(zip(indices, in_threads(type_and_release, indices, jobs), strict=True))
         for index in roles.derived:
             name = roles.names[index]
             earlier = {name: column.values for name, column in self._by_name(typed).items()}
@@ -191,6 +192,8 @@ class _Loader:
             return reader.time(column)
         if column.index in self.roles.derived and not is_typed_date(column.cells):
             return reader.words(column) if column.cells.is_text else reader.number(column)
+        if keys.keys() == {"dataset.id"} and not is_typed_date(column.cells):
+            return reader.identifier(column)
         return reader.infer(column)
 
     def _choose_features(self, typed: dict[int, Typed], warnings: list[str]) -> list[str]:

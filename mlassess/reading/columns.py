@@ -15,7 +15,7 @@ from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
 from mlassess.reading.cells import Cells, Floats, glance, matches
-from mlassess.reading.dates import looks_like_dates, read_dates
+from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
 from mlassess.reading.labels import Labels, read_labels, read_ordered, read_text
 from mlassess.reading.missing import NaSetting, gaps
@@ -88,6 +88,13 @@ class ColumnReader:
         if looks_like_dates(column, None if shared in (UNIX, SERIAL) else shared):
             return self.date(column)
         return self.words(column)
+
+    def identifier(self, column: Column) -> Typed:
+        """An id for expressions to use. Codes stay text, so that a run need not list them."""
+        cells = column.cells.as_text()
+        if matches(cells.values, r"0|[1-9]\d{0,14}").all():
+            return self.number(column)
+        return self.date(column) if matches(cells.values, ISO_DATE).all() else self.text(column)
 
     def words(self, column: Column) -> Typed:
         """Free text or categories, as the values show."""

@@ -50,7 +50,7 @@ _SHORT_FORMS = {
 }
 _ISO_WEEK = rf"{_YEAR}-?W[0-5]\d(-?[1-7])?"
 _ANY_SHORT_FORM = "|".join([*_SHORT_FORMS, _ISO_WEEK])
-_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?"
 # Forms such as 31 Okt 2024 and Jan-15, which need a format but must not pass for categories.
 _SURELY_DATES = (
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[T, ]+\d\d?(:\d\d.{0,30}| ?[AaPp][Mm])"
@@ -199,7 +199,7 @@ def _order(form: str) -> str:
 def _iso(cells: Cells) -> Times | None:
     """The fast way, for dates as programs write them."""
     text = pc.if_else(cells.empty(), None, cells.values)
-    if matches(glance(text.drop_null()), _ISO).all():
+    if matches(glance(text.drop_null()), ISO_DATE).all():
         for zone in (None, "UTC"):
             with suppress(pa.ArrowInvalid):
                 text.drop_null()[:1].cast(pa.timestamp("us", zone))

@@ -23,7 +23,8 @@ from mlassess.errors import UserError, quote
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.files import File
 from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_header, names_found
-from mlassess.reading.source import Block, Source, in_threads
+from mlassess.reading.source import Block, Source
+from mlassess.threads import in_threads
 
 SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 2**23
@@ -187,8 +188,9 @@ class _Body:
 
     def read(self) -> Iterator[Block]:
         first, size, unfinished = self.head.header + 2, max(self.file.size(), 1), ""
-        done = 0
-        for text, parsed in in_threads(lambda text: (text, self._by_arrow(text)), self._texts()):
+        done, jobs = 0, pa.cpu_count()
+        blocks = in_threads(lambda text: (text, self._by_arrow(text)), self._texts(), jobs, jobs)
+        for text, parsed in blocks:
             done += len(text)
             if unfinished or parsed is None:
                 parsed, unfinished = self._by_csv(unfinished + text, first)

@@ -1,21 +1,13 @@
 """What every file format gives: column names, then blocks of rows."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.header import Names
-from mlassess.threads import thread_pool
-
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 
 @dataclass(frozen=True)
@@ -55,19 +47,3 @@ class Source:
                 unwanted |= block.empty_rows()
             if not unwanted.all():
                 yield block.take(np.flatnonzero(~unwanted))
-
-
-def in_threads(work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
-    """Like `map`, on Arrow's number of threads, and only a few items ahead of the caller."""
-    threads = pa.cpu_count()
-    if threads == 1:
-        yield from map(work, items)
-        return
-    with thread_pool(threads) as pool:
-        pending: deque[Future[Out]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
