@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
@@ -13,37 +15,53 @@ from mlassess.config.model import Problems
 from mlassess.errors import UserError
 from mlassess.metrics import Task
 from mlassess.models import estimator_code
+from mlassess.models import estimator_parts as parts
 from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
 from mlassess.models.linear import MARGIN, linked
 from mlassess.threads import in_threads
 
 _FILE, _UNSAVED = "model.skops", "model.unsaved.txt"
-_TREE_LIBRARIES = ("sklearn.tree", "sklearn.ensemble", "xgboost", "lightgbm", "catboost")
 _DENSE_CELLS = 50_000_000  # a larger one-hot matrix stays sparse
 _USUAL_COST = 100
 
 
+@dataclass
 class EstimatorModel(Model):
-    def __init__(self, estimator: Any, n_features: int, n_outputs: int, sparse: bool) -> None:
-        """`sparse` says whether it was fitted on a sparse matrix."""
-        self.estimator, self.sparse = estimator, sparse
-        self.n_features, self.n_outputs = n_features, n_outputs
+    """The defaults are those of a file that was saved without these fields."""
+
+    estimator: Any
+    n_features: int
+    n_outputs: int
+    sparse: bool  # whether it was fitted on a sparse matrix
+    decides: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)  # of sklearn.set_config, at the fit
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         estimator, X = self.estimator, _as_given(X, self.estimator, self.sparse)
-        with _as_bad_input(estimator, "predict"):
-            if not hasattr(estimator, "classes_"):
+        with _running(estimator, "predict", self.settings):
+            if not (self.decides or hasattr(estimator, "classes_")):
                 outputs = estimator.predict(X)
             elif hasattr(estimator, "predict_proba"):
                 outputs = estimator.predict_proba(X)
             elif hasattr(estimator, "decision_function"):
-                outputs = linked(estimator.decision_function(X).reshape(X.shape[0], -1), MARGIN)
+                margins = np.reshape(estimator.decision_function(X), (X.shape[0], -1))
+                outputs = linked(margins, MARGIN)
             else:
-                outputs = np.eye(self.n_outputs)[estimator.predict(X)]
+                outputs = np.eye(self.n_outputs)[self._classes(X)]
             outputs = np.asarray(outputs, np.float64).reshape(X.shape[0], self.n_outputs)
             if not np.isfinite(outputs).all():
                 raise ValueError("it gave predictions that are no finite numbers")
         yield outputs
+
+    def decide(self, X: Matrix) -> NDArray[np.int32]:
+        with _running(self.estimator, "predict", self.settings):
+            return self._classes(_as_given(X, self.estimator, self.sparse))
+
+    def _classes(self, X: Matrix) -> NDArray[np.int32]:
+        classes = np.reshape(self.estimator.predict(X), X.shape[0])
+        if not np.isin(classes, np.arange(self.n_outputs)).all():
+            raise ValueError("it gave a class that the training rows do not have")
+        return classes.astype(np.int32)
 
     def to_files(self) -> dict[str, bytes]:
         try:
@@ -79,6 +97,8 @@ class Estimator(Learner):
     prototype: SkipJsonSchema[Annotated[Any, AfterValidator(_is_estimator)]] = Field(
         None, exclude=True, repr=False
     )
+    # scikit-learn keeps what set_config was given for one thread only, and fits run in others.
+    settings: SkipJsonSchema[Any] = Field({}, exclude=True, repr=False)
 
     @classmethod
     def section_for(cls, estimator: Any) -> dict[str, Any]:
@@ -102,24 +122,26 @@ class Estimator(Learner):
         }
 
     def with_defaults(self, task: Task) -> Self:
+        from sklearn import get_config
+
         prototype = self.prototype
         if prototype is None and not self.from_python:
             prototype = estimator_code.build(self.class_name, self.params)
         if prototype is None:
             return self
-        probabilities = task == "regression" or hasattr(prototype, "predict_proba")
-        known = self.model_copy(update={"prototype": prototype, "probabilities": probabilities})
-        return known._filled(input=_usual_input(prototype))
+        probabilities = task == "regression" or parts.offers(prototype, "predict_proba")
+        known = {"prototype": prototype, "probabilities": probabilities, "settings": get_config()}
+        return self.model_copy(update=known)._filled(input=parts.usual_input(prototype))
 
     def problems(self, task: Task) -> Problems:
-        from sklearn.base import is_classifier, is_regressor
-
         yield from super().problems(task)
         if self.prototype is None:
             return
-        of_other_task = is_regressor if task == "classification" else is_classifier
-        has_tags = hasattr(self.prototype, "__sklearn_tags__")
-        if not hasattr(self.prototype, "predict") or (has_tags and of_other_task(self.prototype)):
+        kinds = (None, "classifier" if task == "classification" else "regressor")
+        if (
+            not parts.offers(self.prototype, "predict")
+            or parts.kind_of(self.prototype) not in kinds
+        ):
             yield ("class",), f"{self.class_name} is no model for {task}. Name one, or change task."
 
     def describe(self) -> str:
@@ -131,7 +153,8 @@ class Estimator(Learner):
 
         if not repeat or self.prototype is None:
             return self
-        unseeded = clone(self.prototype).set_params(**dict.fromkeys(_seeds(self.prototype)))
+        seeds = parts.seeds_of(self.prototype)
+        unseeded = clone(self.prototype).set_params(**dict.fromkeys(seeds))
         return self.model_copy(update={"prototype": unseeded})
 
     @property
@@ -140,7 +163,7 @@ class Estimator(Learner):
 
     @property
     def is_randomised(self) -> bool:
-        return self.prototype is None or bool(_seeds(self.prototype))
+        return self.prototype is None or bool(parts.seeds_of(self.prototype))
 
     @property
     def is_linear(self) -> bool:
@@ -161,19 +184,26 @@ class Estimator(Learner):
             )
         X = training.X
         sparse = hasattr(X, "toarray") and X.shape[0] * X.shape[1] > _DENSE_CELLS
-        with _as_bad_input(self.prototype, "fit"):
-            estimator = clone(self.prototype)
-            unset = [name for name, seed in _seeds(estimator).items() if seed is None]
-            estimator.set_params(**dict.fromkeys(unset, training.seed))
-            weights = training.sample_weight(balanced=bool(self.class_weight))
-            extra = {} if weights is None else {_weight_argument(estimator): weights}
+        X, y = _as_given(X, self.prototype, sparse), training.y
+        weights = training.sample_weight(balanced=bool(self.class_weight))
 
-            def fit(X: Matrix) -> None:
-                with threadpool_limits(training.jobs, user_api="openmp"):
-                    estimator.fit(X, training.y, **extra)
+        def fit(prototype: Any) -> Any:
+            limit = threadpool_limits(training.jobs, user_api="openmp")
+            with limit, _running(prototype, "fit", self.settings):
+                estimator = clone(prototype)
+                unset = [name for name, seed in parts.seeds_of(estimator).items() if seed is None]
+                estimator.set_params(**dict.fromkeys(unset, training.seed))
+                parts.score_each_class(estimator)
+                if weights is None:
+                    estimator.fit(X, y)
+                else:
+                    parts.fit_with_weights(estimator, X, y, weights)
+            parts.forget_requests(estimator)
+            return estimator
 
-            list(in_threads(fit, [_as_given(X, estimator, sparse)], 1))
-        return EstimatorModel(estimator, X.shape[1], max(1, training.n_classes), sparse)
+        [estimator] = in_threads(fit, [self.prototype], 1)
+        n_outputs, decides = max(1, training.n_classes), training.n_classes > 0
+        return EstimatorModel(estimator, X.shape[1], n_outputs, sparse, decides, self.settings)
 
     @classmethod
     def load(cls, files: dict[str, bytes]) -> Model:
@@ -192,10 +222,13 @@ class Estimator(Learner):
 
 
 @contextmanager
-def _as_bad_input(estimator: Any, step: str) -> Iterator[None]:
+def _running(estimator: Any, step: str, settings: dict[str, Any]) -> Iterator[None]:
     """Whatever the estimator raises is about its parameters or the data, and no bug of ours."""
+    from sklearn import config_context, get_config
+
+    known = {name: settings[name] for name in settings.keys() & get_config().keys()}
     try:
-        with warnings.catch_warnings():
+        with config_context(**known), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.simplefilter("ignore", FutureWarning)
             yield
@@ -211,50 +244,6 @@ def _as_bad_input(estimator: Any, step: str) -> Iterator[None]:
 
 def _as_given(X: Matrix, estimator: Any, sparse: bool) -> Matrix:
     """A one-hot matrix as an array, which every estimator takes, unless it is too large."""
-    if hasattr(X, "columns") and _selects_categories(estimator):
+    if hasattr(X, "columns") and parts.selects_categories(estimator):
         return X.astype({name: "category" for name, kind in X.dtypes.items() if kind.kind == "O"})
     return X.toarray().astype(np.float64) if hasattr(X, "toarray") and not sparse else X
-
-
-def _selects_categories(estimator: Any) -> bool:
-    """Whether it picks columns by pandas's category type, and so would pass over plain text."""
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    picks = [step[2] for part in parts for step in getattr(part, "transformers", ())]
-    kinds = str([vars(pick) for pick in picks if hasattr(pick, "dtype_include")]).lower()
-    return "categor" in kinds and "object" not in kinds
-
-
-def _seeds(estimator: Any) -> dict[str, Any]:
-    parameters = estimator.get_params(deep=True)
-    return {name: seed for name, seed in parameters.items() if name.endswith("random_state")}
-
-
-def _weight_argument(estimator: Any) -> str:
-    from sklearn.utils.validation import has_fit_parameter
-
-    if steps := getattr(estimator, "steps", None):
-        name, last = steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise UserError(
-            f"model: {type(estimator).__name__} takes no sample_weight. Remove dataset.weight and "
-            "model.class_weight, or choose another class."
-        )
-    return "sample_weight"
-
-
-def _names_columns(value: Any) -> bool:
-    return isinstance(value, list | tuple) and any(isinstance(item, str) for item in value)
-
-
-def _usual_input(estimator: Any) -> str:
-    """A pipeline that picks or encodes columns wants them raw; trees need no scaling."""
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    names = [type(part).__name__ for part in parts if hasattr(part, "transform")]
-    if any(name.endswith(("ColumnTransformer", "Encoder", "Vectorizer")) for name in names):
-        return "table"
-    if any(_names_columns(getattr(part, "categorical_features", None)) for part in parts):
-        return "table"
-    models = [part for part in parts if hasattr(part, "predict") and not hasattr(part, "steps")]
-    all_trees = all(type(model).__module__.startswith(_TREE_LIBRARIES) for model in models)
-    return "codes" if all_trees else "scaled"
