@@ -6,7 +6,7 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.commands import report as command
-from mlassess.errors import UserError
+from mlassess.errors import UserError, quote
 from mlassess.reports.run_report import run_report
 from mlassess.store.lookup import find_shown, runs_folder
 from mlassess.store.outputs import OutputGuard
@@ -16,6 +16,7 @@ from mlassess.threads import bounded_threads
 
 def report(
     run: options.RunName,
+    reading: options.ReadingKeys = None,
     threshold: Annotated[
         float | None,
         typer.Option(
@@ -30,6 +31,7 @@ def report(
         str | None,
         typer.Option(metavar="COLUMN", help="Add the metrics for each slice of a column."),
     ] = None,
+    data: options.Data = None,
     html: options.Html = None,
     plots: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each figure as a file.")
@@ -48,12 +50,14 @@ def report(
       mlassess report latest --html report.html
     """
     output.require_one_format(as_json, markdown)
+    if by is None and reading:
+        raise UserError(f"{quote(reading[0])}: report takes one run. Reading keys go with --by.")
     found, note = find_shown(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
-    guard = output.guard(force, [found.source], html, junit)
+    guard = output.guard(force, [found.source, data], html, junit)
     is_plain = threshold is None and by is None and not html and not plots
     with nullcontext() if is_plain else bounded_threads(jobs):
-        found = command.report(found, threshold, by)
+        found = command.report(found, threshold, by, data, reading or [])
         _draw(found, html, plots, guard)
     show_run(found, as_json, markdown, junit, force)
 

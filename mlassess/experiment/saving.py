@@ -24,7 +24,6 @@ def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[s
     for part in scored_parts:
         if part in results.parts:
             yield files.predictions_file(part), table_bytes(results.parts[part].to_frame())
-    yield files.ROWS, table_bytes(_scored_rows(results))
     yield files.DIAGNOSTICS, files.json_bytes(diagnose(results))
 
     saved = results.predictor(results.saved_task)
@@ -32,15 +31,20 @@ def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[s
     yield from predictor_files(saved, layout, files.PREDICTOR)
     learnt = results.resamples.training_indices(results.saved_task.fold)
     yield from memory_files(remember(results.config, results.resamples, learnt, layout))
+    used = set(saved.columns)
     last_fold = FitTask(results.n_folds - 1)
     if results.n_folds and last_fold != results.saved_task:  # `explain` needs unseen rows
         validated = results.predictor(last_fold)
         layout = data.layout.keeping(validated.columns)
         yield from predictor_files(validated, layout, files.VALIDATED, files.VALIDATED_PREFIX)
+        used.update(validated.columns)
+    # A run is shared and committed, and a column that no model reads may hold anything.
+    columns = [name for name in data.columns if name in used]
+    yield files.ROWS, table_bytes(_scored_rows(results, columns))
 
 
-def _scored_rows(results: Results) -> pd.DataFrame:
-    """The validation rows' columns, indexed by line in their predictions.
+def _scored_rows(results: Results, columns: list[str]) -> pd.DataFrame:
+    """These columns of the validation rows, indexed by line in their predictions.
 
     Without validation rows, a sample of the training rows. Of images, a sample and the most
     confident mistakes.
@@ -56,4 +60,4 @@ def _scored_rows(results: Results) -> pd.DataFrame:
         if part == "train" and (oob := results.parts.get("oob")):  # the page shows these instead
             worst = oob.about["row"].to_numpy()[worst_rows(oob)[:_MISTAKES_KEPT]]
             lines = np.union1d(lines, np.flatnonzero(np.isin(data.rows[rows], worst)))
-    return data.columns.iloc[rows[lines]].set_axis(pd.Index(lines))
+    return data.columns[columns].iloc[rows[lines]].set_axis(pd.Index(lines))

@@ -3,19 +3,17 @@
 import copy
 
 import numpy as np
-import pandas as pd
 
 from mlassess.assessment.intervals import scores_with_intervals
-from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import score_parts
 from mlassess.config.threshold import ThresholdRule
-from mlassess.errors import UserError, quote, suggest
+from mlassess.errors import UserError
+from mlassess.experiment.run_columns import TableSource, find_column
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Slice, metric_names, with_scores
-from mlassess.store import files
-from mlassess.store.run import Run, read_table
+from mlassess.store.run import Run
 
 _ABOUT_THE_PRIMARY_METRIC = ("no-better-than-baseline", "time-shift")
 
@@ -56,9 +54,9 @@ def at_threshold(run: Run, threshold: float) -> Run:
     return Run(run.path, record)
 
 
-def by_column(run: Run, column: str) -> Run:
+def by_column(run: Run, column: str, source: TableSource) -> Run:
     predictions = load_predictions(run)
-    column, values = _column(run, predictions, column)
+    column, values = find_column(run, predictions, column, source)
     labels, names = slice_labels(values), metric_names(run.record)
     slices: list[Slice] = []
     for code, label in enumerate(labels.categories):
@@ -66,16 +64,3 @@ def by_column(run: Run, column: str) -> Run:
             scores, _ = scores_with_intervals(names, predictions.take(rows))
             slices.append({"slice": label, "rows": len(rows), "metrics": scores})
     return Run(run.path, {**run.record, "by": {"column": column, "slices": slices}})
-
-
-def _column(run: Run, predictions: Predictions, name: str) -> tuple[str, pd.Series]:
-    saved = read_table(run, files.ROWS)
-    complete = len(saved) == len(predictions)  # of images, only a sample is saved
-    columns = dict(saved.items()) if complete else {}
-    columns[run.record["data"]["target"]] = predictions.to_frame()["truth"]
-    if "fold" in predictions.about:
-        columns.setdefault("fold", predictions.about["fold"])
-    for known in sorted(columns, key=lambda known: known != name):
-        if known.casefold() == name.strip().casefold():
-            return known, columns[known]
-    raise UserError(f"--by: run {run.id} has no column {quote(name)}. {suggest(name, columns)}")

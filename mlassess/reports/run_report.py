@@ -13,7 +13,7 @@ from mlassess.record import (
     metric_names,
 )
 from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table, Tone
-from mlassess.reports.text import interval, number, plural, setting
+from mlassess.reports.text import interval, number, override, plural, rounded, setting
 
 PART_NAMES = {
     "baseline": "baseline",
@@ -38,8 +38,8 @@ def run_report(record: Record | Unfinished) -> Iterator[Block]:
         reason = f": {record['error']}" if "error" in record else "."
         yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
         return
-    sections = (facts, scores, change, decisions, folds, members, test_scores, classes, slices)
-    for section in (*sections, warnings, findings, gates):
+    sections = (facts, scores, if_new, change, decisions, folds, members, test_scores, classes)
+    for section in (*sections, slices, warnings, findings, gates):
         yield from section(record)
 
 
@@ -109,6 +109,25 @@ def scores(record: Record) -> Iterator[Block]:
     yield Table([*header, "95% interval"], rows, stressed=len(parts))
     method = record.get("intervals", {}).get("validation", "")
     yield Paragraph(f"Intervals: {method}. {_seed_noise(record)}".strip(), "faint")
+
+
+def if_new(record: Record) -> Iterator[Block]:
+    """The main score on rows that are new in a way that the validation rows are not."""
+    name = metric_names(record)[0]
+    for entry in record.get("if_new", []):
+        columns = " and ".join(entry["columns"])
+        rows = {
+            "group": f"a new {columns}",
+            "time": f"rows with a later {columns}",
+            "order": "rows further on in the file",
+            "neighbours": "rows with no near copy in the table" + f" by {columns}" * bool(columns),
+        }[entry["kind"]]
+        keys = " ".join(override(f"split.{key}", value) for key, value in entry["keys"].items())
+        yield Paragraph(
+            f"For {rows}, expect {name} to be about {rounded(entry['value'])} (estimated with a "
+            "cheaper model)." + f" To make that the main score, set {keys}." * bool(keys),
+            "warning",
+        )
 
 
 def change(record: Record) -> Iterator[Block]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 
 from mlassess.record import Estimate
 
@@ -26,6 +27,12 @@ def number(value: float | None, signed: bool = False) -> str:
     return f"{value:{sign},.{decimals}f}"
 
 
+def rounded(value: float) -> str:
+    """To three digits, which is all that a sentence needs."""
+    value = float(f"{value:.3g}")
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:g}"
+
+
 def interval(estimate: Estimate, signed: bool = False) -> str:
     low, high = estimate.get("low"), estimate.get("high")
     return "n/a" if low is None else f"{number(low, signed)} to {number(high, signed)}"
@@ -33,6 +40,14 @@ def interval(estimate: Estimate, signed: bool = False) -> str:
 
 def setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def override(key: str, value: object) -> str:
+    """As it is typed on the command line, whose values are YAML."""
+    import yaml
+
+    in_a_list = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf)
+    return shlex.quote(f"{key}={in_a_list.strip()[1:-1]}")
 
 
 def plural(count: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from mlassess.assessment.formulas.values import in_logs
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Values, statistic
+from mlassess.experiment.personal_ids import looks_personal
 from mlassess.metrics import METRICS
 from mlassess.reports.blocks import Paragraph, Table
 from mlassess.reports.html import drawing
@@ -153,7 +154,7 @@ def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterat
             [number(true), number(said), number(error, signed=True)]
             for (true, said), error in zip(pairs, residuals(worst, metric).tolist(), strict=True)
         ]
-    has_ids = "id" in worst.about
+    has_ids = "id" in worst.about and not looks_personal(id_column, predictions.about["id"])
     names = worst.about["id"] if has_ids else worst.about["row"] + 1
     table = Table(
         [id_column if has_ids else "row", "actual", "predicted", last],

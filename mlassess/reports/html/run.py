@@ -74,6 +74,7 @@ def _sections(run: Run) -> Iterator[Section]:
 
 def _answer(record: Record) -> Iterator[Piece]:
     yield from _tiles(record)
+    yield from run_report.if_new(record)
     if (part := headline_part(record)) != "validation":
         yield Paragraph(_NOT_HELD_OUT[part], "warning")
     yield from run_report.change(record)

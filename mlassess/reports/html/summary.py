@@ -14,7 +14,7 @@ from mlassess.reports import run_report
 from mlassess.reports.blocks import Paragraph
 from mlassess.reports.html.page import Piece, Summary, render_fragment
 from mlassess.reports.html.paths import without_folders
-from mlassess.reports.text import number, plural
+from mlassess.reports.text import number, plural, rounded
 from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import Run
 
@@ -52,6 +52,7 @@ def run_summary_html(run: Run) -> str:
     pieces: list[Piece] = [
         summary(record, predictions, read_explanation(run)),
         *run_report.scores(record),
+        *run_report.if_new(record),
         *run_report.change(record),
         *run_report.decisions(record),
         *run_report.test_scores(record),
@@ -96,12 +97,6 @@ def _share(value: float) -> str:
     return f"{value:,.{decimals}%}"
 
 
-def _amount(value: float) -> str:
-    """To three digits, which is all that a sentence needs."""
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e15 else f"{rounded:g}"
-
-
 def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
     truth, weights = predictions.truth, predictions.weights
     misses = np.abs(predictions.predicted - truth)
@@ -109,7 +104,7 @@ def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
     def bounds(values: np.ndarray) -> list[float]:
         return list(np.quantile(values, [0.5, 0.9], method="inverted_cdf", weights=weights))
 
-    half, most = map(_amount, bounds(misses))
+    half, most = map(rounded, bounds(misses))
     if METRICS[metric_names(record)[0]].takes_logs and truth.min() > 0:
         shares = [_share(bound) for bound in bounds(misses / truth)]
         yield (
@@ -148,8 +143,8 @@ def _classes(record: Record, predictions: Predictions) -> Iterator[str]:
 def _cost(record: Record) -> Iterator[str]:
     if cost := record.get("costs", {}).get(headline_part(record)):
         yield (
-            f"At the prices set for its two kinds of mistake it costs {_amount(cost['value'])} a "
-            f"row, against {_amount(cost['baseline'])} for the cheaper fixed answer."
+            f"At the prices set for its two kinds of mistake it costs {rounded(cost['value'])} a "
+            f"row, against {rounded(cost['baseline'])} for the cheaper fixed answer."
         )
 
 
