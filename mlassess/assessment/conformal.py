@@ -71,7 +71,9 @@ class Intervals:
             high = predicted + (1 + predicted) * np.expm1(np.minimum(radius, _LARGEST_LOG))
         else:
             low, high = predicted - radius, predicted + radius
-        return (np.maximum(low, 0), np.maximum(high, 0)) if self.never_negative else (low, high)
+        if self.never_negative:  # but the model may be, and its prediction stays inside
+            low, high = np.minimum(np.maximum(low, 0), predicted), np.maximum(high, 0)
+        return low, high
 
 
 def fit_intervals(errors: Errors, level: float) -> Intervals:

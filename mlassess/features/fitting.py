@@ -31,6 +31,7 @@ from mlassess.features.dates import Dates
 from mlassess.features.holidays import fit_holidays
 from mlassess.features.matrix import Columns, Matrix, Pixels, Table, fit_columns
 from mlassess.features.numbers import Numbers, Values
+from mlassess.features.outliers import without_outliers
 from mlassess.features.quantities import (
     SEASONS,
     Derived,
@@ -87,11 +88,13 @@ def fit_features(
     if recipe.trend:
         fitted.append((_trend(survey), None))
 
-    parts = [plain.transform(rows.columns, jobs)] if shows_plain else []
+    # An outlier cannot pull on a tree, so trees see the values as they are.
+    table = rows.columns if recipe.form == "trees" else survey.table
+    parts = [plain.transform(table, jobs)] if shows_plain else []
     if not fitted:
         return Encoded(plain, parts[0], survey.warnings)
     for block, own in fitted:
-        parts.append((block.transform(rows.columns) if own is None else own).astype(np.float32))
+        parts.append((block.transform(survey.table) if own is None else own).astype(np.float32))
     sparse = recipe.form in ("one_hot", "splines")
     whole = Blocks(plain, shows_plain, [block for block, _ in fitted], sparse)
     return Encoded(whole, side_by_side(parts, sparse), survey.warnings)
@@ -203,7 +206,7 @@ class _Survey:
 
 def _survey(rows: Rows, ordered: dict[str, list[str]], log: bool, jobs: int) -> _Survey:
     # A description that many rows share is a category as well as text.
-    table = rows.columns
+    table = without_outliers(rows.columns)
     free = [n for n in rows.text if n in table and table[n].nunique() * _ROWS_A_LEVEL > len(rows)]
     plain, warnings = fit_columns(table.drop(columns=free), ordered, jobs)
     return _Survey(table, replace(rows, encodings={}), log, plain, warnings)

@@ -152,6 +152,9 @@ class Columns:
                 counts["unseen", encoder.column] = encoder.count_unseen(values)
             elif isinstance(encoder, Numbers):
                 counts["far", encoder.column] = encoder.scale.count_far_out(values.to_numpy())
+            elif scale := encoder.parts.get("days_since_1970"):
+                days = (values.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+                counts["far", encoder.column] = scale.count_far_out(np.floor(days))
         return +counts
 
     def _owners(self) -> list[Encoder]:

@@ -20,6 +20,24 @@ def power_of_two(value: float) -> float:
     return float(2.0 ** np.round(np.log2(value)))
 
 
+def magnitude(values: Values) -> float:
+    """A power of two to divide by, so that the squares neither overflow nor vanish."""
+    _, exponent = np.frexp(np.abs(values).max())
+    return float(np.ldexp(0.5, exponent))
+
+
+def bounded(values: Values, low: float, high: float) -> Values:
+    """As `np.clip`, whose overhead is most of the time that a few rows take."""
+    return np.minimum(np.maximum(values, low), high)
+
+
+def far_limits(span: tuple[float, float]) -> tuple[float, float]:
+    """A value is far if it lies outside the training range by more than that range's width."""
+    low, high = span
+    width = high - low or abs(high) or 1.0
+    return low - width, high + width
+
+
 @dataclass(frozen=True)
 class Scale:
     """What the training rows say about one numeric feature."""
@@ -28,8 +46,8 @@ class Scale:
     mean: float
     unit: float  # the standard deviation, or more if a value would lie over 10 units out
     offset: float  # taken off for trees where float32 would blur the values, as with timestamps
-    factor: float = 1.0  # then applied for trees, which take values within 1e-7 for equal
-    span: tuple[float, float] | None = None  # the least and the greatest value
+    factor: float  # then applied for trees, which take values within 1e-7 for equal
+    span: tuple[float, float]  # the least and the greatest value
 
     @classmethod
     def fit(cls, distinct: Values, counts: NDArray[np.intp]) -> "Scale":
@@ -43,7 +61,7 @@ class Scale:
         deviation = float(np.sqrt(np.average((distinct - mean) ** 2, weights=counts)))
         blurred = abs(median) > 2**24 or abs(median) > 1e4 * deviation > 0
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
-        # One row 100 deviations out is enough to make SGD diverge. Clipping it would bend the line.
+        # A long tail, 100 deviations out, is enough to make SGD diverge.
         unit = max(deviation, float(np.abs(distinct - mean).max()) / _FARTHEST)
         factor = 1 / power_of_two(deviation) if 0 < deviation < TINY else 1.0
         span = float(distinct[0]), float(distinct[-1])
@@ -55,18 +73,14 @@ class Scale:
     def apply(self, values: Values, linear: bool, keeps_gaps: bool = False) -> Values:
         filled = values if keeps_gaps else np.where(np.isnan(values), self.median, values)
         if linear:
-            scaled = (filled - self.mean) / self.unit
-        else:
-            scaled = (filled - self.offset) * self.factor
-        return np.clip(scaled, -_LARGEST, _LARGEST, out=scaled)
+            return (bounded(filled, *far_limits(self.span)) - self.mean) / self.unit
+        reach = _LARGEST / self.factor
+        return (bounded(filled, self.offset - reach, self.offset + reach) - self.offset) * self.factor
 
     def count_far_out(self, values: Values) -> int:
         """How many lie outside training's range by more than its width."""
-        if self.span is None:
-            return 0
-        low, high = self.span
-        width = high - low or abs(high) or 1.0
-        return int(np.count_nonzero((values < low - width) | (values > high + width)))
+        low, high = far_limits(self.span)
+        return int(np.count_nonzero((values < low) | (values > high)))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlassess.features.numbers import Values
+from mlassess.features.numbers import Values, magnitude
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 
@@ -29,6 +29,7 @@ class Responses:
             values = (rows.target[:, None] == commonest).astype(np.float64)
         else:
             values = (np.log1p(rows.target) if log else rows.target)[:, None]
+            values = values / magnitude(values)
         centred = values - np.average(values, axis=0, weights=weights)
         deviation = np.sqrt(np.average(centred**2, axis=0, weights=weights).mean())
 

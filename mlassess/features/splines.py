@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from mlassess.features.numbers import Values
+from mlassess.features.numbers import Values, bounded, far_limits
 from mlassess.features.quantities import Quantity
 
+# Outside the training range a line flattens out, stays level, or goes on as far as `far_limits`.
 Beyond = Literal["damp", "hold", "extend"]
 
 _STRAIGHT = 3.0  # deviations from the centre, past which a value is damped
@@ -29,7 +30,7 @@ class Spline:
     log_unit: Annotated[float, Field(gt=0)] | None  # a long-tailed amount is taken in logs
     centre: float
     deviation: Annotated[float, Field(gt=0)]
-    beyond: Beyond  # what the line does outside the training values
+    beyond: Beyond
     knots: list[float]
     flag: bool
     sizes: tuple[float, float]  # of the line and of a ramp: the larger, the less it is penalised
@@ -93,8 +94,9 @@ class Spline:
         return np.hstack(parts)
 
     def _line(self, values: Values) -> Values:
-        if self.beyond == "hold":
-            values = np.clip(values, *self.span)
+        if self.beyond != "damp":
+            limits = self.span if self.beyond == "hold" else far_limits(self.span)
+            values = bounded(values, *limits)
         if self.log_unit is not None:
             values = np.log1p(np.maximum(values, 0) / self.log_unit)
         scores = (values - self.centre) / self.deviation
