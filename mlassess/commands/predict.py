@@ -1,20 +1,15 @@
 """`predict`: new rows through a saved run, a batch at a time."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow
-import pyarrow.compute as pc
-import pyarrow.parquet
 from numpy.typing import NDArray
 
 from mlassess.assessment.conformal import Intervals, fit_intervals
@@ -25,15 +20,14 @@ from mlassess.experiment.held_out import saved_errors, saved_rows
 from mlassess.experiment.saved import require_model
 from mlassess.inspection.reasons import Explainer, in_words
 from mlassess.record import describe_fitted
-from mlassess.store import files, lookup
-from mlassess.store.outputs import as_text, check_predictions_output, note_predictions
+from mlassess.store import files
+from mlassess.store.outputs import OutputGuard
 from mlassess.store.run import Run, has_file
+from mlassess.store.table_file import TableFile
 from mlassess.threads import thread_pool
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.saving import load_predictor
 
-_SEPARATORS = {".csv": ",", "": ",", ".txt": ",", ".tsv": "\t"}
-_PARQUET = (".parquet", ".pq")
 _MEMBER_CELLS_AT_ONCE = 4_000_000
 _MOST_NAMED = 5
 _SURPRISES = {
@@ -41,8 +35,6 @@ _SURPRISES = {
     "gap": "Gaps in columns that had none in training are filled in",
     "far": "Numbers lie far outside the range that training saw; check their unit",
 }
-# The columns that follow the id and the prediction.
-_ADDED = re.compile(r"probability_.*|spread_?|reason_.*|.*_(low|high)", re.DOTALL)
 
 Surprises = Counter[tuple[str, str]]  # cells, by kind and column
 Column = tuple[str, Any]  # a name and its values
@@ -50,6 +42,7 @@ Column = tuple[str, Any]  # a name and its values
 
 class Predicted(TypedDict):
     id: str
+    run: str
     output: str
     rows: int
     columns: list[str]
@@ -202,20 +195,16 @@ def predict(
     runs_dir: Path,
     jobs: int,
     verbatim: bool = False,
+    force: bool = False,
 ) -> Predicted:
     """Write one row to `output` for each row of `source`."""
     model = SavedModel(run)
-    if output.suffix.lower() not in (*_SEPARATORS, *_PARQUET):
-        raise UserError(
-            f"{output}: predictions are written as .csv, .tsv or .parquet. Use one of those."
-        )
-    kept = source, run.record["data"]["source"]
-    check_predictions_output(output, partial(_are_predictions, run), kept, runs_dir)
+    file = TableFile(output, OutputGuard(force, [source, run.source], runs_dir), verbatim)
     surprises = Surprises()
-    columns, rows = _write(model.tables(source, options, jobs, surprises), output, verbatim)
-    note_predictions(output, columns, runs_dir)
+    columns, rows = file.write(model.tables(source, options, jobs, surprises))
     result: Predicted = {
         "id": run.id,
+        "run": run.id,
         "output": str(output),
         "rows": rows,
         "columns": columns,
@@ -239,19 +228,6 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
-def _are_predictions(run: Run, columns: list[str]) -> bool:
-    """Whether this run, or one beside it, could have written a table with these columns."""
-
-    def fits(other: Run) -> bool:
-        target = other.record["data"]["target"]
-        own = {other.record["config"].get("dataset", {}).get("id"), target}
-        return target in columns and all(name in own or _ADDED.fullmatch(name) for name in columns)
-
-    return fits(run) or any(
-        fits(one) for one in lookup.list_runs(run.path.parent)[0] if one.finished
-    )
-
-
 def _spread(
     pipeline: Pipeline, table: pd.DataFrame, predicted: NDArray[Any], jobs: int
 ) -> NDArray[np.float64]:
@@ -263,56 +239,6 @@ def _spread(
     spreads = [target.decode(model.predict_members(block, jobs)).std(axis=0) for block in blocks]
     output = predicted if target.n_classes else 0
     return np.asarray(np.vstack(spreads)[np.arange(len(table)), output])
-
-
-def _write(tables: Iterator[pd.DataFrame], output: Path, verbatim: bool) -> tuple[list[str], int]:
-    """Gives the columns' names, and the number of rows."""
-    suffix, rows = output.suffix.lower(), 0
-    first = next(tables)  # a file that is refused outright leaves nothing behind
-    with files.replacing(output) as draft, draft.open("wb") as file:
-        if suffix in _PARQUET:
-            schema = pyarrow.Schema.from_pandas(first, preserve_index=False)
-            with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-                for table in chain([first], tables):
-                    writer.write_table(pyarrow.Table.from_pandas(table, schema))
-                    rows += len(table)
-        else:
-            for table in chain([first], tables):
-                if table is first:
-                    header = pd.DataFrame([list(table)], dtype="string")
-                    file.write(_lines(header, _SEPARATORS[suffix], verbatim))
-                file.write(_lines(table, _SEPARATORS[suffix], verbatim))
-                rows += len(table)
-    return list(first), rows
-
-
-def _lines(table: pd.DataFrame, separator: str, verbatim: bool) -> pyarrow.Buffer:
-    """The rows as delimited text.
-
-    Arrow's own writer quotes every text, and pandas' takes longer than predicting does.
-    """
-    cells = [_cells(column, separator, verbatim) for _, column in table.items()]
-    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-    lines = pc.binary_join_element_wise(lines, "", "\n")
-    whole = pyarrow.ListArray.from_arrays([0, len(lines)], lines)
-    return pc.binary_join(whole, "")[0].as_buffer()
-
-
-def _cells(column: pd.Series, separator: str, verbatim: bool) -> pyarrow.Array:
-    """As text, with an apostrophe before what would be run as a formula, and quoted if need be."""
-    cells = pyarrow.table([column], [""])[0].cast("string").combine_chunks()
-    if column.dtype.kind == "f":  # 2.0 stays so, lest the column be read back as integers
-        has_whole = (column == column.round()).any()
-        return pc.replace_substring_regex(cells, r"^-?\d+$", r"\0.0") if has_whole else cells
-
-    def written(text: str) -> str:
-        text = text if verbatim else as_text(text)
-        return '"' + text.replace('"', '""') + '"' if re.search(special, text) else text
-
-    special = f'[{separator}"\r\n]'
-    suspect = pc.match_substring_regex(cells, rf"^[^\pL\pN]|{special}").fill_null(False)
-    mended = [written(text) for text in cells.filter(suspect).to_pylist()]
-    return pc.replace_with_mask(cells, suspect, pyarrow.array(mended, "string"))
 
 
 def surprise_warnings(surprises: Surprises) -> Iterator[str]:

@@ -75,7 +75,9 @@ class Scale:
         if linear:
             return (bounded(filled, *far_limits(self.span)) - self.mean) / self.unit
         reach = _LARGEST / self.factor
-        return (bounded(filled, self.offset - reach, self.offset + reach) - self.offset) * self.factor
+        return (
+            bounded(filled, self.offset - reach, self.offset + reach) - self.offset
+        ) * self.factor
 
     def count_far_out(self, values: Values) -> int:
         """How many lie outside training's range by more than its width."""
