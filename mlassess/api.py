@@ -4,8 +4,9 @@ import math
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,15 @@ from typing import TYPE_CHECKING, Any
 from mlassess.errors import UserError, quote
 from mlassess.record import Comparison
 from mlassess.store import run as stored
-from mlassess.store.lookup import find_model, find_pair, find_run, model_run, runs_folder
+from mlassess.store.lookup import (
+    Found,
+    find_finished,
+    find_model,
+    find_pair,
+    find_shown,
+    model_run,
+    runs_folder,
+)
 from mlassess.threads import bounded_threads, usable_cpus
 from mlassess.trust import trusting
 
@@ -27,6 +36,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 Overrides = Iterable[str] | Mapping[str, Any]
+Modules = Iterable[str] | None
+Row = Mapping[str, Any]
 
 _ROWS_WORTH_THREADS = 2000
 
@@ -35,30 +46,35 @@ class Run(stored.Run):
     """A saved run. As a mapping it is the JSON that `mlassess report --json` prints."""
 
     def __init__(
-        self, run: stored.Run, runs_dir: Path, trust: Iterable[str] = (), by_name: bool = False
+        self, run: stored.Run, runs_dir: Path, trust: Modules = None, alias: str | None = None
     ) -> None:
-        """Its paths are absolute, since a notebook may change its folder before the model loads."""
+        """`alias` is the name or `latest` that it was loaded by.
+
+        Its paths are absolute, since a notebook may change its folder before the model loads.
+        """
         super().__init__(run.path.absolute(), run.fields)
-        self._runs_dir, self._trust, self._by_name = runs_dir.absolute(), _modules(trust), by_name
+        self._runs_dir, self._trust, self._alias = runs_dir.absolute(), _modules(trust), alias
         self._model: SavedModel | None = None
         self._loading = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the run without its model, and loads that from the folder."""
-        return Run, (stored.Run(self.path, self.fields), self._runs_dir, self._trust, self._by_name)
+        return Run, (stored.Run(self.path, self.fields), self._runs_dir, self._trust, self._alias)
 
     def predict(
         self,
-        data: "pd.DataFrame",
+        data: "pd.DataFrame | Row | Sequence[Row]",
         *,
-        probabilities: bool = True,
-        spread: bool = False,
+        probabilities: bool | None = True,
+        spread: bool | None = False,
         interval: float | None = None,
-        reasons: int = 0,
-        reading: Overrides = (),
+        reasons: int | None = 0,
+        reading: Overrides | None = None,
         jobs: int | None = None,
     ) -> "pd.DataFrame":
         """The columns that `mlassess predict` writes, on the DataFrame's index.
+
+        A mapping from columns to values is one row, and a list of them is several.
 
         The model is loaded once, and threads may share it. Values that training never saw raise
         a `UserWarning`. `reading` takes the command's `dataset.KEY=value` settings.
@@ -66,10 +82,15 @@ class Run(stored.Run):
         from mlassess.commands.predict import Options
         from mlassess.config.loading import load_reading
 
-        table = _table(data)
-        if isinstance(table, Path):
-            raise UserError(f"{table}: predict takes a DataFrame. For a file, use the command.")
-        options = Options(load_reading(reading), probabilities, spread, interval, reasons)
+        table = _new_rows(data)
+        options = Options(
+            probabilities=probabilities is None or probabilities,
+            spread=bool(spread),
+            interval=interval,
+            reasons=0 if reasons is None else reasons,
+        )
+        if reading:
+            options = replace(options, reading=load_reading(reading))
         _check_jobs(jobs)
         jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
         model = self._saved_model()
@@ -87,7 +108,7 @@ class Run(stored.Run):
         data: "pd.DataFrame | PathLike",
         *,
         name: str | None = None,
-        reading: Overrides = (),
+        reading: Overrides | None = None,
         jobs: int | None = None,
     ) -> "Run":
         """Score the model on new labelled rows and save that, as `mlassess evaluate` does."""
@@ -104,7 +125,7 @@ class Run(stored.Run):
         from mlassess.commands.test import test
 
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
-            tested = test(self, None if data is None else _table(data), runtime)
+            tested = test(self._finished_run(), None if data is None else _table(data), runtime)
         return Run(tested, self._runs_dir, self._trust)
 
     def explain(self, *, jobs: int | None = None) -> "Explanation":
@@ -112,7 +133,7 @@ class Run(stored.Run):
         from mlassess.commands.explain import explain
 
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
-            return explain(self, None, runtime)
+            return explain(self._finished_run(), None, runtime)
 
     def _saved_model(self) -> "SavedModel":
         from mlassess.commands.predict import SavedModel
@@ -125,12 +146,14 @@ class Run(stored.Run):
 
     def _model_run(self) -> stored.Run:
         """As in the commands, a name never stands for a model that failed its gates."""
-        if self.passed or not self._by_name:
+        if self.passed or self._alias is None or (self.finished and self._alias == "latest"):
             return model_run(self, self._runs_dir)
-        accepted, note = find_model(self.name, self._runs_dir)
-        if note:
-            warnings.warn(note, stacklevel=3)
-        return accepted
+        return _with_warning(find_model(self._alias, self._runs_dir))
+
+    def _finished_run(self) -> stored.Run:
+        if self.finished or self._alias is None:
+            return self
+        return _with_warning(find_finished(self._alias, self._runs_dir))
 
     def _repr_html_(self) -> str:
         """The report, as a notebook shows it."""
@@ -145,7 +168,7 @@ def train(
     *,
     data: "pd.DataFrame | PathLike | None" = None,
     model: Any = None,
-    trust: Iterable[str] = (),
+    trust: Modules = None,
     runs_dir: PathLike | None = None,
     jobs: int | None = None,
 ) -> Run:
@@ -182,15 +205,16 @@ def train(
         return Run(command.train(settings, runtime, frame), home, trusted)
 
 
-def load_run(run: PathLike, *, trust: Iterable[str] = (), runs_dir: PathLike | None = None) -> Run:
+def load_run(run: PathLike, *, trust: Modules = None, runs_dir: PathLike | None = None) -> Run:
     """A saved run, by its id, a unique prefix of that, its name, `latest` or its folder.
 
-    `trust` names the modules that its model may import. A name means the newest run of that name.
-    If that one failed its gates, `predict` and `evaluate` use the newest that passed, and warn.
+    `trust` names the modules that its model may import. A name means the newest finished run of
+    that name. If it failed its gates, `predict` and `evaluate` warn and use the newest that passed.
     """
     home = runs_folder(runs_dir)
-    found = find_run(_reference(run), home)
-    return Run(found, home, trust, by_name=run == found.name)
+    reference = _reference(run)
+    found = _with_warning(find_shown(reference, home))
+    return Run(found, home, trust, reference if reference in (found.name, "latest") else None)
 
 
 def compare(
@@ -198,11 +222,11 @@ def compare(
     new: Run | PathLike,
     on: "pd.DataFrame | PathLike | None" = None,
     metric: str | None = None,
-    margin: float = 0,
+    margin: float | None = 0,
     *,
     require: str | None = None,
-    reading: Overrides = (),
-    trust: Iterable[str] = (),
+    reading: Overrides | None = None,
+    trust: Modules = None,
     runs_dir: PathLike | None = None,
     jobs: int | None = None,
 ) -> Comparison:
@@ -212,6 +236,7 @@ def compare(
     """
     from mlassess.commands import compare as command
 
+    margin = 0 if margin is None else margin
     if not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
         raise UserError(f"margin: {quote(margin)} should be a number from 0 up.")
     if require not in (None, "not-worse", "better"):
@@ -236,6 +261,13 @@ def _runtime(runs_dir: Path, jobs: int | None, trust: Iterable[str]) -> Iterator
         yield Runtime(runs_dir, threads)
 
 
+def _with_warning(found: Found) -> stored.Run:
+    run, note = found
+    if note:
+        warnings.warn(note, stacklevel=3)
+    return run
+
+
 def _check_jobs(jobs: object) -> None:
     if jobs is not None and not (isinstance(jobs, Integral) and int(jobs) >= 1):
         raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
@@ -251,8 +283,8 @@ def _typed_labels(classes: list[str]) -> dict[str, int]:
     return {}
 
 
-def _modules(trust: Iterable[str]) -> set[str]:
-    return {trust} if isinstance(trust, str) else set(trust)
+def _modules(trust: Modules) -> set[str]:
+    return {trust} if isinstance(trust, str) else set(trust or ())
 
 
 def _reference(run: Run | PathLike) -> str:
@@ -271,8 +303,31 @@ def _table(data: object) -> "pd.DataFrame | Path":
     return data
 
 
-def _source(data: object, reading: Overrides) -> "Source":
+def _new_rows(data: object) -> "pd.DataFrame":
+    import pandas as pd
+
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, str | os.PathLike):
+        raise UserError(f"{data}: predict takes a DataFrame. For a file, use the command.")
+    rows = [data] if isinstance(data, Mapping) else data
+    if not isinstance(rows, list | tuple) or not all(isinstance(row, Mapping) for row in rows):
+        raise UserError(
+            f"a {type(data).__name__} of this kind is no table. Give a pandas DataFrame, a mapping "
+            "from columns to values, or a list of such mappings."
+        )
+    for row in rows:
+        for name, value in row.items():
+            if pd.api.types.is_list_like(value):
+                raise UserError(
+                    f"column {quote(name)}: {quote(value)} is not one value. A mapping is one row; "
+                    "for several, give a list of mappings or a DataFrame."
+                )
+    return pd.DataFrame([dict(row) for row in rows], dtype=object)
+
+
+def _source(data: object, reading: Overrides | None) -> "Source":
     from mlassess.config.loading import load_reading
     from mlassess.experiment.new_rows import Source
 
-    return Source(_table(data), load_reading(reading))
+    return Source(_table(data), load_reading(reading or ()))

@@ -33,13 +33,18 @@ class Run(Mapping[str, Any]):
         self.path, self.fields = path, fields
 
     def __getitem__(self, field: str) -> Any:
-        return dict(self.fields)[field]
+        return self._document()[field]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.fields)
+        return iter(self._document())
 
     def __len__(self) -> int:
-        return len(self.fields)
+        return len(self._document())
+
+    def _document(self) -> dict[str, Any]:
+        """`run` names the run whose model was used, here as in the JSON of `predict`."""
+        fields: dict[str, Any] = dict(self.fields)
+        return fields | {"run": fields["evaluates"]} if "evaluates" in fields else fields
 
     def __repr__(self) -> str:
         return f"<Run {self.id} {self.name!r} {self.fields['status']}>"
