@@ -4,11 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mlassess.threads import one_blas_thread
 from tests.command import Command
 
 pytest_plugins = ["tests.files"]
 
-os.environ["OMP_WAIT_POLICY"] = "passive"  # as the command sets it, for fits inside the tests
+# As the command sets them, for fits inside the tests.
+os.environ["OMP_WAIT_POLICY"] = "passive"
+one_blas_thread()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

@@ -1,21 +1,40 @@
-"""What a short command spends most of its time loading. The tests' commands fork from here."""
+"""What a short command spends most of its time loading. The tests' commands fork from here.
 
+Nothing here may start a thread, since a fork keeps only the locks of other threads.
+"""
+
+import gc
 import importlib
+import os
 import pkgutil
 
-import lightgbm  # noqa: F401
-import sklearn.datasets
-import sklearn.ensemble
-import sklearn.linear_model  # noqa: F401
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it, before NumPy loads
+gc.disable()
 
-import mlassess.cli
-import mlassess.commands
-import mlassess.reports.html
-from mlassess.config.model import MODELS, model_class
+import mlassess
 from mlassess.forest import compiling
+from mlassess.record import Record
+from mlassess.store import documents
+from mlassess.store.diagnostics import Diagnostics
+from mlassess.threads import one_blas_thread
+from mlassess.workflow.saving import SavedPredictor
 
-for command in pkgutil.iter_modules(mlassess.commands.__path__):
-    importlib.import_module(f"mlassess.commands.{command.name}")
-for name in MODELS:
-    model_class(name)
+LIBRARIES = [
+    "lightgbm",
+    "matplotlib.backends.backend_agg",
+    "rich._emoji_codes",
+    "sklearn.datasets",
+    "skops.io",  # imports all of scikit-learn
+]
+NOT_FOR_IMPORT = ("__main__", "forest.compiler", "forest.intrinsics")
+
+own = [module.name for module in pkgutil.walk_packages(mlassess.__path__, "mlassess.")]
+for name in LIBRARIES + own:
+    if not name.endswith(NOT_FOR_IMPORT):
+        importlib.import_module(name)
+for kind in (Record, Diagnostics, SavedPredictor):
+    documents._adapter(kind)
 compiling.load()
+one_blas_thread()
+gc.freeze()  # or each fork's first collection copies every page
+gc.enable()
