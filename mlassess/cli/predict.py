@@ -29,6 +29,7 @@ def predict(
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Put no apostrophe before text like a formula.")
     ] = False,
+    force: options.Force = False,
     trust: options.Trust = None,
     as_json: options.Json = False,
     runs_dir: options.RunsDir = None,
@@ -49,11 +50,13 @@ def predict(
 
     chosen = command.Options(load_reading(reading or []), probabilities, spread, interval, reasons)
     with bounded_threads(jobs) as threads:
-        result = command.predict(found, file, out, chosen, runs_folder(runs_dir), threads, verbatim)
+        result = command.predict(
+            found, file, out, chosen, runs_folder(runs_dir), threads, verbatim, force
+        )
     result["warnings"] += filter(None, [note])
     output.warn(result["warnings"])
     if as_json:
-        output.write_json({**result, "run": found.id})
+        output.write_json(result)
     else:
         output.note(f"Wrote {plural(result['rows'], 'prediction')} to {out}")
         output.note(f"Used run {found.id} ({found.name}).")

@@ -20,6 +20,7 @@ from mlassess.metrics import skill_metric
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
 from mlassess.record import metric_names
+from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.diagnostics import read_diagnostics, read_images
 from mlassess.store.explanation import Dependence, Explanation, Importance
@@ -138,10 +139,15 @@ def _importance(
     """How much worse `metric` gets when each group of columns is shuffled."""
     probe = probing.Probe(held.predictor, held.table, runtime.jobs)
 
-    def decided(outputs: Outputs) -> Predictions:
-        return held.predictions.with_outputs(outputs, held.predictor.decide(outputs))
+    def decided(outputs: Outputs, table: pd.DataFrame) -> Predictions:
+        return held.predictions.with_outputs(outputs, held.predictor.decide(outputs, table))
 
-    original = decided(probe.untouched)
+    def after_shuffling(names: list[str], order: Indices) -> Predictions:
+        table = held.table.copy(deep=False)
+        table[names] = table[names].iloc[order].set_axis(table.index)
+        return decided(probe.shuffled(names, order), table)
+
+    original = decided(probe.untouched, held.table)
     value = statistic(metric, original).value
     if value is None:
         raise UserError(
@@ -153,7 +159,7 @@ def _importance(
     orders = [random.permutation(len(original)) for _ in range(shuffles)]
 
     counted = runtime.progress.counting("Shuffling columns", groups.values(), len(groups))
-    shuffled = ([decided(probe.shuffled(names, order)) for order in orders] for names in counted)
+    shuffled = ([after_shuffling(names, order) for order in orders] for names in counted)
     estimates, units = importances(metric, original, orders, shuffled)
     ranked = [
         Importance(column=column, value=one["value"], low=one["low"], high=one["high"])

@@ -158,16 +158,3 @@ def as_text(cell: str) -> str:
 def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
     """Until commands/init.py has moved to OutputGuard."""
     OutputGuard(True, reads).check(path, kind)
-
-
-def check_predictions_output(
-    path: Path, unused: object, reads: Iterable[Path | str], runs_dir: Path
-) -> None:
-    """Until commands/predict.py has moved to TableFile."""
-    OutputGuard(False, reads, runs_dir).check(path, "table")
-
-
-def note_predictions(path: Path, unused: object, runs_dir: Path) -> None:
-    """Until commands/predict.py has moved to TableFile."""
-    if path.is_file():
-        OutputGuard(runs_dir=runs_dir)._record(path, path.name)
