@@ -23,11 +23,11 @@ from mlassess.cli import (
     explain,
     init,
     list_runs,
+    options,
     output,
     predict,
     report,
     reproduce,
-    schema,
     score,
     sweep,
     test,
@@ -45,6 +45,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+
+def schema(as_json: options.Json = False) -> None:
+    """Print the config's JSON Schema, for editors.
+
+    \b
+    Example:
+      mlassess schema > mlassess.schema.json
+    """
+    from mlassess.config.schema import json_schema
+
+    output.write_json(json_schema())
+
+
 _COMMANDS: dict[str, Callable[..., None]] = {
     "init": init.init,
     "train": train.train,
@@ -58,7 +71,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": sweep.sweep,
     "score": score.score,
     "reproduce": reproduce.reproduce,
-    "schema": schema.schema,
+    "schema": schema,
 }
 
 
@@ -116,6 +129,8 @@ def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # LightGBM's threads otherwise spin while they wait, which is ruinous on shared cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Jupyter names a backend that this environment may lack, and saving a figure needs none.
+    os.environ.pop("MPLBACKEND", None)
     # The libraries' imports make many objects and no garbage; searching them costs half a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

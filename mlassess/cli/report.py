@@ -1,11 +1,9 @@
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mlassess.cli import options, output
-from mlassess.commands import report as command
 from mlassess.errors import UserError, quote
 from mlassess.reports.run_report import run_report
 from mlassess.store.lookup import find_shown, runs_folder
@@ -55,20 +53,27 @@ def report(
     found, note = find_shown(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
     guard = output.guard(force, [found.source, data], html, junit)
-    is_plain = threshold is None and by is None and not html and not plots
-    with nullcontext() if is_plain else bounded_threads(jobs):
-        found = command.report(found, threshold, by, data, reading or [])
-        _draw(found, html, plots, guard)
+    if threshold is not None or by is not None or html or plots:  # else nothing heavy is imported
+        from mlassess.commands import report as command
+        from mlassess.config.loading import load_reading
+        from mlassess.experiment.run_columns import TableSource
+
+        with bounded_threads(jobs):
+            if threshold is not None:
+                found = command.at_threshold(found, threshold)
+            if by is not None:
+                found = command.by_column(found, by, TableSource(data, load_reading(reading or [])))
+            _draw(found, html, plots, guard)
     show_run(found, as_json, markdown, junit, force)
 
 
 def _draw(run: Run, html: Path | None, plots: Path | None, guard: OutputGuard) -> None:
     if html:
-        from mlassess.reports.html import run_page
+        from mlassess.reports.html.run import run_page
 
         output.save(html, "page", run_page(run).encode(), guard.force)
     if plots:
-        from mlassess.reports.html import run_figures
+        from mlassess.reports.html.run import run_figures
 
         figures = {plots / name: content for name, content in run_figures(run)}
         for path in figures:  # all or none

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mlassess.cli import options, output
-from mlassess.reports.sweep_report import sweep_report
+from mlassess.reports.sweep_report import failed_trials, sweep_report
 
 
 class Part(StrEnum):
@@ -58,8 +58,8 @@ def sweep(
         result = command.sweep(grid, runtime, cluster)
     output.show(result, sweep_report(result), as_json, markdown)
     if html:
-        from mlassess.reports.html import sweep_page
+        from mlassess.reports.html.sweep import sweep_page
 
         output.save(html, "page", sweep_page(result).encode(), force)
-    if not all(trial.get("passed") and "error" not in trial for trial in result["trials"]):
+    if failed_trials(result):
         raise typer.Exit(options.FAILED)

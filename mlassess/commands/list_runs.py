@@ -11,17 +11,17 @@ from mlassess.store import lookup
 from mlassess.store.run import Run
 
 
-class Listing(NamedTuple):
+class RunList(NamedTuple):
     runs: list[Run]
     unreadable: list[str]  # why each of the other folders cannot be read
     same_rows: bool  # whether the runs that were ranked share their validation rows
 
 
-def list_runs(runs_dir: Path, sort: str | None = None) -> Listing:
+def list_runs(runs_dir: Path, sort: str | None = None) -> RunList:
     """Oldest first, or best first by a validation score; runs without that score come last."""
     runs, problems = lookup.list_runs(runs_dir)
     if sort is None:
-        return Listing(runs, list(problems.values()), True)
+        return RunList(runs, list(problems.values()), True)
     if sort not in METRICS:
         raise UserError(f"--sort: {quote(sort)} is not a metric. {suggest(sort, METRICS)}")
 
@@ -32,7 +32,7 @@ def list_runs(runs_dir: Path, sort: str | None = None) -> Listing:
     ranked = [run.record["fingerprints"] for run in runs if badness(run) < math.inf]
     distinct = {tuple(sorted(prints.items())): prints for prints in ranked}.values()
     same_rows = all(_same_rows(*both) for both in combinations(distinct, 2))
-    return Listing(sorted(runs, key=badness), list(problems.values()), same_rows)
+    return RunList(sorted(runs, key=badness), list(problems.values()), same_rows)
 
 
 def _same_rows(first: dict[str, str], second: dict[str, str]) -> bool:

@@ -12,7 +12,7 @@ from mlassess.inspection.first_tree import first_tree
 from mlassess.metrics import skill_metric
 from mlassess.splits.plan import SplitPlan
 from mlassess.store.diagnostics import CALENDAR, Diagnostics, Ensemble, Moment, Spread, Timeline
-from mlassess.store.drawable import LARGEST
+from mlassess.store.documents import LARGEST
 
 _STEPS = {
     "s": "second",

@@ -7,7 +7,14 @@ import pandas as pd
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
+from mlassess.datasets.loading import FRAME_SOURCE
 from mlassess.errors import UserError, quote, suggest
+from mlassess.experiment.resamples import load_data
+from mlassess.experiment.saved import saved_config
+from mlassess.progress import SILENT
+from mlassess.reading.columns import ColumnReader
+from mlassess.reading.files import File, checksum
+from mlassess.reading.sheet import Sheet, open_source
 from mlassess.record import is_trained
 from mlassess.store import files
 from mlassess.store.run import Run, has_file, read_table
@@ -56,8 +63,6 @@ def _kept_columns(run: Run, predictions: Predictions) -> dict[str, pd.Series]:
 
 def _read_again(run: Run, name: str, source: TableSource) -> pd.DataFrame:
     """Indexed as the predictions' `row`. The checksum shows that these are the same rows."""
-    from mlassess.datasets.loading import FRAME_SOURCE
-
     recorded = run.record["data"]
     if recorded["source"] == FRAME_SOURCE:
         raise UserError("Its table was a DataFrame, which cannot be read again.")
@@ -73,19 +78,11 @@ def _read_again(run: Run, name: str, source: TableSource) -> pd.DataFrame:
 
 def _training_table(run: Run, path: Path | None) -> tuple[pd.DataFrame, str]:
     """Typed by the config, with its derived columns."""
-    from mlassess.experiment.resamples import load_data
-    from mlassess.experiment.saved import saved_config
-    from mlassess.progress import SILENT
-
     data = load_data(saved_config(run, path), SILENT)
     return data.columns.set_axis(data.rows), data.checksum
 
 
 def _one_column(path: Path, name: str, reading: Reading) -> tuple[pd.DataFrame, str]:
-    from mlassess.reading.columns import ColumnReader
-    from mlassess.reading.files import File, checksum
-    from mlassess.reading.sheet import Sheet, open_source
-
     source = open_source(File.at(path), reading, [name])
     column = Sheet.read(source, reading).column(source.names.find(name), name)
     reader = ColumnReader(source, reading)

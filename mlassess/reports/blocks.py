@@ -1,5 +1,6 @@
 """What a report is made of, wherever it is shown. All text here is plain; renderers escape it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,11 +39,19 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: list[str]
     rows: list[list[str]]
     text_columns: int = 1  # so many align left; the numbers after them, right
     stressed: int | None = None  # the column that holds the answer
 
 
-Block = Heading | Paragraph | Command | Items | Table
+Block = Heading | Paragraph | Command | Items | TextTable
+
+
+def notes(messages: list[str]) -> Iterator[Block]:
+    if messages:
+        yield Items([Item("Note", message, "warning") for message in messages])
+
+
+Table = TextTable  # until cli/init.py has the new name

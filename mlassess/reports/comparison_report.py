@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mlassess.metrics import METRICS
 from mlassess.record import Comparison, Side, rounded_up
-from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table, Tone
+from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, TextTable, Tone, notes
 from mlassess.reports.text import interval, number, setting
 
 _MEANINGS = {
@@ -43,12 +43,11 @@ def answer(comparison: Comparison) -> Iterator[Block]:
     yield Items(items)
     sides = (("BASE", comparison["base"]), ("NEW", comparison["new"]))
     rows = [[label, side["id"], number(side["value"]), _noise(side)] for label, side in sides]
-    yield Table(["", "run", name, "seed noise (sd)"], rows, text_columns=2, stressed=2)
+    yield TextTable(["", "run", name, "seed noise (sd)"], rows, text_columns=2, stressed=2)
     yield Paragraph(
         f"{comparison['rows']:,} paired rows. Interval: {comparison['method']}.", "faint"
     )
-    if comparison["notes"]:
-        yield Items([Item("Note", note, "warning") for note in comparison["notes"]])
+    yield from notes(comparison["notes"])
 
 
 def _noise(side: Side) -> str:
@@ -61,4 +60,4 @@ def config_changes(comparison: Comparison) -> Iterator[Block]:
     if changes := comparison["config_changes"]:
         yield Heading("Config keys that differ")
         rows = [[one["key"], setting(one["base"]), setting(one["new"])] for one in changes]
-        yield Table(["key", "BASE", "NEW"], rows, text_columns=3)
+        yield TextTable(["key", "BASE", "NEW"], rows, text_columns=3)

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
-from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Heading, Paragraph, TextTable, notes
 from mlassess.reports.text import interval, number, printable
-from mlassess.store.diagnostics import Node, Tree
+from mlassess.store.diagnostics import DrawnNode, DrawnTree
 from mlassess.store.explanation import Dependence, Explanation, PixelMap
 
 MOST_COLUMNS = 20
@@ -29,23 +29,16 @@ def explanation_report(result: Explanation) -> Iterator[Block]:
     for dependence in result["partial_dependence"]:
         yield Heading(f"Mean {result['output']} if every row had this {dependence['column']}")
         yield _dependence_table(dependence)
-    if result["notes"]:
-        yield Items([Item("Note", note, "warning") for note in result["notes"]])
+    yield from notes(result["notes"])
 
 
-def importance_table(result: Explanation, most: int) -> Table:
-    rows = [
-        [
-            one["column"],
-            number(one["value"]),
-            interval({"value": one["value"], "low": one["low"], "high": one["high"]}),
-        ]
-        for one in result["importance"][:most]
-    ]
+def importance_table(result: Explanation, most: int) -> TextTable:
+    shown = result["importance"][:most]
+    rows = [[one["column"], number(one["value"]), interval(one)] for one in shown]
     if (hidden := len(result["importance"]) - most) > 0:
         rows.append([f"({hidden:,} more in --json)", "", ""])
     first = "pixels" if "pixel_map" in result else "column"
-    return Table([first, f"{result['metric']} worsens by", "95% interval"], rows, stressed=1)
+    return TextTable([first, f"{result['metric']} worsens by", "95% interval"], rows, stressed=1)
 
 
 def importance_method(result: Explanation) -> str:
@@ -60,7 +53,7 @@ def importance_method(result: Explanation) -> str:
     )
 
 
-def _pixel_map(pixels: PixelMap) -> Table:
+def _pixel_map(pixels: PixelMap) -> TextTable:
     top = max(0.0, *map(max, pixels["values"])) or 1.0
 
     def shade(value: float) -> str:
@@ -68,7 +61,7 @@ def _pixel_map(pixels: PixelMap) -> Table:
 
     lines = [f"|{''.join(map(shade, row))}|" for row in pixels["values"]]
     edge = f"+{'-' * (len(lines[0]) - 2)}+"
-    return Table([edge], [[line] for line in (*lines, edge)])
+    return TextTable([edge], [[line] for line in (*lines, edge)])
 
 
 def grid_label(value: float | str | None) -> str:
@@ -77,23 +70,23 @@ def grid_label(value: float | str | None) -> str:
     return value if isinstance(value, str) else f"{value:.12g}"
 
 
-def _dependence_table(dependence: Dependence) -> Table:
+def _dependence_table(dependence: Dependence) -> TextTable:
     grid, curves = dependence["grid"], dependence["curves"]
     points = list(range(len(grid)))
     if dependence["kind"] != "category" and len(grid) > _MOST_POINTS:
         points = [round(at * points[-1] / (_MOST_POINTS - 1)) for at in range(_MOST_POINTS)]
     rows = [[grid_label(grid[at]), *(number(one["values"][at]) for one in curves)] for at in points]
-    return Table([dependence["column"], *(one["label"] for one in curves)], rows)
+    return TextTable([dependence["column"], *(one["label"] for one in curves)], rows)
 
 
-def tree_report(tree: Tree, target: str) -> Iterator[Block]:
+def tree_report(tree: DrawnTree, target: str) -> Iterator[Block]:
     yield Heading("The first levels of a tree")
     value = "class" if "label" in tree["root"] else target
-    yield Table(["rule", "rows", value, tree["error"]], list(_tree_lines(tree["root"])))
+    yield TextTable(["rule", "rows", value, tree["error"]], list(_tree_lines(tree["root"])))
     yield Paragraph(tree_method(tree, target), "faint")
 
 
-def _tree_lines(node: Node, twig: str = "", stem: str = "") -> Iterator[list[str]]:
+def _tree_lines(node: DrawnNode, twig: str = "", stem: str = "") -> Iterator[list[str]]:
     """`twig` starts the node's own line, and `stem` every line under it."""
     cells = [f"{node['rows']:,}", node_value(node), number(node["error"])]
     first, *rest = textwrap.wrap(
@@ -109,11 +102,11 @@ def _tree_lines(node: Node, twig: str = "", stem: str = "") -> Iterator[list[str
         yield from _tree_lines(child, stem + "+- ", stem + ("   " if last else "|  "))
 
 
-def node_value(node: Node) -> str:
+def node_value(node: DrawnNode) -> str:
     return f"{node['label']} ({node['value']:.1%})" if "label" in node else number(node["value"])
 
 
-def tree_method(tree: Tree, target: str) -> str:
+def tree_method(tree: DrawnTree, target: str) -> str:
     value = {
         "gini": "a class with its share of them, and their Gini impurity",
         "rmse": f"their mean {target}, and the rmse of predicting that",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mlassess.reports.blocks import Block, Command, Heading, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Command, Heading, Items, Paragraph, TextTable
 from mlassess.reports.text import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
@@ -35,7 +35,7 @@ def _block(block: Block, first: bool) -> str:
                 + (f"  \n  {_escaped(item.detail)}" if item.detail else "")
                 for item in block.items
             )
-        case Table():
+        case TextTable():
             rule = [":--" if at < block.text_columns else "--:" for at in range(len(block.header))]
             header, *rows = ([*map(_escaped, row)] for row in (block.header, *block.rows))
             return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))

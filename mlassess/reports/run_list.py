@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mlassess.metrics import METRICS
 from mlassess.record import Record, Unfinished, headline_part, metric_names, passed_gates
-from mlassess.reports.blocks import Block, Paragraph, Table
+from mlassess.reports.blocks import Block, Paragraph, TextTable
 from mlassess.reports.text import number, printable
 from mlassess.store.outputs import as_text
 
@@ -24,7 +24,7 @@ def list_report(
         yield Paragraph("No runs yet. Make one with `mlassess train CONFIG`.")
         return
     rows = [[record["id"], record["name"], *_result(record, metric)] for record in records]
-    yield Table(["run", "name", "result", ""], rows, text_columns=3, stressed=3)
+    yield TextTable(["run", "name", "result", ""], rows, text_columns=3, stressed=3)
     if not same_rows:
         yield Paragraph("These runs were not all scored on the same rows.", "warning")
 

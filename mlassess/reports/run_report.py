@@ -12,7 +12,17 @@ from mlassess.record import (
     headline_part,
     metric_names,
 )
-from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table, Tone
+from mlassess.reports.blocks import (
+    Block,
+    Command,
+    Heading,
+    Item,
+    Items,
+    Paragraph,
+    TextTable,
+    Tone,
+    notes,
+)
 from mlassess.reports.text import interval, number, override, plural, rounded, setting
 
 PART_NAMES = {
@@ -22,6 +32,7 @@ PART_NAMES = {
     "validation": "validation",
     "test": "test",
 }
+CLASS_HEADER = ["", "precision", "recall", "f1-score", "support"]
 _CHANGES: dict[str, tuple[str, Tone]] = {
     "worse": ("Yes: its {} is worse than when it was validated, beyond chance.", "bad"),
     "better": ("No: its {} is better than when it was validated.", "good"),
@@ -99,14 +110,14 @@ def scores(record: Record) -> Iterator[Block]:
         [name, *(number(metrics[p][name]["value"]) for p in parts)] for name in metric_names(record)
     ]
     if "validation" not in metrics:
-        yield Table(header, rows, stressed=len(parts))
+        yield TextTable(header, rows, stressed=len(parts))
         yield Paragraph(
             "No validation rows: a training score says little about new ones.", "warning"
         )
         return
     for row in rows:
         row.append(interval(metrics["validation"][row[0]]))
-    yield Table([*header, "95% interval"], rows, stressed=len(parts))
+    yield TextTable([*header, "95% interval"], rows, stressed=len(parts))
     method = record.get("intervals", {}).get("validation", "")
     yield Paragraph(f"Intervals: {method}. {_seed_noise(record)}".strip(), "faint")
 
@@ -152,7 +163,7 @@ def change(record: Record) -> Iterator[Block]:
         ]
         for metric, one in changes.items()
     ]
-    yield Table(["metric", "validated", "new", "change", "95% interval"], rows, stressed=3)
+    yield TextTable(["metric", "validated", "new", "change", "95% interval"], rows, stressed=3)
 
 
 def decisions(record: Record) -> Iterator[Block]:
@@ -198,7 +209,7 @@ def folds(record: Record) -> Iterator[Block]:
     yield Heading("Folds")
     for names in _fitting_groups(metric_names(record)):
         rows = [[label, *(number(values.get(name)) for name in names)] for label, values in lines]
-        yield Table(["fold", *names], rows)
+        yield TextTable(["fold", *names], rows)
     yield Paragraph("The validation column above pools every fold's predictions.", "faint")
 
 
@@ -208,7 +219,7 @@ def members(record: Record) -> Iterator[Block]:
     name = metric_names(record)[0]
     yield Heading("Members")
     rows = [[one["name"], f"{one['weight']:.2f}", number(one["value"])] for one in blended]
-    yield Table(["member", "weight", f"inner {name}"], rows)
+    yield TextTable(["member", "weight", f"inner {name}"], rows)
     scored = {at: one["value"] for at, one in enumerate(blended) if one["value"] is not None}
     if scored:
         best = blended[min(scored, key=lambda at: METRICS[name].badness(scored[at]))]
@@ -229,7 +240,7 @@ def test_scores(record: Record) -> Iterator[Block]:
     if scored := record["metrics"].get("test"):
         yield Heading("Sealed test rows")
         rows = [[name, number(one["value"]), interval(one)] for name, one in scored.items()]
-        yield Table(["metric", "test", "95% interval"], rows, stressed=1)
+        yield TextTable(["metric", "test", "95% interval"], rows, stressed=1)
         yield Paragraph(f"Intervals: {record.get('intervals', {}).get('test')}.", "faint")
 
 
@@ -243,10 +254,6 @@ def classes(record: Record) -> Iterator[Block]:
 
 
 def class_table(report: ClassReport) -> Iterator[Block]:
-    def line(one: ClassScores) -> list[str]:
-        shares = (one["precision"], one["recall"], one["f1"])
-        return [one["label"], *map(number, shares), f"{one['support']:,}"]
-
     shown = every = report["per_class"]
     if len(every) > _MOST_CLASSES:
         shown = sorted(every, key=lambda one: one["f1"] or 0)[: _MOST_CLASSES // 2]
@@ -254,8 +261,13 @@ def class_table(report: ClassReport) -> Iterator[Block]:
             f"The {len(shown)} weakest of {len(every):,} classes; --json has all.", "faint"
         )
     accuracy = ["accuracy", "", "", number(report["accuracy"]), f"{report['macro']['support']:,}"]
-    rows = [*map(line, shown), accuracy, line(report["macro"]), line(report["weighted"])]
-    yield Table(["", "precision", "recall", "f1-score", "support"], rows)
+    averages = map(class_line, (report["macro"], report["weighted"]))
+    yield TextTable(CLASS_HEADER, [*map(class_line, shown), accuracy, *averages])
+
+
+def class_line(scores: ClassScores) -> list[str]:
+    shares = (scores["precision"], scores["recall"], scores["f1"])
+    return [scores["label"], *map(number, shares), f"{scores['support']:,}"]
 
 
 def _confusion(report: ClassReport) -> Iterator[Block]:
@@ -273,7 +285,7 @@ def _confusion(report: ClassReport) -> Iterator[Block]:
         widths = [max(3, len(str(max(column)))) for column in zip(*matrix, strict=False)]
     if sum(widths) + 2 * len(widths) + max(map(len, labels)) <= _WIDTH:
         yield Heading("Confusion matrix (rows are the truth, columns the prediction)")
-        yield Table(
+        yield TextTable(
             ["", *header],
             [[label, *map(str, row)] for label, row in zip(labels, matrix, strict=False)],
         )
@@ -286,7 +298,7 @@ def _confusion(report: ClassReport) -> Iterator[Block]:
     ]
     commonest = sorted(cells, key=lambda cell: -cell[0])[:_MOST_CONFUSIONS]
     yield Heading("Commonest confusions (the whole matrix is in --json and --html)")
-    yield Table(["truth", "predicted", "rows"], [[t, p, f"{n:,}"] for n, t, p in commonest], 2)
+    yield TextTable(["truth", "predicted", "rows"], [[t, p, f"{n:,}"] for n, t, p in commonest], 2)
 
 
 def slices(record: Record) -> Iterator[Block]:
@@ -298,12 +310,11 @@ def slices(record: Record) -> Iterator[Block]:
                 for one in by["slices"]
                 for score in [one["metrics"][name]]
             ]
-            yield Table([by["column"], "rows", name, "95% interval"], rows, stressed=2)
+            yield TextTable([by["column"], "rows", name, "95% interval"], rows, stressed=2)
 
 
 def warnings(record: Record) -> Iterator[Block]:
-    if messages := record.get("warnings"):
-        yield Items([Item("Note", message, "warning") for message in messages])
+    return notes(record["warnings"])
 
 
 def findings(record: Record) -> Iterator[Block]:

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from mlassess.record import Ranking, Sweep, TrialResult
-from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.blocks import (
+    Block,
+    Command,
+    Heading,
+    Item,
+    Items,
+    Paragraph,
+    TextTable,
+    notes,
+)
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.text import number, plural, setting
 
@@ -18,19 +27,17 @@ def sweep_report(sweep: Sweep) -> Iterator[Block]:
             yield Heading(f"Group {group}")
         yield from _ranked(sweep, ranking, [one for one in trials if one.get("group") == group])
     trouble = [
-        Item(
-            "FAILED",
-            _settings(trial),
-            "bad",
-            trial.get("error", f"run {trial['id']} failed a gate"),
-        )
-        for trial in trials
-        if "error" in trial or not trial.get("passed")
+        Item("FAILED", _settings(one), "bad", one.get("error", f"run {one['id']} failed a gate"))
+        for one in failed_trials(sweep)
     ]
     if trouble:
         yield Items(trouble)
     if sweep["groups"]:
-        yield Items([Item("Note", note, "warning") for note in sweep["notes"]])
+        yield from notes(sweep["notes"])
+
+
+def failed_trials(sweep: Sweep) -> list[TrialResult]:
+    return [trial for trial in sweep["trials"] if "error" in trial or not trial.get("passed")]
 
 
 def _settings(trial: TrialResult) -> str:
@@ -45,7 +52,7 @@ def _ranked(sweep: Sweep, ranking: Ranking, trials: list[TrialResult]) -> Iterat
         score, seconds = number(trial["value"]), f"{trial['seconds']:.2f}"
         rows.append([str(trial["id"]), mark, *values, score, seconds])
     header = ["run", "", *(key.removeprefix("model.") for key in keys), sweep["metric"], "fit s"]
-    yield Table(header, rows, text_columns=2, stressed=len(header) - 2)
+    yield TextTable(header, rows, text_columns=2, stressed=len(header) - 2)
     if ranking["expected"] is not None:
         yield Paragraph(
             f"Expect about {number(ranking['expected'])} from the best on new rows, with the luck "

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from mlassess.reports.blocks import Block, Command, Heading, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Command, Heading, Items, Paragraph, TextTable
 from mlassess.reports.text import printable
 
 _STYLES = {"plain": "", "good": "green", "bad": "bold red", "warning": "yellow", "faint": "dim"}
@@ -45,11 +45,11 @@ def _draw(block: Block, console: Console) -> None:
                 if item.detail:
                     grid.add_row("", _text(item.detail, "dim"))
             console.print(grid)
-        case Table():
+        case TextTable():
             console.print(_table(block, console.width))
 
 
-def _table(table: Table, width: int) -> Grid:
+def _table(table: TextTable, width: int) -> Grid:
     grid = Grid(box=None, pad_edge=False, header_style="dim")
     longest = [
         max((len(row[at]) for row in table.rows), default=0) for at in range(len(table.header))

@@ -4,8 +4,8 @@ import json
 import math
 import re
 import shlex
-
-from mlassess.record import Estimate
+from collections.abc import Mapping
+from typing import Any
 
 # Control codes, marks that reverse the direction of text, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -33,7 +33,7 @@ def rounded(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:g}"
 
 
-def interval(estimate: Estimate, signed: bool = False) -> str:
+def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
     low, high = estimate.get("low"), estimate.get("high")
     return "n/a" if low is None else f"{number(low, signed)} to {number(high, signed)}"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from mlassess.store import files
-from mlassess.store.drawable import Amount, Count, are_dates, are_numbers
+from mlassess.store.documents import Amount, Count, are_dates, are_numbers
 from mlassess.store.run import Checks, Run, damaged, read_document, read_table
 
 if TYPE_CHECKING:
@@ -58,27 +58,27 @@ class Ensemble(TypedDict):
     error_correlations: list[Amount]  # for each pair among the first few members
 
 
-class Node(TypedDict):
+class DrawnNode(TypedDict):
     rule: str  # what leads here from the parent
     rows: Count
     value: Amount  # the mean as fitted, in the target's units; or the share of `label`
     label: NotRequired[str]  # the positive class, the one a boosted tree serves, or the commonest
     error: Amount
     leaf: bool  # a node without children that is no leaf splits further than is kept
-    children: list["Node"]
+    children: list["DrawnNode"]
 
 
-class Tree(TypedDict):
+class DrawnTree(TypedDict):
     kind: Literal["single", "member", "boosted"]
     error: Literal["rmse", "rmsle", "gini"]
-    root: Node
+    root: DrawnNode
 
 
 class Diagnostics(TypedDict, total=False):
     image: ImageShape
     timeline: Timeline
     ensemble: Ensemble
-    tree: Tree
+    tree: DrawnTree
 
 
 def read_diagnostics(run: Run) -> Diagnostics:
@@ -96,7 +96,7 @@ def read_images(run: Run, image: ImageShape | None) -> "pd.DataFrame":
     return pixels
 
 
-def nodes(node: Node, depth: int = 0) -> Iterator[tuple[Node, int]]:
+def nodes(node: DrawnNode, depth: int = 0) -> Iterator[tuple[DrawnNode, int]]:
     yield node, depth
     for child in node["children"]:
         yield from nodes(child, depth + 1)
@@ -131,3 +131,8 @@ def _ensemble_checks(ensemble: Ensemble) -> Checks:
     yield "ensemble.scores", len(ensemble["scores"]) == len(ensemble["sizes"]) > 0
     yield "ensemble.spread", len(spread["rows"]) == len(spread["spread"]) == len(spread["error"])
     yield "a correlation", all(abs(pair) <= 1 for pair in ensemble["error_correlations"])
+
+
+# Until inspection/first_tree.py has the new names.
+Node = DrawnNode
+Tree = DrawnTree

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from mlassess.metrics import METRICS
 from mlassess.store import files
-from mlassess.store.drawable import Amount, Count, are_dates, are_numbers
+from mlassess.store.documents import Amount, Count, are_dates, are_numbers
 from mlassess.store.run import Checks, Run, has_file, read_document
 
 MOST_LEVELS = 10  # of a category, in its partial dependence

@@ -30,7 +30,7 @@ def table_bytes(frame: pd.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-class Draft:
+class RunDraft:
     """A run's folder while it is being filled. The record is saved last, which commits the rest."""
 
     def __init__(self, folder: Path, header: Header) -> None:
@@ -66,7 +66,7 @@ def _save(folder: Path, fields: Record | Unfinished) -> None:
 
 
 @contextmanager
-def new_run(runs_dir: Path, name: str, task: Task, config: dict[str, Any]) -> Iterator[Draft]:
+def new_run(runs_dir: Path, name: str, task: Task, config: dict[str, Any]) -> Iterator[RunDraft]:
     """A run that is marked as running, and as failed or interrupted if the block raises."""
     folder, now = _new_folder(runs_dir)
     header: Header = {
@@ -77,7 +77,7 @@ def new_run(runs_dir: Path, name: str, task: Task, config: dict[str, Any]) -> It
         "task": task,
         "config": config,
     }
-    draft = Draft(folder, header)
+    draft = RunDraft(folder, header)
     try:
         with FileLock(folder / files.LOCK):
             try:
@@ -110,7 +110,7 @@ def _new_folder(runs_dir: Path) -> tuple[Path, datetime]:
         ) from None
 
 
-def _abandon(draft: Draft, error: BaseException) -> None:
+def _abandon(draft: RunDraft, error: BaseException) -> None:
     fields: Unfinished = {**draft.header, "status": "interrupted"}  # type: ignore[typeddict-item]
     if not interruption(error):
         fields = {**fields, "status": "failed", "error": str(error) or type(error).__name__}
@@ -130,6 +130,6 @@ def amend(
     """
     with FileLock(run.path / files.LOCK):
         record = change(Run(run.path, read_record(run.path)).record)
-        draft = Draft(run.path, record)
+        draft = RunDraft(run.path, record)
         draft.add(name, content)
         _save(run.path, {**record, "files": record["files"] | draft.checksums})

@@ -78,13 +78,7 @@ def rank(grid: Grid, results: dict[Trial, Run | Exception], reused: Collection[T
         sweep["trials"] += [{**line, "group": number} for _, _, line in entries]
     sweep["trials"] += unranked
     if len(groups) == 1:
-        [only] = sweep["groups"]
-        sweep |= {
-            "best": only["best"],
-            "expected": only["expected"],
-            "recommended": only["recommended"],
-            "command": only["command"],
-        }
+        sweep.update(sweep["groups"][0])  # type: ignore[typeddict-item]
     sweep["notes"] = _notes(
         grid, [run for entries in groups.values() for _, run, _ in entries], len(groups)
     )

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score, roc_curve
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.reports.html.curves import Ranking
+from mlassess.reports.html.curves import OneVsRest
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.summary import summary
 from mlassess.reports.html.terms import Glossary
@@ -75,7 +75,7 @@ def test_curves_follow_the_weights():
     truth, scores, weights = random.integers(2, size=50), random.random(50), random.random(50)
     called, about = (scores > 0.5).astype(int), pd.DataFrame({"weight": weights})
     outputs = np.column_stack([1 - scores, scores])
-    ranking = Ranking.of("b", Predictions(about, truth, called, ["a", "b"], outputs), 1)
+    ranking = OneVsRest.of("b", Predictions(about, truth, called, ["a", "b"], outputs), 1)
     _, recall, _ = roc_curve(truth, scores, sample_weight=weights, drop_intermediate=False)
     assert ranking.curve.recall == pytest.approx(recall[1:])
     dot = ranking.share(called == 1, truth == 1), ranking.share(truth == 1, called == 1)

@@ -12,10 +12,10 @@ from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Comparison, metric_names
 from mlassess.reports import comparison_report
-from mlassess.reports.blocks import Paragraph, Table, Tone
+from mlassess.reports.blocks import Paragraph, TextTable, Tone
 from mlassess.reports.html import curves, drawing, errors, probabilities
 from mlassess.reports.html.drawing import BLUE, GREY, PALE, SERIES, Chart, plot, short, style
-from mlassess.reports.html.page import Panel, Piece, Section, Summary, Tile, render
+from mlassess.reports.html.page import Overview, PagePart, Panel, Piece, Tile, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.run import time_column
 from mlassess.reports.text import interval, number, plural
@@ -38,9 +38,9 @@ def comparison_page(comparison: Comparison, base: Run, new: Run) -> str:
     labels = (f"{side}: {short(n, 17)}" for side, n in zip(("BASE", "NEW"), names, strict=True))
     runs = dict(zip(labels, paired, strict=True))
     sections = [
-        Section("The answer", _answer(comparison)),
-        Section("Side by side", _side_by_side(comparison["metric"], runs, base, new)),
-        Section("What changed", comparison_report.config_changes(comparison)),
+        PagePart("The answer", _answer(comparison)),
+        PagePart("Side by side", _side_by_side(comparison["metric"], runs, base, new)),
+        PagePart("What changed", comparison_report.config_changes(comparison)),
     ]
     subtitle = f"NEW is {new.record['model']}; BASE is {base.record['model']}"
     with style():
@@ -61,11 +61,11 @@ def _answer(comparison: Comparison) -> Iterator[Piece]:
     yield Panel("The evidence", list(comparison_report.answer(comparison)))
 
 
-def _summary(comparison: Comparison) -> Summary:
+def _summary(comparison: Comparison) -> Overview:
     base, new = comparison["base"], comparison["new"]
     verdict = _IN_WORDS[comparison["verdict"]]
     direction = METRICS[comparison["metric"]].direction
-    return Summary(
+    return Overview(
         [
             f"The new model, “{new['name']}”, {verdict} “{base['name']}”. On the same "
             f"{plural(comparison['rows'], 'row')} it scores {number(new['value'])} against "
@@ -110,7 +110,9 @@ def _side_by_side(
     rows = [[name, *(number(own[name]) for own in scores)] for name in shared]
     if len(rows) > 1:
         remark = Paragraph(f"The verdict is about {metric} alone.", "faint")
-        yield Panel("The scores on these rows", [Table(["metric", "BASE", "NEW"], rows), remark])
+        yield Panel(
+            "The scores on these rows", [TextTable(["metric", "BASE", "NEW"], rows), remark]
+        )
 
 
 def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
@@ -118,7 +120,7 @@ def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
     # Both or neither, so that each run keeps its colour in every figure.
     if all(one.probabilities is not None for one in runs.values()):
         rankings = [
-            curves.Ranking.of(label, one, 1) if binary else _pooled(label, one)
+            curves.OneVsRest.of(label, one, 1) if binary else _pooled(label, one)
             for label, one in runs.items()
         ]
         about = (
@@ -132,14 +134,14 @@ def _classification(runs: dict[str, Predictions]) -> Iterator[Chart]:
     yield _recall_by_class(runs)
 
 
-def _pooled(label: str, predictions: Predictions) -> curves.Ranking:
+def _pooled(label: str, predictions: Predictions) -> curves.OneVsRest:
     codes = np.arange(len(predictions.classes))
     most = _MOST_POOLED_SCORES // len(codes)
     some = predictions.take(np.random.default_rng(0).permutation(len(predictions))[:most])
     assert some.probabilities is not None
     positive, called = ((own[:, None] == codes).ravel() for own in (some.truth, some.predicted))
     weights = some.weights.repeat(len(codes))
-    return curves.Ranking(label, positive, some.probabilities.ravel(), called, weights)
+    return curves.OneVsRest(label, positive, some.probabilities.ravel(), called, weights)
 
 
 def _recall_by_class(runs: dict[str, Predictions]) -> Chart:

@@ -22,7 +22,7 @@ _WEAKEST, _OTHERS = 3, 12
 
 
 @dataclass(frozen=True)
-class Ranking:
+class OneVsRest:
     """One yes-or-no question, with a score and an answer for each row."""
 
     label: str | None  # None is drawn faintly, behind the rest
@@ -32,7 +32,7 @@ class Ranking:
     weights: Values
 
     @classmethod
-    def of(cls, label: str | None, predictions: Predictions, code: int) -> "Ranking":
+    def of(cls, label: str | None, predictions: Predictions, code: int) -> "OneVsRest":
         assert predictions.probabilities is not None
         scores = predictions.probabilities[:, code]
         positive, called = predictions.truth == code, predictions.predicted == code
@@ -52,11 +52,11 @@ class Ranking:
         return curves.thinned(whole, _FINE_POINTS)
 
 
-def class_rankings(predictions: Predictions) -> list[Ranking]:
+def class_rankings(predictions: Predictions) -> list[OneVsRest]:
     """The positive class; or of many, the weakest by F1 and an even choice of the others."""
     classes, truth, predicted = predictions.classes, predictions.truth, predictions.predicted
     if len(classes) == 2:
-        return [Ranking.of(f"class {short(classes[1], 18)}", predictions, 1)]
+        return [OneVsRest.of(f"class {short(classes[1], 18)}", predictions, 1)]
     hits, actual, called = (
         np.bincount(codes, predictions.weights * counted, len(classes))
         for codes, counted in ((truth, truth == predicted), (truth, 1), (predicted, 1))
@@ -65,12 +65,12 @@ def class_rankings(predictions: Predictions) -> list[Ranking]:
     ranked = present[np.argsort(hits[present] / (actual + called)[present], kind="stable")]
     weakest, others = ranked[:_WEAKEST], ranked[_WEAKEST:]
     return [
-        *(Ranking.of(f"class {short(classes[code], 14)}", predictions, code) for code in weakest),
-        *(Ranking.of(None, predictions, code) for code in others[:: len(others) // _OTHERS + 1]),
+        *(OneVsRest.of(f"class {short(classes[code], 14)}", predictions, code) for code in weakest),
+        *(OneVsRest.of(None, predictions, code) for code in others[:: len(others) // _OTHERS + 1]),
     ]
 
 
-def _styles(rankings: Sequence[Ranking]) -> Iterator[tuple[Ranking, dict[str, Any]]]:
+def _styles(rankings: Sequence[OneVsRest]) -> Iterator[tuple[OneVsRest, dict[str, Any]]]:
     for at, ranking in enumerate(rankings):
         if ranking.label:
             yield ranking, {**SERIES[at], "label": ranking.label, "zorder": 3}
@@ -86,13 +86,13 @@ class _Trace(NamedTuple):
     style: dict[str, Any]
 
 
-def _roc(ranking: Ranking, style: dict[str, Any]) -> _Trace:
+def _roc(ranking: OneVsRest, style: dict[str, Any]) -> _Trace:
     curve, positive, called = ranking.curve, ranking.positive, ranking.called
     dot = ranking.share(called, ~positive), ranking.share(called, positive)
     return _Trace(np.append(0, curve.false_positive_rate), np.append(0, curve.recall), dot, style)
 
 
-def _precision_recall(ranking: Ranking, style: dict[str, Any]) -> _Trace:
+def _precision_recall(ranking: OneVsRest, style: dict[str, Any]) -> _Trace:
     curve, positive, called = ranking.curve, ranking.positive, ranking.called
     dot = None
     if ranking.weights[called].any():
@@ -149,7 +149,7 @@ def _cornered(
     return figure, " The inset enlarges the corner."
 
 
-def ranking_charts(rankings: Sequence[Ranking], about: str) -> Iterator[Chart]:
+def ranking_charts(rankings: Sequence[OneVsRest], about: str) -> Iterator[Chart]:
     """The ROC curve and the precision-recall curve."""
     rankings = [one for one in rankings if one.is_defined]
     if not any(one.label for one in rankings):

@@ -12,7 +12,7 @@ from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import Values, statistic
 from mlassess.experiment.personal_ids import looks_personal
 from mlassess.metrics import METRICS
-from mlassess.reports.blocks import Paragraph, Table
+from mlassess.reports.blocks import Paragraph, TextTable
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, SERIES, Chart, plot, short
 from mlassess.reports.html.page import Panel
@@ -156,7 +156,7 @@ def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterat
         ]
     has_ids = "id" in worst.about and not looks_personal(id_column, predictions.about["id"])
     names = worst.about["id"] if has_ids else worst.about["row"] + 1
-    table = Table(
+    table = TextTable(
         [id_column if has_ids else "row", "actual", "predicted", last],
         [[str(name), *row] for name, row in zip(names, cells, strict=True)],
         text_columns=3 if classes else 1,

@@ -10,17 +10,17 @@ import jinja2
 from markupsafe import Markup
 
 import mlassess
-from mlassess.reports.blocks import Block, Items, Paragraph, Table, Tone
+from mlassess.reports.blocks import Block, Items, Paragraph, TextTable, Tone
 from mlassess.reports.html.terms import Glossary
 from mlassess.reports.text import printable
 
 if TYPE_CHECKING:
     from mlassess.reports.html.drawing import Chart
-    from mlassess.reports.html.tree import Branch
+    from mlassess.reports.html.tree import TreeBox
 
 
 @dataclass(frozen=True)
-class Summary:
+class Overview:
     """Plain sentences, which use no term that would need explaining."""
 
     paragraphs: list[str]
@@ -35,7 +35,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Listing:
+class Verbatim:
     """Lines of a file, as they are."""
 
     text: str
@@ -46,7 +46,7 @@ class Folded:
     """Hidden until the reader opens it."""
 
     summary: str
-    content: Block | Listing
+    content: Block | Verbatim
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,11 @@ class Panel:
     pieces: Sequence[Block | Folded]
 
 
-Piece: TypeAlias = "Block | Chart | Panel | Tile | Listing | Folded | Branch | Summary"
+Piece: TypeAlias = "Block | Chart | Panel | Tile | Verbatim | Folded | TreeBox | Overview"
 
 
 @dataclass(frozen=True)
-class Section:
+class PagePart:
     title: str
     pieces: Iterable[Piece]
 
@@ -93,12 +93,12 @@ def _texts(piece: Any) -> Iterator[str]:
             yield piece.text
         case Items():
             yield from (f"{item.label} {item.text} {item.detail}" for item in piece.items)
-        case Table():
+        case TextTable():
             yield from piece.header
             yield from (row[0] for row in piece.rows)
         case _ if _kind(piece) == "Chart":
             yield from (piece.title, *piece.labels(), piece.caption)
-        case _ if _kind(piece) == "Branch":
+        case _ if _kind(piece) == "TreeBox":
             yield piece.detail
             yield from _texts(piece.children)
 
@@ -132,7 +132,7 @@ def _render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(new_terms=new_terms, **values)
 
 
-def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
+def render(title: str, subtitle: str, sections: Iterable[PagePart]) -> str:
     """Empty sections are left out. Neighbouring tiles, or charts and panels, share a row.
 
     Each term of the field is explained under the piece in which it first appears.

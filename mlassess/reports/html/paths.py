@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 
@@ -18,17 +18,14 @@ _OF_THE_TABLE = {"classes", "class_reports", "by", "target", "positive", "derive
 
 def without_folders(value: T) -> T:
     """A copy of a record with each absolute path made relative, or else cut to its last name."""
-    return cast(T, _cleaned(value))
-
-
-def _cleaned(value: Any) -> Any:
+    cleaned: object = value
     if isinstance(value, str):
-        return _FOLDERS.sub(_relative, value)
-    if isinstance(value, list):
-        return [_cleaned(item) for item in value]
-    if isinstance(value, dict):
-        return {k: item if k in _OF_THE_TABLE else _cleaned(item) for k, item in value.items()}
-    return value
+        cleaned = _FOLDERS.sub(_relative, value)
+    elif isinstance(value, list):
+        cleaned = [without_folders(item) for item in value]
+    elif isinstance(value, dict):
+        cleaned = {k: v if k in _OF_THE_TABLE else without_folders(v) for k, v in value.items()}
+    return cast(T, cleaned)
 
 
 def _relative(folders: re.Match[str]) -> str:

@@ -6,7 +6,7 @@ from mlassess.assessment import curves
 from mlassess.assessment.predictions import Predictions
 from mlassess.record import Record
 from mlassess.reports.html import drawing
-from mlassess.reports.html.curves import Ranking
+from mlassess.reports.html.curves import OneVsRest
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, ORANGE, SERIES, Chart, plot, short
 from mlassess.reports.text import number
 
@@ -23,7 +23,7 @@ def threshold_in_use(record: Record, predictions: Predictions) -> float | None:
     return 0.5 if ((predictions.predicted == (scores > 0.5)) | (scores == 0.5)).all() else None
 
 
-def threshold_chart(record: Record, predictions: Predictions, ranking: Ranking) -> Chart:
+def threshold_chart(record: Record, predictions: Predictions, ranking: OneVsRest) -> Chart:
     what = "score" if predictions.are_scores else "probability"
     figure, axes = plot(f"threshold on the {what} of {ranking.label}", "precision or recall", 3.6)
     curve = curves.thinned(ranking.curve, _POINTS)

@@ -9,22 +9,22 @@ from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import ClassReport, Record, headline_part, is_trained, metric_names
 from mlassess.reports import run_report
-from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, Table
+from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, TextTable
 from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
 from mlassess.reports.html import curves, errors, probabilities
 from mlassess.reports.html.confusion import confusion_charts
-from mlassess.reports.html.drawing import Chart, short, style, unweighted
+from mlassess.reports.html.drawing import Chart, style, unweighted
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
 from mlassess.reports.html.images import image_charts
 from mlassess.reports.html.importance import explanation_charts
-from mlassess.reports.html.page import Folded, Listing, Panel, Piece, Section, Tile, render
+from mlassess.reports.html.page import Folded, PagePart, Panel, Piece, Tile, Verbatim, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.split import split_pieces
 from mlassess.reports.html.summary import findings, summary
-from mlassess.reports.html.tree import Branch, branches, tree_chart
+from mlassess.reports.html.tree import TreeBox, branches, tree_chart
 from mlassess.reports.run_report import part_name
 from mlassess.reports.text import interval, number, plural
-from mlassess.store.diagnostics import Diagnostics, Tree, read_diagnostics
+from mlassess.store.diagnostics import Diagnostics, DrawnTree, read_diagnostics
 from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import Run
 
@@ -47,29 +47,29 @@ def run_figures(run: Run) -> list[tuple[str, bytes]]:
     """Each figure's file name and content."""
     with style():
         pieces = (piece for section in _sections(run) for piece in section.pieces)
-        drawn = (tree_chart(piece) if isinstance(piece, Branch) else piece for piece in pieces)
+        drawn = (tree_chart(piece) if isinstance(piece, TreeBox) else piece for piece in pieces)
         return [(f"{one.name}.png", one.png()) for one in drawn if isinstance(one, Chart)]
 
 
-def _sections(run: Run) -> Iterator[Section]:
+def _sections(run: Run) -> Iterator[PagePart]:
     record = without_folders(run.record)
     found, explained = read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
     remark = unweighted(predictions)
-    yield Section("The answer", [summary(record, predictions, explained), *_answer(record)])
-    yield Section("What matters", _explanation(record, explained, remark))
-    yield Section("The split", _split(record, found))
+    yield PagePart("The answer", [summary(record, predictions, explained), *_answer(record)])
+    yield PagePart("What matters", _explanation(record, explained, remark))
+    yield PagePart("The split", _split(record, found))
     if predictions.classes:
-        yield Section("Classes", _classes(record, remark))
-        yield Section("Curves", _curves(record, predictions))
-    yield Section("Errors", _errors(run, predictions, found))
-    yield Section("The blend", _without_heading(run_report.members(record)))
+        yield PagePart("Classes", _classes(record, remark))
+        yield PagePart("Curves", _curves(record, predictions))
+    yield PagePart("Errors", _errors(run, predictions, found))
+    yield PagePart("The blend", _without_heading(run_report.members(record)))
     if "ensemble" in found:
         title = "The forest" if member_noun(record) == "tree" else "The bag"
-        yield Section(title, ensemble_charts(record, found["ensemble"], remark))
+        yield PagePart(title, ensemble_charts(record, found["ensemble"], remark))
     if "tree" in found:
-        yield Section("A tree", _tree(found["tree"], record["data"]["target"], remark))
-    yield Section("To reproduce", _provenance(record))
+        yield PagePart("A tree", _tree(found["tree"], record["data"]["target"], remark))
+    yield PagePart("To reproduce", _provenance(record))
 
 
 def _answer(record: Record) -> Iterator[Piece]:
@@ -131,18 +131,8 @@ def _class_table(report: ClassReport, part: str) -> Panel:
     *shortened, table = run_report.class_table(report)
     if not shortened:
         return Panel(f"Each class among the {part} rows", [table])
-    rows = [
-        [
-            short(one["label"], 40),
-            *map(number, (one["precision"], one["recall"], one["f1"])),
-            f"{one['support']:,}",
-        ]
-        for one in report["per_class"]
-    ]
-    every = Folded(
-        f"All {len(rows):,} classes",
-        Table(["", "precision", "recall", "f1-score", "support"], rows),
-    )
+    rows = [run_report.class_line(one) for one in report["per_class"]]
+    every = Folded(f"All {len(rows):,} classes", TextTable(run_report.CLASS_HEADER, rows))
     return Panel(f"The weakest classes among the {part} rows", [table, every])
 
 
@@ -192,7 +182,7 @@ def _setting(record: Record, section: str, key: str, option: str) -> str:
     return ", ".join(name) if isinstance(name, list) else str(name)  # a time may stand in parts
 
 
-def _tree(tree: Tree, target: str, remark: str) -> Iterator[Piece]:
+def _tree(tree: DrawnTree, target: str, remark: str) -> Iterator[Piece]:
     yield Paragraph(
         f"{tree_method(tree, target)} A darker box has a higher value.{remark}", "faint"
     )
@@ -245,4 +235,4 @@ def _provenance(record: Record) -> Iterator[Piece]:
         yield Command(f"mlassess reproduce {record['id']}")
     yield Items(items)
     config = yaml.safe_dump(record["config"], sort_keys=False, allow_unicode=True)
-    yield Folded(f"The resolved config ({plural(config.count(chr(10)), 'line')})", Listing(config))
+    yield Folded(f"The resolved config ({plural(config.count(chr(10)), 'line')})", Verbatim(config))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from mlassess.record import Record, metric_names
-from mlassess.reports.blocks import Block, Paragraph, Table
+from mlassess.reports.blocks import Block, Paragraph, TextTable
 from mlassess.reports.explanation import grid_label
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, INK, ORANGE, PALE, Chart, plot
@@ -48,7 +48,7 @@ def _parts(timeline: Timeline) -> Panel:
         for part, (label, _) in _PARTS.items()
         if part in timeline["rows"]
     ]
-    blocks: list[Block] = [Table(["part", "rows", "first", "last"], rows)]
+    blocks: list[Block] = [TextTable(["part", "rows", "first", "last"], rows)]
     if len(timeline["folds"]) > 1:
         blocks.append(Paragraph(_WITH_FOLDS, "faint"))
     return Panel("The parts", blocks)

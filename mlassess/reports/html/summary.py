@@ -12,7 +12,7 @@ from mlassess.metrics import METRICS, skill_metric
 from mlassess.record import Record, headline_part, is_trained, metric_names
 from mlassess.reports import run_report
 from mlassess.reports.blocks import Paragraph
-from mlassess.reports.html.page import Piece, Summary, render_fragment
+from mlassess.reports.html.page import Overview, Piece, render_fragment
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.text import number, plural, rounded
 from mlassess.store.explanation import Explanation, read_explanation
@@ -68,7 +68,7 @@ def findings(record: Record) -> list[Piece]:
     return [block for block in run_report.findings(record) if not isinstance(block, Paragraph)]
 
 
-def summary(record: Record, predictions: Predictions, explained: Explanation | None) -> Summary:
+def summary(record: Record, predictions: Predictions, explained: Explanation | None) -> Overview:
     """How far off the model is, against guessing, on which rows, and what to look into."""
     target = _named(record["data"]["target"])
     describe = _classes if predictions.classes else _amounts
@@ -78,7 +78,7 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
         [*_rows(record, predictions), *_change(record)],
         [*_leaning(explained), _concerns(record)],
     ]
-    return Summary([" ".join(sentences) for sentences in paragraphs])
+    return Overview([" ".join(sentences) for sentences in paragraphs])
 
 
 def _named(text: str) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from mlassess.metrics import METRICS
-from mlassess.record import Ranking, Sweep, TrialResult
+from mlassess.record import Sweep, TrialResult
 from mlassess.reports.blocks import Block, Command, Heading, Paragraph
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, Chart, plot, short, style
-from mlassess.reports.html.page import Piece, Section, Summary, Tile, render
+from mlassess.reports.html.page import Overview, PagePart, Piece, Tile, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.run_report import PART_NAMES
-from mlassess.reports.sweep_report import sweep_report
+from mlassess.reports.sweep_report import failed_trials, sweep_report
 from mlassess.reports.text import number, plural, setting
 
 _MOST_TICKS, _MOST_CHARTS = 8, 24
@@ -30,9 +30,9 @@ def sweep_page(sweep: Sweep) -> str:
     direction = METRICS[sweep["metric"]].direction
     subtitle = f"By {PART_NAMES[sweep['on']]} {sweep['metric']}; {direction} is better"
     sections = [
-        Section("The answer", _answer(sweep)),
-        Section("The score against each parameter", _charts(sweep)),
-        Section("Every trial", _trials(sweep)),
+        PagePart("The answer", _answer(sweep)),
+        PagePart("The score against each parameter", _charts(sweep)),
+        PagePart("Every trial", _trials(sweep)),
     ]
     with style():
         return render(f"A sweep of {plural(len(sweep['trials']), 'trial')}", subtitle, sections)
@@ -58,12 +58,12 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
         )
         yield Paragraph("Recommended is the quickest to fit of those that tie with the best:")
         yield Command(sweep["command"])
-    if failed := sum("error" in trial or not trial.get("passed") for trial in trials):
+    if failed := len(failed_trials(sweep)):
         yield Paragraph(f"{failed:,} of the trials failed, or failed a gate.", "bad")
     yield from (Paragraph(note, "warning") for note in sweep["notes"])
 
 
-def _summary(sweep: Sweep) -> Summary:
+def _summary(sweep: Sweep) -> Overview:
     trials = sweep["trials"]
     best = next(trial["value"] for trial in trials if trial["id"] == sweep["best"])
     tied = sum(trial["tied_with_best"] for trial in trials) - 1
@@ -73,7 +73,7 @@ def _summary(sweep: Sweep) -> Summary:
         text += (
             f" The winner may owe something to luck: expect about {number(expected)} on new rows."
         )
-    return Summary([text])
+    return Overview([text])
 
 
 def _trials(sweep: Sweep) -> list[Block]:
@@ -83,14 +83,14 @@ def _trials(sweep: Sweep) -> list[Block]:
 
 def _charts(sweep: Sweep) -> Iterator[Piece]:
     room = _MOST_CHARTS
-    for group, ranking in enumerate(sweep["groups"], 1):
+    for group in range(1, len(sweep["groups"]) + 1):
         trials = [trial for trial in sweep["trials"] if trial.get("group") == group]
         varied = [key for key in sweep["keys"] if len(_values(trials, key)) > 1][:room]
         room -= len(varied)
         if varied and len(sweep["groups"]) > 1:
             yield Heading(f"Group {group}")
         for at, key in enumerate(varied, 1):
-            yield _against(f"sweep-{group}-{at}", key, trials, ranking, sweep)
+            yield _against(f"sweep-{group}-{at}", key, trials, sweep)
 
 
 def _value(trial: TrialResult, key: str) -> str:
@@ -107,25 +107,16 @@ def _values(trials: list[TrialResult], key: str) -> list[str]:
     return list(dict.fromkeys(_value(trial, key) for trial in sorted(trials, key=order)))
 
 
-def _against(
-    name: str, key: str, trials: list[TrialResult], ranking: Ranking, sweep: Sweep
-) -> Chart:
+def _against(name: str, key: str, trials: list[TrialResult], sweep: Sweep) -> Chart:
+    """`trials` are those of one group, best first."""
     values = _values(trials, key)
     figure, axes = plot(key, f"{PART_NAMES[sweep['on']]} {sweep['metric']}")
     place_of = {value: place for place, value in enumerate(values)}
     places = np.array([place_of[_value(trial, key)] for trial in trials])
     scores = np.array([trial["value"] for trial in trials])
-    marks = np.array(
-        [
-            "best"
-            if one["id"] == ranking["best"]
-            else "tied with it"
-            if one["tied_with_best"]
-            else "worse"
-            for one in trials
-        ]
-    )
-    # The trials come best first, so the first at each place is that value's best.
+    marks = np.where([trial["tied_with_best"] for trial in trials], "tied with it", "worse")
+    marks[0] = "best"
+    # The first at each place is that value's best.
     axes.plot(range(len(values)), scores[np.unique(places, return_index=True)[1]], **drawing.GUIDE)
     # The others stand a little aside, so that close scores do not hide each other.
     shifts, sides = np.zeros(len(trials)), np.resize([-0.16, 0.16, -0.08, 0.08], len(trials))

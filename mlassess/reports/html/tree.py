@@ -9,28 +9,28 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, to_he
 from mlassess.reports.explanation import node_value
 from mlassess.reports.html.drawing import GREY, Chart, blank, short
 from mlassess.reports.text import number, plural, printable
-from mlassess.store.diagnostics import Node, Tree, nodes
+from mlassess.store.diagnostics import DrawnNode, DrawnTree, nodes
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#fbfdfe", "#74bdea"])  # under dark text
 
 
 @dataclass(frozen=True)
-class Branch:
+class TreeBox:
     rule: str
     value: str
     detail: str
     colour: str
-    children: list["Branch"]
+    children: list["TreeBox"]
 
 
-def branches(tree: Tree) -> Branch:
+def branches(tree: DrawnTree) -> TreeBox:
     values = [node["value"] for node, _ in nodes(tree["root"])]
     in_logs = tree["error"] == "rmsle" and min(values) > 0
     scale = (LogNorm if in_logs else Normalize)(min(values), max(values))
 
-    def branch(node: Node) -> Branch:
+    def branch(node: DrawnNode) -> TreeBox:
         detail = f"{plural(node['rows'], 'row')} · {tree['error']} {number(node['error'])}"
-        return Branch(
+        return TreeBox(
             node["rule"],
             short(node_value(node), 32),
             detail + " · leaf" * node["leaf"],
@@ -41,11 +41,11 @@ def branches(tree: Tree) -> Branch:
     return branch(tree["root"])
 
 
-def tree_chart(root: Branch) -> Chart:
+def tree_chart(root: TreeBox) -> Chart:
     figure, lines = blank(8, width=11), count()
     axes = figure.subplots()
 
-    def draw(branch: Branch, depth: int) -> float:
+    def draw(branch: TreeBox, depth: int) -> float:
         """Returns the height of its box."""
         ends = [draw(child, depth + 1) for child in branch.children]
         y = sum(ends) / len(ends) if ends else next(lines)
