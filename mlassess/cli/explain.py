@@ -21,7 +21,7 @@ def explain(
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Show which columns the model leans on, and how its predictions follow them.
+    """Show which columns the model relies on, and how its predictions follow them.
 
     \b
     Example:

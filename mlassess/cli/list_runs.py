@@ -32,5 +32,4 @@ def list_runs(
     if csv:
         output.write(run_list.list_csv(records))
     else:
-        blocks = run_list.list_report(records, sort, listing.same_rows)
-        output.show([dict(run) for run in listing.runs], blocks, as_json)
+        output.show(records, run_list.list_report(records, sort, listing.same_rows), as_json)

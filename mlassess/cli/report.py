@@ -89,7 +89,7 @@ def show_run(
         from mlassess.reports.junit import run_junit
 
         output.save(junit, "junit", run_junit(run.record), force)
-    output.show(dict(run), run_report(run.fields), as_json, markdown)
+    output.show(run.fields, run_report(run.fields), as_json, markdown)
 
 
 def show_new_run(

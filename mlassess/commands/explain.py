@@ -1,4 +1,4 @@
-"""`explain`: which columns a run's model leans on, and how its predictions follow them."""
+"""`explain`: which columns a run's model relies on, and how its predictions follow them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -53,7 +53,7 @@ def explain(run: Run, data: Path | None, runtime: Runtime) -> Explanation:
     if "validation" not in require_model(run).metrics:
         raise UserError(
             f"run {run.id} has no validation rows, and importance measured on training rows would "
-            "flatter the model. Train it again with split.type=random."
+            "reward overfitting. Train it again with split.type=random."
         )
     notes = []
     folds, saved_apart = len(run.record.get("folds", [])), has_file(run, files.VALIDATED)
@@ -154,7 +154,7 @@ def _importance(
             f"run {run.id}: {metric} is undefined on the {len(original):,} validation rows that "
             "explain uses. Train again with another metric first in `metrics`."
         )
-    # Every column gets the same shuffles, so that luck does not reorder them.
+    # Every column gets the same shuffles, so that chance does not reorder them.
     random = np.random.RandomState(1)
     orders = [random.permutation(len(original)) for _ in range(shuffles)]
 

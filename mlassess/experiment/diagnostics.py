@@ -52,7 +52,7 @@ def diagnose(results: Results) -> Diagnostics:
 
 
 def _timeline(plan: SplitPlan, times: NDArray[Any]) -> Timeline:
-    """How many rows of each part fall in each stretch of time."""
+    """How many rows of each part fall in each period."""
     split = plan.split
     # Later entries win: with folds, the refit also trains on the validation rows.
     parts = {

@@ -20,7 +20,7 @@ _TREE_KINDS = {
 
 def explanation_report(result: Explanation) -> Iterator[Block]:
     pixels = result.get("pixel_map")
-    yield Heading(f"What run {result['id']} leans on")
+    yield Heading(f"What run {result['id']} relies on")
     yield importance_table(result, _MOST_PATCHES if pixels else MOST_COLUMNS)
     yield Paragraph(importance_method(result), "faint")
     if pixels:

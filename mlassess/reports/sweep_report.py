@@ -55,8 +55,8 @@ def _ranked(sweep: Sweep, ranking: Ranking, trials: list[TrialResult]) -> Iterat
     yield TextTable(header, rows, text_columns=2, stressed=len(header) - 2)
     if ranking["expected"] is not None:
         yield Paragraph(
-            f"Expect about {number(ranking['expected'])} from the best on new rows, with the luck "
-            "of being chosen taken out."
+            f"Expect about {number(ranking['expected'])} from the best on new rows, corrected for "
+            "selection bias."
         )
     yield Paragraph(
         f"Recommended: {ranking['recommended']}, the quickest to fit of the trials that cannot "

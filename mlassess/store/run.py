@@ -33,18 +33,13 @@ class Run(Mapping[str, Any]):
         self.path, self.fields = path, fields
 
     def __getitem__(self, field: str) -> Any:
-        return self._document()[field]
+        return dict(self.fields)[field]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._document())
+        return iter(self.fields)
 
     def __len__(self) -> int:
-        return len(self._document())
-
-    def _document(self) -> dict[str, Any]:
-        """`run` names the run whose model was used, here as in the JSON of `predict`."""
-        fields: dict[str, Any] = dict(self.fields)
-        return fields | {"run": fields["evaluates"]} if "evaluates" in fields else fields
+        return len(self.fields)
 
     def __repr__(self) -> str:
         return f"<Run {self.id} {self.name!r} {self.fields['status']}>"

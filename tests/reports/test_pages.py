@@ -34,7 +34,7 @@ def test_a_page_needs_only_the_run_and_opens_with_the_answer(cli):
         *map(number, [*score.values(), run["metrics"]["baseline"]["rmsle"]["value"]])
     )
     assert page.text.index(answer) < page.text.index("gates passed") < page.text.index("Scores")
-    assert page.text.index("It leans most on “machine”") < page.text.index(answer)
+    assert page.text.index("It relies most on “machine”") < page.text.index(answer)
     assert f"error in logs {worst} " in page.text
     assert f"mlassess reproduce {run['id']}" in page.text and "n_estimators: 10" in page.text
     expected = {"rows-over-time", "error-over-time", "importance", "dependence-1"}
@@ -64,7 +64,7 @@ def test_without_validation_rows_the_page_says_what_it_shows(cli):
 
     cli("train", write_experiment(cli, model="sgd", split={"type": "none"}))
     page = page_of(cli, "report", "latest")
-    assert "training rows, which flatter the model" in page.text and set(page.figures) == ERRORS
+    assert "training rows, on which the model looks better than it is" in page.text and set(page.figures) == ERRORS
 
 
 def test_the_threshold_in_use_is_marked(cli):

@@ -63,7 +63,7 @@ def test_a_classifier_counts_each_row_by_its_weight():
         ({"config": {"model": {}, "split": {"group": "shop"}}}, "No “shop” among them"),
         ({"gates": [{"passed": False}]}, "To look into: it failed 1 requirement."),
         ({"findings": [{"code": "leakage", "columns": ["x"]}]}, "give the answer away (“x”)"),
-        ({"findings": [{"code": "no-better-than-baseline", "columns": []}]}, "could be luck"),
+        ({"findings": [{"code": "no-better-than-baseline", "columns": []}]}, "could be chance"),
     ],
 )
 def test_the_sentences_say_which_rows_and_what_to_look_into(fields, expected):

@@ -129,7 +129,7 @@ def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterato
     if len(runs) > 1:
         drawing.legend(figure, 2)
     caption = (
-        f"{len(blocks)} stretches of about {len(about) // len(blocks):,} rows each. A score that "
+        f"{len(blocks)} periods of about {len(about) // len(blocks):,} rows each. A score that "
         "worsens with time is a sign that the model goes stale."
     )
     yield Chart("error-over-time", "The score over time", caption, figure)

@@ -30,8 +30,8 @@ from mlassess.store.run import Run
 
 _NOT_HELD_OUT = {
     "oob": "This run has no validation rows, so the figures show its out-of-bag predictions.",
-    "train": "This run has no validation rows, so the figures show its training rows, which "
-    "flatter the model.",
+    "train": "This run has no validation rows, so the figures show its training rows, on "
+    "which the model looks better than it is.",
 }
 
 
@@ -201,7 +201,7 @@ def _explanation(record: Record, result: Explanation | None, remark: str) -> Ite
 
 
 def _how_to_explain(record: Record) -> Iterator[Block]:
-    unknown = "Which columns the model leans on"
+    unknown = "Which columns the model relies on"
     if "evaluates" in record:
         yield Paragraph(f"{unknown} is on the page of the run that trained it. To make that page:")
         run = record["evaluates"]

@@ -20,10 +20,10 @@ from mlassess.store.run import Run
 
 _MOST_NAMED, _LONGEST_NAME = 3, 60
 _CHANGES = {
-    "worse": "It has got worse since it was first tested, by more than luck explains.",
+    "worse": "It has got worse since it was first tested, by more than chance explains.",
     "better": "It does better here than when it was first tested.",
     "equivalent": "It does no worse here than when it was first tested.",
-    "inconclusive": "Any change since it was first tested could be luck.",
+    "inconclusive": "Any change since it was first tested could be chance.",
 }
 _CONCERNS = {
     "no-better-than-baseline": "the model is not clearly better than guessing",
@@ -76,7 +76,7 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
     paragraphs = [
         [f"This model predicts {target}.", *errors, *_cost(record), *_against_guessing(record)],
         [*_rows(record, predictions), *_change(record)],
-        [*_leaning(explained), _concerns(record)],
+        [*_reliance(explained), _concerns(record)],
     ]
     return Overview([" ".join(sentences) for sentences in paragraphs])
 
@@ -164,7 +164,7 @@ def _against_guessing(record: Record) -> Iterator[str]:
     if own >= guessed:
         lead = f"it is no better than {guessing}"
     elif flagged or (silenced and overlaps):
-        lead = f"its lead over {guessing} could be luck"
+        lead = f"its lead over {guessing} could be chance"
     elif metric.higher_is_better:
         lead = f"it gets {_share(1 - own / guessed)} of the way from {guessing} to being perfect"
     else:
@@ -215,12 +215,12 @@ def _change(record: Record) -> Iterator[str]:
         yield _CHANGES[change["verdict"]]
 
 
-def _leaning(explained: Explanation | None) -> Iterator[str]:
+def _reliance(explained: Explanation | None) -> Iterator[str]:
     if explained is None or "pixel_map" in explained:
         return
     clear = [_named(one["column"]) for one in explained["importance"] if (one["low"] or 0) > 0]
     if clear:
-        yield f"It leans most on {_joined(clear[:_MOST_NAMED])}."
+        yield f"It relies most on {_joined(clear[:_MOST_NAMED])}."
 
 
 def _concerns(record: Record) -> str:

@@ -71,7 +71,7 @@ def _summary(sweep: Sweep) -> Overview:
     text += f", and {tied:,} more came too close to tell apart." if tied else "."
     if (expected := sweep.get("expected")) is not None:
         text += (
-            f" The winner may owe something to luck: expect about {number(expected)} on new rows."
+            f" The winner may be first partly by chance: expect about {number(expected)} on new rows."
         )
     return Overview([text])
 

@@ -10,7 +10,7 @@ _MEANINGS = {
         "Rows that were kept from the model while it learnt, so that they can test it fairly."
     ),
     "validated": "The score when the model was made, on rows kept from it then.",
-    "train": "The rows that the model learnt from. A score on them flatters it.",
+    "train": "The rows that the model learnt from. A score on them is too optimistic.",
     "sealed test rows": (
         "Rows put aside for one last check, so that no choice of model is tuned to them."
     ),
@@ -27,11 +27,11 @@ _MEANINGS = {
     "overfitting": "Learning the quirks of the rows seen, rather than the rule.",
     "feature": "A column that the model may use.",
     "fold": "One of several rounds, in each of which other rows are kept back to test the model.",
-    "bootstrap": "Scoring many redraws of the rows, to see how much of a score is luck.",
+    "bootstrap": "Scoring many redraws of the rows, to see how much of a score is sampling error.",
     "seed noise": "How much the score moves when only the random choices made in training change.",
     "jackknife": "Leaving out each part in turn, to see how far the result moves.",
     "sd": "Standard deviation: how far values typically lie from their average.",
-    "standard error": "How far a score typically moves by luck alone.",
+    "standard error": "How far a score typically moves by chance alone.",
     "median": "The middle value: half lie above it and half below.",
     "residual": "A prediction minus the true value.",
     "log scale": "Equal steps are equal ratios: from 1 to 10 is as far as from 10 to 100.",
@@ -77,7 +77,7 @@ _MEANINGS = {
     "margin": "A difference small enough not to matter.",
     "paired rows": "Both models are scored on the very same rows.",
     "trial": "One model, trained with one choice of settings.",
-    "tied": "So near the best that the difference may be luck.",
+    "tied": "So near the best that the difference may be chance.",
     "checksum": "A fingerprint of the data, which changes if any value in it does.",
 }
 # A term is found by its name or the plural of that, unless it has a pattern here.
