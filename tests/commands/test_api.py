@@ -1,3 +1,5 @@
+import inspect
+import json
 import pickle
 import subprocess
 import sys
@@ -24,7 +26,7 @@ def test_python_functions_do_what_the_commands_do(cli):
 
 
 def test_a_config_may_be_a_mapping_and_overrides_may_be_text(tmp_path):
-    config = {"dataset": {"type": "digits"}, "model": {"type": "tree"}}
+    config = {"dataset": {"type": "digits"}, "model": {"type": "tree"}, "repeats": 1}
     run = mlassess.train(config, "model.max_depth=2", runs_dir=tmp_path)
     assert run["config"]["model"]["max_depth"] == 2
 
@@ -34,7 +36,12 @@ def test_the_package_runs_as_a_module():
     assert subprocess.check_output(command, text=True) == f"mlassess {mlassess.__version__}\n"
 
 
-CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "model": "linear"}
+CONFIG = {
+    "task": "classification",
+    "dataset": {"target": "bought"},
+    "model": "linear",
+    "repeats": 1,
+}
 COLUMNS = ["day", "kind", "size", "age", "bought"]
 
 
@@ -61,6 +68,30 @@ def test_threads_may_share_a_loaded_run(run):
     with ThreadPoolExecutor(4) as pool:
         rows = list(pool.map(lambda at: loaded.predict(frame.iloc[[at]]), range(40)))
     pd.testing.assert_frame_equal(pd.concat(rows), loaded.predict(frame[:40]))
+
+
+def test_a_mapping_is_one_row_and_a_list_of_them_is_several(run):
+    frame = customers()[:30]
+    expected, rows = run.predict(frame), frame.to_dict("records")
+    assert frame["age"].isna().any()
+    pd.testing.assert_frame_equal(run.predict(rows), expected)
+    pd.testing.assert_frame_equal(run.predict(rows[0]), expected[:1])
+    as_json = json.loads(frame.to_json(orient="records", date_format="iso"))
+    pd.testing.assert_frame_equal(run.predict(as_json), expected)
+
+
+def test_none_is_the_default_of_every_optional_argument(run, tmp_path):
+    def with_none(function, *given, **chosen):
+        optional = list(inspect.signature(function).parameters)[len(given) :]
+        return function(*given, **dict.fromkeys(optional) | chosen)
+
+    frame = customers()[COLUMNS]
+    loaded = with_none(mlassess.load_run, run.path)
+    pd.testing.assert_frame_equal(with_none(loaded.predict, frame), run.predict(frame))
+    assert with_none(loaded.evaluate, customers(50, seed=4))["rows"]["validation"] == 50
+    assert with_none(mlassess.compare, run, run)["margin"] == 0
+    tree = CONFIG | {"model": "tree"}
+    assert with_none(mlassess.train, tree, data=frame, runs_dir=tmp_path).passed
 
 
 def test_a_run_outlasts_pickling_and_a_change_of_folder(run, monkeypatch):
@@ -118,6 +149,10 @@ def test_a_run_evaluates_tests_compares_and_shows_itself(run):
         lambda run: mlassess.train("absent.yaml"),
         lambda run: mlassess.compare(run, run, margin=-1),
         lambda run: run.predict(customers(), jobs=-1),
+        lambda run: run.predict(customers().to_dict("list")),
+        lambda run: run.predict([1, 2]),
+        lambda run: run.predict(None),
+        lambda run: run.predict({}),
         lambda run: run.predict(customers().drop(columns="size")),
         lambda run: run.evaluate(customers().drop(columns="bought")),
     ],

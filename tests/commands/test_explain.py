@@ -15,7 +15,7 @@ BY_DAY = {"type": "time", "column": "day", "validation": "2024-02-20", "test": "
 
 
 def train(cli, *arguments, **options):
-    return cli.json("train", write_experiment(cli, *arguments, **options))
+    return cli.json("train", write_experiment(cli, *arguments, repeats=1, **options))
 
 
 def by_column(result):
@@ -90,7 +90,7 @@ def test_every_model_is_explained_by_its_original_columns(cli, model, target):
 
 
 @pytest.mark.parametrize("model", ["sgd", "tree"])
-def test_a_gap_flag_moves_with_its_column(cli, model):
+def test_a_missing_value_indicator_moves_with_its_column(cli, model):
     table = customers()
     table["amount"] = 50 + 40 * table["age"].isna() + table["size"]
     train(cli, table=table, model=model)
@@ -111,7 +111,7 @@ def test_sealed_rows_change_nothing(cli, split):
 
 
 @pytest.mark.parametrize("split", [{}, {"folds": 3}])
-def test_a_model_that_learnt_noise_by_heart_leans_on_nothing(cli, split):
+def test_a_model_that_overfits_noise_relies_on_nothing(cli, split):
     table = customers(900).assign(amount=np.random.RandomState(1).normal(size=900))
     run = train(cli, table=table, model={"type": "tree"}, split=split)
     assert run["metrics"]["train"]["rmse"]["value"] < 1e-6

@@ -157,6 +157,7 @@ def test_a_class_seen_only_in_validation_counts_as_errors(cli, model):
     run = cli.json(
         "train",
         write_experiment(cli, "grade", table, model, split={"type": "time", "column": "day"}),
+        "repeats=1",
     )
     assert run["class_reports"]["validation"]["per_class"][0]["recall"] == 0
     assert "'brand new'" in run["warnings"][0]
@@ -173,7 +174,7 @@ def test_rows_without_a_target_are_counted(cli):
 def test_ten_thousand_columns(cli):
     values = np.random.RandomState(0).randint(0, 9, (60, 10_000))
     table = pd.DataFrame(values).add_prefix("c").assign(amount=values[:, 77] * 10.5)
-    run = cli.json("train", write_experiment(cli, table=table, model="tree"))
+    run = cli.json("train", write_experiment(cli, table=table, model="tree", repeats=1))
     assert run["metrics"]["validation"]["r2"]["value"] > 0.9
 
 
@@ -201,7 +202,7 @@ def test_a_year_is_a_row_count_unless_it_is_quoted(cli, column):
     table = customers(3000).assign(year=2009 + np.arange(3000) // 750)
     table["day"] = pd.to_datetime(table["year"].astype(str) + "-06-01")
     config = write_experiment(
-        cli, table=table, model="tree", split={"type": "time", "column": column}
+        cli, table=table, model="tree", repeats=1, split={"type": "time", "column": column}
     )
     counted = cli.json("train", config, "split.validation=2012")
     assert "from 2010" in counted["split"] and 'quotes: "2012"' in counted["warnings"][0]

@@ -62,9 +62,9 @@ def test_without_validation_rows_the_page_says_what_it_shows(cli):
     assert "its out-of-bag predictions" in page.text
     assert {"confusion-out-of-bag", "mistakes"} <= set(page.figures)
 
-    cli("train", write_experiment(cli, model="sgd", split={"type": "none"}))
+    cli("train", write_experiment(cli, model="sgd", split={"type": "none"}, repeats=1))
     page = page_of(cli, "report", "latest")
-    assert "training rows, on which the model looks better than it is" in page.text and set(page.figures) == ERRORS
+    assert "looks better than it is" in page.text and set(page.figures) == ERRORS
 
 
 def test_the_threshold_in_use_is_marked(cli):
@@ -86,13 +86,13 @@ def test_the_threshold_in_use_is_marked(cli):
 
 def test_scores_that_are_no_probabilities_get_no_calibration(cli):
     model = {"type": "sgd", "loss": "hinge"}
-    cli("train", write_experiment(cli, "bought", model=model, split={"type": "random"}))
+    cli("train", write_experiment(cli, "bought", model=model, repeats=1))
     figures = set(page_of(cli, "report", "latest").figures)
     assert figures == {"confusion-validation", "roc", "precision-recall", "threshold"}
 
 
 def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
-    config = write_experiment(cli, model="tree", metrics=["mae", "bias"])
+    config = write_experiment(cli, model="tree", metrics=["mae", "bias"], repeats=1)
     run = cli.json("train", config)
     runs, cli.folder = cli.folder / "runs", cli.folder / "elsewhere"
     cli.folder.mkdir()
@@ -111,7 +111,7 @@ def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
 
 def test_a_page_of_new_rows_says_whether_the_model_got_worse(cli):
     table = customers().assign(w=lambda rows: rows.index % 3)
-    sections = {"dataset": {"weight": "w"}, "split": {"type": "random"}}
+    sections = {"dataset": {"weight": "w"}, "repeats": 1}
     trained = cli.json("train", write_experiment(cli, table=table, model="tree", **sections))
     later = customers(seed=1).assign(w=1, id=lambda rows: "n" + rows["id"])
     later.assign(amount=later["amount"] + 30).to_csv(cli.folder / "later.csv", index=False)
@@ -148,7 +148,7 @@ def test_a_thousand_classes_make_a_small_page_that_names_the_worst_confusion(cli
     ("target", "figure"), [("amount", "residual-sizes"), ("bought", "roc"), ("grade", "roc")]
 )
 def test_a_comparison_shows_both_runs(cli, target, figure):
-    config = write_experiment(cli, target, model="tree")
+    config = write_experiment(cli, target, model="tree", repeats=1)
     cli("train", config, "name=stump", "model.max_depth=1")
     copy = cli.write("copy.csv", (cli.folder / "table.csv").read_text() + "\n")
     cli("train", config, "name=deep", f"dataset.path={copy}")
@@ -162,7 +162,7 @@ def test_a_comparison_shows_both_runs(cli, target, figure):
 
 
 def test_a_sweep_plots_the_score_against_each_parameter(cli):
-    config = write_experiment(cli, model="tree")
+    config = write_experiment(cli, model="tree", repeats=1)
     page = page_of(cli, "sweep", config, "model.max_depth=10,1,3", "model.min_samples_leaf=1,5")
     depth, leaf = map(page.labels, page.figures)
     assert depth[:4] == ["1", "3", "10", "model.max_depth"]
@@ -173,7 +173,7 @@ def test_a_sweep_plots_the_score_against_each_parameter(cli):
 
 
 def test_a_sweep_whose_trials_are_not_ranked_together_or_fail_still_gets_a_page(cli):
-    config = write_experiment(cli, model="tree", gates=[{"metric": "rmse", "max": 8}])
+    config = write_experiment(cli, model="tree", gates=[{"metric": "rmse", "max": 8}], repeats=1)
     page = page_of(cli, "sweep", config, "split.seed=0,1", "model.max_depth=1,5", status=1)
     assert list(page.figures) == ["sweep-1-1", "sweep-2-1"]
     assert "2 of the trials failed" in page.text

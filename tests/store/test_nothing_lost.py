@@ -12,6 +12,8 @@ import threading
 import numpy as np
 import pytest
 
+import mlassess
+from mlassess.store.lookup import list_runs
 from mlassess.store.writing import new_run
 from tests.command import PROGRAM
 from tests.processes import start_paused, wait_until
@@ -28,7 +30,7 @@ STAGES = {
 
 
 def statuses(cli):
-    return [run["status"] for run in cli.json("list")]
+    return [run["status"] for run in list_runs(cli.folder / "runs")[0]]
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -37,7 +39,7 @@ def statuses(cli):
 )
 def test_a_signal_at_each_stage(cli, stage, number, status):
     function, call = STAGES[stage]
-    config = write_experiment(cli, model="gradient_boosting")
+    config = write_experiment(cli, model="gradient_boosting", repeats=1)
     running = start_paused(cli, "train", config, at=function, call=call)
     begun = stage != "load"
     assert statuses(cli) == ["running"] * begun
@@ -89,7 +91,7 @@ def no_file_over(size):
 
 @pytest.mark.parametrize(("room", "expected"), [(100, []), (3000, ["failed"])])
 def test_a_disk_that_fills_up(cli, room, expected):
-    config = write_experiment(cli, model="sgd")
+    config = write_experiment(cli, model="sgd", repeats=1)
     cli("train", config)
     process = cli.start("train", config, **no_file_over(room))
     message = process.communicate()[1]
@@ -99,24 +101,24 @@ def test_a_disk_that_fills_up(cli, room, expected):
 
 
 def test_a_full_disk_keeps_the_earlier_predictions(cli):
-    cli("train", write_experiment(cli, model="sgd"))
+    cli("train", write_experiment(cli, model="sgd", repeats=1))
     earlier = cli.write("out.csv", "id,amount\n1,0.123456789012\n")
-    arguments = ["predict", "latest", "table.csv", "-o", "out.csv"]
+    arguments = ["predict", "latest", "table.csv", "-o", "out.csv", "--force"]
     process = cli.start(*arguments, **no_file_over(3000))
-    assert "out.csv" in process.communicate()[1] and process.returncode == 2
+    assert "out.csv: File too large" in process.communicate()[1] and process.returncode == 2
     assert earlier.read_text() == "id,amount\n1,0.123456789012\n"
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_report_that_cannot_be_written_is_no_success(cli):
     with open("/dev/full", "w") as full:
-        process = cli.start("train", write_experiment(cli, model="sgd"), stdout=full)
+        process = cli.start("train", write_experiment(cli, model="sgd", repeats=1), stdout=full)
     assert "No space" in process.communicate()[1] and process.returncode == 2
     assert statuses(cli) == ["finished"]
 
 
 def test_a_read_only_folder(cli):
-    config = write_experiment(cli, model="sgd", split={"test": 40})
+    config = write_experiment(cli, model="sgd", repeats=1, split={"test": 40})
     cli("train", config)
     # Root writes anywhere, unless it gives that power up.
     bound = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
@@ -137,7 +139,7 @@ def test_a_read_only_folder(cli):
 
 @pytest.mark.parametrize(("bound", "status"), [(1000, 0), (0, 1)])
 def test_a_closed_pipe_keeps_the_run_and_the_exit_status(cli, bound, status):
-    config = write_experiment(cli, model="sgd", gates=[{"metric": "rmse", "max": bound}])
+    config = write_experiment(cli, model="sgd", repeats=1, gates=[{"metric": "rmse", "max": bound}])
     process = cli.start("train", config)
     process.stdout.close()
     assert process.stderr.read().startswith("Saved") and process.wait() == status
@@ -145,7 +147,7 @@ def test_a_closed_pipe_keeps_the_run_and_the_exit_status(cli, bound, status):
 
 
 def test_eight_trainings_at_once(cli):
-    config = write_experiment(cli, model="sgd")
+    config = write_experiment(cli, model="sgd", repeats=1)
     started = [cli.fork("train", config, f"seed={seed}", "--json") for seed in range(8)]
     ids = [running.result().json["id"] for running in started]
     runs = {run["id"]: run for run in cli.json("list")}
@@ -156,14 +158,14 @@ def test_eight_trainings_at_once(cli):
 @pytest.fixture(scope="module")
 def trained(module_cli):
     for model in ("random_forest", "sgd", "gradient_boosting"):
-        module_cli("train", write_experiment(module_cli, model=model, name=model))
+        module_cli("train", write_experiment(module_cli, model=model, name=model, repeats=1))
     return module_cli
 
 
 def copy_of(trained, name, cli):
     shutil.copy(trained.folder / "table.csv", cli.folder)
-    path = trained.json("report", name)["path"]
-    return shutil.copytree(trained.folder / path, cli.folder / path)
+    path = mlassess.load_run(name, runs_dir=trained.folder / "runs").path
+    return shutil.copytree(path, cli.folder / "runs" / path.name)
 
 
 def edited(**fields):
@@ -224,14 +226,14 @@ def test_a_model_file_that_is_cut_short(trained, cli, model, name):
 @pytest.mark.parametrize("model", ["random_forest", "sgd"])
 def test_every_array_of_a_model_is_checked(trained, cli, model):
     folder = copy_of(trained, model, cli)
-    arrays = dict(np.load(folder / "model.npz"))
+    arrays, rows = dict(np.load(folder / "model.npz")), customers(5)
     for name, array in arrays.items():
         for wrong in (array.ravel()[:0], array.astype(object)):
             np.savez(folder / "model.npz", **arrays | {name: wrong})
             forge(folder, "model.npz")
-            result = cli(*PREDICT, status=None)
-            harmless = not array.size and wrong.dtype == array.dtype
-            assert harmless or (result.status == 2 and "damaged" in result.stderr), name
+            if array.size or wrong.dtype != array.dtype:
+                with pytest.raises(mlassess.UserError, match="damaged"):
+                    mlassess.load_run(folder).predict(rows)
 
 
 @pytest.mark.parametrize("field", ["split_feature", "left_child", "right_child", "num_leaves"])
@@ -251,8 +253,8 @@ def test_a_model_of_another_run_does_not_fit(trained, cli):
     assert "does not fit" in cli.refusal(*PREDICT)
 
 
-def test_no_output_replaces_data_a_config_or_a_run(cli):
-    run = cli.json("train", write_experiment(cli))["path"]
+def test_no_output_replaces_data_a_config_or_a_run(trained):
+    cli, run = trained, trained.json("report", "latest")["path"]
     before = {path: path.read_bytes() for path in cli.folder.rglob("*") if path.is_file()}
     for command in (
         "report latest --html table.csv",

@@ -55,7 +55,7 @@ def test_a_sweep_block_and_a_draw_that_grows(cli):
 
 
 def test_a_trial_never_takes_the_name_of_a_trained_run(cli):
-    config = write_experiment(cli, model="tree")
+    config = write_experiment(cli, model="tree", repeats=1)
     trained = cli.json("train", config, "name=main")
     trials = by_overrides(cli.json("sweep", config, "name=main", "model.max_depth=4,1"))
     assert (trials[4,]["id"], trials[4,]["reused"]) == (trained["id"], True)

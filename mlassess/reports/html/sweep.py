@@ -70,9 +70,7 @@ def _summary(sweep: Sweep) -> Overview:
     text = f"Of {plural(len(trials), 'choice')} of settings, the best scored {number(best)}"
     text += f", and {tied:,} more came too close to tell apart." if tied else "."
     if (expected := sweep.get("expected")) is not None:
-        text += (
-            f" The winner may be first partly by chance: expect about {number(expected)} on new rows."
-        )
+        text += f" Its lead is partly chance: expect about {number(expected)} on new rows."
     return Overview([text])
 
 
