@@ -1,8 +1,10 @@
 """Free text: tf-idf of its words and word pairs, and a few numbers that sum those up."""
 
 import threading
+import unicodedata
 import weakref
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,19 +14,30 @@ from mlassess.features.numbers import Values
 from mlassess.features.responses import FOLDS, Responses
 
 Sparse = Any  # a CSR matrix
+Tokenizer = Literal["letters", "letters_and_marks"]
 
 _HASHES = 2**22
-# Scripts that are written without spaces are read one character at a time.
-_TOKEN = r"[^\W\u2e80-\u9fff\u0e00-\u0eff]+|[\w!?]"
 _MOST_TERMS, _TOPIC_TERMS, _TOPICS = 40_000, 2_000, 16
 _TOPIC_SIZE = 0.3  # beside a score, which is in the target's deviations
 _DIGITS = 5
 
-_counted: dict[int, Sparse] = {}
+_counted: dict[tuple[int, Tokenizer], Sparse] = {}
 _counting = threading.Lock()
 
 
-def _term_counts(cells: pd.Series) -> Sparse:
+@cache
+def _token_pattern(tokenizer: Tokenizer) -> str:
+    """Scripts that are written without spaces are read one character at a time."""
+    letter = r"[^\W\u2e80-\u9fff\u0e00-\u0eff]"
+    if tokenizer == "letters":
+        return rf"{letter}+|[\w!?]"
+    # Python takes a combining mark for no letter, but the vowels of Hindi and Bengali are such.
+    marks = [one for one in map(chr, range(0xFE00)) if unicodedata.category(one)[0] == "M"]
+    mark = f"[{''.join(marks)}]"
+    return rf"{letter}+(?:{mark}+{letter}*)*|[\w!?]{mark}*"
+
+
+def _term_counts(cells: pd.Series, tokenizer: Tokenizer) -> Sparse:
     """(rows, hashes). Each distinct text is read once: all folds share one list of categories.
 
     Hashing learns nothing from the texts, so sharing the counts leaks nothing.
@@ -32,19 +45,23 @@ def _term_counts(cells: pd.Series) -> Sparse:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     texts = cells.array.categories
+    key = id(texts), tokenizer
     with _counting:
-        if id(texts) not in _counted:
+        if key not in _counted:
+            written = texts.tolist()
+            if tokenizer != "letters":  # a letter and its mark may be one character or two
+                written = [unicodedata.normalize("NFC", text) for text in written]
             hasher = HashingVectorizer(
-                token_pattern=_TOKEN,
+                token_pattern=_token_pattern(tokenizer),
                 ngram_range=(1, 2),
                 n_features=_HASHES,
                 alternate_sign=False,
                 norm=None,
             )
             # pandas codes a gap as -1, which finds the empty text at the end.
-            _counted[id(texts)] = hasher.transform([*texts.tolist(), ""])
-            weakref.finalize(texts, _counted.pop, id(texts))
-    return _counted[id(texts)][cells.array.codes.astype(np.intp)]
+            _counted[key] = hasher.transform([*written, ""])
+            weakref.finalize(texts, _counted.pop, key)
+    return _counted[key][cells.array.codes.astype(np.intp)]
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,7 @@ class Words:
     column: str
     hashes: list[int]  # the commonest first
     idf: list[float]
+    tokenizer: Tokenizer
     size: float = 1.0
     kind: Literal["words"] = "words"
 
@@ -63,10 +81,11 @@ class Words:
 
     @classmethod
     def fit(cls, column: str, table: pd.DataFrame) -> "Words":
-        hashes, rows = np.unique(_term_counts(table[column]).indices, return_counts=True)
+        tokenizer: Tokenizer = "letters_and_marks"
+        hashes, rows = np.unique(_term_counts(table[column], tokenizer).indices, return_counts=True)
         kept = np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(rows > 1))]
         idf = 1 + np.log((1 + len(table)) / (1 + rows[kept]))
-        return cls(column, hashes[kept].tolist(), idf.round(2).tolist())
+        return cls(column, hashes[kept].tolist(), idf.round(2).tolist(), tokenizer)
 
     @property
     def columns(self) -> list[str]:
@@ -79,7 +98,7 @@ class Words:
     def transform(self, table: pd.DataFrame) -> Sparse:
         from sklearn.preprocessing import normalize
 
-        terms = _term_counts(table[self.column])[:, self.hashes]
+        terms = _term_counts(table[self.column], self.tokenizer)[:, self.hashes]
         terms.data = (1 + np.log(terms.data)) * np.array(self.idf)[terms.indices]
         return self.size * normalize(terms, copy=False)
 

@@ -1,0 +1,35 @@
+"""How free text is split into words, in new runs and in saved ones."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import pytest
+
+from mlassess.features.text import Words
+from mlassess.store.migrations import words as migration
+
+
+def differ(words, first, second):
+    terms = words.transform(pd.DataFrame({"x": pd.Categorical([first, second])})).toarray()
+    assert terms.any()
+    return (terms[0] != terms[1]).any()
+
+
+def fitted(*texts):
+    return Words.fit("x", pd.DataFrame({"x": pd.Categorical(texts * 2)}))
+
+
+@pytest.mark.parametrize("pair", [("मिला", "मैला"), ("ভাল", "ভুল"), ("ดี", "ดู")])
+def test_words_that_differ_in_a_combining_mark_are_two(pair):
+    assert differ(fitted(*pair), *pair)
+
+
+def test_an_accent_may_be_a_character_of_its_own():
+    assert not differ(fitted("caf\u00e9"), "caf\u00e9", "cafe\u0301")
+
+
+def test_a_run_of_format_2_still_ends_a_word_at_a_mark():
+    saved = asdict(fitted("म ल"))
+    del saved["tokenizer"]
+    document = migration.migrate("features.json", {"blocks": [{"words": saved}]})
+    assert not differ(Words(**document["blocks"][0]["words"]), "मिला", "मैला")
