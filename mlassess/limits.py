@@ -16,4 +16,5 @@ ESTIMATORS = 100_000  # trees, rounds or bagged members
 SHEET_CELLS = 100_000_000  # of an .xlsx sheet, up to its farthest value
 EXPRESSION_CHARACTERS = 5_000
 EXPRESSION_DEPTH = 100
-EXPRESSION_TEXT = 250_000_000  # characters in the distinct values of one result
+EXPRESSION_PIECES = 256  # cells that concat joins into one text, through any chain of columns
+EXPRESSION_TEXT = 250_000_000  # characters in the distinct values of all derived columns

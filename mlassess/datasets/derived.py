@@ -3,11 +3,14 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mlassess import limits
+from mlassess.errors import UserError
 from mlassess.reading.cells import Cells
-from mlassess.reading.header import Names
+from mlassess.reading.header import Names, fold
 
 if TYPE_CHECKING:
     from mlassess.datasets.expressions import Expression
@@ -34,6 +37,14 @@ class Formulas:
         self.expressions = {
             name: parse_expression(text, f"dataset.derive.{name}") for name, text in texts.items()
         }
+        pieces: dict[str, int] = {}
+        for name, expression in self.expressions.items():
+            pieces[fold(name)] = count = max(expression.pieces(pieces), 1)
+            if count > limits.EXPRESSION_PIECES:
+                raise UserError(
+                    f"{expression.key} would join {count:,} cells into one text, past the limit "
+                    f"of {limits.EXPRESSION_PIECES:,}. Join fewer columns."
+                )
 
     def needed_for(self, wanted: Collection[str], available: list[str]) -> set[str]:
         """`wanted`, with each of the `available` columns that they are computed from."""
@@ -48,6 +59,20 @@ class Formulas:
         expression = self.expressions[name]
         values = expression.evaluate(inputs_of(expression, columns, n_rows))
         if isinstance(values.dtype, pd.CategoricalDtype):
-            text = pa.array(values.to_numpy(object), pa.string(), from_pandas=True)
-            return Cells.of(text.fill_null("").dictionary_encode())
+            earlier = [columns[other] for other in self.expressions if other in columns]
+            if sum(map(_characters, [values.array, *earlier])) > limits.EXPRESSION_TEXT:
+                raise UserError(
+                    f"{expression.key} takes the derived columns past the limit of "
+                    f"{limits.EXPRESSION_TEXT:,} characters of text. Shorten them, with left(...)."
+                )
+            # Each text is held once, however many rows have it.
+            text = pa.array([*values.cat.categories, ""], pa.string())
+            codes = values.array.codes.astype(np.int32) % len(text)
+            return Cells.of(pa.DictionaryArray.from_arrays(codes, text))
         return Cells(pa.array(values.to_numpy(), from_pandas=True))
+
+
+def _characters(column: Any) -> int:
+    if not isinstance(column, pd.Categorical):
+        return 0
+    return int(column.categories.str.len().to_numpy().sum())

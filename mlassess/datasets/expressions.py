@@ -8,6 +8,7 @@ import ast
 import keyword
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlassess import limits
 from mlassess.datasets.expressions_functions import FUNCTIONS, OPERATORS
 from mlassess.datasets.expressions_values import Constant, Mistake, Span, Value
 from mlassess.errors import UserError, quote, suggest
+from mlassess.reading.header import fold
 
 _SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -112,6 +114,17 @@ class Expression:
         except Mistake as mistake:
             raise _refusal(self.key, mistake) from None
         return np.asarray(result.to_array(len(frame)) == 1)
+
+    def pieces(self, of_columns: Mapping[str, int]) -> int:
+        """How many cells it may join into one text. `of_columns` has that for derived columns."""
+        return _pieces(self._tree, of_columns)
+
+
+def _pieces(node: _Node, of_columns: Mapping[str, int]) -> int:
+    if isinstance(node, _Call):
+        counts = [_pieces(argument, of_columns) for argument in node.arguments]
+        return sum(counts) if node.name == "concat" else max(counts)
+    return of_columns.get(fold(node.span.text), 1) if isinstance(node, _Column) else 0
 
 
 def parse(text: str, key: str = "the expression") -> Expression:

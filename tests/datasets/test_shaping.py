@@ -141,3 +141,17 @@ def test_names_and_codes_that_differ_in_nearly_every_row_are_no_feature(files, f
 def test_a_few_long_descriptions_are_categories(files):
     cells = phrases(lambda *words: " ".join(words[:8]), 25) * 8
     assert files.load(files.table(*cells)).text == ()
+
+
+def test_a_chain_of_concat_is_refused_before_any_of_it_is_computed(files):
+    derive = {f"c{step + 1}": f"concat(c{step}, C{step})" for step in range(60)}
+    message = files.refusal("c0,y\nab,1\n", derive=derive)
+    assert message.startswith("dataset.derive.c9 would join 512 cells")
+    sums = {f"c{step + 1}": f"c{step} + c{step}" for step in range(12)}
+    assert files.load("c0,y\n1,1\n", derive=sums).columns["c12"][0] == 4096
+
+
+def test_derived_columns_share_one_limit_on_text(files, monkeypatch):
+    monkeypatch.setattr("mlassess.limits.EXPRESSION_TEXT", 10)
+    derive = dict.fromkeys("abc", "concat(x, x)")
+    assert "derive.c takes the derived columns past" in files.refusal("x,y\nab,1\n", derive=derive)
