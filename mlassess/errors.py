@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _LONGEST_QUOTE = 60
 _MOST_LISTED = 12
@@ -11,6 +12,34 @@ _MOST_CHOICES = 100  # more than any list of the program's own; a table may have
 
 class UserError(Exception):
     """Bad usage, config or data. The message gives the place, the value and the remedy."""
+
+
+class Refusals:
+    """Gathers what is wrong with a file, so that one message can say all of it."""
+
+    def __init__(self) -> None:
+        self.errors: list[UserError] = []
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.errors.append(error)
+
+    def check(self) -> None:
+        """Raises them as one error, in which advice that is the same is given once."""
+        messages = list(dict.fromkeys(map(str, self.errors)))
+        if len(messages) == 1:
+            raise self.errors[0]
+        if not messages:
+            return
+        lines, said = [f"There are {len(messages):,} problems to settle:"], set[str]()
+        for message in messages[:_MOST_CHOICES]:
+            problem, *advice = re.split(r"(?<=\.) (?=If |To |Set |List )", message)
+            lines.append(" ".join(["-", problem, *(one for one in advice if one not in said)]))
+            said.update(advice)
+        raise UserError("\n".join(lines))
 
 
 def interruption(error: BaseException | None) -> BaseException | None:

@@ -26,6 +26,9 @@ class Reading(Section):
         list[Text] | dict[Text, list[Text]],
         expecting("a list of values, or a list for each column, such as {YearMade: [1000]}"),
     ] = Field([], description="More values that mean missing, in all columns or by column.")
+    coerce: list[Text] = Field(
+        [], description="Columns of numbers or dates in which any other cell is read as missing."
+    )
     ignore_units: list[Text] = Field(
         [], description="Columns of new rows whose numbers are taken as they are, in any unit."
     )

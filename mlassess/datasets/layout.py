@@ -31,6 +31,7 @@ class Layout(Saved):
     target: ColumnKind | None = None
     id: str | None = None
     na_values: list[str] | dict[str, list[str]] = Field([])
+    coerce: list[str] = Field([])
     encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -73,7 +74,8 @@ class Layout(Saved):
         return Layout.model_validate(fields | changes)
 
     def inherited_by(self, reading: _Reading) -> _Reading:
-        """How to read a new file: as `reading` says, and in training's encoding by default."""
-        if self.encoding is None or "encoding" in reading.model_fields_set:
-            return reading
-        return reading.model_copy(update={"encoding": self.encoding})
+        """How to read a new file: as `reading` says, and otherwise as in training."""
+        changes: dict[str, object] = {"coerce": [*self.coerce, *reading.coerce]}
+        if self.encoding and "encoding" not in reading.model_fields_set:
+            changes["encoding"] = self.encoding
+        return reading.model_copy(update=changes)

@@ -11,7 +11,7 @@ from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.header import Names
 
 TRAINED = "the run's columns"  # the role of a column that a layout says how to read
-_TYPES = ("ordered", "categorical", "numeric", "text", "dates")
+_TYPES = ("ordered", "categorical", "numeric", "text", "dates", "coerce")
 # A table of new rows need not have the columns that only these keys name.
 _OPTIONAL = {"dataset.id", "dataset.drop", *(f"dataset.{key}" for key in _TYPES)}
 _CLASHES = {
@@ -21,6 +21,7 @@ _CLASHES = {
     ),
     "dataset.dates": ("dataset.categorical", "dataset.ordered", "dataset.numeric", "dataset.text"),
     "dataset.numeric": ("dataset.categorical", "dataset.ordered", "dataset.text"),
+    "dataset.coerce": ("dataset.categorical", "dataset.ordered", "dataset.text"),
     "dataset.text": ("dataset.categorical", "dataset.ordered"),
     "dataset.weight": ("dataset.categorical", "dataset.ordered", "dataset.text", "dataset.dates"),
 }

@@ -1,6 +1,7 @@
 """Reading a table of which only the target is known."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,11 +16,11 @@ from mlassess.datasets.ids import looks_like_id as looks_like_id
 from mlassess.datasets.roles import Request
 from mlassess.datasets.table import load_table
 from mlassess.datasets.target import gap_codes
+from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.files import File
-from mlassess.reading.sheet import Sheet, open_source
-from mlassess.reading.totals import check_totals_word
+from mlassess.reading.sheet import Column, Sheet, open_source
 
 _MOST_NUMBERED_CLASSES = 10
 
@@ -67,7 +68,6 @@ def _survey(
     names = source.names
     target = names.find(config.target or "", "--target")
     sheet = Sheet.read(source, config, progress)
-    check_totals_word(sheet, config.totals_row)
     reader = ColumnReader(source, config)
 
     def listed(some: Iterable[str]) -> set[int]:
@@ -79,8 +79,11 @@ def _survey(
         task = task or "classification"
     elif target in listed(config.numeric):
         task = task or "regression"
-    else:
-        values = reader.numbers.try_read(sheet.column(target))
+    elif task != "classification":
+        try:
+            values = _amounts(sheet.column(target), reader)
+        except UserError:  # loading refuses it again, together with the other columns
+            task = "regression"
         if values is not None and (own := gap_codes(values)):
             codes = {names.all[target]: own, **codes}
             values = np.where(np.isin(values, np.array(own, float)), np.nan, values)
@@ -139,6 +142,18 @@ def _with_codes(given: NaValues, codes: dict[str, list[str]], names: list[str]) 
         return given
     by_column = given if isinstance(given, dict) else dict.fromkeys(names if given else (), given)
     return by_column | {name: [*by_column.get(name, []), *own] for name, own in codes.items()}
+
+
+def _amounts(target: Column, reader: ColumnReader) -> NDArray[np.float64] | None:
+    """(rows,), or None for labels, such as 1, 2 and U, or 0, 1, 2 and 3+."""
+    with suppress(UserError):
+        if target.index not in reader.numbers.coerced:
+            return reader.numbers.try_read(target)
+    typed = reader.infer(target)
+    if typed.kind.kind != "number":
+        return None
+    are_bands = typed.kind.inexact and len(np.unique(typed.values)) <= _MOST_NUMBERED_CLASSES
+    return None if are_bands else np.asarray(typed.values)
 
 
 def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:

@@ -16,7 +16,7 @@ from mlassess.datasets.layout import Layout
 from mlassess.datasets.new_rows import TrainedReader
 from mlassess.datasets.roles import TRAINED, Request, Roles
 from mlassess.datasets.target import Target, read_target, read_weights
-from mlassess.errors import UserError, quote
+from mlassess.errors import Refusals, UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
 from mlassess.reading.dates import is_typed_date
 from mlassess.reading.files import checksum
@@ -58,15 +58,22 @@ class _Loader:
             self.trained = TrainedReader(whole.source, self.config, request.layout)
         self.reader = self.trained or ColumnReader(whole.source, self.config)
         self.id_index = self.roles.index("dataset.id")
-        check_totals_word(whole, self.config.totals_row)
-        self.target = self._read_target()
-        self.sheet = whole.take(self.target.known)
+        self.sheet, self.refusals = whole, Refusals()
+        with self.refusals.gathering():
+            check_totals_word(whole, self.config.totals_row)
+        with self.refusals.gathering():
+            self.target = self._read_target()
+            self.sheet = whole.take(self.target.known)
         self.weights: NDArray[np.float64] | None = None  # set when their column is typed
 
     def load(self, source: str, digest: Callable[[], str]) -> Dataset:
-        names, target = self.roles.names, self.target
         typed = self._type_columns()
-        warnings: list[str] = []
+        with self.refusals.gathering():
+            ids = self._read_ids()
+        self.refusals.check()
+        self._derive(typed)
+        names, target = self.roles.names, self.target
+        warnings = [f"Column {quote(target.kind.name)} {target.note}"] if target.note else []
         if self.request.layout:
             features = self.request.layout.feature_names
         else:
@@ -74,7 +81,6 @@ class _Loader:
         by_name = self._by_name(typed)
         columns = {name: column.values for name, column in by_name.items()}
         self._check_totals([by_name[name] for name in features], columns)
-        ids = self._read_ids()
         trainable = self._trainable(columns)
         self.whole.release(range(len(self.whole.parts)))
         pa.default_memory_pool().release_unused()
@@ -131,22 +137,34 @@ class _Loader:
                 return index in roles.used or bool(keys & {"dataset.train_where", *_SPLIT})
             return "dataset.target" not in keys
 
-        def type_and_release(index: int) -> Typed:
-            result = self._type(self._column(index))
-            if index != self.id_index:
-                self.sheet.release([index])
-            return result
+        def type_and_release(index: int) -> Typed | UserError:
+            try:
+                return self._type(self._column(index))
+            except UserError as refusal:
+                return refusal
+            finally:
+                if index != self.id_index:
+                    self.sheet.release([index])
 
         indices = list(filter(is_typed, range(len(self.sheet.parts))))
         jobs = pa.cpu_count() if len(self.sheet) >= _ROWS_WORTH_THREADS else 1
-        typed = dict(zip(indices, in_threads(type_and_release, indices, jobs), strict=True))
+        typed = {}
+        for index, result in zip(indices, in_threads(type_and_release, indices, jobs), strict=True):
+            if isinstance(result, UserError):
+                self.refusals.errors.append(result)
+            else:
+                typed[index] = result
+        return typed
+
+    def _derive(self, typed: dict[int, Typed]) -> None:
+        """Adds the derived columns."""
+        roles = self.roles
         for index in roles.derived:
             name = roles.names[index]
             earlier = {name: column.values for name, column in self._by_name(typed).items()}
             cells = roles.formulas.compute(name, earlier, len(self.sheet))
             column = Column(name, cells, self.sheet.places, index)
             typed[index] = self._type(column)
-        return typed
 
     def _by_name(self, typed: dict[int, Typed]) -> dict[str, Typed]:
         """Without the empty columns that have no name. Of two with one name, the first counts."""
@@ -217,6 +235,7 @@ class _Loader:
                 )
             else:
                 features.append(name)
+                warnings += [f"Column {quote(name)} {column.note}"] if column.note else []
                 warnings += [] if keys - {"dataset.train_where"} else _type_warnings(name, column)
         if not features:
             raise UserError(
@@ -274,6 +293,7 @@ class _Loader:
             target=self.target.kind,
             id=config.id,
             na_values=config.na_values,
+            coerce=config.coerce,
             encoding=config.encoding,
             separator=self.sheet.source.separator,
             decimal=None if len(marks) != 1 else "," if "," in marks else ".",

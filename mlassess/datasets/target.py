@@ -33,6 +33,7 @@ class Target:
     values: NDArray[Any]  # (known rows,): float64, or int32 codes into `classes`
     classes: list[str]
     kind: ColumnKind
+    note: str = ""
 
 
 def read_target(
@@ -55,10 +56,22 @@ def read_target(
             _check_classes(_where(column), labels)
         known = np.flatnonzero(labels.codes >= 0)
         codes = labels.codes[known].astype(np.int32)
-        target = Target(known, codes, labels.levels, category_kind(column.name, labels))
+        kind = category_kind(column.name, labels)
+        note = "" if declared or learnt else _mixed_labels_note(labels.levels)
+        target = Target(known, codes, labels.levels, kind, note)
     if not len(target.known):
         raise UserError(f"{_where(column)}: no row has a target. Check dataset.target.")
     return target
+
+
+def _mixed_labels_note(classes: list[str]) -> str:
+    words = [label for label in classes if not re.fullmatch(r"[-+\d.,eE]*\d", label)]
+    if not words or 2 * len(words) >= len(classes):
+        return ""
+    return (
+        f"has the class{'es' * (len(words) > 1)} {listing(words)} beside numbers. If that means "
+        "missing, list it in dataset.na_values."
+    )
 
 
 def _where(column: Column) -> str:
@@ -77,7 +90,7 @@ def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | Non
             "gap, list it in dataset.na_values; otherwise use a larger unit.",
         )
     known = np.flatnonzero(~np.isnan(typed.values))
-    return Target(known, typed.values[known], [], typed.kind)
+    return Target(known, typed.values[known], [], typed.kind, typed.note)
 
 
 def gap_codes(values: Floats) -> list[str]:

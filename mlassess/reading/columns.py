@@ -1,9 +1,12 @@
 """Giving each column its type."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,8 @@ from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
 from mlassess.reading.cells import Cells, Floats, glance, matches
-from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates
+from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
+from mlassess.reading.irregular import Ends, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
 from mlassess.reading.labels import Labels, read_labels, read_ordered, read_text
 from mlassess.reading.missing import NaSetting, gaps
@@ -26,6 +30,7 @@ from mlassess.reading.source import Source
 
 _LONG_CODE = 10**15  # a float holds 15 digits, and no amount is known to more
 _FEWEST_TEXTS = 20
+_LONGEST_LOOK = 500
 # Letters between spaces or punctuation, but not inside a code, an address or a path. Chinese and
 # Japanese have no spaces, and about two characters to a word.
 _WORD = re.compile(
@@ -39,6 +44,7 @@ class Typed:
     kind: ColumnKind  # for reading new rows the same way
     utc: Times | None = None  # (rows,), for dates whose values are by a local clock
     step: timedelta | None = None  # for dates written as numbers: what a difference of 1 is
+    note: str = ""  # how it was read, if that is not obvious; the column's name is its subject
 
     @property
     def is_empty(self) -> bool:
@@ -78,16 +84,38 @@ class ColumnReader:
         if column.index in self._formats:
             return self.date(column)
         column = self.numbers.na.blank(column)
-        if (values := self.numbers.try_read(column)) is not None:
+        if column.index in self.numbers.coerced:
+            return self.date(column) if self._looks_like_dates(column) else self.number(column)
+        try:
+            values = self.numbers.try_read(column)
+        except UserError:
+            if note := why_categories(column):
+                return replace(self.category(column), note=note)
+            if typed := self._among_numbers(column):
+                return typed
+            raise
+        if values is not None:
             if form := self._number_format(column, values, declared=False):
                 return self._packed_dates(column, values, form)
             if _are_codes(column.cells, values):
                 return self.category(column)
             return self._numbers(column, values)
-        shared = self._shared_format
-        if looks_like_dates(column, None if shared in (UNIX, SERIAL) else shared):
-            return self.date(column)
+        if self._looks_like_dates(column):
+            return _with_date_note(column, self.date(column))
+        with suppress(UserError):
+            if typed := self._among_numbers(column):
+                return typed
         return self.words(column)
+
+    def _looks_like_dates(self, column: Column) -> bool:
+        return looks_like_dates(column, _for_text(self._shared_format))
+
+    def _among_numbers(self, column: Column) -> Typed | None:
+        """Numbers, if the column would be but for a few bounds or ranges."""
+        ends = Ends.of(column)
+        if ends is None or not ends.are_few or why_categories(column):
+            return None
+        return None if self.numbers.try_read(ends.low) is None else self.number(column)
 
     def identifier(self, column: Column) -> Typed:
         """An id for expressions to use. Codes stay text, so that a run need not list them."""
@@ -115,13 +143,14 @@ class ColumnReader:
     def date(self, column: Column) -> Typed:
         """By the local clock, where the dates have offsets from UTC."""
         column, given = self.numbers.na.blank(column), self.date_format(column)
-        written = None if given in (UNIX, SERIAL) else given
+        written = _for_text(given)
         if (values := self.bare_numbers(column)) is not None:
             if given in NUMBER_FORMATS:
                 return self._packed_dates(column, values, given)
             fits = written and looks_like_dates(column.holding(column.cells.as_text()), written)
             if not fits and (form := packed_dates.number_format("date", values)):
                 return self._packed_dates(column, values, form)
+        column = self.coerced_dates(column)
         dates = read_dates(column, written)
         offsets = calendars.utc_offsets(column.cells)
         zone = calendars.zone_of(offsets)
@@ -136,7 +165,16 @@ class ColumnReader:
             utc_months=utc_months,
             last_year=calendars.last_year_for_new_rows(times),
         )
-        return Typed(times, kind, utc)
+        return Typed(times, kind, utc, note=self.numbers.notes.get(column.index, ""))
+
+    def coerced_dates(self, column: Column, learnt: str | None = None) -> Column:
+        """Without the cells that are no dates, if dataset.coerce lists the column."""
+        if column.index not in self.numbers.coerced or not column.cells.is_text:
+            return column
+        column, forms = column.holding(column.cells.distinct()), (self.date_format(column), learnt)
+        strays = stray_dates(column.cells.values, *map(_for_text, forms))
+        self.numbers.note_coerced(column, strays)
+        return column.holding(column.cells.blank(strays))
 
     def bare_numbers(self, column: Column) -> Floats | None:
         """(rows,) if a column that should hold dates has numbers, and nothing around them."""
@@ -164,23 +202,33 @@ class ColumnReader:
         return Typed(times, kind, step=packed_dates.step(values, form))
 
     def number(self, column: Column, remedy: str = "") -> Typed:
-        return self._numbers(column, self.numbers.read(column, remedy))
+        column = self.numbers.na.blank(column)
+        read = partial(self.numbers.read, remedy=remedy)
+        if column.index not in self.numbers.coerced:
+            with suppress(UserError):  # most columns are spared the search for bounds and ranges
+                return self._numbers(column, read(column))
+        ends = Ends.of(column)
+        return self._numbers(column, ends.values(read) if ends else read(column), ends)
 
     def number_as(self, column: Column, learnt: NumberColumn) -> Typed:
-        """Numbers in the unit that they had in training."""
-        remedy = "The column held numbers in training."
+        """Numbers in the unit that they had in training, and bounds and ranges if it had any."""
         if learnt.empty:
-            values = np.full(len(column.cells), np.nan)
-        elif learnt.units is None or column.index in self.any_unit:
-            values = self.numbers.read(column, remedy, learnt.units or ())
+            return Typed(np.full(len(column.cells), np.nan), learnt)
+        remedy = "The column held numbers in training."
+        if learnt.units is None or column.index in self.any_unit:
+            read = partial(self.numbers.read, remedy=remedy, units=learnt.units or ())
         else:
-            values = self.numbers.read_in_units(column, learnt.units, remedy)
-        return Typed(values, learnt)
+            read = partial(self.numbers.read_in_units, remedy=remedy, units=learnt.units)
+        ends = Ends.of(self.numbers.na.blank(column)) if learnt.inexact else None
+        return Typed(ends.values(read) if ends else read(column), learnt)
 
-    def _numbers(self, column: Column, values: Floats) -> Typed:
+    def _numbers(self, column: Column, values: Floats, ends: Ends | None = None) -> Typed:
         empty = bool(np.isnan(values).all())
         units = self.numbers.units.get(column.index) or [""]
-        return Typed(values, NumberColumn(name=column.name, empty=empty, units=units))
+        kind = NumberColumn(name=column.name, empty=empty, units=units, inexact=bool(ends))
+        notes = [ends.note(values)] if ends else []
+        notes += filter(None, [self.numbers.notes.get(column.index)])
+        return Typed(values, kind, note=" It ".join(notes))
 
     def category(self, column: Column) -> Typed:
         labels = read_labels(column, self.numbers)
@@ -193,6 +241,20 @@ class ColumnReader:
 
     def text(self, column: Column) -> Typed:
         return Typed(read_text(column, self.numbers), TextColumn(name=column.name))
+
+
+def _for_text(form: str | None) -> str | None:
+    """A date format, unless it is for numbers alone."""
+    return None if form in (UNIX, SERIAL) else form
+
+
+def _with_date_note(column: Column, typed: Typed) -> Typed:
+    """Says how dates were read that could pass for codes."""
+    row = int(np.isnat(typed.values).argmin())
+    if not re.match(r"\d\d?[A-Za-z]{3}\d", written := column.cells.at(row)):
+        return typed
+    day = typed.values[row].astype("datetime64[D]")
+    return replace(typed, note=f"is read as dates: {quote(written)} as {day}.")
 
 
 def category_kind(name: str, labels: Labels) -> CategoryColumn:
@@ -233,16 +295,28 @@ def _is_free_text(cells: Cells) -> bool:
     """Many different values of several words each. Names and addresses, in capitals, need more."""
     if not cells.is_text or len(cells.values) < _FEWEST_TEXTS:
         return False
-    some = glance(cells.values.filter(~cells.empty())).to_pylist()
-    words = [word for text in some for word in _WORD.findall(text)]
+    some = glance(cells.values)
+    if len(some := some.filter(~gaps(some)).unique()) < _FEWEST_TEXTS:
+        some = glance(cells.values.filter(~gaps(cells.values)).unique())
+    words = [word for text in some.to_pylist() for word in _WORD.findall(_letters(text))]
     per_value = len(words) / max(len(some), 1)
     if per_value < 2.5 or (
         per_value < 6 and 2 * sum(word[0].isupper() for word in words) > len(words)
     ):
         return False
     cells = cells.distinct()
-    different, filled = len(cells.values), len(cells) - cells.count(cells.empty())
+    sizes = cells.sizes()[~gaps(cells.values)]
+    # The commonest value may be a way to say nothing, such as "No comment".
+    different, filled = len(sizes), int(sizes.sum() - sizes.max() + 1)
     return different >= max(_FEWEST_TEXTS, filled / 5) and different > min(filled / 2, 100)
+
+
+def _letters(text: str) -> str:
+    """The start of a text, with a letter for each combining mark, which Python takes for none."""
+    text = text[:_LONGEST_LOOK]
+    if text.isascii():
+        return text
+    return "".join("a" if unicodedata.category(one)[0] == "M" else one for one in text)
 
 
 def id_text(column: Column) -> pd.Series:

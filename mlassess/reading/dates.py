@@ -22,7 +22,8 @@ from mlassess.reading.sheet import Column
 
 _NAT = np.datetime64("NaT", "us")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_SHORT_MONTH = "|".join(_MONTHS)
+_MONTH = f"(?:{_SHORT_MONTH})[a-z]*"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))(?:[:.](?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
@@ -40,10 +41,12 @@ _SHORT_FORMS = {
     rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d):?(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
     rf"{_YEAR}(\d\d)(\d\d)[T _](\d\d):?(\d\d)(Z|[+-].*|)": r"\1-\2-\3T\4:\5\6",
     rf"{_YEAR}(\d\d)(\d\d)": r"\1-\2-\3",
+    rf"(\d\d?)((?i:{_SHORT_MONTH}))(\d\d|\d{{4}})": r"\1 \2 \3",  # as SAS writes them
+    rf"(\d\d?)((?i:{_SHORT_MONTH}))(\d\d|\d{{4}})[: ](\d\d?:.*)": r"\1 \2 \3 \4",
     rf"{_YEAR}[年년] ?(\d\d?)[月월] ?(\d\d?)[日일](.*)": r"\1-\2-\3\4",
     rf"{_YEAR}(?:[-/]|-?M){_MONTH_NUMBER}": r"\1-\2-01",
     rf"{_MONTH_NUMBER}[-/]{_YEAR}": r"\2-\1-01",
-    rf"((?i:{_MONTH}))[- ]{_YEAR}": r"1 \1 \2",
+    rf"((?i:{_MONTH}))[- ]?{_YEAR}": r"1 \1 \2",
     rf"{_YEAR}[- ]((?i:{_MONTH}))": r"1 \2 \1",
     **{rf"{_YEAR}[-/ ]?[Qq]{n + 1}": rf"\1-{3 * n + 1}-01" for n in range(4)},
     **{rf"[Qq]{n + 1}[-/ ]?{_YEAR}": rf"\1-{3 * n + 1}-01" for n in range(4)},
@@ -119,6 +122,15 @@ def _day_of_week(week: str) -> str:
         return week
 
 
+def stray_dates(text: pa.Array, given: str | None, learnt: str | None) -> Mask:
+    """Which values are neither missing nor a date in any way that `read_dates` would try."""
+    fields = _Fields(_in_full(text))
+    readings = list(_readings(fields, given).values())
+    if form := given or learnt:
+        readings.append(_by_format(text, form))
+    return np.asarray(np.isnat(readings).all(axis=0) & ~gaps(text))
+
+
 def read_dates(
     column: Column,
     given: str | None = None,
@@ -166,8 +178,7 @@ def _by_fields(
 ) -> tuple[Times, str | None]:
     """(values,) in the one order of year, month and day that fits, and the format it shows."""
     present = ~column.cells.empty()
-    orders = [order for order in _ORDERS if not given or fields.allows(order, _order(given))]
-    readings = {order: fields.times(order) for order in orders}
+    readings = _readings(fields, given)
     fitting = _fitting(readings, present)
     if not fitting:
         raise _misfit(column, readings, given)
@@ -189,6 +200,11 @@ def _by_fields(
     proven = len(fitting) == 1 and not (fitting == ["ymd"] and fields.full_year.any())
     form = fields.format(fitting[0]) if proven and not fields.named.any() else None
     return readings[fitting[0]], form
+
+
+def _readings(fields: "_Fields", given: str | None) -> dict[str, Times]:
+    orders = [order for order in _ORDERS if not given or fields.allows(order, _order(given))]
+    return {order: fields.times(order) for order in orders}
 
 
 def _order(form: str) -> str:
@@ -267,8 +283,8 @@ def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> Us
         complaint = "is not a date in a known format. Give the format in dataset.date_format."
     return column.refuse(
         present & ~best,
-        f"{complaint} If it means missing, list it in dataset.na_values; a row that is not data, "
-        "in dataset.skip_rows. To train on the column as codes, list it in dataset.categorical.",
+        f"{complaint} {column.stray_remedy(present & ~best)} To train on the column as codes, "
+        "list it in dataset.categorical.",
     )
 
 

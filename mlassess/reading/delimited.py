@@ -33,6 +33,7 @@ _CHARACTERS_PER_COLUMN = 2**12  # wide tables get larger blocks, or a column's s
 _LONGEST_ROW = 2**24
 _HEAD_CHARACTERS = 2**19
 _HEAD_LINES = 12  # however long they are
+_MOST_NAMED_ROWS = 30
 _END_OF_FILE = "\x1a"  # old Windows programs write it
 
 
@@ -277,24 +278,36 @@ class _Body:
                 rows.append(row)
                 ends.append(reader.line_num)
         blank = np.array([len(row) < 2 and not "".join(row).strip() for row in rows], bool)
+        misfits = {}
         for index, (start, end) in enumerate(pairwise(ends)):
             if end - start > 1 and not self._well_quoted("\n".join(lines[start:end])):
                 raise self._unclosed(first + index, lines[start])
             if len(rows[index]) != self.width or self.most < self.width:
-                rows[index] = self._fitted(rows[index], first + index)
+                if fitted := self._fitted(rows[index], first + index):
+                    rows[index] = fitted
+                else:
+                    misfits[first + index] = rows[index]
+        if misfits:
+            raise self._wrong_width(misfits)
         columns = zip(*rows, strict=True) if rows else [()] * self.width
         arrays = (pa.array(column, pa.string()).dictionary_encode() for column in columns)
         return _Parsed(list(map(Cells.of, arrays)), blank), "\n".join(lines[ends[-1] :])
 
-    def _fitted(self, row: list[str], number: int) -> list[str]:
+    def _fitted(self, row: list[str], number: int) -> list[str] | None:
         filled = _filled_width([cell.strip() for cell in row])
         if not filled or number in self.reading.skip_rows:
             return [""] * self.width
         if filled > self.most or len(row) < self.least:
-            raise UserError(
-                f"{self.file.name}, row {number} has {len(row)} field{'s' * (len(row) > 1)} where "
-                f"the header has {self.least}: {quote(self.head.separator.join(row))}. Mend the "
-                f"row, or list {number} in dataset.skip_rows. If the file was split "
-                "wrongly, set dataset.separator or dataset.header_row."
-            )
+            return None
         return (row + [""] * self.width)[: self.width]
+
+    def _wrong_width(self, misfits: dict[int, list[str]]) -> UserError:
+        number, row = next(iter(misfits.items()))
+        numbers = ", ".join(map(str, islice(misfits, _MOST_NAMED_ROWS)))
+        numbers += " and the rest" * (len(misfits) > _MOST_NAMED_ROWS)
+        return UserError(
+            f"{self.file.name}, row {number} has {len(row)} field{'s' * (len(row) > 1)} where "
+            f"the header has {self.least}: {quote(self.head.separator.join(row))}. Mend the "
+            f"row{'s' * (len(misfits) > 1)}, or list {numbers} in dataset.skip_rows. If the file "
+            "was split wrongly, set dataset.separator or dataset.header_row."
+        )

@@ -11,7 +11,7 @@ import pyarrow as pa
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading.header import Names, check_width
-from mlassess.reading.parquet import arrow_cells, block_rows
+from mlassess.reading.parquet import arrow_cells, block_rows, without_views
 from mlassess.reading.source import Block, Source
 from mlassess.reading.workbook import mixed_values
 
@@ -89,7 +89,8 @@ def _to_arrow(column: "pd.Series | pd.Index", decimal: str) -> "pa.Array | pa.Ch
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = column.array.codes
-        return _to_arrow(dtype.categories, decimal).take(pa.array(codes, mask=codes < 0))
+        levels = without_views(_to_arrow(dtype.categories, decimal))
+        return levels.take(pa.array(codes, mask=codes < 0))
     if isinstance(dtype, pd.SparseDtype):
         return _to_arrow(pd.Series(column.to_numpy()), decimal)
     if dtype != np.dtype(object):

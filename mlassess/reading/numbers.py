@@ -28,7 +28,7 @@ from mlassess.reading.units import (
 
 _SPACES = " \u00a0\u202f\u2009"
 _APOSTROPHES = "'\u2019"
-_INFINITY = "[+-]?(?i:inf|infinity|∞)"
+INFINITY = "[+-]?(?i:inf|infinity|∞)"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WITHOUT_WORDS = r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)"
 _GLANCE = 8
@@ -72,6 +72,11 @@ class Candidates:
         """The same values, where these words are units too."""
         return replace(self, foreign=self.foreign & ~among(self.amounts.units, list(units)))
 
+    def without_words(self) -> "Candidates":
+        """The same values, where all that are no numbers are missing."""
+        fits = {mark: fitting & self.numbers for mark, fitting in self.fits.items()}
+        return Candidates(self.amounts.only(self.numbers), ~self.numbers, fits, self.foreign)
+
     @property
     def bare(self) -> pa.Array:
         return self.amounts.numbers
@@ -104,6 +109,8 @@ class NumberReader:
         self._source, self._learnt_mark, self._thousands = source, learnt_mark, reading.thousands
         self.given = reading.decimal or {",": ".", ".": ","}.get(reading.thousands or "")
         self.na = NaValues(source.names, reading.na_values, learnt_na)
+        self.coerced = {index for name in reading.coerce for index in source.names.every(name)}
+        self.notes: dict[int, str] = {}  # on what was not obvious, by index
         self.seen: set[str] = set()  # the decimal marks of the columns read so far
         self.units: dict[int, list[str]] = {}  # of those that had any, by index; "" is none
 
@@ -174,9 +181,17 @@ class NumberReader:
         if (plain := self._plain(column.cells)) is not None:
             return self._finish(column, plain)
         column = column.holding(column.cells.distinct())
-        if DURATION in units:
+        is_coerced = column.index in self.coerced
+        if DURATION in units or (is_coerced and may_be_durations(glance(column.cells.values))):
             return self._durations(column, remedy)
         return self._convert(column, self._candidates(column).in_units(units), remedy)
+
+    def note_coerced(self, column: Column, strays: Mask) -> None:
+        if rows := column.cells.count(strays):
+            self.notes[column.index] = (
+                f"has stray cells in {rows:,} of its rows, such as {column.cite(strays)}. They "
+                "are read as missing, as dataset.coerce says."
+            )
 
     def read_in_units(self, column: Column, units: Collection[str], remedy: str) -> Floats:
         """Like `read`, for new rows: refuses a number in a unit that training did not have."""
@@ -209,7 +224,10 @@ class NumberReader:
 
     def _durations(self, column: Column, remedy: str) -> Floats:
         values = seconds(column)
-        if (words := np.isnan(values) & ~gaps(column.cells.values)).any():
+        words = np.isnan(values) & ~gaps(column.cells.values)
+        if column.index in self.coerced:
+            self.note_coerced(column, words)
+        elif words.any():
             raise _stray(column, words, remedy)
         self.units[column.index] = [DURATION]
         return column.cells.spread(values)
@@ -236,6 +254,9 @@ class NumberReader:
         return values
 
     def _convert(self, column: Column, could_be: Candidates, remedy: str) -> Floats:
+        if column.index in self.coerced:
+            self.note_coerced(column, could_be.words)
+            could_be = could_be.without_words()
         if could_be.words.any():
             raise _stray(column, could_be.words, remedy)
         mark = self._column_mark(column, could_be)
@@ -280,6 +301,11 @@ class NumberReader:
             if mark == "," and not self._shown_mark and (unsure & ~has_comma).any():
                 # Training had decimal commas, but a script may have written these rows.
                 mark, unsure = None, unsure & ~has_comma
+            if mark is None and (mark := _mark_beside_thousands(could_be, unsure)):
+                self.notes[column.index] = (
+                    f"is read with a mark between thousands, as in {column.cite(unsure)}. If that "
+                    "is a decimal mark, set dataset.decimal to it."
+                )
             if mark is None:
                 raise column.refuse(
                     unsure,
@@ -299,8 +325,29 @@ class NumberReader:
         if codes := self.na.numbers(column.index):
             values = np.where(np.isin(values, codes), np.nan, values)
         if (infinite := np.isinf(values)).any():
-            raise column.refuse(infinite, _INFINITE)
+            if column.index not in self.coerced:
+                raise column.refuse(infinite, _INFINITE)
+            self.note_coerced(column, infinite)
+            values = np.where(infinite, np.nan, values)
         return column.cells.spread(values)
+
+
+def _mark_beside_thousands(could_be: Candidates, unsure: Mask) -> str | None:
+    """The decimal mark, if a column shows that the one mark of its `unsure` values parts thousands.
+
+    Dollars and pounds are not written with decimal commas. And a program that wrote 850 with no
+    decimals would not write 1.23 as 1,230.
+    """
+    marked = could_be.bare.filter(unsure)
+    commas = matches(marked, ".*,.*")
+    if commas.any() != commas.all():
+        return None
+    if commas.all() and matches(could_be.amounts.units.filter(unsure), "(US)?[$£¥₹]").all():
+        return "."
+    hundreds = np.count_nonzero(matches(could_be.bare, r"[1-9]\d\d"))
+    if hundreds >= 3 and len(marked) >= FEWEST_MEASURES and matches(marked, ".*0").any():
+        return "." if commas.all() else ","
+    return None
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
@@ -343,13 +390,9 @@ def _mostly_numbers(cells: Cells, numbers: Mask, words: Mask) -> bool:
 
 def _stray(column: Column, words: Mask, remedy: str) -> UserError:
     row = column.cells.first(words)
-    if re.fullmatch(_INFINITY, column.cells.at(row)):
+    if re.fullmatch(INFINITY, column.cells.at(row)):
         return column.refuse_row(row, _INFINITE)
-    complaint = (
-        "is not a number. If it means missing, list it in dataset.na_values. If the row is not "
-        f"data (units, say), list {column.places.numbers[row]} in dataset.skip_rows."
-    )
-    return column.refuse_row(row, f"{complaint} {remedy}".strip())
+    return column.refuse_row(row, f"is not a number. {column.stray_remedy(words)} {remedy}".strip())
 
 
 def _one_unit(column: Column, could_be: Candidates) -> list[str]:

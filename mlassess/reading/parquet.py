@@ -86,11 +86,12 @@ def _named_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
 def arrow_cells(array: pa.Array) -> Cells:
     """A period becomes the date of its start, and a duration its seconds."""
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        array = without_views(array.dictionary).take(array.indices)
+    array = without_views(array)
     if isinstance(array, pa.ExtensionArray):
         array = _without_extension(array)
     kind = array.type
-    if kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
+    if kind in (pa.string(), pa.large_string(), pa.null()):
         array.validate(full=True)
         return Cells.of(array.cast(pa.string()).fill_null("").dictionary_encode())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -104,6 +105,12 @@ def arrow_cells(array: pa.Array) -> Cells:
         ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
         return Cells(pc.divide(ticks, _TICKS_PER_SECOND[kind.unit]))
     return Cells(array)
+
+
+def without_views(array: pa.Array) -> pa.Array:
+    """Arrow cannot take rows from its view types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return array.cast(plain[array.type]) if array.type in plain else array
 
 
 def _without_extension(array: pa.ExtensionArray) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
-from mlassess.errors import UserError, quote
+from mlassess.errors import UserError, listing, quote
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.delimited import open_delimited
@@ -64,6 +64,17 @@ class Column:
         value = self.cells.at(row)
         shown = quote(value) if value else "an empty cell"
         return UserError(f"{self.places(row)}, column {quote(self.name)}: {shown} {complaint}")
+
+    def stray_remedy(self, strays: Mask) -> str:
+        """Sentences on what to do about values that are not of the column's type."""
+        words, rows = self.cells.values.filter(strays).unique(), self.cells.count(strays)
+        count = f"{rows:,} rows have such cells: {listing(words.to_pylist(), 5)}. " * (rows > 1)
+        row = self.places.numbers[self.cells.first(strays)]
+        return (
+            f"{count}To read all such cells as missing, list the column in dataset.coerce; for "
+            "one value, use dataset.na_values. If the row is not data (units, say), list "
+            f"{row} in dataset.skip_rows."
+        )
 
     def cite(self, chosen: Mask) -> str:
         row = self.cells.first(chosen)

@@ -77,7 +77,8 @@ def test_a_given_date_format_binds(files):
 
 
 @pytest.mark.parametrize(
-    ("cell", "form"), [("31JAN2024", "%d%b%Y"), ("2024-01-31 00:00 CET", "%Y-%m-%d %H:%M CET")]
+    ("cell", "form"),
+    [("31 Jänner 2024", "%d Jänner %Y"), ("2024-01-31 00:00 CET", "%Y-%m-%d %H:%M CET")],
 )
 def test_dates_in_an_unknown_form_do_not_pass_for_categories(files, cell, form):
     assert "dataset.date_format" in files.refusal(files.table(cell))

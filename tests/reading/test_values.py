@@ -36,7 +36,7 @@ def test_numbers(files, cells, expected):
         (["1.234", "5"], 2, "1.234", "decimal", ".", 1.234),
         (["kg", "1", "2", "3"], 2, "kg", "skip_rows", [2], 1),
         (["1", "2", "soon", "3"], 4, "soon", "na_values", ["soon"], 1),
-        (["1", "2", "3+", "1"], 4, "3+", "categorical", ["x"], "1"),
+        (["1", "2", "3a", "1"], 4, "3a", "categorical", ["x"], "1"),
         ([*["unknown"] * 50, *range(30)], 2, "unknown", "na_values", ["unknown"], None),
         (["inf", "2"], 2, "inf", "na_values", ["inf"], None),
         (["1e999", "2"], 2, "1e999", "na_values", ["1e999"], None),
