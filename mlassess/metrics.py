@@ -8,6 +8,7 @@ from typing import Literal
 Task = Literal["regression", "classification"]
 
 _FORMULAS = "mlassess.assessment.formulas"
+_LOSSES = "mlassess.assessment.losses"
 _FROM_0 = (0.0, math.inf)
 _UP_TO_1 = (-math.inf, 1.0)
 _SHARE = (0.0, 1.0)
@@ -18,6 +19,7 @@ class Metric:
     """All that the rest of mlassess may know of a metric."""
 
     formula: str  # "module:function", from Predictions to a Statistic
+    loss: str  # "module:function": what a blend lowers for it; see assessment/losses.py
     needs: Literal["values", "labels", "scores", "probabilities"]
     direction: Literal["lower", "higher", "nearer 0"]  # completes "... is better"
     bounds: tuple[float, float]
@@ -67,9 +69,11 @@ class Metric:
         return abs(value - self.best)
 
 
+# Metrics of labels and of ranks move in jumps, so they take the steadier log loss.
 METRICS = {
     "mae": Metric(
         formula=f"{_FORMULAS}.values:mean_absolute_error",
+        loss=f"{_LOSSES}:absolute_error",
         needs="values",
         direction="lower",
         bounds=_FROM_0,
@@ -78,6 +82,7 @@ METRICS = {
     ),
     "mse": Metric(
         formula=f"{_FORMULAS}.values:mean_squared_error",
+        loss=f"{_LOSSES}:squared_error",
         needs="values",
         direction="lower",
         bounds=_FROM_0,
@@ -86,6 +91,7 @@ METRICS = {
     ),
     "rmse": Metric(
         formula=f"{_FORMULAS}.values:root_mean_squared_error",
+        loss=f"{_LOSSES}:squared_error",
         needs="values",
         direction="lower",
         bounds=_FROM_0,
@@ -94,6 +100,7 @@ METRICS = {
     ),
     "rmsle": Metric(
         formula=f"{_FORMULAS}.values:root_mean_squared_log_error",
+        loss=f"{_LOSSES}:squared_log_error",
         needs="values",
         direction="lower",
         bounds=_FROM_0,
@@ -102,6 +109,7 @@ METRICS = {
     ),
     "r2": Metric(
         formula=f"{_FORMULAS}.values:r2",
+        loss=f"{_LOSSES}:squared_error",
         needs="values",
         direction="higher",
         bounds=_UP_TO_1,
@@ -110,6 +118,7 @@ METRICS = {
     ),
     "r2_log": Metric(
         formula=f"{_FORMULAS}.values:r2_of_logs",
+        loss=f"{_LOSSES}:squared_log_error",
         needs="values",
         direction="higher",
         bounds=_UP_TO_1,
@@ -118,6 +127,7 @@ METRICS = {
     ),
     "mape": Metric(
         formula=f"{_FORMULAS}.values:mean_absolute_percentage_error",
+        loss=f"{_LOSSES}:relative_error",
         needs="values",
         direction="lower",
         bounds=_FROM_0,
@@ -127,6 +137,7 @@ METRICS = {
     ),
     "bias": Metric(
         formula=f"{_FORMULAS}.values:bias",
+        loss=f"{_LOSSES}:squared_error",
         needs="values",
         direction="nearer 0",
         bounds=(-math.inf, math.inf),
@@ -135,6 +146,7 @@ METRICS = {
     ),
     "accuracy": Metric(
         formula=f"{_FORMULAS}.labels:accuracy",
+        loss=f"{_LOSSES}:log_loss",
         needs="labels",
         direction="higher",
         bounds=_SHARE,
@@ -143,6 +155,7 @@ METRICS = {
     ),
     "balanced_accuracy": Metric(
         formula=f"{_FORMULAS}.labels:balanced_accuracy",
+        loss=f"{_LOSSES}:log_loss",
         needs="labels",
         direction="higher",
         bounds=_SHARE,
@@ -151,6 +164,7 @@ METRICS = {
     ),
     "precision": Metric(
         formula=f"{_FORMULAS}.labels:precision",
+        loss=f"{_LOSSES}:log_loss",
         needs="labels",
         direction="higher",
         bounds=_SHARE,
@@ -158,6 +172,7 @@ METRICS = {
     ),
     "recall": Metric(
         formula=f"{_FORMULAS}.labels:recall",
+        loss=f"{_LOSSES}:log_loss",
         needs="labels",
         direction="higher",
         bounds=_SHARE,
@@ -165,6 +180,7 @@ METRICS = {
     ),
     "f1": Metric(
         formula=f"{_FORMULAS}.labels:f1",
+        loss=f"{_LOSSES}:log_loss",
         needs="labels",
         direction="higher",
         bounds=_SHARE,
@@ -172,6 +188,7 @@ METRICS = {
     ),
     "roc_auc": Metric(
         formula=f"{_FORMULAS}.ranks:roc_auc",
+        loss=f"{_LOSSES}:log_loss",
         needs="scores",
         direction="higher",
         bounds=_SHARE,
@@ -179,6 +196,7 @@ METRICS = {
     ),
     "average_precision": Metric(
         formula=f"{_FORMULAS}.ranks:average_precision",
+        loss=f"{_LOSSES}:log_loss",
         needs="scores",
         direction="higher",
         bounds=_SHARE,
@@ -186,6 +204,7 @@ METRICS = {
     ),
     "log_loss": Metric(
         formula=f"{_FORMULAS}.probabilities:log_loss",
+        loss=f"{_LOSSES}:log_loss",
         needs="probabilities",
         direction="lower",
         bounds=_FROM_0,
@@ -193,10 +212,11 @@ METRICS = {
     ),
     "brier": Metric(
         formula=f"{_FORMULAS}.probabilities:brier",
+        loss=f"{_LOSSES}:brier",
         needs="probabilities",
         direction="lower",
         bounds=(0.0, 2.0),
-        meaning="The average squared gap between the probabilities and what happened.",
+        meaning="The average squared difference between the probabilities and what happened.",
     ),
 }
 

@@ -1,7 +1,9 @@
 """The rows that a workflow may learn from."""
 
+import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,8 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.config.split import Gap
-from mlassess.splits.dividing import Fold, Indices
-from mlassess.splits.plan import inner_folds
+from mlassess.splits.dividing import Indices
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class Rows:
     gap: Gap | None = None  # in time, between what is learnt from and what is predicted
     text: tuple[str, ...] = ()  # the columns that hold free text
     full_scale: int | None = None  # of pixels, if the rows are images
+    positions: Indices | None = None  # in the whole table; None if these rows are that table
     # What has been made of these rows, such as a matrix, for other fits to reuse.
     encodings: dict[Any, Any] = field(default_factory=dict)
 
@@ -45,8 +47,23 @@ class Rows:
             weights=taken(self.weights),
             times=taken(self.times),
             groups=taken(self.groups),
+            positions=self._positions[indices],
             encodings={},
         )
+
+    @property
+    def _positions(self) -> Indices:
+        return np.arange(len(self)) if self.positions is None else self.positions
+
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for the same rows of one table in the same groups, however they were taken."""
+        parts = [self._positions] if self.groups is None else [self._positions, self.groups]
+        return hashlib.sha256(np.concatenate(parts, dtype=np.int64).tobytes()).digest()
+
+    def find(self, positions: Indices) -> Indices:
+        """The indices of those of these rows that are at `positions` in the whole table."""
+        return np.flatnonzero(np.isin(self._positions, positions))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gives, made once. Two threads may both make it, and get the same."""
@@ -80,10 +97,3 @@ class Rows:
         later = 1 - np.searchsorted(np.sort(self.times), self.times, side="right") / len(self)
         weights = 0.5 ** (later / half_life)
         return np.asarray(weights / weights.mean())
-
-    def inner_folds(self, count: int) -> list[Fold]:
-        """Folds within these rows, which follow time and groups. UserError if rows are too few."""
-        labels = self.target if self.classes else None
-        return inner_folds(
-            count, len(self), times=self.times, groups=self.groups, labels=labels, gap=self.gap
-        )

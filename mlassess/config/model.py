@@ -1,12 +1,12 @@
-"""The `model` section: the table of models, and what each of them must say and do.
+"""The `model` section: the table of models, and what each of them must say.
 
-A model is one class in `models/`, which holds its parameters, its traits, and how it is fitted and
-loaded. Parameters carry scikit-learn's names, meanings and defaults.
+A model is one class in `models/`. Its parameters and traits are declared here, and `Learner` or
+`Blended` there adds how it is fitted. Parameters have scikit-learn's names, meanings and defaults.
 """
 
 import pkgutil
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_serializer
 from pydantic_core import PydanticCustomError
@@ -18,19 +18,15 @@ from mlassess.errors import quote, suggest
 from mlassess.metrics import Task
 from mlassess.progress import Progress
 
-if TYPE_CHECKING:
-    from mlassess.models.base import FitPath, HeldOut, Model, Training
-    from mlassess.rows import Rows
-
 # Named, not imported, so that a run loads the code of its own model only.
 MODELS = {
     "sgd": "mlassess.models.sgd:Sgd",
-    "tree": "mlassess.models.trees:Tree",
+    "tree": "mlassess.models.trees:DecisionTree",
     "random_forest": "mlassess.models.trees:RandomForest",
     "extra_trees": "mlassess.models.trees:ExtraTrees",
     "scratch_forest": "mlassess.models.scratch_forest:ScratchForest",
     "gradient_boosting": "mlassess.models.boosting:GradientBoosting",
-    "linear": "mlassess.models.ridge:Linear",
+    "linear": "mlassess.models.linear:Linear",
     "gaussian_process": "mlassess.models.gaussian_process:GaussianProcess",
     "estimator": "mlassess.models.estimator:Estimator",
     "blend": "mlassess.models.blend:Blend",
@@ -60,20 +56,8 @@ MaxFeatures = Annotated[
 ]
 
 
-class BlendPlan(NamedTuple):
-    """What a blend fits on some rows."""
-
-    members: "dict[str, ModelConfig]"  # by name
-    weights: list[float] | None  # None: chosen on the inner folds
-    folds: int
-    in_logs: bool  # whether the members learn the target's logs
-    notes: list[str]
-    may_leave_out: bool = False  # a member that cannot be fitted, rather than fail
-    never_negative: bool = False  # a prediction below 0 is raised to it
-
-
 class ModelConfig(Section):
-    """A model's parameters. A subclass gives `fit` and `load`, and overrides some traits."""
+    """A model's parameters. A subclass overrides the traits that do not suit it."""
 
     type: str
     class_weight: Literal["balanced"] | None = None
@@ -84,8 +68,7 @@ class ModelConfig(Section):
     )
 
     aliases: ClassVar[Mapping[str, str]] = {}  # other names for parameters
-    blended: ClassVar[bool] = False  # it gives `plan` in place of `fit` and `load`
-    is_costly: ClassVar[bool] = False  # its seed noise is measured on one fold, not on all
+    blended: ClassVar[bool] = False  # whether it is made of other models
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, serialise: Any) -> Any:
@@ -95,28 +78,6 @@ class ModelConfig(Section):
     def for_prepared_rows(self) -> Self:
         """Without the keys that shape the matrix and the weights, which are no library's."""
         return self.model_copy(update=dict.fromkeys(_PREPARING))
-
-    def fit(self, training: "Training") -> "Model":
-        raise NotImplementedError
-
-    @classmethod
-    def load(cls, files: dict[str, bytes]) -> "Model":
-        """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
-        raise NotImplementedError
-
-    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
-        raise NotImplementedError
-
-    def explore(self, training: "Training", held_out: "HeldOut") -> "FitPath":
-        """If `is_tuned`: fit step by step, until the held-out rows' loss stops falling."""
-        raise NotImplementedError
-
-    def settled(self, step: float | None, growth: float) -> Self:
-        """If `is_tuned`: these parameters, fixed at a step of the path that `explore` takes.
-
-        `step` is None if no rows could be held out. The model will have `growth` times the rows.
-        """
-        raise NotImplementedError
 
     def start_up(self, progress: Progress) -> float:
         """Load the model's code, so that fitting times compare. Gives the seconds of compiling."""

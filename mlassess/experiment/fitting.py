@@ -1,6 +1,6 @@
 """Which fits a run needs, and one of them: the unit of work that a cluster's worker does."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from mlassess.splits.dividing import Indices
 from mlassess.workflow.fitting import fit_workflow, training_outputs
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.shared import Shared
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import encode
 
@@ -66,7 +67,7 @@ def plan_tasks(config: Config, n_folds: int) -> list[FitTask]:
     by_default = config.repeats is None and model.is_randomised
     if by_default and model.n_members < _MEMBERS_FOR_JACKKNIFE:
         seeds = _SEEDS
-    first_repeated = n_folds - 1 if by_default and model.is_costly else 0
+    first_repeated = n_folds - 1 if by_default and model.blended else 0
     tasks = [
         FitTask(fold, repeat)
         for fold in range(n_folds)
@@ -80,12 +81,36 @@ def trained_task(n_folds: int) -> FitTask:
     return FitTask(0) if n_folds == 1 else REFIT
 
 
+def run_tasks(
+    config: Config, resamples: Resamples, tasks: list[FitTask], jobs: int, progress: Progress
+) -> Iterator[FitResult]:
+    """The tasks in turn. Where they have inner folds, they share their fits."""
+    model, shared = config.model, nothing_fitted(resamples)
+    shares_fits = model.blended or model.is_tuned or Workflow.of(config).tuning_key
+    for task in tasks:
+        yield run_task(config, resamples, task, jobs, progress, shared if shares_fits else None)
+        shared.trim()
+
+
+def nothing_fitted(resamples: Resamples) -> Shared:
+    return Shared(len(resamples.plan.refit), resamples.folds)
+
+
 def run_task(
-    config: Config, resamples: Resamples, task: FitTask, jobs: int, progress: Progress
+    config: Config,
+    resamples: Resamples,
+    task: FitTask,
+    jobs: int,
+    progress: Progress,
+    shared: Shared | None = None,
 ) -> FitResult:
-    """Fit the workflow on the task's training rows, and predict its validation rows."""
+    """Fit the workflow on the task's training rows, and predict its validation rows.
+
+    `shared` spares the fits that earlier tasks made. The result is the same without it.
+    """
+    shared = shared or nothing_fitted(resamples)
     watch, n_folds = Stopwatch(), len(resamples.folds)
-    workflow = _workflow_for(config, task)
+    workflow = _workflow_for(config, task, n_folds)
     with watch.timing("start"):
         watch.seconds["compile"] = workflow.model.start_up(progress)
     watch.seconds["start"] -= watch.seconds["compile"]
@@ -95,7 +120,7 @@ def run_task(
         if not workflow.model.blended and not workflow.model.most_rows:
             encode(workflow, rows, jobs)  # ahead, so that a sweep's first trial looks no slower
     with watch.timing("fit"):
-        predictor = fit_workflow(workflow, rows, jobs, progress)
+        predictor = fit_workflow(workflow, rows, jobs, progress, shared)
 
     is_last = task == FitTask(n_folds - 1)
     shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out
@@ -125,19 +150,15 @@ def run_task(
     )
 
 
-def _workflow_for(config: Config, task: FitTask) -> Workflow:
-    """The config's workflow, with the seed that this fold and repeat are to have."""
+def _workflow_for(config: Config, task: FitTask, n_folds: int) -> Workflow:
+    """The config's workflow, with the seed that this repeat is to have."""
     workflow = Workflow.of(config)
-    if config.model.is_costly and task.fold not in (None, 0):
-        # One fold's noise stands for all, which holds only if their seeds are unrelated.
-        draws = [task.repeat, task.fold]
-    elif task.repeat:
-        draws = [task.repeat]
+    if not config.model.blended or config.repeats not in (None, 1):
+        workflow = workflow.reseeded(task.repeat)
     else:
-        return workflow
-    # Drawn, so that the repeats are unrelated to those of the next seed up.
-    seed = int(np.random.RandomState([config.seed, *draws]).randint(2**31 - 1))
-    return replace(workflow, seed=seed, model=config.model.for_repeat(task.repeat))
+        workflow = replace(workflow, repeat=task.repeat)
+    # A blend's last fold gives the noise of all, which holds only if their seeds are unrelated.
+    return replace(workflow, seeds_by_rows=config.model.blended and n_folds > 1)
 
 
 def _member_outputs(

@@ -7,7 +7,7 @@ from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import known_part
-from mlassess.experiment.fitting import TaskRunner, plan_tasks, run_task
+from mlassess.experiment.fitting import TaskRunner, plan_tasks, run_tasks
 from mlassess.experiment.gates import apply_gates
 from mlassess.experiment.resamples import Resamples, check_trainable
 from mlassess.experiment.results import Results
@@ -75,7 +75,7 @@ def fit_all(config: Config, resamples: Resamples, runtime: Runtime) -> Results:
     if runtime.cluster:
         fits = runtime.cluster(config, resamples, tasks)
     else:
-        fits = (run_task(config, resamples, task, runtime.jobs, runtime.progress) for task in tasks)
+        fits = run_tasks(config, resamples, tasks, runtime.jobs, runtime.progress)
     if len(tasks) > 1:
         fits = runtime.progress.counting("Folds, seeds and refit", fits, len(tasks))
     return Results(config, resamples, dict(zip(tasks, fits, strict=True)))

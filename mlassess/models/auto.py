@@ -2,20 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mlassess.config.model import Average, BlendPlan, ModelConfig, model_class
+from mlassess.config.model import Average, ModelConfig, model_class
 from mlassess.metrics import METRICS
-from mlassess.models.blend import Blended
+from mlassess.models.blend import Blended, BlendPlan
 from mlassess.models.boosted import lightgbm
 from mlassess.progress import Progress
+from mlassess.rows import Rows
 
-if TYPE_CHECKING:
-    from mlassess.rows import Rows
-
-Section = dict[str, Any]
+Parameters = dict[str, Any]
 
 
 class Effort(NamedTuple):
@@ -61,9 +59,9 @@ class Auto(Blended):
             return "median"
         return super().estimated_average(metric, log_target or METRICS[metric].takes_logs)
 
-    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
-        size = _Size.of(rows, _EFFORTS[self.effort])
-        common: Section = {}
+    def plan(self, rows: Rows, n_rows: int, metric: str, log_target: bool) -> BlendPlan:
+        size = _Size.of(rows, n_rows, _EFFORTS[self.effort])
+        common: Parameters = {}
         if rows.classes and (self.class_weight or METRICS[metric].balances_classes):
             common["class_weight"] = "balanced"
         loss = "absolute_error" if METRICS[metric].takes_absolute_errors else None
@@ -109,10 +107,10 @@ class _Size:
     effort: Effort
 
     @classmethod
-    def of(cls, rows: "Rows", effort: Effort) -> "_Size":
+    def of(cls, rows: Rows, n_rows: int, effort: Effort) -> "_Size":
         kinds = [dtype.kind for dtype in rows.columns.dtypes]
         return cls(
-            rows=len(rows),
+            rows=n_rows,
             columns=len(kinds) + 12 * kinds.count("M") + 16 * len(rows.text),
             categories=kinds.count("O"),
             classes=len(np.unique(rows.target)) if rows.classes else 0,
@@ -127,7 +125,7 @@ class _Size:
         return self.classes if self.classes > 2 else 1
 
     @property
-    def features(self) -> Section:
+    def features(self) -> Parameters:
         """What every member is given."""
         return {"ages": True, "holidays": self.by_time}
 
@@ -145,12 +143,12 @@ class _Size:
         return float(total) / (on_folds + 1)
 
 
-def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section | None]:
+def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Parameters | None]:
     """Each member's `model` section, the slowest first; None if the work cannot pay for it."""
-    recent: Section = {"half_life": _HALF_LIFE} if size.by_time else {}
+    recent: Parameters = {"half_life": _HALF_LIFE} if size.by_time else {}
     leaves = 31 * 2 ** int(np.clip(math.log(size.rows / 10_000, 4), 0, 2))
     deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": size.features}
-    encoded: Section = {
+    encoded: Parameters = {
         "max_leaf_nodes": leaves // 3,
         "min_samples_leaf": 5,
         "colsample_bytree": 0.3,
@@ -164,7 +162,7 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
         encoded["features"]["ratios"] = 6
     random = deep | {"extra_trees": True, "min_samples_leaf": 5}
 
-    boosters: dict[str, Section] = {}
+    boosters: dict[str, Parameters] = {}
     follows_trend = size.by_time and not size.classes
     if follows_trend:
         boosters["trend_boosting"] = random | recent | {"trend": True}
@@ -188,7 +186,7 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Section 
     return members | {"gaussian_process": process, "linear": linear}
 
 
-def _boosting(section: Section, size: _Size, work: float) -> Section | None:
+def _boosting(section: Parameters, size: _Size, work: float) -> Parameters | None:
     """With as many rounds as `work` pays for, and a learning rate that gets there in them."""
     columns = size.columns
     if section["features"].get("target_encoding"):
@@ -219,7 +217,7 @@ def _boosting(section: Section, size: _Size, work: float) -> Section | None:
     }
 
 
-def _gaussian_process(size: _Size, work: float) -> Section:
+def _gaussian_process(size: _Size, work: float) -> Parameters:
     """Exact if `work` pays for that; else with as many centres as it pays for."""
     width = size.columns + 5 * size.categories + size.trees
     rows = min(size.rows, int(np.clip(30_000 * work, 8_000, 100_000)))
@@ -251,7 +249,7 @@ def _gaussian_process(size: _Size, work: float) -> Section:
     return section
 
 
-def _linear(size: _Size, work: float) -> Section:
+def _linear(size: _Size, work: float) -> Parameters:
     """On as many of the rows as `work` pays for."""
     entries = size.columns * (5 if size.columns < 200 else 1) + 10  # of a row of its matrix
     rows = max(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.config.model import Estimators, ModelConfig, SampleSize
+from mlassess.config.model import Estimators, SampleSize
 from mlassess.config.section import Section
-from mlassess.models.base import Model, Training, pack_rows
+from mlassess.models.base import Learner, Model, Training, pack_rows
 from mlassess.progress import SILENT
 from mlassess.threads import in_threads
 
@@ -23,7 +23,7 @@ class Bagging(Section):
     oob_score: bool = False
 
 
-class Baggable(ModelConfig):
+class Baggable(Learner):
     """A model that takes `bagging`. A subclass gives `fit_one` and `join`, in place of `fit`."""
 
     bagging: Bagging | None = None

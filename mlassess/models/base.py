@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,13 +29,15 @@ class Training:
 
     def sample_weight(self, balanced: bool) -> NDArray[np.float64] | None:
         """The rows' weights; if `balanced`, scaled so that each class weighs the same in all."""
-        if not balanced:
-            return self.weights
-        weights = np.ones(len(self.y)) if self.weights is None else self.weights
-        totals = np.bincount(self.y, weights)
-        each_class = weights.sum() / np.count_nonzero(totals)
-        scaled: NDArray[np.float64] = weights * each_class / np.where(totals, totals, 1)[self.y]
-        return scaled
+        return balanced_weights(self.y, self.weights) if balanced else self.weights
+
+
+def balanced_weights(y: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """The rows' weights, scaled so that each class weighs the same in all."""
+    weights = np.ones(len(y)) if weights is None else weights
+    totals = np.bincount(y, weights)
+    each_class = weights.sum() / np.count_nonzero(totals)
+    return np.asarray(weights * each_class / np.where(totals, totals, 1)[y])
 
 
 class HeldOut(NamedTuple):
@@ -43,14 +45,7 @@ class HeldOut(NamedTuple):
 
     X: Matrix
     y: NDArray[Any]
-    weights: NDArray[np.float64] | None
-
-
-class FitPath(NamedTuple):
-    """Ever closer fits to one inner fold's training rows, such as the rounds of boosting."""
-
-    best: int  # the step at which the held-out rows' loss was least
-    outputs_at: Callable[[int], Outputs]  # for the held-out rows; past the last step, at the last
+    weights: NDArray[np.float64]
 
 
 class Fork(NamedTuple):
@@ -129,6 +124,36 @@ class Model:
         return self.n_members
 
 
+class FitPath(Protocol):
+    """Ever closer fits to the same rows, such as the rounds of boosting, made as they are needed.
+
+    Several folds share a path, so no answer may depend on what was asked before.
+    """
+
+    def best_step(self, held_out: HeldOut) -> int:
+        """Goes on until the held-out rows' loss stops falling, and gives where it was least."""
+
+    def outputs_at(self, step: int, X: Matrix, jobs: int) -> Outputs: ...
+
+    def model(self, settled: Any) -> Model:
+        """The model with the parameters that `Learner.settled` gave."""
+
+
+class _OneStep(NamedTuple):
+    """The path of a model that has nothing to choose."""
+
+    fitted: Model
+
+    def best_step(self, held_out: HeldOut) -> int:
+        return 0
+
+    def outputs_at(self, step: int, X: Matrix, jobs: int) -> Outputs:
+        return self.fitted.predict(X, jobs)
+
+    def model(self, settled: Any) -> Model:
+        return self.fitted
+
+
 class Learner(ModelConfig):
     """A model's settings, with how it is fitted and loaded."""
 
@@ -139,6 +164,17 @@ class Learner(ModelConfig):
     def load(cls, files: dict[str, bytes]) -> Model:
         """What `Model.to_files` saved. Raises ValueError unless it is safe to evaluate."""
         raise NotImplementedError
+
+    def path(self, training: Training) -> FitPath:
+        """A model that `is_tuned` gives the fits among which inner folds choose."""
+        return _OneStep(self.fit(training))
+
+    def settled(self, step: float | None, growth: float) -> Self:
+        """These parameters, fixed at a step of the path.
+
+        `step` is None if no rows could be held out. The model will have `growth` times the rows.
+        """
+        return self
 
 
 def load_model(model_type: str, files: dict[str, bytes]) -> Model:

@@ -1,25 +1,38 @@
-"""A weighted mean of other models. workflow/blending.py fits it."""
+"""A weighted mean of other models. workflow/fitting.py fits it."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from mlassess.config.model import AnyModel, Average, BlendPlan, ModelConfig, Problems
+from mlassess.config.model import AnyModel, Average, ModelConfig, Problems
 from mlassess.config.section import NonNegative
 from mlassess.metrics import Task
 from mlassess.progress import Progress
-
-if TYPE_CHECKING:
-    from mlassess.rows import Rows
+from mlassess.rows import Rows
 
 _FOLDS = 3
+
+
+class BlendPlan(NamedTuple):
+    """What a blend fits on some rows."""
+
+    members: dict[str, ModelConfig]  # by name
+    weights: list[float] | None  # with a sum of 1, or None to choose them on the inner folds
+    folds: int
+    in_logs: bool  # whether the members learn the target's logs
+    notes: list[str]
+    may_leave_out: bool = False  # a member that cannot be fitted, rather than fail
+    never_negative: bool = False  # a prediction below 0 is raised to it
 
 
 class Blended(ModelConfig):
     """A model made of others, which have the parameters that it lacks."""
 
     blended: ClassVar[bool] = True
-    is_costly: ClassVar[bool] = True
+
+    def plan(self, rows: Rows, n_rows: int, metric: str, log_target: bool) -> BlendPlan:
+        """For fitting on `rows`, with the members sized for a table of `n_rows`."""
+        raise NotImplementedError
 
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)
@@ -66,11 +79,17 @@ class Blend(Blended):
         averages = [member.estimated_average(metric, log_target) for member in self.members]
         return next((one for one in averages if one != "mean"), "mean")
 
-    def plan(self, rows: "Rows", metric: str, log_target: bool) -> BlendPlan:
+    def plan(self, rows: Rows, n_rows: int, metric: str, log_target: bool) -> BlendPlan:
         types = [member.type for member in self.members]
         names = [
             f"{name}_{types[: at + 1].count(name)}" if types.count(name) > 1 else name
             for at, name in enumerate(types)
         ]
         members = dict(zip(names, self.members, strict=True))
-        return BlendPlan(members, self.weights, _FOLDS, log_target, [])
+        weights = _shares(self.weights) if self.weights else None
+        return BlendPlan(members, weights, _FOLDS, log_target, [])
+
+
+def _shares(weights: list[float]) -> list[float]:
+    scaled = [weight / max(weights) for weight in weights]  # or their sum might overflow
+    return [weight / sum(scaled) for weight in scaled]

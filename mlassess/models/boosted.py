@@ -27,14 +27,12 @@ def lightgbm() -> Any:
     return library
 
 
-def booster_outputs(
-    booster: Any, X: Matrix, trend: float | None, n_outputs: int, jobs: int, rounds: int = -1
-) -> Outputs:
+def _outputs(booster: Any, X: Matrix, trend: float | None, n_outputs: int, jobs: int) -> Outputs:
     """With a `trend`, the last column of X times that is what the trees add to."""
     if trend is not None:
         start: Outputs = trend * X[:, -1:].astype(np.float64)
-        return start + booster_outputs(booster, X[:, :-1], None, n_outputs, jobs, rounds)
-    flat = booster.predict(X, num_iteration=rounds, num_threads=jobs, verbosity=-1)
+        return start + _outputs(booster, X[:, :-1], None, n_outputs, jobs)
+    flat = booster.predict(X, num_threads=jobs, verbosity=-1)
     outputs: Outputs = flat.reshape(len(X), -1)
     return np.hstack([1 - outputs, outputs]) if n_outputs == 2 else outputs
 
@@ -63,7 +61,7 @@ class BoostedModel(Model):
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         for booster in self.boosters:
-            yield booster_outputs(booster, X, self.trend, self.n_outputs, jobs)
+            yield _outputs(booster, X, self.trend, self.n_outputs, jobs)
 
     def to_files(self) -> dict[str, bytes]:
         files = {_file_name(member): text.encode() for member, text in enumerate(self.texts)}

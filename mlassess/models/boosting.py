@@ -1,27 +1,31 @@
 """Gradient boosting by LightGBM."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from threading import Lock
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from mlassess.assessment import losses
 from mlassess.config.features import Recipe
 from mlassess.config.model import Average, Estimators, MaxFeatures, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Share
 from mlassess.metrics import Task
 from mlassess.models.bagging import Baggable
 from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
-from mlassess.models.boosted import BoostedModel, booster_outputs, lightgbm
-from mlassess.progress import Progress
+from mlassess.models.boosted import BoostedModel, lightgbm
+from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, linked
+from mlassess.progress import SILENT, Progress
 
-_OBJECTIVES = {
-    "squared_error": "regression",
-    "absolute_error": "regression_l1",
-    "poisson": "poisson",
-    "gamma": "gamma",
+# For each `loss` of regression: LightGBM's name, and how held-out rows are scored.
+_OBJECTIVES: dict[str, tuple[str, losses.Loss]] = {
+    "squared_error": ("regression", losses.squared_error),
+    "absolute_error": ("regression_l1", losses.absolute_error),
+    "poisson": ("poisson", losses.poisson_deviance),
+    "gamma": ("gamma", losses.gamma_deviance),
 }
 _LOG_LINKED = ("poisson", "gamma")
 _ROUNDS, _MOST_ROUNDS = 100, 1000  # without early stopping, and with it
@@ -75,8 +79,8 @@ class GradientBoosting(Baggable):
 
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)
-        losses = tuple(_OBJECTIVES) if task == "regression" else ("log_loss",)
-        yield from self._check_choice("loss", task, losses)
+        choices = tuple(_OBJECTIVES) if task == "regression" else ("log_loss",)
+        yield from self._check_choice("loss", task, choices)
         if self.trend and (task != "regression" or self.loss in _LOG_LINKED):
             yield ("trend",), "this needs the loss squared_error or absolute_error. Remove it."
 
@@ -114,23 +118,15 @@ class GradientBoosting(Baggable):
     def is_tuned(self) -> bool:
         return bool(self.early_stopping)
 
-    def explore(self, training: Training, held_out: HeldOut) -> FitPath:
-        trend = self._trend_of(training)
-        X, y = _without_trend(held_out.X, held_out.y, trend)
-        watched = self._dataset(replace(training, X=X, y=y, weights=held_out.weights))
-        X, y = _without_trend(training.X, training.y, trend)
-        patience = int(np.clip(_PATIENCE / self.learning_rate, 5, 200))
-        stop = lightgbm().early_stopping(patience, verbose=False)
-        booster = self._train(replace(training, X=X, y=y), stop, [watched])
-
-        def outputs_at(rounds: int) -> Outputs:
-            n_outputs = max(1, training.n_classes)
-            return booster_outputs(booster, held_out.X, trend, n_outputs, training.jobs, rounds)
-
-        return FitPath(booster.best_iteration, outputs_at)
+    def path(self, training: Training) -> FitPath:
+        if not self.is_tuned:
+            return super().path(training)
+        return _Rounds(self, training, self._trend_of(training))
 
     def settled(self, step: float | None, growth: float) -> Self:
         """More rows bear somewhat more rounds."""
+        if not self.is_tuned:
+            return self
         rounds = _ROUNDS if step is None else math.ceil(step * math.sqrt(growth))
         rounds = min(rounds, self.n_estimators or rounds)
         return self.model_copy(update={"n_estimators": rounds, "early_stopping": False})
@@ -144,11 +140,7 @@ class GradientBoosting(Baggable):
         return model
 
     def fit_one(self, training: Training) -> Model:
-        def report(state: Any) -> None:
-            training.progress.update("Rounds", state.iteration + 1, state.end_iteration)
-
-        text = self._train(training, report, []).model_to_string()
-        return BoostedModel([text], training.X.shape[1], max(1, training.n_classes))
+        return _Rounds(self, training, None).model_after(self.n_estimators or _ROUNDS)
 
     def join(self, members: Sequence[BoostedModel]) -> Model:
         texts = [text for member in members for text in member.texts]
@@ -165,29 +157,14 @@ class GradientBoosting(Baggable):
         mean = np.average(training.y, weights=training.weights)
         return float(np.sqrt(np.average((training.y - mean) ** 2, weights=training.weights)))
 
-    def _dataset(self, rows: Training) -> Any:
-        weights = rows.sample_weight(balanced=bool(self.class_weight))
-        return lightgbm().Dataset(
-            rows.X, rows.y, weight=weights, categorical_feature=rows.unordered
-        )
-
-    def _train(self, training: Training, callback: Callable[..., None], watched: list[Any]) -> Any:
-        booster = lightgbm().train(
-            self._parameters(training),
-            self._dataset(training),
-            self.n_estimators or _ROUNDS,
-            valid_sets=watched,
-            callbacks=[callback],
-            keep_training_booster=True,  # spares a round trip through text
-        )
-        return booster.free_dataset()
-
-    def _parameters(self, training: Training) -> dict[str, Any]:
+    def parameters(self, training: Training) -> dict[str, Any]:
         (n_rows, n_features), n_classes = training.X.shape, training.n_classes
         objective = "binary" if n_classes == 2 else "multiclass"
+        if not n_classes:
+            objective, _ = _OBJECTIVES[self.loss or "squared_error"]
         subsample = min(1.0, max(self.subsample, _FEWEST_SAMPLED / n_rows))
         return {
-            "objective": objective if n_classes else _OBJECTIVES[self.loss or "squared_error"],
+            "objective": objective,
             "num_class": n_classes if n_classes > 2 else 1,
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth or -1,
@@ -210,6 +187,90 @@ class GradientBoosting(Baggable):
             "num_threads": training.jobs,
             "verbosity": -1,
         }
+
+
+class _Rounds:
+    """The path of boosting: one booster, which grows when a later round is asked for.
+
+    LightGBM is never given the held-out rows, so they can neither stop it nor shape it.
+    """
+
+    def __init__(self, settings: GradientBoosting, training: Training, trend: float | None) -> None:
+        X, y = _without_trend(training.X, training.y, trend)
+        parameters = settings.parameters(replace(training, X=X))
+        weights = training.sample_weight(balanced=bool(settings.class_weight))
+        rows = lightgbm().Dataset(
+            X, y, weight=weights, categorical_feature=training.unordered, params=parameters
+        )
+        self._booster, self._lock = lightgbm().Booster(parameters, rows), Lock()
+        # The booster's length after each round: a round that finds no split adds nothing.
+        self._lengths = [0]
+        self._settings, self._trend, self._n_features = settings, trend, training.X.shape[1]
+        # Only a bag is fitted anew. Otherwise the matrix is let go, as the booster has its bins.
+        self._training = training if settings.bagging else replace(training, X=None)
+
+    def best_step(self, held_out: HeldOut) -> int:
+        settings = self._settings
+        patience = int(np.clip(_PATIENCE / settings.learning_rate, 5, 200))
+        loss: losses.Loss = losses.log_loss
+        if not self._training.n_classes:
+            _, loss = _OBJECTIVES[settings.loss or "squared_error"]
+        X, sums = self._split_off_trend(held_out.X)
+        done, best, least = 0, 1, np.inf
+        while done < (end := min(best + patience, settings.n_estimators or _ROUNDS)):
+            # Each look takes a pass over the rows, and the loss moves ever more slowly.
+            step = min(end, done + int(np.clip(done // 4, 1, patience // 2)))
+            sums = sums + self._sums(X, done, step, self._training.jobs)
+            found = float(held_out.weights @ loss(held_out.y, self._linked(sums)))
+            if found < least:
+                best, least = step, found
+            done = step
+        return best
+
+    def outputs_at(self, step: int, X: Matrix, jobs: int) -> Outputs:
+        X, start = self._split_off_trend(X)
+        return self._linked(start + self._sums(X, 0, step, jobs))
+
+    def model(self, settled: GradientBoosting) -> Model:
+        if settled.bagging:
+            return settled.fit(self._training)
+        return self.model_after(settled.n_estimators or _ROUNDS)
+
+    def model_after(self, rounds: int) -> Model:
+        with self._lock:
+            self._grow(rounds, self._training.progress)
+            text = self._booster.model_to_string(num_iteration=self._lengths[rounds])
+        n_outputs = max(1, self._training.n_classes)
+        return BoostedModel([text], self._n_features, n_outputs, self._trend)
+
+    def _grow(self, rounds: int, progress: Progress) -> None:
+        for done in range(len(self._lengths), rounds + 1):
+            self._booster.update()
+            self._lengths.append(self._booster.current_iteration())
+            progress.update("Rounds", done, rounds)
+
+    def _sums(self, X: Matrix, after: int, until: int, jobs: int) -> Outputs:
+        """(rows, trees a round): what the rounds after one and up to another add."""
+        with self._lock:
+            self._grow(until, SILENT)
+            start, end = self._lengths[after], self._lengths[until]
+            if start == end:
+                return np.zeros((len(X), 1))
+            sums = self._booster.predict(
+                X, start, end - start, raw_score=True, num_threads=jobs, verbosity=-1
+            )
+        return np.asarray(sums).reshape(len(X), -1)
+
+    def _split_off_trend(self, X: Matrix) -> tuple[Matrix, Outputs]:
+        """The features that the trees split on, and (rows, 1) what the trees add to."""
+        if self._trend is None:
+            return np.ascontiguousarray(X), np.zeros((len(X), 1))
+        return np.ascontiguousarray(X[:, :-1]), self._trend * X[:, -1:].astype(np.float64)
+
+    def _linked(self, sums: Outputs) -> Outputs:
+        if self._settings.loss in _LOG_LINKED:
+            return np.exp(sums)
+        return linked(sums, {0: IDENTITY, 2: LOGISTIC}.get(self._training.n_classes, SOFTMAX))
 
 
 def _without_trend(X: Matrix, y: Any, trend: float | None) -> tuple[Matrix, Any]:

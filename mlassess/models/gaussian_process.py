@@ -8,13 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from mlassess.config.features import Recipe
-from mlassess.config.model import ModelConfig
 from mlassess.config.section import Count
 from mlassess.models import archive
-from mlassess.models.base import Matrix, Model, Outputs, Training
+from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
 from mlassess.models.clustering import are_recognisable, design_effects, groups_that_matter
+from mlassess.models.coefficients import IDENTITY, SOFTMAX, linked
 from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, learn_kernel
-from mlassess.models.linear import IDENTITY, SOFTMAX, linked
 from mlassess.threads import in_threads
 
 _ROWS_AT_ONCE = 2048
@@ -58,7 +57,7 @@ class KernelModel(Model):
         return len(self.centres) * (100 + self.n_features) // 2000
 
 
-class GaussianProcess(ModelConfig):
+class GaussianProcess(Learner):
     """A smooth model that learns how far each column matters. It saves some training rows."""
 
     type: Literal["gaussian_process"]

@@ -1,74 +1,153 @@
-"""A fitted linear model, kept as coefficients."""
+"""Ridge and logistic regression on splines, indicators and words."""
 
-from collections.abc import Iterator, Sequence
-from typing import Self
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Lock
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import Field
 
-from mlassess.models import archive
-from mlassess.models.base import Matrix, Model, Outputs
+from mlassess.assessment.losses import log_loss, squared_error
+from mlassess.config.features import Recipe
+from mlassess.config.section import Count, Positive
+from mlassess.models.base import FitPath, HeldOut, Learner, Matrix, Model, Outputs, Training
+from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
+from mlassess.models.coefficients import MARGIN as MARGIN
+from mlassess.models.coefficients import linked as linked
 
-# The links. They are saved in runs, so never renumber them.
-IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX = range(5)
-_CELLS_AT_ONCE = 1 << 21
+_ALPHAS = [1024 / 4**step for step in range(8)]
+_USUAL_STEP = 3
+_LEAST_GAIN = 0.001
+_CURVATURE = 0.25  # of log loss beside squared error's, so that one alpha suits both
 
 
-class LinearModel(Model):
-    """One decision per class, against the rest; just one for regression or two classes."""
+class Linear(Learner):
+    """Ridge or logistic regression, with a curve for each number."""
 
-    def __init__(
-        self, coefficients: NDArray[np.float64], intercepts: NDArray[np.float64], link: int
-    ) -> None:
-        """`coefficients` is (members, features, decisions); `intercepts`, (members, decisions)."""
-        self.coefficients, self.intercepts, self.link = coefficients, intercepts, link
-        self.n_members, self.n_features, decisions = coefficients.shape
-        self.n_outputs = decisions if link == IDENTITY else max(2, decisions)
+    type: Literal["linear"]
+    alpha: Positive | None = Field(
+        None, description="The penalty. Left out: chosen on inner folds."
+    )
+    max_rows: Count | None = Field(None, description="Of more rows, it learns from a sample.")
 
-    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
-        # A dense product makes a float64 copy of its rows, so take them a block at a time.
-        step = max(1, _CELLS_AT_ONCE // X.shape[1]) if isinstance(X, np.ndarray) else X.shape[0]
-        for weights, intercepts in zip(self.coefficients, self.intercepts, strict=True):
-            blocks = [X[start : start + step] @ weights for start in range(0, X.shape[0], step)]
-            yield linked(np.vstack(blocks) + intercepts, self.link)
+    @property
+    def recipe(self) -> Recipe:
+        return super().recipe._replace(form="splines")
 
-    def to_files(self) -> dict[str, bytes]:
-        arrays = {"coefficients": self.coefficients, "intercepts": self.intercepts}
-        return archive.pack({**arrays, "link": np.asarray(self.link)})
+    @property
+    def is_randomised(self) -> bool:
+        return False
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.alpha is None
+
+    @property
+    def most_rows(self) -> int | None:
+        return self.max_rows
+
+    def fit(self, training: Training) -> Model:
+        assert self.alpha
+        stronger = [alpha for alpha in _ALPHAS if alpha > 2 * self.alpha]
+        *_, model = self.fits(training, [*stronger, self.alpha])
+        return model
+
+    def path(self, training: Training) -> FitPath:
+        return _Penalties(self, training) if self.is_tuned else super().path(training)
+
+    def settled(self, step: float | None, growth: float) -> Self:
+        if self.alpha:
+            return self
+        alpha = _ALPHAS[0] / 4 ** (_USUAL_STEP if step is None else step)
+        return self.model_copy(update={"alpha": float(f"{alpha:.2g}")})
 
     @classmethod
-    def from_files(cls, files: dict[str, bytes]) -> Self:
-        arrays = archive.unpack(files)
-        if set(arrays) != {"coefficients", "intercepts", "link"}:
-            raise ValueError("it is not a linear model")
-        weights, intercepts, link = arrays["coefficients"], arrays["intercepts"], arrays["link"]
-        if weights.ndim != 3 or not weights.size or intercepts.shape != weights.shape[::2]:
-            raise ValueError("its arrays have the wrong shapes")
-        if not all(a.dtype == np.float64 and np.isfinite(a).all() for a in (weights, intercepts)):
-            raise ValueError("its coefficients are not finite numbers")
-        if link.tolist() not in (IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX):
-            raise ValueError("its link function is unknown")
-        return cls(weights, intercepts, int(link))
+    def load(cls, files: dict[str, bytes]) -> Model:
+        return LinearModel.from_files(files)
 
-    @classmethod
-    def join(cls, members: Sequence["LinearModel"]) -> Self:
-        coefficients = np.concatenate([member.coefficients for member in members])
-        intercepts = np.concatenate([member.intercepts for member in members])
-        return cls(coefficients, intercepts, members[0].link)
+    def fits(self, training: Training, alphas: list[float]) -> Iterator[LinearModel]:
+        """A model for each penalty. Each starts from the last, which is quicker than from 0."""
+        weights = training.sample_weight(balanced=bool(self.class_weight))
+        weights = np.ones(len(training.y)) if weights is None else weights
+        path = _logistic_path if training.n_classes else _ridge_path
+        return path(training.X, training.y, weights, alphas)
 
 
-def linked(decisions: Outputs, link: int) -> Outputs:
-    """(rows, decisions) to (rows, outputs): values, probabilities, or scores between 0 and 1."""
-    if link == IDENTITY:
-        return decisions
-    if decisions.shape[1] == 1:
-        decisions = np.hstack([-decisions, decisions])
-    if link in (LOGISTIC, SOFTMAX):
-        logs = -np.logaddexp(0, -decisions) if link == LOGISTIC else decisions
-        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-    elif link == CLIPPED:
-        shares = np.clip(decisions, -1, 1) + 1
-        shares[~shares.any(axis=1)] = 1
-    else:  # keeps the order of very large margins, which a sigmoid would round into ties
-        return np.asarray(0.5 + 0.5 * decisions / (1 + np.abs(decisions)))
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+class _Penalties:
+    """The path of a linear model, whose steps are ever lower penalties."""
+
+    def __init__(self, linear: Linear, training: Training) -> None:
+        self._training, self._lock = training, Lock()
+        self._fitted: list[LinearModel] = []
+        self._to_come = linear.fits(training, _ALPHAS)
+
+    def best_step(self, held_out: HeldOut) -> int:
+        loss = log_loss if self._training.n_classes else squared_error
+        losses = []
+        for step in range(len(_ALPHAS)):
+            outputs = self.outputs_at(step, held_out.X, 1)
+            losses.append(held_out.weights @ loss(held_out.y, outputs))
+            # The first steps can be flat, where the penalty still holds every coefficient near 0.
+            if step >= _USUAL_STEP and losses[-1] > (1 - _LEAST_GAIN) * losses[-2]:
+                break
+        return int(np.argmin(losses))
+
+    def outputs_at(self, step: int, X: Matrix, jobs: int) -> Outputs:
+        with self._lock:
+            while len(self._fitted) <= step:
+                self._fitted.append(next(self._to_come))
+        return self._fitted[step].predict(X, jobs)
+
+    def model(self, settled: Linear) -> Model:
+        return settled.fit(self._training)
+
+
+@contextmanager
+def without_solver_warnings() -> Iterator[None]:
+    """A solver that stops a little short has still found a usable model, which is then scored."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"sklearn\.|scipy\.optimize")
+        yield
+
+
+def _logistic_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iterator[LinearModel]:
+    from sklearn.linear_model import LogisticRegression
+
+    logistic = LogisticRegression(solver="newton-cg", tol=1e-3, max_iter=30, warm_start=True)
+    for alpha in alphas:
+        with without_solver_warnings():
+            logistic.set_params(C=1 / (_CURVATURE * alpha)).fit(X, y, weights)
+        coefficients = logistic.coef_.T[None].astype(np.float64)
+        intercepts = logistic.intercept_[None].astype(np.float64)
+        yield LinearModel(coefficients, intercepts, LOGISTIC if intercepts.size == 1 else SOFTMAX)
+
+
+def _ridge_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iterator[LinearModel]:
+    """By conjugate gradients. The library's Ridge has no warm start, and takes far longer."""
+    from scipy import sparse
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    centre, spread = np.average(y, weights=weights), y.std() or 1.0
+    weights, transposed = weights.astype(np.float32), X.T
+    means = transposed @ weights / weights.sum()
+    squares = (transposed.power(2) if sparse.issparse(X) else transposed**2) @ weights
+    variances = np.maximum(squares - weights.sum() * means**2, 0)
+    moments = transposed @ (weights * ((y - centre) / spread).astype(np.float32))
+
+    def normal_product(alpha: float, slopes: Any) -> Any:
+        return transposed @ (weights * (X @ slopes - means @ slopes)) + alpha * slopes
+
+    slopes = np.zeros(X.shape[1], np.float32)
+    for alpha in alphas:
+        normal = LinearOperator(
+            (len(slopes),) * 2, partial(normal_product, alpha), dtype=np.float32
+        )
+        # The root of the usual preconditioner: the whole of it lets twin columns drift apart.
+        scaling = sparse.diags(1 / np.sqrt(variances + alpha))
+        slopes, _ = cg(normal, moments, slopes, rtol=5e-4, maxiter=300, M=scaling)
+        coefficients = spread * slopes.astype(np.float64)
+        intercept = centre - means @ coefficients
+        yield LinearModel(coefficients[None, :, None], np.full((1, 1), intercept), IDENTITY)

@@ -14,7 +14,7 @@ from mlassess.errors import UserError
 from mlassess.metrics import Task
 from mlassess.models.bagging import Baggable
 from mlassess.models.base import Matrix, Model, Training
-from mlassess.models.linear import CLIPPED, IDENTITY, LOGISTIC, MARGIN, LinearModel
+from mlassess.models.coefficients import CLIPPED, IDENTITY, LOGISTIC, MARGIN, LinearModel
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
 

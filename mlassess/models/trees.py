@@ -13,7 +13,6 @@ from mlassess.config.model import (
     Estimators,
     Fraction,
     MaxFeatures,
-    ModelConfig,
     OpenFraction,
     Problems,
     SampleSize,
@@ -22,7 +21,17 @@ from mlassess.config.section import Count, NonNegative, expecting
 from mlassess.metrics import Task
 from mlassess.models import archive
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import Fork, InBag, Matrix, Model, Outputs, Training, TreeView, pack_rows
+from mlassess.models.base import (
+    Fork,
+    InBag,
+    Learner,
+    Matrix,
+    Model,
+    Outputs,
+    Training,
+    TreeView,
+    pack_rows,
+)
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
 
@@ -68,7 +77,7 @@ class TreeModel(Model):
         return TreeView(self.trees.root(0), fork_at, boosted=False)
 
 
-class Growth(ModelConfig):
+class Growth(Learner):
     """What every model of whole trees shares."""
 
     max_depth: Count | None = None
@@ -147,7 +156,7 @@ class _Pruned(Growth):
         return "criterion" if self.criterion == "poisson" else None
 
 
-class Tree(Baggable, _Pruned):
+class DecisionTree(Baggable, _Pruned):
     """One decision tree."""
 
     type: Literal["tree"]

@@ -18,6 +18,7 @@ from mlassess.experiment.fitting import FitResult, FitTask, TaskRunner, plan_tas
 from mlassess.experiment.resamples import Resamples
 from mlassess.progress import SILENT
 from mlassess.store.provenance import library_versions
+from mlassess.threads import one_blas_thread
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 30
@@ -27,10 +28,8 @@ _POLL_SECONDS = 2
 def _fit_on_worker(
     config: Config, resamples: Resamples, task: FitTask, versions: dict[str, str]
 ) -> FitResult:
-    from threadpoolctl import threadpool_limits
-
     _require_same(versions, library_versions(), "that joined late")
-    threadpool_limits(1, user_api="blas")
+    one_blas_thread()
     # One thread for each fit: a worker already runs as many fits as it has threads.
     return run_task(config, resamples, task, 1, SILENT)
 

@@ -1,52 +1,198 @@
-"""The one way that anything is fitted: a fold, a seed, an inner fold, the refit, a Dask task."""
+"""Rows in, a predictor out: for a fold, a repeat or the refit, here or on a cluster's worker."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from mlassess.assessment.calibration import fit_calibration
-from mlassess.assessment.predictions import Predictions, decide
-from mlassess.assessment.thresholds import choose_threshold
+from mlassess.assessment.statistics import statistic
 from mlassess.config.model import ModelConfig
-from mlassess.config.threshold import ThresholdRule
 from mlassess.errors import UserError
 from mlassess.models.base import Outputs
+from mlassess.models.blend import Blended, BlendPlan
+from mlassess.models.linear import without_solver_warnings
 from mlassess.progress import SILENT, Progress
+from mlassess.record import Member
 from mlassess.rows import Rows
-from mlassess.workflow.blending import fit_blend
-from mlassess.workflow.inner import inner_outputs
+from mlassess.threads import in_threads
+from mlassess.workflow.decisions import inner_predictions, with_decisions
+from mlassess.workflow.inner_folds import InnerFold, inner_folds
 from mlassess.workflow.pipeline import fit_pipeline
-from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.predictor import Predictor, weighted_mean
+from mlassess.workflow.shared import Shared
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import encode
+from mlassess.workflow.trials import InnerTrial, try_on_folds, unknown_outputs, untried, voting_rows
+from mlassess.workflow.weights import choose_weights
 
+_INNER_FOLDS = 3
+_ROWS_FOR_ONE_FOLD = 50_000
 # Only a third of the members vote out of bag. With few, that is much noisier than the whole model.
 _FEWEST_TO_TUNE_OUT_OF_BAG = 30
 
 
 def fit_workflow(
-    workflow: Workflow, rows: Rows, jobs: int = 1, progress: Progress = SILENT
+    workflow: Workflow,
+    rows: Rows,
+    jobs: int = 1,
+    progress: Progress = SILENT,
+    shared: Shared | None = None,
 ) -> Predictor:
     """Features, model, calibration and threshold. It sees only `rows`, so no step can leak."""
-    if workflow.model.blended:
-        predictor = fit_blend(workflow, rows, jobs, progress, fit_workflow)
+    shared = shared or Shared(len(rows))
+    inner = None
+    if isinstance(workflow.model, Blended):
+        planned_rows = min(shared.n_rows, 2 * len(rows))
+        plan = workflow.model.plan(rows, planned_rows, workflow.metric, workflow.log_target)
+        # Python's warning filters are shared, so the members' threads must not set them.
+        with without_solver_warnings():
+            predictor, inner = _fit_blend(workflow, plan, rows, jobs, progress, shared)
     else:
-        pipeline = fit_pipeline(workflow, rows, jobs, progress)
-        are_scores = bool(rows.classes) and not workflow.model.gives_probabilities
-        predictor = Predictor(
-            [pipeline], [1.0], workflow.log_target, are_scores, warnings=pipeline.warnings
+        settled = _tune(workflow.bare(), rows, jobs, progress, shared)
+        predictor = _fit_settled(workflow.bare(), settled, rows, jobs, progress, shared)
+
+    if workflow.tuning_key and inner is None:
+        inner = _inner_outputs(predictor, workflow, rows, jobs, shared)
+    return with_decisions(predictor, workflow, rows, inner)
+
+
+def _tune(
+    workflow: Workflow, rows: Rows, jobs: int, progress: Progress, shared: Shared
+) -> ModelConfig:
+    """The model, with any parameter that was left open chosen on inner folds."""
+    if not workflow.model.is_tuned:
+        return workflow.model
+    count = _INNER_FOLDS if len(rows) < _ROWS_FOR_ONE_FOLD else 1
+    folds = inner_folds(rows, count, shared.outer_folds)
+    voting = voting_rows(rows, folds, repeat=0)
+    [trial] = try_on_folds([workflow], rows, folds, voting, jobs, progress, shared)
+    # If some fold is too small to learn from, the whole may still do.
+    return (trial if isinstance(trial, InnerTrial) else untried(workflow.model, rows)).model
+
+
+def _fit_settled(
+    workflow: Workflow,
+    settled: ModelConfig,
+    rows: Rows,
+    jobs: int,
+    progress: Progress,
+    shared: Shared,
+) -> Predictor:
+    """The workflow's model on all of `rows`, with its open parameters as in `settled`."""
+    if workflow.model.blended:
+        return fit_workflow(workflow, rows, jobs, progress, shared)
+    pipeline = fit_pipeline(workflow, settled, rows, jobs, progress, shared)
+    are_scores = bool(rows.classes) and not workflow.model.gives_probabilities
+    return Predictor([pipeline], [1.0], workflow.log_target, are_scores, warnings=pipeline.warnings)
+
+
+def _fit_blend(
+    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, shared: Shared
+) -> tuple[Predictor, Outputs]:
+    """Try the members, weigh them, and fit those with weight. Also gives its inner outputs."""
+    workflow = replace(workflow, log_target=plan.in_logs)
+    trials, notes = _try_members(workflow, plan, rows, jobs, progress, shared)
+
+    inner = np.stack([trial.outputs for trial in trials.values()])
+    scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
+    if plan.weights is None:
+        shares = choose_weights(inner[:, scored], rows, scored, workflow).tolist()
+    else:
+        shares = plan.weights
+    used = {name: share for name, share in zip(trials, shares, strict=True) if share}
+
+    def fit_member(name: str) -> Predictor:
+        member = workflow.bare(plan.members[name]).reseeded(workflow.repeat)
+        threads = max(1, jobs // len(used))
+        return _fit_settled(member, trials[name].model, rows, threads, SILENT, shared)
+
+    fitted = list(progress.counting("Members", in_threads(fit_member, used, jobs), len(used)))
+    members = [
+        Member(
+            name=name,
+            weight=share,
+            value=_inner_score(workflow.metric, rows, trial.outputs),
+            config=trial.model.model_dump(mode="json", exclude_defaults=True),
         )
-    rule = workflow.threshold
-    if rule and rule.value is not None:
-        predictor, rule = replace(predictor, threshold=rule.value), None
-    if workflow.calibrate or rule:
-        inner = _inner_predictions(predictor, workflow, rows, jobs)
-        if workflow.calibrate:
-            predictor, inner = _with_calibration(predictor, inner)
-        if rule:
-            predictor = _with_threshold(predictor, rule, inner)
-    return replace(predictor, inner=None)
+        for (name, trial), share in zip(trials.items(), shares, strict=True)
+    ]
+    pairs = zip(used.values(), fitted, strict=True)
+    predictor = Predictor(
+        pipelines=[pipeline for one in fitted for pipeline in one.pipelines],
+        weights=[share * weight for share, one in pairs for weight in one.weights],
+        in_logs=plan.in_logs,
+        never_negative=plan.never_negative,
+        members=members,
+        warnings=list(dict.fromkeys(notes + [text for one in fitted for text in one.warnings])),
+    )
+    return predictor, weighted_mean(inner, shares, plan.in_logs)
+
+
+def _try_members(
+    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, shared: Shared
+) -> tuple[dict[str, InnerTrial], list[str]]:
+    """The trials of the members that can be fitted, by name, and a note for each other one."""
+    folds = inner_folds(rows, plan.folds, shared.outer_folds)
+    voting = voting_rows(rows, folds, workflow.repeat)
+    members = {name: workflow.bare(model) for name, model in plan.members.items()}
+    single = [member for member in members.values() if not member.model.blended]
+    tried = iter(try_on_folds(single, rows, folds, voting, jobs, progress, shared))
+
+    trials, notes = {}, list(plan.notes)
+    for name, member in members.items():
+        trial = (
+            _try_whole(member, rows, folds, jobs, shared) if member.model.blended else next(tried)
+        )
+        if isinstance(trial, UserError):
+            notes.append(f"The member {name} is left out. {trial}")
+        else:
+            trial.outputs[~voting] = np.nan
+            trials[name] = trial
+    if not trials or (len(trials) < len(members) and not plan.may_leave_out):
+        # Either a fold is too small, or the fit on all the rows will say what is wrong.
+        trials = {name: untried(model, rows) for name, model in plan.members.items()}
+        folds, notes = [], list(plan.notes)
+    if not folds and plan.weights is None:
+        notes.append("The members weigh the same, since no inner folds could judge them.")
+    return trials, notes
+
+
+def _inner_score(metric: str, rows: Rows, outputs: Outputs) -> float | None:
+    predictions = inner_predictions(rows, outputs)
+    return statistic(metric, predictions).value if len(predictions) else None
+
+
+def _try_whole(
+    workflow: Workflow, rows: Rows, folds: list[InnerFold], jobs: int, shared: Shared
+) -> InnerTrial | UserError:
+    """A trial in which each fold makes the workflow's choices anew, on inner folds of its own."""
+    outputs = unknown_outputs(rows)
+    for fold in folds:
+        try:
+            predictor = fit_workflow(workflow, fold.training, jobs, SILENT, shared)
+        except UserError as error:
+            return error
+        outputs[fold.positions] = predictor.outputs(fold.held_out.columns, jobs)
+    return InnerTrial(workflow.model, outputs)
+
+
+def _inner_outputs(
+    predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int, shared: Shared
+) -> Outputs:
+    """(rows, classes), each row as predicted by a model like this one that had not seen it."""
+    if tunes_out_of_bag(workflow.model, rows):
+        _, out_of_bag = training_outputs(predictor, workflow, rows, jobs)
+        if out_of_bag is not None:
+            return out_of_bag
+    folds = inner_folds(rows, _INNER_FOLDS, shared.outer_folds, recent=False)
+    if not folds:
+        raise UserError(
+            f"{workflow.tuning_key}: the training rows do not divide into the {_INNER_FOLDS} inner "
+            "folds that choose it. Give it in numbers, or add rows."
+        )
+    trial = _try_whole(workflow.bare(), rows, folds, jobs, shared)
+    if isinstance(trial, UserError):
+        raise trial
+    return trial.outputs
 
 
 def training_outputs(
@@ -73,47 +219,3 @@ def tunes_out_of_bag(model: ModelConfig, rows: Rows) -> bool:
     are_independent = rows.times is None and rows.groups is None
     has_votes = model.leaves_rows_out and model.n_members >= _FEWEST_TO_TUNE_OUT_OF_BAG
     return are_independent and has_votes
-
-
-def _inner_predictions(
-    predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int
-) -> Predictions:
-    """The training rows, each as predicted by a model like this one that had not seen it."""
-    key = "calibrate" if workflow.calibrate else "threshold"
-    outputs = predictor.inner
-    if outputs is None and tunes_out_of_bag(workflow.model, rows):
-        _, outputs = training_outputs(predictor, workflow, rows, jobs)
-    if outputs is None:
-        outputs = inner_outputs(workflow.bare(), rows, jobs, fit_workflow, key)
-    known = {"time": rows.times, "group": rows.groups, "weight": rows.weights}
-    about = pd.DataFrame(
-        {name: values for name, values in known.items() if values is not None},
-        index=range(len(rows)),
-    )
-    inner = Predictions(
-        about, rows.target, decide(outputs), rows.classes, outputs, predictor.are_scores
-    )
-    inner = inner.take(np.flatnonzero(~np.isnan(outputs).any(axis=1) & (inner.weights > 0)))
-    if len(np.unique(inner.truth)) < 2:
-        raise UserError(
-            f"{key}: this needs training rows of two classes, each predicted by a model that had "
-            f"not seen it, and there are too few. Add rows of the rarer class, or remove {key}."
-        )
-    return inner
-
-
-def _with_calibration(predictor: Predictor, inner: Predictions) -> tuple[Predictor, Predictions]:
-    """The predictor and its inner predictions, both calibrated."""
-    calibration = fit_calibration(inner)
-    if calibration is None:
-        return predictor, inner
-    assert inner.probabilities is not None
-    probabilities = calibration.apply(inner.probabilities)
-    inner = replace(inner.with_outputs(probabilities, decide(probabilities)), are_scores=False)
-    return replace(predictor, calibration=calibration, are_scores=False), inner
-
-
-def _with_threshold(predictor: Predictor, rule: ThresholdRule, inner: Predictions) -> Predictor:
-    threshold, warning = choose_threshold(rule, inner)
-    warnings = [*predictor.warnings, warning] if warning else predictor.warnings
-    return replace(predictor, threshold=threshold, warnings=warnings)

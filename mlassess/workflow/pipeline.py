@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from mlassess.config.model import ModelConfig
 from mlassess.features.blocks import Blocks, Features
 from mlassess.features.matrix import Matrix
 from mlassess.features.target import Target
@@ -12,11 +13,9 @@ from mlassess.models.base import Model, Outputs
 from mlassess.progress import Progress
 from mlassess.rows import Rows
 from mlassess.threads import in_threads
+from mlassess.workflow.shared import Shared
 from mlassess.workflow.spec import Workflow
-from mlassess.workflow.training import prepare
-from mlassess.workflow.trials import Trial, trial_folds, try_on_folds
 
-_ROWS_FOR_ONE_FOLD = 50_000
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
 
 
@@ -40,16 +39,14 @@ class Pipeline:
         return self.target.decode(self.model.predict(matrix, jobs))
 
 
-def fit_pipeline(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Pipeline:
-    """A parameter that is left open is first chosen on inner folds."""
-    if workflow.model.is_tuned:
-        folds = trial_folds(rows, 3 if len(rows) < _ROWS_FOR_ONE_FOLD else 1)
-        [trial] = try_on_folds([workflow], rows, folds, jobs, progress)
-        # If some fold is too small to learn from, the whole may still do.
-        model = trial.model if isinstance(trial, Trial) else workflow.model.settled(None, 1.0)
-        workflow = workflow.bare(model)
-    config, encoded, target, training = prepare(workflow, rows, jobs, progress)
-    warnings = list(encoded.warnings)
-    if workflow.model.half_life and rows.times is None:
-        warnings.append("model.half_life has no effect, since the split is not by time.")
-    return Pipeline(config.type, encoded.features, target, config.fit(training), warnings)
+def fit_pipeline(
+    workflow: Workflow,
+    settled: ModelConfig,
+    rows: Rows,
+    jobs: int,
+    progress: Progress,
+    shared: Shared,
+) -> Pipeline:
+    """The workflow's fit on `rows`, stopped at the parameters that `settled` has."""
+    fit = shared.fit(workflow, rows, jobs, progress)
+    return Pipeline(settled.type, fit.features, fit.target, fit.path.model(settled), fit.warnings)

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from mlassess.config.model import ModelConfig
 from mlassess.config.schema import Config
 from mlassess.config.threshold import ThresholdRule
 from mlassess.metrics import skill_metric
+from mlassess.models.base import Learner
+from mlassess.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Workflow:
     ordered: dict[str, list[str]] = field(default_factory=dict)
     calibrate: bool = False
     threshold: ThresholdRule | None = None
+    repeat: int = 0  # above 0, a blend keeps its inner fits and gives its members another seed
+    seeds_by_rows: bool = False  # whether each set of rows draws a seed of its own from `seed`
 
     @classmethod
     def of(cls, config: Config) -> "Workflow":
@@ -32,9 +38,32 @@ class Workflow:
             threshold=config.threshold,
         )
 
-    def with_seed(self, seed: int) -> "Workflow":
-        return replace(self, seed=seed)
+    @property
+    def learner(self) -> Learner:
+        """Its model, which must not be a blend."""
+        assert isinstance(self.model, Learner)
+        return self.model
+
+    @property
+    def tuning_key(self) -> str | None:
+        """The config's key, if any, for a step that learns from the model's inner predictions."""
+        if self.calibrate:
+            return "calibrate"
+        return "threshold" if self.threshold and self.threshold.value is None else None
 
     def bare(self, model: ModelConfig | None = None) -> "Workflow":
         """Without the steps that follow the model; with `model` in its place, if given."""
-        return replace(self, model=model or self.model, calibrate=False, threshold=None)
+        return replace(self, model=model or self.model, calibrate=False, threshold=None, repeat=0)
+
+    def reseeded(self, repeat: int) -> "Workflow":
+        """For the fit with that number among those that measure seed noise; 0 is the first."""
+        if not repeat:
+            return self
+        return replace(self, seed=self._drawn_seed(repeat), model=self.model.for_repeat(repeat))
+
+    def seed_for(self, rows: Rows) -> int:
+        return self._drawn_seed(*rows.key) if self.seeds_by_rows else self.seed
+
+    def _drawn_seed(self, *numbers: int) -> int:
+        """Drawn, so that it is unrelated to those of the next seed up."""
+        return int(np.random.RandomState([self.seed, *numbers]).randint(2**31 - 1))

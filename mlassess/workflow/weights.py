@@ -1,15 +1,14 @@
 """A blend's weights, from its members' predictions on inner folds."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.assessment.losses import loss_of
 from mlassess.features.numbers import Values
 from mlassess.features.target import from_logs
 from mlassess.metrics import METRICS
-from mlassess.models.base import Outputs
+from mlassess.models.base import Outputs, balanced_weights
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.workflow.spec import Workflow
@@ -29,8 +28,7 @@ def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Work
     equal = np.full(n_members, 1 / n_members)
     if not n_rows or n_members == 1:
         return equal
-    row_weights = rows.recency(_HALF_LIFE) * (1.0 if rows.weights is None else rows.weights)
-    loss = _loss_of_weights(outputs, rows.target[scored], row_weights[scored], workflow)
+    loss = _loss_of_weights(outputs, rows, scored, workflow)
     alone = np.array([loss(weights) for weights in np.eye(n_members)])
     best = np.eye(n_members)[np.argmin(alone)]
     if alone.min() <= 0:
@@ -60,33 +58,21 @@ def _tidied(weights: Values) -> Values:
 
 
 def _loss_of_weights(
-    outputs: Outputs, truth: NDArray[Any], row_weights: Values, workflow: Workflow
+    outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow
 ) -> Callable[[Values], float]:
-    """The primary metric's loss; for one of ranks or labels, which moves in jumps, log loss."""
-    metric = workflow.metric
+    """The primary metric's mean loss on the scored rows, for the blend with some weights."""
+    truth, loss, in_logs = rows.target[scored], loss_of(workflow.metric), workflow.log_target
+    row_weights = rows.recency(_HALF_LIFE) * (1.0 if rows.weights is None else rows.weights)
+    row_weights = row_weights[scored]
+    if METRICS[workflow.metric].balances_classes:
+        row_weights = balanced_weights(truth, row_weights)
+    row_weights /= row_weights.sum()
+    if rows.classes:  # no member can have learnt a class that only the held-out rows have
+        row_weights *= outputs[:, np.arange(len(truth)), truth].any(axis=0)
+    averaged = np.log1p(outputs) if in_logs else outputs
 
-    def mean(losses: Values) -> float:
-        return float(np.average(losses, weights=row_weights))
+    def mean_loss(weights: Values) -> float:
+        blend = np.tensordot(weights, averaged, 1)
+        return float(row_weights @ loss(truth, from_logs(blend) if in_logs else blend))
 
-    if metric == "brier":
-        errors = outputs - (truth[:, None] == np.arange(outputs.shape[2]))
-        return lambda weights: mean(np.square(np.tensordot(weights, errors, 1)).sum(axis=1))
-    if outputs.shape[2] > 1:
-        chances = outputs[:, np.arange(len(truth)), truth]
-        # No member can have learnt a class that only the held-out rows have.
-        counted = chances.any(axis=0) * np.ones(len(truth))
-        if METRICS[metric].balances_classes:
-            counted /= np.maximum(np.bincount(truth, row_weights), 1e-300)[truth]
-        return lambda weights: mean(-counted * np.log(weights @ chances + 1e-15))
-
-    values = np.log1p(outputs[:, :, 0]) if workflow.log_target else outputs[:, :, 0]
-
-    def loss(weights: Values) -> float:
-        blend = from_logs(weights @ values) if workflow.log_target else weights @ values
-        if METRICS[metric].takes_logs:
-            return mean((np.log1p(np.maximum(blend, 0)) - np.log1p(truth)) ** 2)
-        if METRICS[metric].divides_by_truth:
-            return mean(np.abs(blend - truth) / np.where(truth, np.abs(truth), np.inf))
-        return mean(np.abs(blend - truth) ** (1 if METRICS[metric].takes_absolute_errors else 2))
-
-    return loss
+    return mean_loss

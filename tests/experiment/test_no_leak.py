@@ -32,9 +32,10 @@ def fitted(table, target, model, split, index):
             Path(write_experiment(Command(folder), target, table, model, split=split, **extra))
         )
         resamples = make_resamples(config, load_data(config, SILENT))
-    fold = resamples.folds[index % len(resamples.folds)]
-    resamples.folds[-1] = fold  # whose predictor a run keeps
-    kept = run_task(config, resamples, FitTask(len(resamples.folds) - 1), 1, SILENT).predictor
+    at = index % len(resamples.folds)
+    fold, folds = resamples.folds[at], resamples.folds
+    folds[at], folds[-1] = folds[-1], fold  # a run keeps the last fold's predictor
+    kept = run_task(config, resamples, FitTask(len(folds) - 1), 1, SILENT).predictor
     learnt = [(one.features, one.target, one.model.to_files()) for one in kept.pipelines]
     return (learnt, kept.weights, kept.threshold), fold.train
 

@@ -9,7 +9,7 @@ from mlassess.models import archive
 from mlassess.models.base import Training
 from mlassess.models.gaussian_process import GaussianProcess, solve_exactly, solve_on_centres
 from mlassess.models.kernel import Kernel, inverse_factor, likelihood_gradient
-from mlassess.models.ridge import Linear
+from mlassess.models.linear import Linear
 from mlassess.progress import SILENT
 from tests.fits import fit, predict, rmse, rows_of
 

@@ -185,7 +185,7 @@ def test_2000_columns():
 def test_more_effort_never_plans_less(count):
     rows = rows_of({"x": np.zeros(count)}, np.zeros(count))
     plans = [
-        Auto(type="auto", effort=e).plan(rows, "rmse", False)
+        Auto(type="auto", effort=e).plan(rows, count, "rmse", False)
         for e in ("quick", "standard", "thorough")
     ]
     for less, more in pairwise(plans):

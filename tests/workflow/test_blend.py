@@ -29,7 +29,13 @@ def test_given_weights_give_that_mean_of_the_members_also_when_nested():
     np.testing.assert_allclose(predict(both, COLUMNS), 0.2 * stump + 0.8 * line)
 
 
-def test_a_member_that_learns_by_heart_gets_little_weight():
+@pytest.mark.parametrize("unit", [1e308, 5e-324])
+def test_only_the_ratio_of_given_weights_counts(unit):
+    rows = rows_of(COLUMNS, TABLE["amount"])
+    assert fit(blend(STUMP, LINEAR, weights=[unit, unit]), rows).weights == [0.5, 0.5]
+
+
+def test_a_member_that_overfits_gets_little_weight():
     members = fit(blend("tree", LINEAR), rows_of(COLUMNS, TABLE["amount"])).members
     assert members[0]["weight"] < 0.3 and members[0]["value"] > members[1]["value"]
 

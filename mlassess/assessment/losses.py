@@ -1,0 +1,61 @@
+"""Each row's loss: what stopping points and a blend's weights are chosen to lower.
+
+A loss takes the truth (rows,), as values or class codes, and the outputs (rows, 1) or
+(rows, classes). It gives (rows,), which is 0 for a perfect prediction and never less.
+"""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.metrics import METRICS
+
+Array = NDArray[Any]
+Loss = Callable[[Array, Array], Array]
+
+_LEAST_PROBABILITY = 1e-15
+
+
+def loss_of(metric: str) -> Loss:
+    loss: Loss = pkgutil.resolve_name(METRICS[metric].loss)
+    return loss
+
+
+def squared_error(truth: Array, outputs: Array) -> Array:
+    return np.asarray((outputs[:, 0] - truth) ** 2)
+
+
+def squared_log_error(truth: Array, outputs: Array) -> Array:
+    return squared_error(np.log1p(truth), np.log1p(np.maximum(outputs, 0)))
+
+
+def absolute_error(truth: Array, outputs: Array) -> Array:
+    return np.asarray(np.abs(outputs[:, 0] - truth))
+
+
+def relative_error(truth: Array, outputs: Array) -> Array:
+    return np.asarray(absolute_error(truth, outputs) / np.where(truth, np.abs(truth), np.inf))
+
+
+def poisson_deviance(truth: Array, outputs: Array) -> Array:
+    from scipy.special import kl_div
+
+    return np.asarray(2 * kl_div(truth, outputs[:, 0]))
+
+
+def gamma_deviance(truth: Array, outputs: Array) -> Array:
+    ratios = truth / outputs[:, 0]
+    return np.asarray(2 * (ratios - np.log(ratios) - 1))
+
+
+def log_loss(truth: Array, outputs: Array) -> Array:
+    of_truth = outputs[np.arange(len(truth)), truth]
+    return np.asarray(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)))
+
+
+def brier(truth: Array, outputs: Array) -> Array:
+    indicators = truth[:, None] == np.arange(outputs.shape[1])
+    return np.asarray(np.square(outputs - indicators).sum(axis=1))
