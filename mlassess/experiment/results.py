@@ -12,8 +12,8 @@ from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.model import Average
 from mlassess.config.schema import Config
-from mlassess.experiment.fitting import REFIT, FitResult, FitTask, trained_task
 from mlassess.experiment.resamples import Resamples
+from mlassess.experiment.tasks import REFIT, FitResult, FitTask, trained_task
 from mlassess.features.target import from_logs
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
@@ -77,8 +77,9 @@ class Results:
         """train and, where there are any such rows, oob and validation."""
         task = trained_task(self.n_folds)
         fit, rows = self.fits[task], self.resamples.training_indices(task.fold)
-        assert fit.train is not None
-        parts = {"train": self._predictions(fit, rows, fit.train)}
+        assert fit.train is not None and fit.train_predicted is not None
+        train = self._predictions(fit, rows, fit.train)
+        parts = {"train": replace(train, predicted=fit.train_predicted)}
         if out_of_bag := self._out_of_bag(task):
             parts["oob"] = out_of_bag
         if self.n_folds:
@@ -142,16 +143,16 @@ class Results:
         return self._predictions(fit, rows, fit.oob[missed]) if len(rows) else None
 
     def _validation(self, repeat: int) -> Predictions:
-        """Every fold's rows, each decided by its own fold's threshold.
+        """Every fold's rows, each decided by its own fold's predictor.
 
         A fold that was not repeated keeps the predictions of its first fit.
         """
         outputs, decided = [], []
         for fold, first in enumerate(self.fold_fits):
             fit = self.fits.get(FitTask(fold, repeat), first)
-            assert fit.validation is not None
+            assert fit.validation is not None and fit.validation_predicted is not None
             outputs.append(fit.validation)
-            decided.append(decide(fit.validation, fit.threshold))
+            decided.append(fit.validation_predicted)
         pooled = self._predictions(fit, self.resamples.plan.split.validation, np.vstack(outputs))
         about = pooled.about
         if self.n_folds > 1:

@@ -7,11 +7,11 @@ from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import known_part
-from mlassess.experiment.fitting import TaskRunner, plan_tasks, run_tasks
 from mlassess.experiment.gates import apply_gates
 from mlassess.experiment.resamples import Resamples, check_trainable
 from mlassess.experiment.results import Results
 from mlassess.experiment.saving import run_files
+from mlassess.experiment.tasks import TaskRunner, plan_tasks, run_tasks
 from mlassess.progress import SILENT, Progress, Stopwatch
 from mlassess.store import looks
 from mlassess.store.run import Run

@@ -14,8 +14,8 @@ from typing import Any
 import mlassess
 from mlassess.config.schema import Config
 from mlassess.errors import UserError, quote
-from mlassess.experiment.fitting import FitResult, FitTask, TaskRunner, plan_tasks, run_task
 from mlassess.experiment.resamples import Resamples
+from mlassess.experiment.tasks import FitResult, FitTask, TaskRunner, plan_tasks, run_task
 from mlassess.progress import SILENT
 from mlassess.store.provenance import library_versions
 from mlassess.threads import one_blas_thread

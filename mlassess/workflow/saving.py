@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlassess.assessment.calibration import Calibration
-from mlassess.config.model import MODELS, model_class
+from mlassess.config.model import MODELS
 from mlassess.datasets.layout import Layout
 from mlassess.features.blocks import Features
 from mlassess.features.target import Target
+from mlassess.models.base import load_model
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import Run, damaged, read_document, read_file
 from mlassess.workflow.pipeline import Pipeline
@@ -93,7 +94,7 @@ def _load_pipeline(run: Run, name: str, saved: SavedPipeline) -> Pipeline:
         raise damaged(run, name, "it does not fit the run's record")
     contents = {own_name: read_file(run, file) for own_name, file in saved.files.items()}
     try:
-        model = model_class(saved.model_type).load(contents)
+        model = load_model(saved.model_type, contents)
         if (model.n_features, model.n_outputs) != (saved.features.width, target.n_outputs):
             raise ValueError(f"its shape does not fit {name}")
     except (ValueError, NotImplementedError) as error:

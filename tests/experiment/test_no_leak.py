@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlassess.config.loading import load_config
-from mlassess.experiment.fitting import FitTask, run_task
 from mlassess.experiment.resamples import load_data, make_resamples
+from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.progress import SILENT
 from tests.command import Command
 from tests.tables import MODELS, customers, write_experiment

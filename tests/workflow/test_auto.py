@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from mlassess.config.loading import load_config
-from mlassess.experiment.fitting import FitTask, run_task
 from mlassess.experiment.resamples import load_data, make_resamples
+from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.models.auto import Auto
 from mlassess.progress import SILENT
 from tests.command import Command

@@ -1,0 +1,180 @@
+"""Which fits a run needs, and one of them: the unit of work that a cluster's worker does."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlassess.assessment.calibration import Calibration
+from mlassess.config.schema import Config
+from mlassess.experiment.resamples import Resamples
+from mlassess.models.base import Outputs
+from mlassess.progress import Progress, Stopwatch
+from mlassess.splits.dividing import Indices
+from mlassess.workflow.fitting import fit_workflow, training_outputs
+from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.shared import Shared
+from mlassess.workflow.spec import Workflow
+from mlassess.workflow.training import encode
+
+_SEEDS = 3  # enough to keep verdicts between seeds under 5%; see docs/statistics.md
+_MEMBERS_FOR_JACKKNIFE = 3  # fewer give its variance no more than one degree of freedom
+# Each member's own predictions are kept for at most this many validation rows, and numbers.
+_MEMBER_ROWS, _MEMBER_CELLS = 100_000, 12_000_000
+
+
+class FitTask(NamedTuple):
+    fold: int | None  # an index into the split's folds; None for the refit
+    repeat: int = 0  # above 0, the same fit with another seed
+
+
+REFIT = FitTask(None)
+
+
+class MemberOutputs(NamedTuple):
+    rows: Indices  # positions among the fold's validation rows
+    outputs: NDArray[np.float64]  # (members, rows, outputs), in logs with a log target
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """Outputs are (rows, 1) in the target's own units, or (rows, classes)."""
+
+    calibration: Calibration | None
+    threshold: float | None
+    are_scores: bool
+    unconverged_after: int | None
+    warnings: list[str]
+    seconds: dict[str, float]
+    validation: Outputs | None
+    validation_predicted: NDArray[Any] | None  # (rows,) of values or class codes
+    members: MemberOutputs | None
+    # These are kept for the last fold and the refit only.
+    predictor: Predictor | None
+    train: Outputs | None
+    train_predicted: NDArray[Any] | None
+    oob: Outputs | None  # NaN for a row that every member saw
+
+
+# Runs some tasks, here or on a cluster, and gives their results in order.
+TaskRunner = Callable[[Config, Resamples, list[FitTask]], Iterable[FitResult]]
+
+
+def plan_tasks(config: Config, n_folds: int) -> list[FitTask]:
+    """Fold by fold, so that a fold's matrices are made once; the refit comes last."""
+    model, seeds = config.model, config.repeats or 1
+    by_default = config.repeats is None and model.is_randomised
+    if by_default and model.n_members < _MEMBERS_FOR_JACKKNIFE:
+        seeds = _SEEDS
+    first_repeated = n_folds - 1 if by_default and model.blended else 0
+    tasks = [
+        FitTask(fold, repeat)
+        for fold in range(n_folds)
+        for repeat in range(seeds if fold >= first_repeated else 1)
+    ]
+    return [*tasks, REFIT] if config.refit or n_folds != 1 else tasks
+
+
+def trained_task(n_folds: int) -> FitTask:
+    """The fit whose training rows are scored: of a single hold-out, else the refit."""
+    return FitTask(0) if n_folds == 1 else REFIT
+
+
+def run_tasks(
+    config: Config, resamples: Resamples, tasks: list[FitTask], jobs: int, progress: Progress
+) -> Iterator[FitResult]:
+    """The tasks in turn. Where they have inner folds, they share their fits."""
+    model, shared = config.model, nothing_fitted(resamples)
+    shares_fits = model.blended or model.is_tuned or Workflow.of(config).tuning_key
+    for task in tasks:
+        yield run_task(config, resamples, task, jobs, progress, shared if shares_fits else None)
+        shared.trim()
+
+
+def nothing_fitted(resamples: Resamples) -> Shared:
+    return Shared(len(resamples.plan.refit), resamples.folds)
+
+
+def run_task(
+    config: Config,
+    resamples: Resamples,
+    task: FitTask,
+    jobs: int,
+    progress: Progress,
+    shared: Shared | None = None,
+) -> FitResult:
+    """Fit the workflow on the task's training rows, and predict its validation rows.
+
+    `shared` spares the fits that earlier tasks made. The result is the same without it.
+    """
+    shared = shared or nothing_fitted(resamples)
+    watch, n_folds = Stopwatch(), len(resamples.folds)
+    workflow = _workflow_for(config, task, n_folds)
+    with watch.timing("start"):
+        watch.seconds["compile"] = workflow.model.start_up(progress)
+    watch.seconds["start"] -= watch.seconds["compile"]
+
+    with watch.timing("prepare"):
+        rows = resamples.training_rows(task.fold)
+        if not workflow.model.blended and not workflow.model.most_rows:
+            encode(workflow, rows, jobs)  # ahead, so that a sweep's first trial looks no slower
+    with watch.timing("fit"):
+        predictor = fit_workflow(workflow, rows, jobs, progress, shared)
+
+    is_last = task == FitTask(n_folds - 1)
+    shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out
+    train = oob = validation = members = train_predicted = validation_predicted = None
+    with watch.timing("assess"):
+        if task == trained_task(n_folds) or shows_shift:
+            train, oob = training_outputs(predictor, workflow, rows, jobs)
+            train_predicted = predictor.decide(train, rows.columns)
+        if task.fold is not None:
+            table = resamples.rows.columns.iloc[resamples.folds[task.fold].validation]
+            validation = predictor.outputs(table, jobs)
+            validation_predicted = predictor.decide(validation, table)
+            if predictor.single and predictor.single.model.n_members > 1 and not task.repeat:
+                members = _member_outputs(predictor.single, resamples, task.fold, jobs)
+
+    epochs = [pipeline.model.unconverged_after or 0 for pipeline in predictor.pipelines]
+    return FitResult(
+        calibration=predictor.calibration,
+        threshold=predictor.threshold,
+        are_scores=predictor.are_scores,
+        unconverged_after=max(epochs) or None,
+        warnings=predictor.warnings,
+        seconds=dict(watch.seconds),
+        validation=validation,
+        validation_predicted=validation_predicted,
+        members=members,
+        predictor=predictor if is_last or task == REFIT else None,
+        train=train,
+        train_predicted=train_predicted,
+        oob=oob,
+    )
+
+
+def _workflow_for(config: Config, task: FitTask, n_folds: int) -> Workflow:
+    """The config's workflow, with the seed that this repeat is to have."""
+    workflow = Workflow.of(config)
+    if not config.model.blended or config.repeats not in (None, 1):
+        workflow = workflow.reseeded(task.repeat)
+    else:
+        workflow = replace(workflow, repeat=task.repeat)
+    # A blend's last fold gives the noise of all, which holds only if their seeds are unrelated.
+    return replace(workflow, seeds_by_rows=config.model.blended and n_folds > 1)
+
+
+def _member_outputs(
+    pipeline: Pipeline, resamples: Resamples, fold: int, jobs: int
+) -> MemberOutputs:
+    """What each tree or bagged member predicts for the fold's validation rows, or a sample."""
+    cells_a_row = pipeline.model.n_members * max(1, len(resamples.rows.classes))
+    most = min(_MEMBER_ROWS, _MEMBER_CELLS // cells_a_row) // len(resamples.folds)
+    validation = resamples.folds[fold].validation
+    chosen = np.sort(np.random.default_rng(0).permutation(len(validation))[: max(1, most)])
+    matrix = pipeline.features.transform(resamples.rows.columns.iloc[validation[chosen]], jobs)
+    outputs = pipeline.model.predict_members(matrix, jobs)
+    return MemberOutputs(chosen, pipeline.target.restore(outputs))
