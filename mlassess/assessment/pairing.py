@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.errors import UserError, listing, quote
+from mlassess.reading.spelling import usual_spelling
 
 _FEWEST_SHARED = 30
 _LEAST_SHARE = 0.5  # of the smaller run's rows; two unrelated draws share less
@@ -70,8 +72,10 @@ def _best_match(base: Predictions, new: Predictions) -> _Match:
         return by_key
     # Keys follow the rows' contents, so an edited column changes them though no row has moved.
     by_row = _match(base, new, "row")
-    in_place = _same_places(by_key, base, new)
-    return by_row if by_row.complete and in_place else by_key
+    finds_more = by_row.complete or len(by_key.in_base) < _rows_needed(base, new) <= len(
+        by_row.in_base
+    )
+    return by_row if finds_more and _same_places(by_key, base, new) else by_key
 
 
 def _same_places(match: _Match, base: Predictions, new: Predictions) -> bool:
@@ -82,9 +86,12 @@ def _same_places(match: _Match, base: Predictions, new: Predictions) -> bool:
 
 
 def _match(base: Predictions, new: Predictions, by: str) -> _Match:
-    wanted, offered = pd.Index(base.about[by]), pd.Index(new.about[by])
+    labels = [one.about[by] for one in (base, new)]
+    if by == "id":
+        labels = [usual_spelling(pa.array(ids, pa.large_string())).to_pandas() for ids in labels]
+    wanted, offered = map(pd.Index, labels)
     if not (wanted.is_unique and offered.is_unique):
-        wanted, offered = _numbered(base.about[by]), _numbered(new.about[by])
+        wanted, offered = map(_numbered, labels)
     position = offered.get_indexer(wanted)
     in_base = np.flatnonzero(position >= 0)
     return _Match(by, in_base, position[in_base], len(in_base) == len(base) == len(new))

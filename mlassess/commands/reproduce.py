@@ -10,6 +10,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.config.loading import load_config
 from mlassess.config.schema import Config
 from mlassess.experiment.comparing import config_changes
+from mlassess.experiment.original import with_hash_of
 from mlassess.experiment.resamples import check_trainable, load_data, make_resamples
 from mlassess.experiment.running import Runtime, fit_all
 from mlassess.experiment.saved import load_predictions, saved_config
@@ -38,7 +39,7 @@ def reproduce(run: Run, data: Path | None, runtime: Runtime) -> Reproduction:
     original = saved_config(run, data)
     overrides = {"dataset.path": str(data)} if data else {}
     config = load_config(run.path / files.CONFIG, overrides)
-    resamples = make_resamples(config, load_data(config, runtime.progress))
+    resamples = make_resamples(with_hash_of(run, config), load_data(config, runtime.progress))
     check_trainable(config, resamples)
     # The predictions of other seeds and of the refit are not saved, so there is nothing to check.
     once = config.model_copy(update={"repeats": 1, "refit": False})

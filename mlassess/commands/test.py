@@ -1,12 +1,13 @@
 """`test`: score the sealed rows, and count the look."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from mlassess.assessment.summary import score_parts
 from mlassess.errors import UserError
-from mlassess.experiment.fingerprints import known_part
+from mlassess.experiment.fingerprints import known_rows
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import saved_config
@@ -26,15 +27,15 @@ def test(run: Run, data: Path | pd.DataFrame | None, runtime: Runtime) -> Run:
     predictor, layout = load_predictor(run, files.PREDICTOR)
     resamples = original_resamples(run, config, layout, runtime.progress, frame)
     rows = resamples.plan.split.test
-    outputs = predictor.outputs(resamples.rows.columns.iloc[rows], runtime.jobs)
+    table = resamples.rows.columns.iloc[rows]
+    outputs = predictor.outputs(table, runtime.jobs)
     predictions = resamples.predictions(rows, outputs, predictor.threshold, predictor.are_scores)
+    predictions = replace(predictions, predicted=predictor.decide(outputs, table))
 
     def with_test(record: Record) -> Record:
         # Counted before anything is written or shown, so that no look goes uncounted.
-        home, sealed = (
-            home_of(run, runtime.runs_dir),
-            known_part(resamples.data, resamples.plan.keys, rows),
-        )
+        home = home_of(run, runtime.runs_dir)
+        sealed = known_rows(resamples.data, resamples.plan.keys).take(rows)
         total = looks.unseal(home, record["fingerprints"], sealed, record["test_looks"])
         scores = score_parts(config.metrics, {"test": predictions}, rule=config.threshold)
         return {**with_scores(record, scores), "test_looks": total}

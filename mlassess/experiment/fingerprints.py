@@ -1,6 +1,7 @@
 """Short hashes by which two runs know that they hold the same rows."""
 
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.datasets import Dataset
 from mlassess.experiment.resamples import Resamples
+from mlassess.record import Assessment
 from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, id_keys, target_values
+from mlassess.splits.keys import Hashes, content_hashes, id_keys, row_keys, target_values
+from mlassess.store import looks
 from mlassess.store.looks import KnownRows
 
 
@@ -45,22 +48,47 @@ def _names(resamples: Resamples, rows: Indices) -> NDArray[np.float64] | None:
 def pairing_fingerprints(scored: Predictions) -> dict[str, str]:
     """Of the validation rows and their truth, in any order, by each way that `compare` pairs."""
     truth, ways = _truth(scored), scored.about.columns.intersection(["id", "key", "row"])
-    hashes = {way: content_hashes(scored.about[[way]], truth) for way in ways}
+    hashes = {way: content_hashes(scored.about[[way]], truth, as_written=True) for way in ways}
     return {f"by_{way}": f"{values.sum():016x}" for way, values in hashes.items()}
 
 
-def known_part(data: Dataset, keys: Hashes, rows: Indices) -> KnownRows:
-    """Some rows of a table whose rows have these `keys`, as the ledger of looks knows them."""
-    return _known(keys[rows], target_values(data).iloc[rows])
+def known_rows(data: Dataset, keys: Hashes) -> KnownRows:
+    """The rows of a table, which have these `keys`, as the ledger of looks knows them."""
+    other_keys = row_keys(data, as_written=True)
+    if np.array_equal(keys, other_keys):
+        other_keys = row_keys(data)
+    return KnownRows(keys, _truth_hashes(target_values(data)), other_keys)
 
 
 def known_by_id(scored: Predictions) -> KnownRows:
     """The same for another tool's predictions, which must have ids."""
-    return _known(id_keys(scored.about["id"]), _truth(scored))
+    ids = scored.about["id"]
+    return KnownRows(id_keys(ids), _truth_hashes(_truth(scored)), id_keys(ids, as_written=True))
 
 
-def _known(keys: Hashes, truth: pd.Series) -> KnownRows:
-    return KnownRows(keys, content_hashes(truth.to_frame()[[]], _single_precision(truth)))
+def track_sealed_rows(resamples: Resamples, folder: Path, assessment: Assessment) -> int:
+    """Seal the test rows of the run in `folder`, and give how often they have been scored.
+
+    Adds a warning to `assessment` if it validates on, or learns from, rows that another run seals.
+    """
+    split, runs_dir = resamples.plan.split, folder.parent
+    if not len(split.test) and not looks.sealed_sets(runs_dir):
+        return 0
+    known = known_rows(resamples.data, resamples.plan.keys)
+    assessment["warnings"] += looks.look_at(runs_dir, known.take(split.validation))
+    learnt = split.refit if assessment["rows"]["fitted"] == len(split.refit) else split.kept.train
+    assessment["warnings"] += looks.learning_from(runs_dir, known.take(learnt))
+    if not len(split.test):
+        return 0
+    return looks.seal(folder, assessment["fingerprints"], known.take(split.test))
+
+
+def known_part(data: Dataset, keys: Hashes, rows: Indices) -> KnownRows:
+    return known_rows(data, keys).take(rows)
+
+
+def _truth_hashes(truth: pd.Series) -> Hashes:
+    return content_hashes(truth.to_frame()[[]], _single_precision(truth), as_written=True)
 
 
 def _truth(scored: Predictions) -> pd.Series:

@@ -14,6 +14,14 @@ from mlassess.progress import Progress
 from mlassess.store.run import Run
 
 
+def with_hash_of(run: Run, config: Config) -> Config:
+    """A run from before format 3 divided its rows by the hash of that time."""
+    if run.record["format"] >= 3:
+        return config
+    split = config.split.model_copy(update={"hash_as_written": True})
+    return config.model_copy(update={"split": split})
+
+
 def original_resamples(
     run: Run, config: Config, layout: Layout, progress: Progress, frame: pd.DataFrame | None = None
 ) -> Resamples:
@@ -28,6 +36,7 @@ def original_resamples(
     if config.dataset.type == "table":  # whatever its target holds, the run was trained on it
         unchecked = config.dataset.model_copy(update={"ignore_units": [config.dataset.target]})
         config = config.model_copy(update={"dataset": unchecked})
+    config = with_hash_of(run, config)
     as_trained = load_data(config, progress, frame, layout)
     # These choose rows by every column of the table, and a layout holds only the model's.
     needs_all = config.split.stable or config.split.together or config.dataset.train_where

@@ -1,7 +1,8 @@
-"""Numbers that stand for rows, whatever their place in the file.
+"""Numbers that stand for rows, whatever their place in the file and whatever its format.
 
-Saved runs and stable splits depend on these numbers, so they are plain integer arithmetic that no
-library's upgrade can change.
+Saved runs and stable splits depend on these numbers, so they are plain arithmetic that no library's
+upgrade can change. `as_written` gives those of run format 2, in which the spelling of an id or a
+date and the last digits of a long number counted. For any other value the two are the same.
 """
 
 from typing import Any
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from mlassess.datasets.dataset import Dataset
 from mlassess.reading.header import fold
+from mlassess.reading.spelling import usual_spelling
 
 Hashes = NDArray[np.uint64]
 
@@ -21,27 +23,36 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _TEXTS_AT_ONCE = 4096
 # Up to 15 digits, which a float tells apart.
 _NUMBER = r"^-?(\d{1,15}(\.\d*)?|\.\d+)(e[-+]?\d{1,2})?$"
+_DIGITS = 10  # significant ones; spreadsheets keep 15, and parsers differ in the 16th
+_POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(309)])
+_ROUNDS_UP_FROM = 0.5 + 2**0.5 / 100  # not a half, where numbers with one more digit would lie
 
 
-def row_keys(data: Dataset) -> Hashes:
+def row_keys(data: Dataset, as_written: bool = False) -> Hashes:
     """(rows,), all different, and the same for a row after the table has grown or been reordered.
 
     A row is known by its id. Without one it is known by the file's columns and its target, and
     exact copies are numbered.
     """
     if data.ids is not None:
-        return id_keys(data.ids)
-    hashes = content_hashes(file_columns(data), target_values(data))
+        return numbered(id_keys(data.ids, as_written))
+    return numbered(content_hashes(file_columns(data), target_values(data), as_written))
+
+
+def numbered(hashes: Hashes) -> Hashes:
+    """All different: the nth copy of a hash equals its nth copy in any other array."""
     repeated = np.flatnonzero(pd.Series(hashes).duplicated())
     copies = pd.Series(hashes[repeated])
     copy_number = copies.groupby(copies, sort=False).cumcount().to_numpy(np.uint64) + np.uint64(1)
-    hashes[repeated] = mix(hashes[repeated] + copy_number * _GOLDEN)
-    return hashes
+    distinct = hashes.copy()
+    distinct[repeated] = mix(hashes[repeated] + copy_number * _GOLDEN)
+    return distinct
 
 
-def id_keys(ids: pd.Series) -> Hashes:
-    """(rows,), for ids as they are written."""
-    return mix(_text_hashes(pa.array(ids.array)))
+def id_keys(ids: pd.Series, as_written: bool = False) -> Hashes:
+    """(rows,), for ids as text."""
+    texts = pa.array(ids.array)
+    return mix(_text_hashes(texts if as_written else usual_spelling(texts)))
 
 
 def file_columns(data: Dataset) -> pd.DataFrame:
@@ -56,7 +67,7 @@ def target_values(data: Dataset) -> pd.Series:
     return pd.Series(data.target)
 
 
-def content_hashes(columns: pd.DataFrame, target: Any = None) -> Hashes:
+def content_hashes(columns: pd.DataFrame, target: Any = None, as_written: bool = False) -> Hashes:
     """(rows,), equal for rows that hold equal values under the same column names.
 
     The order of the columns does not count, nor do letter case, empty cells, or whether 5 was read
@@ -66,22 +77,22 @@ def content_hashes(columns: pd.DataFrame, target: Any = None) -> Hashes:
     names = [fold(str(name)) for name in columns]
     salts = mix(_text_hashes(pa.array(names, pa.string())))
     for salt, (_, column) in zip(salts, columns.items(), strict=True):
-        total += _cell_hashes(column, salt)
+        total += _cell_hashes(column, salt, as_written)
     if target is not None:
-        total += _cell_hashes(pd.Series(target), _GOLDEN)
+        total += _cell_hashes(pd.Series(target), _GOLDEN, as_written)
     return mix(total)
 
 
-def _cell_hashes(column: pd.Series, salt: np.uint64) -> Hashes:
-    """(rows,), equal where the values are, and 0 for a gap."""
+def _cell_hashes(column: pd.Series, salt: np.uint64, as_written: bool) -> Hashes:
+    """(rows,), equal where the values are, and 0 for a missing one."""
     if column.dtype.kind == "M":
         bits = column.to_numpy("datetime64[us]").view(np.uint64)
     elif column.dtype.kind in "fiub":
-        bits = _number_bits(column.to_numpy(np.float64))
+        bits = _number_bits(column.to_numpy(np.float64), as_written)
     else:
         coded = column.astype("category").cat
-        levels = mix(_level_bits(coded.categories) ^ salt)
-        by_code = np.append(levels, np.uint64(0))  # a gap's code is -1
+        levels = mix(_level_bits(coded.categories, as_written) ^ salt)
+        by_code = np.append(levels, np.uint64(0))  # a missing value's code is -1
         return by_code[np.asarray(coded.codes, np.intp)]
     hashes = mix(bits ^ salt)
     hashes[column.isna().to_numpy()] = 0
@@ -98,17 +109,30 @@ def mix(values: Hashes) -> Hashes:
     return mixed
 
 
-def _number_bits(values: NDArray[np.float64]) -> Hashes:
-    return (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+def _number_bits(values: NDArray[np.float64], as_written: bool) -> Hashes:
+    values = values + 0.0  # a copy, in which -0.0 is 0.0
+    if not as_written:
+        fractions = np.flatnonzero(np.floor(values) < values)
+        values[fractions] = _rounded(values[fractions])
+    return values.view(np.uint64)
 
 
-def _level_bits(levels: pd.Index) -> Hashes:
-    texts = pa.array(levels.astype(str), pa.large_string())
-    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """To `_DIGITS` digits, or to a whole number if that is finer. Shorter ones keep every bit."""
+    sizes = np.abs(values)
+    decimals = _DIGITS - 1 - np.floor(np.log10(sizes)).astype(np.intp)
+    scale = _POWERS_OF_TEN.take(decimals, mode="clip")
+    digits = np.floor(sizes * scale + (1 - _ROUNDS_UP_FROM))
+    return np.asarray(np.copysign(digits / scale, values))
+
+
+def _level_bits(levels: pd.Index, as_written: bool) -> Hashes:
+    texts = pc.utf8_trim_whitespace(pa.array(levels.astype(str), pa.large_string()))
+    texts = pc.utf8_lower(texts if as_written else usual_spelling(texts))
     bits = _text_hashes(texts)
     numeric = pc.match_substring_regex(texts, _NUMBER)
     numbers = texts.filter(numeric).cast(pa.float64())
-    bits[np.asarray(numeric, bool)] = _number_bits(np.asarray(numbers))
+    bits[np.asarray(numeric, bool)] = _number_bits(np.asarray(numbers), as_written)
     return bits
 
 

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlassess.advice import finding
 from mlassess.record import Finding
@@ -28,14 +28,23 @@ class KnownRows(NamedTuple):
 
     keys: "NDArray[np.uint64]"
     truths: "NDArray[np.uint64]"  # hashes
+    other_keys: "NDArray[np.uint64]"  # as a run with the other `split.hash_as_written` has them
 
-    def shared_with(self, other: "KnownRows") -> "KnownRows":
+    def take(self, rows: "NDArray[Any]") -> "KnownRows":
+        return KnownRows(*(values[rows] for values in self))
+
+    def among(self, path: Path) -> "NDArray[np.bool_]":
+        """(rows,): which of them the file holds."""
         import numpy as np
 
-        _, ours, theirs = np.intersect1d(self.keys, other.keys, return_indices=True)
-        agree = self.truths[ours] == other.truths[theirs]
-        shared = ours[agree] if agree.sum() >= _AGREEING * len(agree) else ours[:0]
-        return KnownRows(self.keys[shared], self.truths[shared])
+        content = path.read_bytes()
+        keys, truths = np.frombuffer(content, "<u8", len(content) // 16 * 2).reshape(-1, 2).T
+        held = np.zeros(len(self.keys), bool)
+        for own in (self.keys, self.other_keys):
+            _, ours, theirs = np.intersect1d(own, keys, return_indices=True)
+            agree = self.truths[ours] == truths[theirs]
+            held[ours[agree]] |= agree.sum() >= _AGREEING * len(agree)
+        return held
 
 
 def count_looks(runs_dir: Path, fingerprints: Mapping[str, str]) -> int:
@@ -87,24 +96,48 @@ def look_at(runs_dir: Path, rows: KnownRows) -> list[str]:
     sets = _overlapping(runs_dir, rows)
     if not sets:
         return []
-    sealed = np.isin(rows.keys, np.concatenate(list(sets.values())))
+    sealed = np.any(list(sets.values()), axis=0)
     with _locked(runs_dir):
-        _add_look(runs_dir, KnownRows(rows.keys[sealed], rows.truths[sealed]), sets)
+        _add_look(runs_dir, rows.take(sealed), sets)
     count = int(sealed.sum())
     return [f"{count:,} of the scored rows are sealed by a run, so this counts as a look at them."]
 
 
+def sealed_sets(runs_dir: Path) -> dict[str, Path]:
+    """By its ledger's name, the file of each set of rows that a run in the folder seals."""
+    return {path.stem: path for path in sorted(runs_dir.glob(f"*/{'[0-9a-f]' * 16}{_SEALED}"))}
+
+
+def learning_from(runs_dir: Path, rows: KnownRows) -> list[str]:
+    """A warning if a run has sealed some of these training rows. It names the newest such run."""
+    for path in sorted(sealed_sets(runs_dir).values(), reverse=True):
+        if not (held := rows.among(path)).any():
+            continue
+        as_before = rows._replace(other_keys=rows.keys).among(path)
+        remedy = "Keep that run's split to leave them sealed."
+        if as_before.sum() < held.sum():
+            remedy = (
+                "That run hashed this table's rows in another way. To leave them sealed, keep its "
+                "split, with split.hash_as_written: true if it has run format 2."
+            )
+        return [
+            f"This model learns from {held.sum():,} rows that run {path.parent.name} sealed, so "
+            f"they are no test of it. {remedy}"
+        ]
+    return []
+
+
 def _looks_so_far(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows) -> int:
-    earlier = (_read(path) for path in (runs_dir / files.LOOKS).glob("*.look"))
-    overlapping = sum(bool(len(rows.shared_with(look).keys)) for look in earlier)
+    overlapping = sum(
+        bool(rows.among(look).any()) for look in runs_dir.glob(f"{files.LOOKS}/*.look")
+    )
     return max(overlapping, count_looks(runs_dir, fingerprints))
 
 
-def _overlapping(runs_dir: Path, rows: KnownRows) -> "dict[str, NDArray[np.uint64]]":
-    """By its ledger's name, each sealed set that holds some of `rows`, with the keys of those."""
-    paths = {path.stem: path for path in runs_dir.glob(f"*/{'[0-9a-f]' * 16}{_SEALED}")}
-    shared = {name: rows.shared_with(_read(path)).keys for name, path in paths.items()}
-    return {name: keys for name, keys in shared.items() if len(keys)}
+def _overlapping(runs_dir: Path, rows: KnownRows) -> "dict[str, NDArray[np.bool_]]":
+    """By its ledger's name, each sealed set that holds some of `rows`, and which those are."""
+    shared = {name: rows.among(path) for name, path in sealed_sets(runs_dir).items()}
+    return {name: held for name, held in shared.items() if held.any()}
 
 
 def _add_look(runs_dir: Path, rows: KnownRows, ledger_names: Iterable[str]) -> None:
@@ -137,14 +170,7 @@ def _raise_to(total: int, ledgers: list[Path]) -> None:
 def _write(path: Path, rows: KnownRows) -> None:
     import numpy as np
 
-    files.write_whole(path, np.column_stack(rows).astype("<u8").tobytes())
-
-
-def _read(path: Path) -> KnownRows:
-    import numpy as np
-
-    content = path.read_bytes()
-    return KnownRows(*np.frombuffer(content, "<u8", len(content) // 16 * 2).reshape(-1, 2).T)
+    files.write_whole(path, np.column_stack([rows.keys, rows.truths]).astype("<u8").tobytes())
 
 
 @contextmanager

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlassess.splits.keys import content_hashes, row_keys
+from mlassess.splits.keys import content_hashes, id_keys, row_keys
 from tests.splits.tables import read
 from tests.tables import customers
 
@@ -42,3 +42,29 @@ def test_a_row_keeps_its_key_in_a_grown_and_shuffled_table(tmp_path, columns):
     assert len(set(after)) == len(grown)
     found = grown.set_axis(after).loc[before]
     assert found.reset_index(drop=True).equals(table[:300])
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["7", "7.0", "7.000"],
+        ["2024-01-31", "2024-01-31 00:00:00", "2024-01-31T00:00:00.000", "1/31/2024", "31.01.2024"],
+        ["2024-01-31 09:30:00", "2024-01-31T09:30", "2024-01-31 09:30:00.000000"],
+        ["2024-01-31 09:30:00.5+00:00", "2024-01-31T09:30:00.500Z"],
+    ],
+)
+def test_an_id_or_a_code_is_what_it_means(spellings):
+    columns = [pd.Series([one], dtype="string[pyarrow]") for one in spellings]
+    assert {id_keys(ids)[0] for ids in columns} == {id_keys(columns[0], as_written=True)[0]}
+    assert len({content_hashes(ids.to_frame())[0] for ids in columns}) == 1
+
+
+def test_short_numbers_keep_their_hash_and_long_ones_ignore_their_last_digits():
+    random = np.random.default_rng(0)
+    long = pd.DataFrame({"x": random.normal(size=3000) * 10.0 ** random.integers(-9, 7, 3000)})
+    short, tied, saved = (long.map(lambda x, n=n: float(f"{x:.{n}g}")) for n in (10, 11, 15))
+    assert (content_hashes(short) == content_hashes(short, as_written=True)).all()
+    for table in (short, tied, long):
+        assert (content_hashes(table) == content_hashes(np.nextafter(table, 0))).all()
+    assert (content_hashes(saved) == content_hashes(long)).all()
+    assert len(set(content_hashes(long))) == len(long)
