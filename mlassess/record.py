@@ -181,6 +181,7 @@ class Assessment(ScoreFields):
     calibration: NotRequired[str]  # what `calibrate` did
     prediction_intervals: NotRequired[IntervalCoverage]
     evaluates: NotRequired[str]  # for a run made by `evaluate`, its model's run
+    run: NotRequired[str]  # the same, under the name that `predict` gives it
     change: NotRequired[dict[str, Change]]  # and by metric, how the scores have moved
     findings: list[Finding]
     warnings: list[str]

@@ -44,6 +44,7 @@ def compare(
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     junit: options.Junit = None,
+    force: options.Force = False,
     trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
@@ -59,6 +60,7 @@ def compare(
         raise UserError(f"{quote(reading[0])}: compare takes two runs. Give a table with --on.")
     before, after, note = find_pair(base, new, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
+    output.guard(force, [on, data, before.source, after.source], html, junit)
 
     from mlassess.commands import compare as command
     from mlassess.threads import bounded_threads
@@ -78,11 +80,11 @@ def compare(
         if html:
             from mlassess.reports.html import comparison_page
 
-            output.save(html, "page", comparison_page(result, before, after).encode())
+            output.save(html, "page", comparison_page(result, before, after).encode(), force)
     if junit:
         from mlassess.reports.junit import comparison_junit
 
-        output.save(junit, "junit", comparison_junit(result))
+        output.save(junit, "junit", comparison_junit(result), force)
     output.show(result, comparison_report(result), as_json, markdown)
     if not result["passed"]:
         raise typer.Exit(options.FAILED)

@@ -19,6 +19,7 @@ def evaluate(
     as_json: options.Json = False,
     markdown: options.Markdown = False,
     junit: options.Junit = None,
+    force: options.Force = False,
     trust: options.Trust = None,
     runs_dir: options.RunsDir = None,
     jobs: options.Jobs = None,
@@ -32,6 +33,7 @@ def evaluate(
     output.require_one_format(as_json, markdown)
     found, note = find_model(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
+    output.guard(force, [file, data, found.source], None, junit)
 
     from mlassess.commands import evaluate as command
     from mlassess.config.loading import load_reading
@@ -40,4 +42,5 @@ def evaluate(
     source = Source(file, load_reading(reading or []), data)
     with options.runtime_for(runs_dir, jobs) as runtime:
         evaluated = command.evaluate(found, source, runtime, name)
-    show_new_run(evaluated, as_json, markdown, junit)
+    output.note(f"Used run {found.id} ({found.name}).")
+    show_new_run(evaluated, as_json, markdown, junit, force)

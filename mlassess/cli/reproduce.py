@@ -5,7 +5,7 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.reports.blocks import Block, Item, Items, Paragraph
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_finished, runs_folder
 
 if TYPE_CHECKING:
     from mlassess.commands.reproduce import Reproduction
@@ -25,7 +25,8 @@ def reproduce(
     Example:
       mlassess reproduce latest
     """
-    found = find_run(run, runs_folder(runs_dir))
+    found, note = find_finished(run, runs_folder(runs_dir))
+    output.warn(filter(None, [note]))
 
     from mlassess.commands import reproduce as command
 

@@ -1,6 +1,6 @@
 from mlassess.cli import options, output
 from mlassess.cli.report import show_run
-from mlassess.store.lookup import find_run, runs_folder
+from mlassess.store.lookup import find_finished, runs_folder
 
 
 def score_test(
@@ -19,7 +19,8 @@ def score_test(
       mlassess test latest
     """
     output.require_one_format(as_json, markdown)
-    found = find_run(run, runs_folder(runs_dir))
+    found, note = find_finished(run, runs_folder(runs_dir))
+    output.warn(filter(None, [note]))
 
     from mlassess.commands import test as command
 

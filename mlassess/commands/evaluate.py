@@ -60,7 +60,7 @@ def save_evaluation(
     with new_run(runtime.runs_dir, name, new.config.task, new.run.record["config"]) as draft:
         with watch.timing("save"):
             draft.add(files.predictions_file("validation"), table_bytes(predictions.to_frame()))
-            columns = new.data.columns.take(scored).set_axis(pd.RangeIndex(len(scored)))
+            columns = new.rows.columns.take(scored).set_axis(pd.RangeIndex(len(scored)))
             draft.add(files.ROWS, table_bytes(columns))
             if image := new.data.image:
                 draft.add(files.DIAGNOSTICS, files.json_bytes({"image": asdict(image)}))

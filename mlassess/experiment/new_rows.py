@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,25 +15,21 @@ from mlassess.assessment.summary import score_parts
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
+from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
-from mlassess.experiment.fingerprints import known_part, pairing_fingerprints
-from mlassess.experiment.memory import (
-    RARE_CHANCE,
-    Memory,
-    Recognised,
-    load_memory,
-    recognise,
-    remember,
-)
+from mlassess.experiment.fingerprints import known_rows, pairing_fingerprints
+from mlassess.experiment.memory import Memory, load_memory, remember
 from mlassess.experiment.original import original_resamples
+from mlassess.experiment.personal_ids import personal_id_warning
+from mlassess.experiment.recognising import Recognised, recognise
 from mlassess.experiment.resamples import check_target, load_data, make_predictions
 from mlassess.experiment.running import Runtime
-from mlassess.experiment.saved import saved_config
-from mlassess.findings.drift import drift_from
+from mlassess.experiment.saved import load_predictions, saved_config
+from mlassess.findings.drift import drift_from, later_dates
 from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS
 from mlassess.reading.labels import label_key
-from mlassess.record import Assessment, Change, Scores, headline_part
+from mlassess.record import Assessment, Change, Finding, Scores, headline_part
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
@@ -70,6 +67,7 @@ class NewRows:
     rows: Rows
     keys: Hashes
     recognised: Recognised
+    layout: Layout
 
     @property
     def undated(self) -> NDArray[np.bool_]:
@@ -112,8 +110,16 @@ def read_for(run: Run, source: Source, runtime: Runtime) -> NewRows:
     times, groups = times_and_groups(config.split, data)
     target, classes = _in_classes_of(run, config, data)
     rows = Rows(data.columns[data.features], target, classes, data.weights, times, groups)
-    recognised = recognise(memory, config, data)
-    return NewRows(run, config, predictor, memory, data, rows, row_keys(data), recognised)
+    recognised = recognise(memory, config, data, partial(_usual_error, run))
+    keys = row_keys(data, memory.summary.as_written)
+    return NewRows(run, config, predictor, memory, data, rows, keys, recognised, layout)
+
+
+def _usual_error(run: Run) -> float:
+    """The model's mean absolute error, or its share of wrong classes, as `train` scored it."""
+    scored = load_predictions(run, headline_part(run.record))
+    errors = np.abs(scored.truth - scored.predicted)
+    return float(np.mean(errors > 0 if scored.classes else errors))
 
 
 def _in_classes_of(
@@ -150,6 +156,7 @@ def unseen_by_all(tables: list[NewRows], source: Source) -> list[Indices]:
         raise UserError(
             f"{source.name}: run {runs} learnt from all of its {len(tables[0].rows):,} labelled "
             "rows, and a score on those would flatter it. Give a table with new rows."
+            + "".join(f" {note}" for note in tables[0].recognised.notes)
         )
     return [np.flatnonzero(np.isin(table.data.rows, places)) for table in tables]
 
@@ -159,7 +166,7 @@ def assess_new_rows(
 ) -> tuple[Assessment, Predictions]:
     """Score the rows `scored`, and count a look at any that are sealed."""
     config, data, trained = new.config, new.data, new.run.record
-    known = known_part(data, np.where(new.recognised.keys, new.recognised.keys, new.keys), scored)
+    known = _as_in_ledger(new).take(scored)
     homes = {runtime.runs_dir.resolve(), home_of(new.run, runtime.runs_dir).resolve()}
     warnings = [warning for home in homes for warning in looks.look_at(home, known)]
 
@@ -172,7 +179,7 @@ def assess_new_rows(
         outputs = _widened(np.tile(constant, (len(scored), 1)), new.rows.classes)
         return replace(predictions.with_outputs(outputs, decide(outputs)), are_scores=False)
 
-    findings = drift_from(new.memory.summary.profile, _watched(new).take(scored))
+    findings = _drift(new, scored)
     findings += model_findings(
         config.metrics, parts, baseline, log_target=config.dataset.log_target
     )
@@ -181,6 +188,7 @@ def assess_new_rows(
         "model": trained["model"],
         "split": _describe(new, scored),
         "evaluates": new.run.id,
+        "run": new.run.id,
         "data": {**trained["data"], "source": data.source, "checksum": data.checksum},
         "rows": _row_counts(new, scored),
         "fingerprints": {"validation": by_place, **pairing_fingerprints(predictions)},
@@ -205,11 +213,15 @@ def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:
     predictor, table = new.predictor, new.rows.columns
     batches = np.split(scored, range(_ROWS_AT_ONCE, len(scored), _ROWS_AT_ONCE))
     counted = runtime.progress.counting("Predicting", batches, len(batches))
-    outputs = np.vstack([predictor.outputs(table.take(batch), runtime.jobs) for batch in counted])
-    outputs = _widened(outputs, new.rows.classes)
-    return make_predictions(
-        new.data, new.rows, new.keys, scored, outputs, predictor.threshold, predictor.are_scores
+    outputs, predicted = [], []
+    for batch in map(table.take, counted):
+        outputs.append(predictor.outputs(batch, runtime.jobs))
+        predicted.append(predictor.decide(outputs[-1], batch))
+    widened = _widened(np.vstack(outputs), new.rows.classes)
+    predictions = make_predictions(
+        new.data, new.rows, new.keys, scored, widened, predictor.threshold, predictor.are_scores
     )
+    return replace(predictions, predicted=np.concatenate(predicted))
 
 
 def _widened(outputs: NDArray[np.float64], classes: list[str]) -> NDArray[np.float64]:
@@ -217,10 +229,22 @@ def _widened(outputs: NDArray[np.float64], classes: list[str]) -> NDArray[np.flo
     return np.pad(outputs, ((0, 0), (0, max(0, len(classes) - outputs.shape[1]))))
 
 
-def _watched(new: NewRows) -> pd.DataFrame:
-    """The columns whose drift the config has not silenced."""
-    columns = new.rows.columns
-    return columns[[name for name in columns if f"drift:{name}" not in new.config.silence]]
+def _as_in_ledger(new: NewRows) -> looks.KnownRows:
+    """A sealed row has the key that it was sealed by, and a row that only equals one has none."""
+    known, sealed = known_rows(new.data, new.keys), new.recognised.sealed_keys
+    only_equal = np.isin(new.keys, new.memory.rows["key"])
+    keys, other_keys = (np.where(only_equal, 0, one) for one in (known.keys, known.other_keys))
+    return known._replace(keys=np.where(sealed, sealed, keys), other_keys=other_keys)
+
+
+def _drift(new: NewRows, scored: Indices) -> list[Finding]:
+    training, columns = new.memory.summary.profile, new.rows.columns.take(scored)
+    silenced = [name for name in columns if f"drift:{name}" in new.config.silence]
+    watched = columns.drop(columns=[*silenced, *later_dates(training, columns)])
+    groups = new.rows.groups if new.config.split.group else None
+    kinds = new.layout.features
+    seen = {kind.name: kind.levels for kind in kinds if kind.kind == "category" and kind.levels}
+    return drift_from(training, watched, "new", None if groups is None else groups[scored], seen)
 
 
 def _describe(new: NewRows, scored: Indices) -> str:
@@ -265,6 +289,7 @@ def _count_earlier(new: NewRows, scored: Indices) -> int:
 
 def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
     yield from new.data.warnings
+    yield from personal_id_warning(new.config.dataset.id, new.data.ids)
     n_known = len(new.run.record.get("classes", []))
     if n_known and (count := int((new.rows.target[scored] >= n_known).sum())):
         labels = listing(new.rows.classes[n_known:])
@@ -280,8 +305,4 @@ def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
             "may be easier than later ones. If they are training rows with edited values, leave "
             "them out."
         )
-    if new.memory.summary.chance >= RARE_CHANCE and new.data.ids is None:
-        yield (
-            "Rows of this table often equal each other by chance, so learnt ones are recognised "
-            "only if the whole training table is here. Set dataset.id to tell them apart."
-        )
+    yield from new.recognised.notes

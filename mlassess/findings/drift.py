@@ -1,5 +1,6 @@
 """`drift`: columns whose values differ from those in training."""
 
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,12 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from mlassess.advice import finding
 from mlassess.errors import quote
 from mlassess.record import Finding
-from mlassess.splits.times import is_named_like_a_part
+
+Groups = NDArray[np.intp]  # (rows,) codes
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
 _QUANTILES, _MOST_LEVELS = 51, 100
 _DRIFTS_FROM = 0.2  # of the rows, which would have to change for the two sides to look alike
 _MOST_NAMED = 5
+_RISES_WITH_TIME = 0.99  # a rank correlation
+_STEADIER = 0.98  # of a date's spread; a lag with less is steadier than the date itself
+_CALENDAR = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
 _ADVICE_FOR_NEW_ROWS = "Check how these columns were recorded, or train again with the new rows."
 
 
@@ -23,84 +28,180 @@ class _Saved(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class Quantiles(_Saved):
-    """Numbers, or dates in microseconds. Shares are of all rows, and gaps count as the lowest."""
+class _Summary(_Saved):
+    missing: float  # this and every other share is of all rows
+    within_groups: float | None = None  # the intraclass correlation, under a grouped split
+
+
+class Quantiles(_Summary):
+    """Numbers, or dates in microseconds. Missing values count as the lowest."""
 
     kind: Literal["quantiles"] = "quantiles"
-    gaps: float
     steps: list[tuple[float, float, float]]  # a value, the share below it, the share up to it
 
 
-class Levels(_Saved):
-    """The commonest levels of a category, as shares of all rows."""
+class Levels(_Summary):
+    """The commonest levels of a category."""
 
     kind: Literal["levels"] = "levels"
-    gaps: float
     shares: dict[str, float]
+    unseen: float | None = None  # the share of new rows that should have a level of their own
 
 
-class Profile(_Saved):
+class TrainingProfile(_Saved):
     """Enough of the training columns to tell later whether new rows are like them."""
 
     rows: int = Field(ge=1)
+    group_size: float = Field(1, ge=1)  # of the average row's group
     columns: dict[str, Annotated[Quantiles | Levels, Field(discriminator="kind")]]
 
 
 def steady_columns(table: pd.DataFrame, times: NDArray[Any] | None) -> list[str]:
-    """The columns that could stay as they are: all but the time and its parts, which must move."""
-    if times is None:
-        return list(table)
+    """The columns that could stay as they are: all but those that only follow time.
+
+    Without `times`, the dates are kept, and what only follows one of them is not.
+    """
     step = 1 + len(table) // _MOST_ROWS
-    table, times = table.iloc[::step], times[::step]
+    table = table.iloc[::step].reset_index(drop=True)
+    if times is not None:
+        moving = _following(table, pd.Series(times[::step]))
+    else:
+        dates, others = table.select_dtypes("datetime"), table.select_dtypes(exclude="datetime")
+        moving = [name for _, clock in dates.items() for name in _following(others, clock)]
+    return [name for name in table if name not in moving]
 
-    def follows_time(column: pd.Series) -> bool:
-        if column.dtype == times.dtype and column.reset_index(drop=True).equals(pd.Series(times)):
+
+def _following(table: pd.DataFrame, clock: pd.Series) -> list[str]:
+    """The columns that are the time plus a lag, count upwards with it, or are calendar parts."""
+    rows = clock.dropna().index[:: 1 + len(clock) // 2000]
+    table, clock = table.loc[rows], clock[rows]
+    parts = []
+    if clock.dtype.kind == "M":
+        parts = [getattr(clock.dt, name).astype(float) for name in _CALENDAR]
+        parts.append(clock.dt.isocalendar()["week"].astype(float))
+    # A part that is another for each time would settle a day's price as well as its week.
+    cycles = [part.to_numpy(np.intp) for part in parts if 2 * part.nunique() <= clock.nunique()]
+    order = clock.rank()
+
+    def follows(column: pd.Series) -> bool:
+        if column.dtype.kind == clock.dtype.kind == "M":
+            return bool((column - clock).std() < _STEADIER * column.std())
+        if any(column.equals(part) for part in parts):
             return True
-        if not is_named_like_a_part(str(column.name)):
+        codes, values = pd.factorize(column)
+        if len(values) < 2:
             return False
-        return bool(column.groupby(times).nunique().max() <= 1)
+        if any(_settles(cycle, codes) for cycle in cycles):
+            return True
+        is_ordered = column.dtype.kind in "fiuM" and order[codes >= 0].nunique() > 1
+        return is_ordered and bool(abs(column.rank().corr(order)) >= _RISES_WITH_TIME)
 
-    return [name for name, column in table.items() if not follows_time(column)]
-
-
-def profile(columns: pd.DataFrame) -> Profile:
-    columns = _sample(columns)
-    summaries = {
-        str(name): _quantiles(column) if column.dtype.kind in "fiubM" else _levels(column)
-        for name, column in columns.items()
-    }
-    return Profile(rows=len(columns), columns=summaries)
+    return [name for name, column in table.items() if follows(column)]
 
 
-def drift_from(training: Profile, columns: pd.DataFrame, rows: str = "new") -> list[Finding]:
-    """One finding, if any of the profile's columns has drifted. `rows` is what to call the rows."""
-    columns = _sample(columns)
+def _settles(cycle: NDArray[np.intp], codes: NDArray[np.intp]) -> bool:
+    """Whether rows that are equal in `cycle` are equal in `codes`."""
+    code_of = np.zeros(cycle.max() + 1, np.intp)
+    code_of[cycle] = codes
+    return np.array_equal(code_of[cycle], codes)
+
+
+def profile(columns: pd.DataFrame, groups: Groups | None = None) -> TrainingProfile:
+    sample, sample_groups = _sample(columns, groups)
+    summaries: dict[str, Quantiles | Levels] = {}
+    for name, column in sample.items():
+        shared: dict[str, Any] = {"missing": float(column.isna().mean())}
+        if sample_groups is not None:
+            shared["within_groups"] = _intraclass_correlation(column, sample_groups)
+        if column.dtype.kind in "fiubM":
+            summaries[name] = Quantiles(steps=_quantiles(column), **shared)
+        else:
+            unseen = _share_of_lone_levels(columns[name], groups)
+            summaries[name] = Levels(shares=_shares(column), unseen=unseen, **shared)
+    return TrainingProfile(
+        rows=len(sample), group_size=_group_size(sample_groups), columns=summaries
+    )
+
+
+def drift_from(
+    training: TrainingProfile,
+    columns: pd.DataFrame,
+    rows: str = "new",
+    groups: Groups | None = None,
+    seen: Mapping[str, Collection[str]] | None = None,
+) -> list[Finding]:
+    """One finding, if any of the profile's columns has drifted.
+
+    `rows` is what to call the rows, and `seen` has all the levels of the training categories.
+    """
+    columns, groups = _sample(columns, groups)
     if not len(columns):
         return []
-    chance = float(np.sqrt(1 / training.rows + 1 / len(columns)))
-    distances = {
-        name: _distance(summary, columns[name], chance)
-        for name, summary in training.columns.items()
-        if name in columns
-    }
-    # Twice `chance` is past the 99.9th percentile of the Kolmogorov-Smirnov distance.
-    drifted = [name for name in distances if distances[name] >= max(_DRIFTS_FROM, 2 * chance)]
-    if not drifted:
+    distances = {}
+    for name in filter(columns.__contains__, training.columns):
+        summary, column = training.columns[name], columns[name]
+        error = _sampling_error(training, summary, column, groups)
+        if isinstance(summary, Quantiles):
+            distance = _ordered_distance(summary, column)
+        else:
+            distance = _level_distance(summary, column, error)
+            if seen and name in seen:
+                distance = max(distance, _excess_unseen(summary, column, seen[name], training.rows))
+        # Twice the error is past the 99.9th percentile of the Kolmogorov-Smirnov distance.
+        if distance >= max(_DRIFTS_FROM, 2 * error):
+            distances[name] = distance
+    if not distances:
         return []
-    drifted.sort(key=lambda name: -distances[name])
+    drifted = sorted(distances, key=lambda name: -distances[name])
     named = ", ".join(f"{quote(name)} ({distances[name]:.2f})" for name in drifted[:_MOST_NAMED])
     more = f" and {len(drifted) - _MOST_NAMED} more" if len(drifted) > _MOST_NAMED else ""
     message = f"Training and {rows} rows differ, from 0 (alike) to 1 (apart): {named}{more}."
     advice = _ADVICE_FOR_NEW_ROWS if rows == "new" else None
-    distance = {name: distances[name] for name in drifted}
-    return [finding("drift", message, drifted, advice=advice, distance=distance)]
+    evidence = {name: distances[name] for name in drifted}
+    return [finding("drift", message, drifted, advice=advice, distance=evidence)]
 
 
-def _sample(columns: pd.DataFrame) -> pd.DataFrame:
+def later_dates(training: TrainingProfile, columns: pd.DataFrame) -> list[str]:
+    """The dates that have moved on past the last one of training, as new rows' dates do."""
+    later = []
+    for name, column in columns.select_dtypes("datetime").items():
+        summary, values = training.columns.get(name), _sorted_numbers(column)
+        if isinstance(summary, Quantiles) and summary.steps and 2 * len(values) > len(column):
+            later += [name] * bool(np.median(values) > summary.steps[-1][0])
+    return later
+
+
+def _sample(columns: pd.DataFrame, groups: Groups | None) -> tuple[pd.DataFrame, Groups | None]:
     size = min(_MOST_ROWS, max(500, _MOST_CELLS // max(1, columns.shape[1])))
     if len(columns) <= size:
-        return columns
-    return columns.take(np.random.default_rng(0).choice(len(columns), size, replace=False))
+        return columns, groups
+    rows = np.random.default_rng(0).choice(len(columns), size, replace=False)
+    return columns.take(rows), None if groups is None else groups[rows]
+
+
+def _group_size(groups: Groups | None) -> float:
+    return 1.0 if groups is None else float(np.bincount(groups)[groups].mean())
+
+
+def _intraclass_correlation(column: pd.Series, groups: Groups) -> float:
+    """Of the values' ranks: 1 if a group has one value, and 0 if groups are alike."""
+    ranks = pd.Series(pd.factorize(column, sort=True)[0]).rank()
+    freedom = len(ranks) - len(np.unique(groups))
+    if not freedom or not ranks.var():
+        return 0.0
+    within = ((ranks - ranks.groupby(groups).transform("mean")) ** 2).sum() / freedom
+    return max(0.0, float(1 - within / ranks.var()))
+
+
+def _sampling_error(
+    training: TrainingProfile, summary: _Summary, column: pd.Series, groups: Groups | None
+) -> float:
+    """By the effective sample size of each side, which groups of similar rows reduce."""
+    correlation = summary.within_groups
+    if correlation is None:
+        correlation = 0 if groups is None else _intraclass_correlation(column, groups)
+    sides = (training.rows, training.group_size), (len(column), _group_size(groups))
+    return float(np.sqrt(sum((1 + (size - 1) * correlation) / rows for rows, size in sides)))
 
 
 def _sorted_numbers(column: pd.Series) -> NDArray[np.float64]:
@@ -116,32 +217,45 @@ def _steps(column: pd.Series, cuts: NDArray[np.float64]) -> NDArray[np.float64]:
     return (np.column_stack(counts) + len(column) - len(values)) / len(column)
 
 
-def _quantiles(column: pd.Series) -> Quantiles:
+def _quantiles(column: pd.Series) -> list[tuple[float, float, float]]:
     cuts = values = _sorted_numbers(column)
     if len(values):
         cuts = np.unique(values[np.linspace(0, len(values) - 1, _QUANTILES).astype(int)])
     steps = np.column_stack([cuts, _steps(column, cuts).round(4)])
-    return Quantiles(gaps=float(column.isna().mean()), steps=list(map(tuple, steps.tolist())))
+    return list(map(tuple, steps.tolist()))
 
 
-def _levels(column: pd.Series) -> Levels:
+def _shares(column: pd.Series) -> dict[str, float]:
     counts = column.value_counts().head(_MOST_LEVELS)
     common = counts[counts > 1]  # a level seen once says nothing of its share
-    shares = {str(level): round(count / len(column), 5) for level, count in common.items()}
-    return Levels(gaps=float(column.isna().mean()), shares=shares)
+    return {str(level): round(count / len(column), 5) for level, count in common.items()}
 
 
-def _distance(summary: Quantiles | Levels, column: pd.Series, chance: float) -> float:
-    """Kolmogorov-Smirnov for ordered values; for categories, total variation beyond chance."""
-    gaps = float(column.isna().mean())
-    if isinstance(summary, Quantiles):
-        steps = np.array(summary.steps).reshape(-1, 3)
-        apart = np.abs(_steps(column, steps[:, 0]) - steps[:, 1:])
-        return float(apart.max(initial=abs(gaps - summary.gaps)))
-    counts = column.value_counts().rename(str)
-    before = np.array([*summary.shares.values(), summary.gaps])
-    after = np.append(counts.reindex(list(summary.shares), fill_value=0) / len(column), gaps)
+def _share_of_lone_levels(column: pd.Series, groups: Groups | None) -> float:
+    """Good and Turing's estimate: the rows whose level no other row, or no other group, has."""
+    units = pd.Series(np.arange(len(column)) if groups is None else groups, column.index)
+    by_level = units.groupby(column, observed=True).agg(["min", "max", "size"])
+    return float(by_level["size"][by_level["min"] == by_level["max"]].sum() / len(column))
+
+
+def _excess_unseen(summary: Levels, column: pd.Series, seen: Collection[str], rows: int) -> float:
+    expected = len(seen) / rows if summary.unseen is None else summary.unseen
+    return float((column.notna() & ~column.isin(seen)).mean() - expected)
+
+
+def _ordered_distance(summary: Quantiles, column: pd.Series) -> float:
+    """Kolmogorov and Smirnov's."""
+    steps = np.array(summary.steps).reshape(-1, 3)
+    apart = np.abs(_steps(column, steps[:, 0]) - steps[:, 1:])
+    return float(apart.max(initial=abs(column.isna().mean() - summary.missing)))
+
+
+def _level_distance(summary: Levels, column: pd.Series, error: float) -> float:
+    """Total variation, less what sampling error gives."""
+    counts = column.value_counts().rename(str).reindex(list(summary.shares), fill_value=0)
+    before = np.array([*summary.shares.values(), summary.missing])
+    after = np.append(counts / len(column), column.isna().mean())
     before, after = (np.append(shares, max(0, 1 - shares.sum())) for shares in (before, after))
     # The mean size of a normal error is its standard deviation times √(2/π).
-    by_chance = chance * np.sqrt(2 / np.pi * before * (1 - before))
+    by_chance = error * np.sqrt(2 / np.pi * before * (1 - before))
     return float(np.abs(after - before).sum() - by_chance.sum()) / 2

@@ -1,7 +1,13 @@
-"""From format 2 to format 3: known rows."""
+"""From format 2 to format 3: what a run keeps of its training rows."""
 
 from typing import Any
 
+from mlassess.store import files
+
 
 def migrate(name: str, document: dict[str, Any]) -> dict[str, Any]:
-    return document
+    if name != files.TRAINING:
+        return document
+    for column in document["profile"]["columns"].values():
+        column["missing"] = column.pop("gaps")
+    return document | {"as_written": True}
