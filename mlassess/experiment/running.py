@@ -6,14 +6,13 @@ from pathlib import Path
 from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
 from mlassess.experiment.comparing import Scored
-from mlassess.experiment.fingerprints import known_part
+from mlassess.experiment.fingerprints import track_sealed_rows
 from mlassess.experiment.gates import apply_gates
 from mlassess.experiment.resamples import Resamples, check_trainable
 from mlassess.experiment.results import Results
 from mlassess.experiment.saving import run_files
 from mlassess.experiment.tasks import TaskRunner, plan_tasks, run_tasks
 from mlassess.progress import SILENT, Progress, Stopwatch
-from mlassess.store import looks
 from mlassess.store.run import Run
 from mlassess.store.writing import new_run
 
@@ -45,14 +44,7 @@ def run_experiment(
 
         with watch.timing("assess"):
             assessment = assess(results)
-            split = resamples.plan.split
-            if split.folds:
-                validation = known_part(resamples.data, resamples.plan.keys, split.validation)
-                assessment["warnings"] += looks.look_at(runtime.runs_dir, validation)
-            test_looks = 0
-            if len(split.test):
-                sealed = known_part(resamples.data, resamples.plan.keys, split.test)
-                test_looks = looks.seal(draft.folder, assessment["fingerprints"], sealed)
+            test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
             gates = apply_gates(config, scored, baselines, test_looks)
 
