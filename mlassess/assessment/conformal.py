@@ -7,14 +7,15 @@ of those ratios says how many expected errors an interval must reach.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.profiles import Profile, Profiles
+from mlassess.assessment.profiles import Profile, ProfileModel, Profiles
 from mlassess.assessment.statistics import effective_count
 from mlassess.errors import UserError
 from mlassess.record import IntervalCoverage
@@ -54,40 +55,60 @@ class Errors:
 
 @dataclass(frozen=True)
 class Intervals:
-    """Gives each new row a range that holds its truth as often as the level that was asked for."""
+    """Gives each new row a range that holds its truth as often as the level that is asked for."""
 
-    profiles: Profiles
-    coefficients: NDArray[np.float32]  # (terms,), of the log of the radius
-    radius: float  # for a typical row; in logs with a log target
+    log_size: ProfileModel  # of the error to expect
+    ratios: list[float]  # of each error to its expected size, in order; in logs with a log target
+    weights: list[float]  # of those errors
+    sample_size: float  # the effective number of `units`
+    units: Literal["rows", "groups"]
     log_target: bool
     never_negative: bool
 
-    def bounds(self, predicted: Values, columns: pd.DataFrame) -> tuple[Values, Values]:
-        """The low and the high end for each row: (rows,) twice."""
-        log_size = self.profiles.times(self.coefficients, _with_prediction(predicted, columns))
-        radius = self.radius * np.exp(log_size)
+    def __post_init__(self) -> None:
+        if not 0 < len(self.ratios) == len(self.weights) or min(self.weights) <= 0:
+            raise ValueError("it needs a weight above 0 for each error")
+
+    def radius(self, level: float) -> float:
+        """For a typical row. A level that the errors are too few for is refused."""
+        if not _is_enough(self.sample_size, level):
+            raise UserError(
+                f"an interval of {level:g} needs the errors of at least "
+                f"{math.ceil(level / (1 - level) - 1e-9):,} {self.units} that the model had not "
+                f"seen, and this run's effective sample size is "
+                f"{math.floor(self.sample_size + 1e-9):,}. Ask for a lower level, or train with "
+                "more validation rows or with split.folds."
+            )
+        # The new row is one more unit, and may be the worst of them all.
+        share = level * (self.sample_size + 1) / self.sample_size
+        return self.ratios[np.searchsorted(self._shares_below[:-1], share - 1e-12)]
+
+    def bounds(
+        self, level: float, predicted: Values, columns: pd.DataFrame
+    ) -> tuple[Values, Values]:
+        """The low and the high end for each row: (rows,) twice. The prediction lies between."""
+        log_size = self.log_size.predict(_with_prediction(predicted, columns))
+        radius = self.radius(level) * np.exp(log_size)
         if self.log_target:
             low = predicted + (1 + predicted) * np.expm1(-radius)
             high = predicted + (1 + predicted) * np.expm1(np.minimum(radius, _LARGEST_LOG))
         else:
             low, high = predicted - radius, predicted + radius
-        if self.never_negative:  # but the model may be, and its prediction stays inside
+        if self.never_negative:
             low, high = np.minimum(np.maximum(low, 0), predicted), np.maximum(high, 0)
         return low, high
 
+    @cached_property
+    def _shares_below(self) -> Values:
+        """Of the weight, at or below each ratio."""
+        return np.asarray(np.cumsum(self.weights) / np.sum(self.weights))
 
-def fit_intervals(errors: Errors, level: float) -> Intervals:
-    """Intervals that hold a share `level` of new rows. Too few rows for that level are refused."""
+
+def fit_intervals(errors: Errors) -> Intervals | None:
+    """None if no error has any weight."""
     errors = _usable(errors)
-    worth = _worth(errors.predictions)
-    if not _is_enough(worth, level):
-        noun = "groups" if "group" in errors.predictions.about else "rows"
-        raise UserError(
-            f"an interval of {level:g} needs the errors of at least "
-            f"{math.ceil(level / (1 - level) - 1e-9):,} {noun} that the model had not seen, and "
-            f"this run's are worth {math.floor(worth + 1e-9):,}. Ask for a lower level, or train "
-            "with more validation rows or with split.folds."
-        )
+    if not len(errors.predictions):
+        return None
     truth, predicted = errors.predictions.truth, errors.predictions.predicted
     table = _with_prediction(predicted, errors.columns)
     if errors.log_target:
@@ -101,11 +122,17 @@ def fit_intervals(errors: Errors, level: float) -> Intervals:
     fits = np.array([_learn_sizes(profile, sizes, folds != fold) for fold in range(_FOLDS)])
     held_out = (profile @ fits.T)[np.arange(len(folds)), folds]
     power = _POWER * _trust(held_out, sizes)
-    # The new row is one more unit, and may be the worst of them all.
-    share = level * (worth + 1) / worth
-    radius = _quantile(sizes / np.exp(power * held_out), errors.predictions.weights, share)
-    coefficients = power * fits.mean(axis=0)
-    return Intervals(profiles, coefficients, radius, errors.log_target, errors.never_negative)
+    ratios = sizes / np.exp(power * held_out)
+    order = np.argsort(ratios)
+    return Intervals(
+        log_size=profiles.model(power * fits.mean(axis=0)),
+        ratios=ratios[order].tolist(),
+        weights=errors.predictions.weights[order].tolist(),
+        sample_size=_sample_size(errors.predictions),
+        units="groups" if "group" in errors.predictions.about else "rows",
+        log_target=errors.log_target,
+        never_negative=errors.never_negative,
+    )
 
 
 def measure_coverage(errors: Errors, level: float) -> IntervalCoverage | None:
@@ -120,10 +147,11 @@ def measure_coverage(errors: Errors, level: float) -> IntervalCoverage | None:
     for half in [1] if "time" in about else [0, 1]:
         setting = errors.take(np.flatnonzero(halves != half))
         checked = errors.take(np.flatnonzero(halves == half))
-        if not len(checked.predictions) or not _is_enough(_worth(setting.predictions), level):
+        intervals = fit_intervals(setting) if len(checked.predictions) else None
+        if not intervals or not _is_enough(intervals.sample_size, level):
             return None
         truth, predicted = checked.predictions.truth, checked.predictions.predicted
-        low, high = fit_intervals(setting, level).bounds(predicted, checked.columns)
+        low, high = intervals.bounds(level, predicted, checked.columns)
         inside.append((low <= truth) & (truth <= high))
         widths.append(high - low)
         weights.append(checked.predictions.weights)
@@ -159,15 +187,13 @@ def _units(about: pd.DataFrame) -> NDArray[np.intp]:
     return np.arange(len(about))
 
 
-def _worth(predictions: Predictions) -> float:
-    """The number of equal rows, or groups, that these uneven ones are worth."""
-    if not len(predictions):
-        return 0.0
+def _sample_size(predictions: Predictions) -> float:
+    """The effective number of rows, or of groups, given their uneven weights."""
     return effective_count(np.bincount(_units(predictions.about), predictions.weights))
 
 
-def _is_enough(worth: float, level: float) -> bool:
-    return level * (worth + 1) <= worth + 1e-9
+def _is_enough(sample_size: float, level: float) -> bool:
+    return level * (sample_size + 1) <= sample_size + 1e-9
 
 
 def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
@@ -179,13 +205,6 @@ def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
     units = _units(about)
     shuffled = np.random.default_rng(0).permutation(units.max(initial=0) + 1)
     return np.asarray(shuffled[units] % count)
-
-
-def _quantile(values: Values, weights: Values, share: float) -> float:
-    """The least value with at least `share` of the weight at or below it."""
-    order = np.argsort(values)
-    below = np.cumsum(weights[order]) / weights.sum()
-    return float(values[order[np.searchsorted(below[:-1], share - 1e-12)]])
 
 
 def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> NDArray[np.float32]:

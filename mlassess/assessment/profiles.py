@@ -1,7 +1,7 @@
 """A rough picture of each row in numbers, for any columns, that no outlier or rare level upsets.
 
 A number or a date gives three terms: its rank, how far that is from the middle, and whether it is
-a gap. A category gives a term for each of its commonest levels, and one for a gap.
+missing. A category gives a term for each of its commonest levels, and one for missing.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,65 +14,95 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Profile = NDArray[np.float32]  # (rows, terms); on the fitted rows each has mean 0 and variance 1
-Table = Mapping[Any, pd.Series]
+SeriesByName = Mapping[Any, pd.Series]
 
 # Ranks are the normal scores of these quantiles, and the lines between them.
 _QUANTILES = np.array([0.01, 0.05, 0.16, 0.31, 0.5, 0.69, 0.84, 0.95, 0.99])
 _NORMAL_SCORES = np.array([-2.33, -1.64, -1.0, -0.5, 0.0, 0.5, 1.0, 1.64, 2.33])
 _MOST_LEVELS = 6
-_FEWEST_ROWS = 10  # of a level, or of gaps, to have a term
+_FEWEST_ROWS = 10  # of a level, or of missing values, to have a term
 
 
 @dataclass(frozen=True)
 class _Ranks:
-    knots: NDArray[np.float64]
-    scores: NDArray[np.float64]
-    has_gaps: bool
+    knots: list[float]
+    scores: list[float]
+    flag: bool  # whether missing has a term
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.knots) == len(self.scores):
+            raise ValueError("it needs one score for each knot")
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
         numbers = _numbers(values)
         known = np.sort(numbers[np.isfinite(numbers)])
-        has_gaps = len(numbers) - len(known) >= _FEWEST_ROWS
+        flag = len(numbers) - len(known) >= _FEWEST_ROWS
         if not len(known):
-            return cls(np.zeros(1), np.zeros(1), has_gaps)
+            return cls([0.0], [0.0], flag)
         quantiles = known[(_QUANTILES * len(known)).astype(np.intp)]
         knots, knot = np.unique(quantiles, return_inverse=True)
-        return cls(knots, np.bincount(knot, _NORMAL_SCORES) / np.bincount(knot), has_gaps)
+        scores = np.bincount(knot, _NORMAL_SCORES) / np.bincount(knot)
+        return cls(knots.tolist(), scores.tolist(), flag)
 
     def terms(self, values: pd.Series) -> Iterator[NDArray[Any]]:
         ranks = np.interp(_numbers(values), self.knots, self.scores)
-        gaps = np.isnan(ranks)
-        ranks[gaps] = 0
+        missing = np.isnan(ranks)
+        ranks[missing] = 0
         yield ranks
         yield np.abs(ranks)
-        if self.has_gaps:
-            yield gaps
+        if self.flag:
+            yield missing
 
 
 @dataclass(frozen=True)
 class _Levels:
-    levels: pd.Index
-    kept: list[int]  # places among the levels
-    has_gaps: bool
+    levels: list[str]
+    flag: bool
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
         labels = _labels(values)
-        gaps, *counts = np.bincount(labels.codes + np.intp(1), minlength=1).tolist()
+        missing, *counts = np.bincount(labels.codes + np.intp(1), minlength=1).tolist()
         commonest = np.argsort(np.negative(counts), kind="stable")[:_MOST_LEVELS]
-        kept = [code for code in commonest.tolist() if counts[code] >= _FEWEST_ROWS]
-        return cls(labels.categories, kept, gaps >= _FEWEST_ROWS)
+        levels = labels.categories.tolist()
+        kept = [levels[code] for code in commonest.tolist() if counts[code] >= _FEWEST_ROWS]
+        return cls(kept, missing >= _FEWEST_ROWS)
 
     def terms(self, values: pd.Series) -> Iterator[NDArray[Any]]:
         labels = _labels(values)
-        codes = self.kept
-        if labels.categories is not self.levels:
-            codes = labels.categories.get_indexer(self.levels.take(self.kept)).tolist()
-        for code in codes:
-            yield labels.codes == code if code >= 0 else np.zeros(len(values), bool)
-        if self.has_gaps:
+        for level in self.levels:
+            yield np.asarray(labels == level)
+        if self.flag:
             yield labels.codes < 0
+
+
+@dataclass(frozen=True)
+class _Effect:
+    column: str | None
+    encoder: _Ranks | _Levels
+    slopes: list[float]  # one for each of the encoder's terms
+
+    def __post_init__(self) -> None:
+        n_terms = len(self.encoder.levels) if isinstance(self.encoder, _Levels) else 2
+        if len(self.slopes) != n_terms + self.encoder.flag:
+            raise ValueError("it needs one slope for each term")
+
+
+@dataclass(frozen=True)
+class ProfileModel:
+    """A linear function of a row's profile. It reads only the columns that have an effect."""
+
+    intercept: float
+    effects: list[_Effect]
+
+    def predict(self, table: SeriesByName) -> NDArray[np.float64]:
+        total = np.full(len(next(iter(table.values()))), self.intercept)
+        for effect in self.effects:
+            terms = effect.encoder.terms(table[effect.column])
+            for slope, term in zip(effect.slopes, terms, strict=True):
+                total += slope * term
+        return total
 
 
 @dataclass(frozen=True)
@@ -85,7 +115,7 @@ class Profiles:
     deviations: NDArray[np.float32]
 
     @classmethod
-    def fit(cls, table: Table) -> tuple[Self, Profile]:
+    def fit(cls, table: SeriesByName) -> tuple[Self, Profile]:
         """Also gives the profile of `table` itself."""
         columns, starts = {}, [0]
         found: list[NDArray[Any]] = []
@@ -101,17 +131,16 @@ class Profiles:
         terms /= deviations
         return cls(columns, starts, means, deviations), terms
 
-    def times(self, coefficients: NDArray[np.float32], table: Table) -> NDArray[np.float64]:
-        """The profile of `table` times `coefficients` (terms,), reading only what that needs."""
+    def model(self, coefficients: NDArray[np.float32]) -> ProfileModel:
+        """The profile times `coefficients` (terms,)."""
         slopes = coefficients.astype(np.float64) / self.deviations
-        total = np.full(len(next(iter(table.values()))), -slopes @ self.means)
-        for (name, column), (start, stop) in zip(
-            self.columns.items(), pairwise(self.starts), strict=True
-        ):
-            if slopes[start:stop].any():
-                for slope, term in zip(slopes[start:stop], column.terms(table[name]), strict=True):
-                    total += slope * term
-        return total
+        columns = zip(self.columns.items(), pairwise(self.starts), strict=True)
+        effects = [
+            _Effect(name, encoder, slopes[start:stop].tolist())
+            for (name, encoder), (start, stop) in columns
+            if slopes[start:stop].any()
+        ]
+        return ProfileModel(float(-slopes @ self.means), effects)
 
 
 def _numbers(values: pd.Series) -> NDArray[np.float64]:

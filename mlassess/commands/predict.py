@@ -1,9 +1,9 @@
 """`predict`: new rows through a saved run, a batch at a time."""
 
-from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -12,32 +12,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.assessment.conformal import Intervals, fit_intervals
+from mlassess.assessment.conformal import Intervals
 from mlassess.config.dataset import Reading
-from mlassess.datasets import Batch, read_new_rows
+from mlassess.datasets.new_rows import NewBatch, read_new_rows
 from mlassess.errors import UserError, quote
-from mlassess.experiment.held_out import saved_errors, saved_rows
+from mlassess.experiment.held_out import load_whole_predictor
 from mlassess.experiment.saved import require_model
+from mlassess.features.arrays import Arrays
+from mlassess.features.surprises import Surprises
 from mlassess.inspection.reasons import Explainer, in_words
 from mlassess.record import describe_fitted
-from mlassess.store import files
 from mlassess.store.outputs import OutputGuard
-from mlassess.store.run import Run, has_file
+from mlassess.store.run import Run
 from mlassess.store.table_file import TableFile
 from mlassess.threads import thread_pool
 from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.saving import load_predictor
+from mlassess.workflow.predictor import Predictor
 
 _MEMBER_CELLS_AT_ONCE = 4_000_000
-_MOST_NAMED = 5
-_SURPRISES = {
-    "unseen": "Cells with a category that training never saw are taken as missing",
-    "gap": "Gaps in columns that had none in training are filled in",
-    "far": "Numbers lie far outside the range that training saw; check their unit",
-}
 
-Surprises = Counter[tuple[str, str]]  # cells, by kind and column
-Column = tuple[str, Any]  # a name and its values
+NamedValues = tuple[str, Any]
 
 
 class Predicted(TypedDict):
@@ -53,7 +47,7 @@ class Predicted(TypedDict):
 
 @dataclass(frozen=True)
 class Options:
-    reading: Reading = field(default_factory=lambda: Reading.model_validate({}))
+    reading: Reading = field(default_factory=Reading)
     probabilities: bool = True
     spread: bool = False
     interval: float | None = None  # the share of rows that intervals are to hold
@@ -74,39 +68,43 @@ class SavedModel:
 
     def __init__(self, run: Run) -> None:
         self.run = require_model(run)
-        self.predictor, self.layout = load_predictor(run, files.PREDICTOR)
+        self.predictor, self.layout = load_whole_predictor(run)
         self.id_name: str | None = run.record["config"]["dataset"]["id"]
         self.target = run.record["data"]["target"]
         self.classes = run.record.get("classes", [])
-        self.intervals = lru_cache(self._fit_intervals)
+        self._labels = pd.array(self.classes, "string")
+        self._typed_labels = _typed_labels(self.classes)
 
     def frame(
-        self, rows: pd.DataFrame, options: Options, jobs: int
+        self, rows: pd.DataFrame, options: Options, jobs: int, typed: bool = False
     ) -> tuple[pd.DataFrame, list[str]]:
-        """The command's columns on the index of `rows`, and any warnings."""
+        """The command's columns on the index of `rows`, and any warnings.
+
+        If `typed`, the ids are the caller's own, and classes such as 0 and 1 are not text.
+        """
         surprises = Surprises()
-        tables = list(self.tables(rows, options, jobs, surprises))
-        table = tables[0] if len(tables) == 1 else pd.concat(tables)
-        table.index = rows.index
+        labels = self._typed_labels if typed and self._typed_labels is not None else self._labels
+        batches = list(self._batches(rows, options, jobs, surprises, labels))
+        columns = batches[0]
+        if len(batches) > 1:
+            joined = pd.concat(map(pd.DataFrame, batches))
+            columns = {name: column.array for name, column in joined.items()}
+        if typed and self.id_name in columns and self.id_name in rows:
+            columns[self.id_name] = rows[self.id_name].array.copy()
+        table = pd.DataFrame(columns, rows.index, copy=False)
         if options.reasons:
             table.attrs["reason_scale"] = self.reason_scale
         return table, self.warnings(options, surprises)
 
     def tables(
-        self, source: Path | pd.DataFrame, options: Options, jobs: int, surprises: Surprises
+        self, source: Path, options: Options, jobs: int, surprises: Surprises
     ) -> Iterator[pd.DataFrame]:
         """The command's columns for each batch of rows. Adds to `surprises` as it goes."""
-        self._check(options)
-        batches = read_new_rows(source, self.layout, options.reading)
-        for batch in _read_ahead(batches) if jobs > 1 else batches:
-            surprises.update(self.predictor.surprises(batch.columns))
-            table: dict[str, Any] = {}
-            for name, values in self._columns(batch, options, jobs):
-                table[name + "_" * (name in table)] = values  # the target may be called spread
-            yield pd.DataFrame(table, copy=False)
+        for columns in self._batches(source, options, jobs, surprises, self._labels):
+            yield pd.DataFrame(columns, copy=False)
 
     def warnings(self, options: Options, surprises: Surprises) -> list[str]:
-        found = list(surprise_warnings(surprises))
+        found = list(self.predictor.training_values.warnings(surprises))
         if options.interval and self.run.record["config"]["split"]["type"] == "time":
             found.append(
                 "The intervals come from the latest validation errors. Errors may change with "
@@ -135,36 +133,62 @@ class SavedModel:
                 f"({self.run.record['model']}). {remedy}, or train a forest."
             )
         if options.interval:
-            self.intervals(options.interval)
-        if options.reasons and not has_file(self.run, files.ROWS):
+            self._intervals(options.interval)
+        if options.reasons and self.predictor.background is None:
             raise UserError(
                 f"--reasons: run {self.run.id} kept no rows to compare new ones with. Train it "
                 "again."
             )
 
-    def _fit_intervals(self, level: float) -> Intervals:
+    def _intervals(self, level: float) -> Intervals:
+        intervals = self.predictor.intervals
+        if self.classes:
+            raise UserError(
+                f"--interval: run {self.run.id} predicts classes, and intervals are for "
+                "regression. Its probabilities say how sure it is; see calibrate in the config."
+            )
+        if intervals is None:
+            raise UserError(
+                f"--interval: run {self.run.id} has no errors on rows that its model had not seen. "
+                "Train with validation rows, or a forest with model.oob_score: true."
+            )
         try:
-            columns = [] if self.layout.image else self.predictor.columns
-            return fit_intervals(saved_errors(self.run, columns), level)
+            intervals.radius(level)
         except UserError as error:
             raise UserError(f"--interval: {error}") from None
+        return intervals
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        typical = saved_rows(self.run, self.predictor.columns)
-        return Explainer.of(partial(self.predictor.outputs, jobs=1), typical)
+    def _batches(
+        self,
+        source: Path | pd.DataFrame,
+        options: Options,
+        jobs: int,
+        surprises: Surprises,
+        labels: Any,
+    ) -> Iterator[dict[str, Any]]:
+        self._check(options)
+        batches = read_new_rows(source, self.layout, options.reading)
+        for batch in _read_ahead(batches) if jobs > 1 else batches:
+            table = Arrays(batch.features, batch.n_rows)
+            self.predictor.training_values.count(table, surprises)
+            columns: dict[str, Any] = {}
+            if batch.ids is not None and self.id_name:
+                columns[self.id_name] = batch.ids.array
+            for name, values in self._columns(table, options, jobs, labels):
+                columns[name + "_" * (name in columns)] = values  # the target may be called spread
+            yield columns
 
-    def _columns(self, batch: Batch, options: Options, jobs: int) -> Iterator[Column]:
-        predictor, classes, table = self.predictor, self.classes, batch.columns
+    def _columns(
+        self, table: Arrays, options: Options, jobs: int, labels: Any
+    ) -> Iterator[NamedValues]:
+        predictor, classes = self.predictor, self.classes
         outputs = predictor.outputs(table, jobs)
         predicted = predictor.decide(outputs, table)
-        if batch.ids is not None and self.id_name:
-            yield self.id_name, batch.ids.array
-        yield self.target, pd.array(classes, "string").take(predicted) if classes else predicted
+        yield self.target, labels.take(predicted) if classes else predicted
         if classes and options.probabilities and not predictor.are_scores:
             yield from zip((f"probability_{label}" for label in classes), outputs.T, strict=True)
-        if options.interval:
-            low, high = self.intervals(options.interval).bounds(predicted, table)
+        if level := options.interval:
+            low, high = self._intervals(level).bounds(level, predicted, table.frame(table.names))
             yield f"{self.target}_low", low
             yield f"{self.target}_high", high
         if options.spread and predictor.single:
@@ -172,19 +196,8 @@ class SavedModel:
         if options.reasons:
             # For each row, the output that `reason_scale` names.
             explained = predicted if len(classes) > 2 else np.full(len(table), len(classes) // 2)
-            yield from self._reasons(table[predictor.columns], explained, options.reasons, jobs)
-
-    def _reasons(
-        self, table: pd.DataFrame, explained: NDArray[Any], count: int, jobs: int
-    ) -> Iterator[Column]:
-        found = self._explainer.explain(table, explained, count, jobs)
-        for rank, effects in enumerate(found.effects.T):
-            words = in_words(table, found.columns[:, rank])
-            words[effects == 0] = None  # fewer columns than were asked for moved this row
-            yield f"reason_{rank + 1}", pd.array(words, "string")
-            yield f"reason_{rank + 1}_effect", effects
-        yield "reason_other", found.other
-        yield "reason_base", found.base
+            rows = table.frame(predictor.columns)
+            yield from _reasons(predictor, rows, explained, options.reasons, jobs)
 
 
 def predict(
@@ -219,7 +232,7 @@ def predict(
     return result
 
 
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _read_ahead(batches: Iterator[NewBatch]) -> Iterator[NewBatch]:
     """The same batches, each read in a thread while the one before it is being predicted."""
     with thread_pool(1) as pool:
         coming = pool.submit(next, batches, None)
@@ -228,8 +241,25 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
+def _reasons(
+    predictor: Predictor, table: pd.DataFrame, explained: NDArray[Any], count: int, jobs: int
+) -> Iterator[NamedValues]:
+    proxy = None
+    if predictor.proxy is not None:
+        proxy = partial(predictor.alone(predictor.proxy).outputs, jobs=1)
+    explainer = Explainer(partial(predictor.outputs, jobs=1), predictor.background, proxy)
+    found = explainer.explain(table, explained, count, jobs)
+    for rank, effects in enumerate(found.effects.T):
+        words = in_words(table, found.columns[:, rank])
+        words[effects == 0] = None  # fewer columns than were asked for moved this row
+        yield f"reason_{rank + 1}", pd.array(words, "string")
+        yield f"reason_{rank + 1}_effect", effects
+    yield "reason_other", found.other
+    yield "reason_base", found.base
+
+
 def _spread(
-    pipeline: Pipeline, table: pd.DataFrame, predicted: NDArray[Any], jobs: int
+    pipeline: Pipeline, table: Arrays, predicted: NDArray[Any], jobs: int
 ) -> NDArray[np.float64]:
     """The members' standard deviation: of the value, or of the predicted class's probability."""
     model, target = pipeline.model, pipeline.target
@@ -241,11 +271,11 @@ def _spread(
     return np.asarray(np.vstack(spreads)[np.arange(len(table)), output])
 
 
-def surprise_warnings(surprises: Surprises) -> Iterator[str]:
-    for kind, words in _SURPRISES.items():
-        counts = [(name, n) for (what, name), n in surprises.most_common() if what == kind]
-        if counts:
-            named = ", ".join(f"{quote(name)} {n:,}" for name, n in counts[:_MOST_NAMED])
-            if len(counts) > _MOST_NAMED:
-                named += f" and {len(counts) - _MOST_NAMED} more columns"
-            yield f"{words} ({sum(n for _, n in counts):,} in all): {named}."
+def _typed_labels(classes: list[str]) -> NDArray[Any] | None:
+    """The classes as booleans or whole numbers, if that is how all of them are written."""
+    if set(classes) == {"False", "True"}:
+        return np.array([label == "True" for label in classes])
+    with suppress(ValueError):
+        if classes and all(str(int(label)) == label for label in classes):
+            return np.array([int(label) for label in classes])
+    return None

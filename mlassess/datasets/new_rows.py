@@ -1,6 +1,8 @@
 """Rows to predict, read with the types that training learnt."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets.dataset import Batch
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.roles import find_required
 from mlassess.errors import UserError
@@ -30,9 +31,22 @@ from mlassess.reading.totals import check_totals_word
 BATCH_CELLS = 2**20
 
 
+@dataclass(frozen=True)
+class NewBatch:
+    """Some new rows: the features, typed as in training."""
+
+    features: pd.DataFrame | dict[str, Any]  # images as one block, and else each column apart
+    n_rows: int
+    ids: pd.Series | None
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        return pd.DataFrame(self.features, copy=False)
+
+
 def read_new_rows(
     rows: Path | str | pd.DataFrame, layout: Layout, overrides: Reading
-) -> Iterator[Batch]:
+) -> Iterator[NewBatch]:
     """Batches of a file or a DataFrame, in order. A refusal may come after some were given."""
     reading = layout.inherited_by(overrides)
     if isinstance(rows, pd.DataFrame):
@@ -52,14 +66,14 @@ def read_new_rows(
             columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
         _check_rows_are_data(sheet, [*indices.values(), id_index])
-        yield Batch(_features(columns, layout), ids)
+        yield NewBatch(_features(columns, layout), len(sheet), ids)
 
 
-def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame:
+def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame | dict[str, Any]:
     if layout.image:
         pixels = np.column_stack(list(columns.values()))
         return pd.DataFrame(pixels, columns=layout.feature_names, copy=False)
-    return pd.DataFrame({name: columns[name] for name in layout.feature_names}, copy=False)
+    return {name: columns[name] for name in layout.feature_names}
 
 
 def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
@@ -81,7 +95,7 @@ def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
 
 
 def _check_rows_are_data(sheet: Sheet, used: Collection[int | None]) -> None:
-    """Refuses a row of units or a footnote: gaps in the `used` columns, a word among numbers."""
+    """Refuses a row of units or a footnote: nothing in the `used` columns, a word among numbers."""
     unused = [index for index in range(len(sheet.parts)) if index not in used]
     if not unused:
         return

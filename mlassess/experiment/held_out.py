@@ -1,16 +1,22 @@
-"""A regression's errors on rows that its model had not seen, from which intervals are made."""
+"""What a predictor gets from the rows that it was scored on: intervals, and typical rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from mlassess.assessment.conformal import Errors
+from mlassess.assessment.conformal import Errors, fit_intervals
 from mlassess.assessment.predictions import Predictions
-from mlassess.errors import UserError, quote
+from mlassess.datasets.layout import Layout
+from mlassess.errors import quote
+from mlassess.experiment.results import Results
 from mlassess.experiment.saved import load_predictions
+from mlassess.inspection.background import choose_background
 from mlassess.store import files
 from mlassess.store.run import Run, damaged, has_file, read_table
+from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.saving import load_predictor
 
 
 def held_out_errors(
@@ -27,30 +33,64 @@ def held_out_errors(
     return Errors(held_out.take(known), features.iloc[lines[known]], log_target, never_negative)
 
 
-def saved_errors(run: Run, columns: list[str]) -> Errors:
-    """As `held_out_errors`, from a run's files, with these of its features."""
-    if run.record["task"] != "regression":
-        raise UserError(
-            f"run {run.id} predicts classes, and intervals are for regression. Its probabilities "
-            "say how sure it is; see calibrate in the config."
-        )
+def whole_predictor(results: Results) -> Predictor:
+    """The predictor that the run keeps, with all that predicting can be asked for."""
+    predictor, resamples = results.predictor(results.saved_task), results.resamples
+    data, split = resamples.data, resamples.plan.split
+    table = data.columns[predictor.columns]
+    features = table.iloc[:, :0] if data.image else table  # a pixel tells nothing by itself
+
+    intervals = None
+    has_out_of_bag = "oob" in results.parts and results.config.model.reports_oob
+    if not resamples.rows.classes and (split.folds or has_out_of_bag):
+        log_target = results.config.dataset.log_target
+        errors = held_out_errors(results.parts, features.set_axis(data.rows), log_target)
+        intervals = fit_intervals(errors)
+    learnt = resamples.training_indices(results.saved_task.fold)
+    background, proxy = choose_background(
+        predictor, table.iloc[split.validation if split.folds else learnt], with_proxy=True
+    )
+    return replace(
+        predictor,
+        intervals=intervals,
+        background=background,
+        proxy=proxy,
+        missing_shares=features.isna().iloc[learnt].mean().to_dict(),
+    )
+
+
+def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:
+    """Formats 1 and 2 kept a predictor's errors and typical rows in the run's other files."""
+    predictor, layout = load_predictor(run, files.PREDICTOR)
+    if predictor.background is not None:
+        return predictor, layout
+    features = None
+    if has_file(run, files.ROWS):
+        table = _saved_rows(run, predictor.columns)
+        background, _ = choose_background(predictor, table, with_proxy=False)
+        predictor = replace(predictor, background=background)
+        if not layout.image:
+            features = table
+            predictor = replace(predictor, missing_shares=table.isna().mean().to_dict())
+    errors = _saved_errors(run, features)
+    return replace(predictor, intervals=fit_intervals(errors) if errors else None), layout
+
+
+def _saved_errors(run: Run, features: pd.DataFrame | None) -> Errors | None:
+    """As `held_out_errors`, from a run's files. `features` is indexed by line in those."""
     names: list[str] = [part for part in ("train", "oob", "validation") if part in run.metrics]
-    if names == ["train"]:
-        raise UserError(
-            f"run {run.id} has no errors on rows that its model had not seen. Train with "
-            "validation rows, or a forest with model.oob_score: true."
-        )
+    are_kept = all(has_file(run, files.predictions_file(part)) for part in names)
+    if run.record["task"] != "regression" or names == ["train"] or not are_kept:
+        return None
     parts = {part: load_predictions(run, part) for part in names}
     rows = parts.get("validation", parts["train"]).about["row"]
-    features = pd.DataFrame(index=rows)
-    if columns and has_file(run, files.ROWS):
-        features = saved_rows(run, columns)
-        features.index = rows.take(features.index)
+    if features is None:
+        features = pd.DataFrame(index=range(len(rows)))
+    features = features.set_axis(rows.take(features.index))
     return held_out_errors(parts, features, run.record["config"]["dataset"]["log_target"])
 
 
-def saved_rows(run: Run, columns: list[str]) -> pd.DataFrame:
-    """These columns of the rows that the run kept, indexed by line in their predictions."""
+def _saved_rows(run: Run, columns: list[str]) -> pd.DataFrame:
     table = read_table(run, files.ROWS)
     if missing := [name for name in columns if name not in table]:
         raise damaged(run, files.ROWS, f"it lacks {quote(missing[0])}")

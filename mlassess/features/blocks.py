@@ -1,22 +1,23 @@
 """A matrix made of blocks of columns, each from an encoder that may read several of the table's."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from functools import cached_property
+from typing import Annotated, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
+from mlassess.features.arrays import Arrays, Tabular
+from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
 from mlassess.features.cells import Indicators, TargetMeans
-from mlassess.features.matrix import Columns, Matrix, Pixels, Table
+from mlassess.features.matrix import Columns, Encoder, Pixels, RawColumns
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import Derived
 from mlassess.features.splines import Spline
 from mlassess.features.text import TextSummary, Words
 
 Term = Annotated[Spline | Indicators | Words, Field(discriminator="kind")]
+_TEXT = Words, TextSummary
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,21 @@ class Trend:
     def width(self) -> int:
         return 1
 
-    def transform(self, table: pd.DataFrame) -> Values:
+    def transform(self, table: Arrays) -> Values:
         total, start = np.full(len(table), self.intercept), 0
         for term in self.terms:
-            total += term.transform(table) @ np.array(self.coefficients[start : start + term.width])
+            part, slopes = encode_block(term, table), self._slopes[start : start + term.width + 1]
+            if isinstance(part, OneHot):
+                total += np.where(part.codes < part.width, part.size * slopes.take(part.codes), 0)
+            else:
+                total += part @ slopes[:-1]
             start += term.width
         return total[:, None]
+
+    @cached_property
+    def _slopes(self) -> Values:
+        """With one to spare, for the code of a row that is in no cell."""
+        return np.array([*self.coefficients, 0.0])
 
 
 Block = Annotated[
@@ -85,12 +95,17 @@ class Blocks:
     def _plain_width(self) -> int:
         return self.plain.width if self.shows_plain else 0
 
-    def transform(self, table: pd.DataFrame, jobs: int = 1) -> Matrix:
-        parts = [self.plain.transform(table, jobs)] if self.shows_plain else []
-        parts += [block.transform(table).astype(np.float32) for block in self.blocks]
+    @property
+    def encoders(self) -> list[Encoder]:
+        return self.plain.encoders
+
+    def transform(self, table: Tabular, jobs: int = 1) -> Matrix:
+        arrays = Arrays.of(table)
+        parts = [self.plain.transform(arrays, jobs)] if self.shows_plain else []
+        parts += [encode_block(block, arrays) for block in self.blocks]
         return side_by_side(parts, self.sparse)
 
-    def updated(self, matrix: Matrix, table: pd.DataFrame, changed: list[str]) -> Matrix:
+    def updated(self, matrix: Matrix, table: Arrays, changed: list[str]) -> Matrix:
         """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
         start, parts = self._plain_width, []
         if self.shows_plain:
@@ -98,34 +113,16 @@ class Blocks:
         end = start
         for block in self.blocks:
             if set(block.columns) & set(changed):
-                parts += [matrix[:, start:end], block.transform(table)]
+                parts += [matrix[:, start:end], encode_block(block, table)]
                 start = end + block.width
             end += block.width
         return side_by_side([*parts, matrix[:, start:]], self.sparse)
 
-    def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
-        return self.plain.surprises(table)
+
+Features = Annotated[Columns | Blocks | Pixels | RawColumns, Field(discriminator="kind")]
 
 
-Features = Annotated[Columns | Blocks | Pixels | Table, Field(discriminator="kind")]
-
-
-def side_by_side(parts: Sequence[Any], as_sparse: bool) -> Matrix:
-    """Arrays and CSR matrices of the same rows, as one float32 matrix."""
-    from scipy import sparse
-
-    if as_sparse:
-        rows = [part if sparse.issparse(part) else _compressed(part) for part in parts]
-        return sparse.hstack(rows, format="csr", dtype=np.float32)
-    dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
-    return np.hstack(dense, dtype=np.float32)
-
-
-def _compressed(array: Values) -> Matrix:
-    """As scipy's own conversion, which goes by way of coordinates and is far slower."""
-    from scipy import sparse
-
-    stored = array != 0
-    starts = np.append(0, np.cumsum(stored.sum(axis=1)))
-    at = np.flatnonzero(stored)
-    return sparse.csr_matrix((array.take(at), at % max(1, array.shape[1]), starts), array.shape)
+def encode_block(block: Block, table: Arrays) -> Part:
+    if isinstance(block, _TEXT):
+        return block.transform(table.frame(block.columns))
+    return block.transform(table)

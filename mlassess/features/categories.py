@@ -10,18 +10,33 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-
-def number_levels(levels: list[str]) -> dict[str, int]:
-    """Each level's position, from 1."""
-    return dict(zip(levels, range(1, len(levels) + 1), strict=True))
+Codes = NDArray[np.intp]
 
 
-def recode(values: pd.Series, code_of: dict[str, int], unseen: int) -> NDArray[np.int32]:
-    """Each cell's code; 0 for a gap, and `unseen` for a level that has none."""
-    cells = values.array
-    found = map(code_of.get, np.asarray(cells.categories.array), repeat(unseen))
-    codes = np.array([*found, 0], np.int32)  # pandas codes a gap as -1, which is the last place
-    return np.asarray(codes.take(cells.codes))
+class Coder:
+    """Gives each cell its level's position from 1, 0 if it is missing, or else `unseen`."""
+
+    def __init__(self, levels: list[str], unseen: int) -> None:
+        self._code_of = dict(zip(levels, range(1, len(levels) + 1), strict=True))
+        self._unseen = unseen
+        # Folds and batches share their categories, so the latest translation usually serves.
+        self._latest: tuple[object, Codes] = None, np.zeros(0, np.intp)
+
+    def __call__(self, cells: pd.Categorical) -> Codes:
+        dtype, translation = self._latest
+        if cells.dtype is not dtype:
+            found = map(self._code_of.get, cells.categories.tolist(), repeat(self._unseen))
+            translation = np.array([*found, 0])  # pandas codes a missing cell as -1, the last place
+            self._latest = cells.dtype, translation
+        codes: Codes = translation.take(cells.codes)
+        return codes
+
+
+def count_levels(cells: pd.Categorical) -> dict[str, int]:
+    """The number of rows of each level that has any."""
+    counts = np.bincount(cells.codes + np.intp(1), minlength=1)[1:].tolist()
+    levels = cells.categories.tolist()
+    return {level: count for level, count in zip(levels, counts, strict=False) if count}
 
 
 @dataclass(frozen=True)
@@ -29,33 +44,21 @@ class Categories:
     column: str
     levels: list[str]
     ordered: bool
-    flag: bool  # whether training had gaps; code 0 is the flag itself
+    flag: bool  # whether training had missing values; code 0 is the flag itself
     kind: Literal["categories"] = "categories"
 
     @classmethod
-    def fit(cls, column: str, values: pd.Series, order: list[str] | None) -> "Categories":
-        known = values.cat.categories
-        seen = np.zeros(len(known) + 1, bool)
-        seen[values.array.codes] = True  # pandas codes a gap as -1, which is the extra place
-        levels = order or sorted(known[seen[:-1]].tolist())
-        return cls(column, list(levels), order is not None, bool(seen[-1]))
+    def fit(cls, column: str, cells: pd.Categorical, order: list[str] | None) -> "Categories":
+        levels = order or sorted(count_levels(cells))
+        return cls(column, list(levels), order is not None, bool((cells.codes < 0).any()))
 
     @property
     def names(self) -> list[str]:
         return [self.column]
 
     @cached_property
-    def _code_of(self) -> dict[str, int]:
-        return number_levels(self.levels)
+    def codes(self) -> Coder:
+        return Coder(self.levels, unseen=0)
 
-    def codes(self, values: pd.Series) -> NDArray[np.int32]:
-        return recode(values, self._code_of, unseen=0)
-
-    def count_unseen(self, values: pd.Series) -> int:
-        """How many cells hold a level that training never had."""
-        if all(map(self._code_of.__contains__, np.asarray(values.array.categories.array))):
-            return 0
-        return int(np.count_nonzero(recode(values, self._code_of, unseen=-1) < 0))
-
-    def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
-        yield self.codes(values)
+    def encode(self, cells: pd.Categorical, linear: bool) -> Iterator[NDArray[np.generic]]:
+        yield self.codes(cells)

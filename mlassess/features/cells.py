@@ -1,7 +1,9 @@
 """Rows sorted into cells by one column or by a pair, and each cell's indicator or mean target."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Annotated, Any, Literal
 
@@ -10,57 +12,55 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mlassess.features.categories import number_levels, recode
+from mlassess.features.arrays import Arrays
+from mlassess.features.assembly import OneHot
+from mlassess.features.categories import Coder, Codes, count_levels
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import Quantity
 from mlassess.features.responses import FOLDS, Responses
 
-Codes = NDArray[np.intp]
-
 _MOST_CELLS = 20_000
+_MOST_LISTED = 4096  # combinations, up to which a lookup table replaces a search
 _CROSSED = 12  # the columns among which pairs are sought
 _PRIOR_ROWS = (2.0, 100.0)  # the bounds on how many rows the overall mean counts as in a cell
 _LEAST_GAIN = 10.0  # in units of what a pair would explain by chance
 
 
 @dataclass(frozen=True)
-class Labels:
-    """A column of categories. Code 0 is a gap, and the last code a level that is not listed."""
+class CategoryKey:
+    """A column of categories. Code 0 is missing, and the last code a level that is not listed."""
 
     column: str
     levels: list[str]
     kind: Literal["labels"] = "labels"
 
     @classmethod
-    def fit(cls, column: str, table: pd.DataFrame) -> "Labels":
-        cells = table[column].array
-        counts = pd.Series(cells.codes[cells.codes >= 0]).value_counts(sort=False)
-        names = cells.categories.take(counts.index).tolist()
-        commonest = sorted(zip(-counts.to_numpy(), names, strict=True))[:_MOST_CELLS]
-        return cls(column, [name for _, name in commonest])
+    def fit(cls, column: str, table: Arrays) -> "CategoryKey":
+        counts = count_levels(table[column])
+        return cls(column, sorted(counts, key=lambda level: (-counts[level], level))[:_MOST_CELLS])
 
     @property
     def columns(self) -> list[str]:
         return [self.column]
 
     @cached_property
-    def _code_of(self) -> dict[str, int]:
-        return number_levels(self.levels)
+    def _coder(self) -> Coder:
+        return Coder(self.levels, unseen=len(self.levels) + 1)
 
-    def codes(self, table: pd.DataFrame) -> Codes:
-        return recode(table[self.column], self._code_of, len(self.levels) + 1).astype(np.intp)
+    def codes(self, table: Arrays) -> Codes:
+        return self._coder(table[self.column])
 
 
 @dataclass(frozen=True)
-class Points:
-    """A quantity whose values are taken as categories. Its codes are as those of `Labels`."""
+class NumberKey:
+    """A quantity whose values are taken as categories, and coded as a `CategoryKey` codes them."""
 
     quantity: Quantity
     levels: list[float]  # in order
     kind: Literal["points"] = "points"
 
     @classmethod
-    def fit(cls, quantity: Quantity, table: pd.DataFrame) -> "Points":
+    def fit(cls, quantity: Quantity, table: Arrays) -> "NumberKey":
         values = quantity.values(table)
         return cls(quantity, np.unique(values[~np.isnan(values)]).tolist())
 
@@ -68,34 +68,42 @@ class Points:
     def columns(self) -> list[str]:
         return list(self.quantity.columns)
 
-    def codes(self, table: pd.DataFrame) -> Codes:
+    @cached_property
+    def _packed(self) -> bytes:
+        """The levels in a form that can be hashed, so that equal keys share their work."""
+        return np.array(self.levels, np.float64).tobytes()
+
+    def codes(self, table: Arrays) -> Codes:
+        return table.cached((self.quantity, self._packed), self._compute)
+
+    def _compute(self, table: Arrays) -> Codes:
         values = self.quantity.values(table)
-        codes = _positions(np.array(self.levels), values) + 1
+        codes = _positions(np.frombuffer(self._packed), values) + 1
         return np.where(np.isnan(values), 0, codes)
 
 
-Key = Annotated[Labels | Points, Field(discriminator="kind")]
+Key = Annotated[CategoryKey | NumberKey, Field(discriminator="kind")]
 
 
 def _positions(known: NDArray[Any], values: NDArray[Any]) -> Codes:
     """Where each value stands in the sorted `known`, or len(known) if it is not there."""
     if not len(known):
         return np.zeros(len(values), np.intp)
-    at = np.minimum(np.searchsorted(known, values), len(known) - 1)
-    return np.where(known[at] == values, at, len(known))
+    at = known.searchsorted(values)
+    return np.where(known.take(at, mode="clip") == values, at, len(known))
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The combinations of some keys' codes that enough training rows had."""
+class Grouping:
+    """The cells of some keys: the combinations of their codes that enough training rows had."""
 
-    keys: list[Key]
+    keys: Annotated[list[Key], Field(min_length=1)]
     kept: list[int]  # each combination as one number, in order
 
     @classmethod
     def fit(
-        cls, keys: list[Key], table: pd.DataFrame, fewest_rows: int, most: int = _MOST_CELLS
-    ) -> "Cells":
+        cls, keys: list[Key], table: Arrays, fewest_rows: int, most: int = _MOST_CELLS
+    ) -> "Grouping":
         found, counts = np.unique(cls(keys, []).combined(table), return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:most]
         return cls(keys, np.sort(found[commonest[counts[commonest] >= fewest_rows]]).tolist())
@@ -104,22 +112,28 @@ class Cells:
     def columns(self) -> list[str]:
         return [name for key in self.keys for name in key.columns]
 
-    def combined(self, table: pd.DataFrame) -> Codes:
-        numbers = np.zeros(len(table), np.intp)
-        for key in self.keys:
+    def combined(self, table: Arrays) -> Codes:
+        numbers = self.keys[0].codes(table)
+        for key in self.keys[1:]:
             numbers = numbers * (len(key.levels) + 2) + key.codes(table)
         return numbers
 
-    def codes(self, table: pd.DataFrame) -> Codes:
+    def codes(self, table: Arrays) -> Codes:
         """(rows,) of positions in `kept`; len(kept) for a row in none of them."""
-        return _positions(np.array(self.kept), self.combined(table))
+        return self._locate(self.combined(table))
+
+    @cached_property
+    def _locate(self) -> Callable[[Codes], Codes]:
+        search = partial(_positions, np.array(self.kept))
+        n_combinations = math.prod(len(key.levels) + 2 for key in self.keys)
+        return search(np.arange(n_combinations)).take if n_combinations <= _MOST_LISTED else search
 
 
 @dataclass(frozen=True)
 class Indicators:
     """One column for each cell, which holds `size` in that cell's rows."""
 
-    cells: Cells
+    cells: Grouping
     size: float
     kind: Literal["indicators"] = "indicators"
 
@@ -131,21 +145,15 @@ class Indicators:
     def width(self) -> int:
         return len(self.cells.kept)
 
-    def transform(self, table: pd.DataFrame) -> Any:
-        from scipy import sparse
-
-        codes = self.cells.codes(table)
-        inside = codes < self.width
-        starts = np.append(0, np.cumsum(inside))
-        entries = np.full(starts[-1], self.size), codes[inside], starts
-        return sparse.csr_matrix(entries, (len(table), self.width))
+    def transform(self, table: Arrays) -> OneHot:
+        return OneHot(self.cells.codes(table), self.width, self.size)
 
 
 @dataclass(frozen=True)
 class TargetMeans:
-    """Each cell's mean responses, drawn towards the overall mean of 0 the fewer its rows are."""
+    """Each cell's mean responses, shrunk towards the overall mean of 0 the fewer its rows are."""
 
-    cells: Cells
+    cells: Grouping
     means: list[list[float]]  # (responses, cells)
     kind: Literal["target_means"] = "target_means"
 
@@ -155,10 +163,10 @@ class TargetMeans:
 
     @classmethod
     def fit_transform(
-        cls, keys: list[Key], table: pd.DataFrame, responses: Responses, size: float = 1.0
+        cls, keys: list[Key], table: Arrays, responses: Responses, size: float = 1.0
     ) -> tuple["TargetMeans", Values]:
         """With the training rows' own encoding (rows, responses), which no row's target enters."""
-        cells = Cells.fit(keys, table, fewest_rows=1)
+        cells = Grouping.fit(keys, table, fewest_rows=1)
         codes, n_cells = cells.codes(table), len(cells.kept) + 1
         slots = codes * FOLDS + responses.folds
 
@@ -185,9 +193,13 @@ class TargetMeans:
     def width(self) -> int:
         return len(self.means)
 
-    def transform(self, table: pd.DataFrame) -> Values:
-        means = np.array([[*one, 0.0] for one in self.means])
-        return means[:, self.cells.codes(table)].T
+    def transform(self, table: Arrays) -> Values:
+        return self._by_code.take(self.cells.codes(table), axis=0)
+
+    @cached_property
+    def _by_code(self) -> Values:
+        """(cells + 1, responses)"""
+        return np.array([[*one, 0.0] for one in self.means]).T
 
 
 def _prior_rows(counts: Values, sums: Values) -> float:
@@ -201,17 +213,17 @@ def _prior_rows(counts: Values, sums: Values) -> float:
     return float(np.clip(1 / max(between, 1e-9) - 1, *_PRIOR_ROWS))
 
 
-def most_telling(keys: list[Key], table: pd.DataFrame, responses: Responses) -> list[Key]:
+def by_gain(keys: list[Key], table: Arrays, responses: Responses) -> list[Key]:
     """The keys, from the one whose cells best predict the responses to the worst."""
     gains = [_gain(key.codes(table), responses.values, responses.weights) for key in keys]
     return [keys[at] for at in np.argsort(np.negative(gains), kind="stable")]
 
 
 def find_crosses(
-    keys: list[Key], table: pd.DataFrame, responses: Responses, count: int
+    keys: list[Key], table: Arrays, responses: Responses, count: int
 ) -> list[list[Key]]:
-    """Up to `count` pairs whose cells predict what the sum of the keys' own effects leaves."""
-    keys = most_telling(keys, table, responses)[:_CROSSED]
+    """Up to `count` pairwise interactions, chosen on the residuals of the main effects."""
+    keys = by_gain(keys, table, responses)[:_CROSSED]
     codes = [key.codes(table) for key in keys]
     residuals, weights = responses.values.copy(), responses.weights
     for own in codes * 2:

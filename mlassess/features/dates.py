@@ -8,9 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.features.numbers import Scale
+from mlassess.features.numbers import Scale, Values
 
 Times = NDArray[np.datetime64]
+
+
+def days_since_1970(times: Times) -> Values:
+    """With fractions, and NaN for a missing date."""
+    return np.asarray((times - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
 
 
 def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -19,9 +24,8 @@ def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return years.astype(np.int64) + 1970, (days - years).astype(np.int64) + 1
 
 
-def _parts(dates: pd.DatetimeIndex) -> dict[str, NDArray[Any]]:
+def _parts(times: Times) -> dict[str, NDArray[Any]]:
     """Each is (dates,). In NumPy, since pandas takes longer over one date than a forest does."""
-    times = dates.to_numpy()
     days = times.astype("M8[D]")
     months = days.astype("M8[M]")
     year, day_of_year = _year_and_day(days)
@@ -53,20 +57,18 @@ def _parts(dates: pd.DatetimeIndex) -> dict[str, NDArray[Any]]:
 class Dates:
     column: str
     parts: dict[str, Scale]
-    flag: bool  # whether training had gaps
+    flag: bool  # whether training had missing values
     kind: Literal["dates"] = "dates"
 
     @classmethod
-    def fit(cls, column: str, values: pd.Series) -> "Dates":
-        counts = values.value_counts(sort=False).sort_index()
-        parts = _parts(counts.index)
+    def fit(cls, column: str, times: Times) -> "Dates":
+        codes, distinct = pd.factorize(times)
+        known = codes[codes >= 0]
+        parts = _parts(distinct)
         if not parts["time_of_day"].any():
             del parts["time_of_day"]
-        scales = {
-            name: Scale.fit(part.astype(np.float64), counts.to_numpy())
-            for name, part in parts.items()
-        }
-        return cls(column, scales, bool(values.isna().any()))
+        scales = {name: Scale.fit(part.astype(np.float64)[known]) for name, part in parts.items()}
+        return cls(column, scales, len(known) < len(times))
 
     @property
     def names(self) -> list[str]:
@@ -75,12 +77,12 @@ class Dates:
     def centred(self) -> "Dates":
         return replace(self, parts={name: scale.centred() for name, scale in self.parts.items()})
 
-    def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
-        # Tables repeat their dates, so each distinct one is taken apart once. A gap's code is -1.
-        codes, distinct = pd.factorize(values)
+    def encode(self, times: Times, linear: bool) -> Iterator[NDArray[np.generic]]:
+        # Tables repeat their dates, so each distinct one is taken apart once. NaT's code is -1.
+        codes, distinct = pd.factorize(times)
         parts = _parts(distinct)
         for name, scale in self.parts.items():
             part = scale.apply(np.append(parts[name], np.nan), linear)
             yield part.astype(np.float32).take(codes)
         if self.flag:
-            yield values.isna().to_numpy()
+            yield codes < 0

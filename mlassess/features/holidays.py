@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from mlassess.features.cells import Points, TargetMeans, recurs
+from mlassess.features.arrays import Arrays
+from mlassess.features.cells import NumberKey, TargetMeans, recurs
+from mlassess.features.dates import Times
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import YEARLY_DAYS, Quantity
 from mlassess.features.responses import FOLDS, Responses
@@ -11,26 +13,25 @@ from mlassess.features.responses import FOLDS, Responses
 _NEARBY = "43D"  # three weeks on either side
 
 
-def fit_holidays(dates: pd.Series, responses: Responses) -> list[tuple[TargetMeans, Values]]:
+def fit_holidays(name: str, dates: Times, responses: Responses) -> list[tuple[TargetMeans, Values]]:
     """For each way to name a day of the year, how far it lies from the usual, if that recurs.
 
     Each encoder comes with the training rows' own encoding (rows, responses). That is learnt from
     other years alone, as a new row's will be: a day's other rows would give its target away.
     """
-    name = str(dates.name)
     days = pd.DatetimeIndex(dates).normalize()
     anomalies = _anomalies(days, responses)
     size = np.sqrt(np.square(anomalies).mean(axis=None))
     if not size > 0:  # as when the dates are months apart
         return []
-    table = pd.DataFrame({name: anomalies.index})
+    table = Arrays({name: anomalies.index.to_numpy()}, len(anomalies))
     by_year = anomalies.index.year.to_numpy(np.intp) % FOLDS
     daily = Responses(anomalies.to_numpy() / size, np.ones(len(table)), by_year)
     day_of_row = anomalies.index.get_indexer(days)
 
     fitted = []
     for operation in YEARLY_DAYS:
-        key = Points.fit(Quantity(operation, (name,)), table)
+        key = NumberKey.fit(Quantity(operation, (name,)), table)
         encoder, own = TargetMeans.fit_transform([key], table, daily)
         if recurs(own, daily.values):
             fitted.append((encoder, np.where(day_of_row[:, None] < 0, 0.0, own[day_of_row])))

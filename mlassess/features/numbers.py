@@ -1,11 +1,10 @@
-"""A column of numbers: gaps stay gaps, or take the training median beside a flag."""
+"""A column of numbers: a missing value stays so, or takes the training median beside a flag."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
@@ -26,7 +25,7 @@ def magnitude(values: Values) -> float:
     return float(np.ldexp(0.5, exponent))
 
 
-def bounded(values: Values, low: float, high: float) -> Values:
+def bounded(values: Values, low: float, high: float | Values) -> Values:
     """As `np.clip`, whose overhead is most of the time that a few rows take."""
     return np.minimum(np.maximum(values, low), high)
 
@@ -50,65 +49,50 @@ class Scale:
     span: tuple[float, float]  # the least and the greatest value
 
     @classmethod
-    def fit(cls, distinct: Values, counts: NDArray[np.intp]) -> "Scale":
-        """Each value stands for `counts` rows. Most columns have far fewer values than rows."""
-        order = np.argsort(distinct, kind="stable")
-        distinct, counts = np.clip(distinct[order], -_LARGEST, _LARGEST), counts[order]
-        total = counts.sum()
-        middle = np.searchsorted(np.cumsum(counts), [(total - 1) // 2, total // 2], side="right")
-        median = float(distinct[middle].mean())
-        mean = float(np.average(distinct, weights=counts))
-        deviation = float(np.sqrt(np.average((distinct - mean) ** 2, weights=counts)))
+    def fit(cls, values: Values) -> "Scale":
+        """`values` is (rows,), of which some must be known."""
+        known = bounded(np.sort(values[~np.isnan(values)]), -_LARGEST, _LARGEST)
+        low, high = float(known[0]), float(known[-1])
+        median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+        mean, deviation = float(known.mean()), float(known.std())
         blurred = abs(median) > 2**24 or abs(median) > 1e4 * deviation > 0
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
         # A long tail, 100 deviations out, is enough to make SGD diverge.
-        unit = max(deviation, float(np.abs(distinct - mean).max()) / _FARTHEST)
+        unit = max(deviation, (high - mean) / _FARTHEST, (mean - low) / _FARTHEST)
         factor = 1 / power_of_two(deviation) if 0 < deviation < TINY else 1.0
-        span = float(distinct[0]), float(distinct[-1])
-        return cls(median, mean, unit if np.ptp(distinct) else 1.0, offset, factor, span)
+        return cls(median, mean, unit if low < high and unit else 1.0, offset, factor, (low, high))
 
     def centred(self) -> "Scale":
         return replace(self, offset=self.median)
 
-    def apply(self, values: Values, linear: bool, keeps_gaps: bool = False) -> Values:
-        filled = values if keeps_gaps else np.where(np.isnan(values), self.median, values)
+    def apply(self, values: Values, linear: bool, keeps_missing: bool = False) -> Values:
+        filled = values if keeps_missing else np.where(np.isnan(values), self.median, values)
         if linear:
             return (bounded(filled, *far_limits(self.span)) - self.mean) / self.unit
         reach = _LARGEST / self.factor
-        return (
-            bounded(filled, self.offset - reach, self.offset + reach) - self.offset
-        ) * self.factor
-
-    def count_far_out(self, values: Values) -> int:
-        """How many lie outside training's range by more than its width."""
-        low, high = far_limits(self.span)
-        return int(np.count_nonzero((values < low) | (values > high)))
+        return bounded(filled - self.offset, -reach, reach) * self.factor
 
 
 @dataclass(frozen=True)
 class Numbers:
     column: str
     scale: Scale
-    flag: bool  # whether training had gaps
-    keeps_gaps: bool = False  # as NaN and with no flag, for a model that learns where they go
+    flag: bool  # whether training had missing values
+    keeps_missing: bool = False  # as NaN and with no flag, for a model that learns where they go
     kind: Literal["numbers"] = "numbers"
 
     @classmethod
-    def fit(cls, column: str, values: pd.Series) -> "Numbers":
-        numbers = values.to_numpy(np.float64)
-        gaps = np.isnan(numbers)
-        scale = Scale.fit(*np.unique(numbers[~gaps], return_counts=True))
-        return cls(column, scale, bool(gaps.any()))
+    def fit(cls, column: str, values: Values) -> "Numbers":
+        return cls(column, Scale.fit(values), bool(np.isnan(values).any()))
 
     @property
     def names(self) -> list[str]:
-        return [self.column, f"{self.column}_na"][: 1 + (self.flag and not self.keeps_gaps)]
+        return [self.column, f"{self.column}_na"][: 1 + (self.flag and not self.keeps_missing)]
 
     def centred(self) -> "Numbers":
         return replace(self, scale=self.scale.centred())
 
-    def encode(self, values: pd.Series, linear: bool) -> Iterator[NDArray[np.generic]]:
-        numbers = values.to_numpy(np.float64)
-        yield self.scale.apply(numbers, linear, self.keeps_gaps)
-        if self.flag and not self.keeps_gaps:
-            yield np.isnan(numbers)
+    def encode(self, values: Values, linear: bool) -> Iterator[NDArray[np.generic]]:
+        yield self.scale.apply(values, linear, self.keeps_missing)
+        if self.flag and not self.keeps_missing:
+            yield np.isnan(values)

@@ -3,21 +3,20 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+
+from mlassess.features.arrays import Arrays
 
 _DISTANCE = 2  # from the nearest other value, in widths of the others' range
 
 
-def without_outliers(table: pd.DataFrame) -> pd.DataFrame:
+def without_outliers(table: Arrays) -> Arrays:
     """The table with its numbers and dates winsorised."""
-    changed = {}
-    for name, column in table.items():
-        if column.dtype.kind in "fM":
-            values = column.to_numpy()
-            if (tamed := winsorised(values)) is not values:
-                changed[name] = tamed
-    return table.assign(**changed) if changed else table
+    columns = {name: table[name] for name in table.names}
+    for name, values in columns.items():
+        if isinstance(values, np.ndarray):
+            columns[name] = winsorised(values)
+    return Arrays(columns, len(table))
 
 
 def winsorised(values: NDArray[Any]) -> NDArray[Any]:

@@ -6,10 +6,11 @@ from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.features.numbers import Scale, Values
+from mlassess.features.arrays import Arrays
+from mlassess.features.dates import days_since_1970
+from mlassess.features.numbers import Scale, Values, bounded
 from mlassess.features.responses import Responses
 
 Operation = Literal[
@@ -27,13 +28,9 @@ _FEW_VALUES = 10
 _LARGEST = 1e30
 
 
-def _days(dates: NDArray[Any]) -> Values:
-    return np.asarray((dates - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-
-
 def _amounts(cells: NDArray[Any]) -> Values:
     """A date counts in years, so that it can be set against a column of years."""
-    return 1970 + _days(cells) / _DAYS_A_YEAR if cells.dtype.kind == "M" else cells
+    return 1970 + days_since_1970(cells) / _DAYS_A_YEAR if cells.dtype.kind == "M" else cells
 
 
 def _years(cells: NDArray[Any]) -> Values:
@@ -43,13 +40,13 @@ def _years(cells: NDArray[Any]) -> Values:
 
 
 def _weekday(dates: NDArray[Any]) -> Values:
-    return np.asarray((np.floor(_days(dates)) + 3) % 7)
+    return np.asarray((np.floor(days_since_1970(dates)) + 3) % 7)
 
 
 def _yearly_date(dates: NDArray[Any]) -> Values:
     """1225 for every 25 December."""
     months = dates.astype("M8[M]")
-    day = np.floor(_days(dates)) - _days(months.astype("M8[D]")) + 1
+    day = np.floor(days_since_1970(dates)) - days_since_1970(months.astype("M8[D]")) + 1
     return np.asarray(100 * (months.astype(np.int64) % 12 + 1) + day)
 
 
@@ -62,7 +59,7 @@ def _yearly_weekday(dates: NDArray[Any]) -> Values:
 _OPERATIONS: dict[Operation, Callable[..., Values]] = {
     "value": _amounts,
     "weekday": _weekday,
-    "hour": lambda dates: np.floor(np.round(_days(dates) % 1 * 24, 6)),
+    "hour": lambda dates: np.floor(np.round(days_since_1970(dates) % 1 * 24, 6)),
     "sin_year": lambda dates: np.sin(2 * np.pi * _amounts(dates)),
     "cos_year": lambda dates: np.cos(2 * np.pi * _amounts(dates)),
     "sin_half": lambda dates: np.sin(4 * np.pi * _amounts(dates)),
@@ -84,11 +81,14 @@ class Quantity:
         if len(self.columns) != 1 + (self.operation in ("minus", "over", "times")):
             raise ValueError("it has the wrong number of columns")
 
-    def values(self, table: pd.DataFrame) -> Values:
+    def values(self, table: Arrays) -> Values:
         """(rows,), NaN where a cell is missing or the result is undefined."""
+        return table.cached((self.operation, self.columns), self._compute)
+
+    def _compute(self, table: Arrays) -> Values:
         with np.errstate(all="ignore"):
-            found = _OPERATIONS[self.operation](*(table[name].to_numpy() for name in self.columns))
-        return np.where(np.isfinite(found), np.clip(found, -_LARGEST, _LARGEST), np.nan)
+            found = _OPERATIONS[self.operation](*(table[name] for name in self.columns))
+        return np.where(np.isfinite(found), bounded(found, -_LARGEST, _LARGEST), np.nan)
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,12 @@ class Derived:
 
     quantity: Quantity
     scale: Scale
-    keeps_gaps: bool
+    keeps_missing: bool
     kind: Literal["derived"] = "derived"
 
     @classmethod
-    def fit(cls, quantity: Quantity, values: Values, native_gaps: bool) -> "Derived":
-        gaps = np.isnan(values)
-        scale = Scale.fit(*np.unique(values[~gaps], return_counts=True))
-        return cls(quantity, scale, native_gaps and bool(gaps.any()))
+    def fit(cls, quantity: Quantity, values: Values, keeps_missing: bool) -> "Derived":
+        return cls(quantity, Scale.fit(values), keeps_missing and bool(np.isnan(values).any()))
 
     @property
     def columns(self) -> list[str]:
@@ -114,12 +112,12 @@ class Derived:
     def width(self) -> int:
         return 1
 
-    def transform(self, table: pd.DataFrame) -> Values:
+    def transform(self, table: Arrays) -> Values:
         values = self.quantity.values(table)
-        return self.scale.apply(values, False, self.keeps_gaps)[:, None]
+        return self.scale.apply(values, False, self.keeps_missing)[:, None]
 
 
-def find_clock(table: pd.DataFrame, names: list[str], times: NDArray[Any] | None) -> str | None:
+def find_clock(table: Arrays, names: list[str], times: NDArray[Any] | None) -> str | None:
     """Among the columns `names` that never fall as `times` rises, the one with the most values."""
     if times is None:
         return None
@@ -127,18 +125,18 @@ def find_clock(table: pd.DataFrame, names: list[str], times: NDArray[Any] | None
     moved_on = times[order][1:] != times[order][:-1]
     rises = {}
     for name in names:
-        steps = np.diff(_amounts(table[name].to_numpy())[order])
+        steps = np.diff(_amounts(table[name])[order])
         # A row number also rises, but within one time too.
         if (steps >= 0).all() and not steps[~moved_on].any() and steps.any():
             rises[name] = np.count_nonzero(steps)
     return max(rises, key=lambda name: rises[name], default=None)
 
 
-def find_ages(table: pd.DataFrame, names: list[str], clock: str | None) -> list[Quantity]:
+def find_ages(table: Arrays, names: list[str], clock: str | None) -> list[Quantity]:
     """The clock, or else the latest of the dates and years among `names`, minus each other one."""
     moments = {}
     for name in names:
-        cells = table[name].to_numpy()
+        cells = table[name]
         known = cells[~np.isnan(cells)]
         if cells.dtype.kind == "M" or _are_years(known):
             moments[name] = float(np.median(_amounts(known)))
@@ -153,12 +151,12 @@ def _are_years(values: Values) -> bool:
 
 
 def find_ratios(
-    table: pd.DataFrame, names: list[str], responses: Responses, count: int
+    table: Arrays, names: list[str], responses: Responses, count: int
 ) -> list[Quantity]:
     """Ratios and products of the `count` columns of numbers that weigh most in a linear fit."""
     ranks = {}
     for name in names:
-        distinct, rank = np.unique(table[name].to_numpy(), return_inverse=True)
+        distinct, rank = np.unique(table[name], return_inverse=True)
         if len(distinct) > _FEW_VALUES:
             ranks[name] = (rank - rank.mean()) / rank.std()
     if len(ranks) < 2:

@@ -1,12 +1,13 @@
-"""A number for a model that fits smooth curves: tamed in its tails, and bent at some knots."""
+"""A number for a model that fits smooth curves: damped in its tails, and bent at some knots."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.numbers import Values, bounded, far_limits
 from mlassess.features.quantities import Quantity
 
@@ -19,7 +20,7 @@ _SKEWED = 1.0
 
 @dataclass(frozen=True)
 class Spline:
-    """Its columns: the line, a ramp from each knot to the next, and a flag if training had gaps.
+    """Its columns: the line, a ramp from each knot to the next, and a flag for missing values.
 
     With ramps, a penalty on the coefficients keeps neighbouring knots' values close.
     """
@@ -81,17 +82,19 @@ class Spline:
     def width(self) -> int:
         return max(1, len(self.knots)) + self.flag
 
-    def transform(self, table: pd.DataFrame) -> Values:
+    def transform(self, table: Arrays) -> Values:
         values = self.quantity.values(table)
-        gaps = np.isnan(values)
-        filled = np.where(gaps, self.median, values)
-        parts = [self.sizes[0] * self._line(filled)[:, None]]
+        missing = np.isnan(values)
+        filled = np.where(missing, self.median, values)
+        columns = np.empty((self.width, len(values)))
+        columns[0] = self.sizes[0] * self._line(filled)
         if self.knots:
             # Measured from the median, most ramps are 0 in a row, which keeps the matrix sparse.
-            parts.append(self.sizes[1] * (self._ramps(filled) - self._ramps([self.median])))
+            ramps = self._ramps(filled) - self._ramps_at_median
+            columns[1 : len(self.knots)] = self.sizes[1] * ramps
         if self.flag:
-            parts.append(0.7 * gaps[:, None])
-        return np.hstack(parts)
+            columns[-1] = 0.7 * missing
+        return columns.T
 
     def _line(self, values: Values) -> Values:
         if self.beyond != "damp":
@@ -102,13 +105,22 @@ class Spline:
         scores = (values - self.centre) / self.deviation
         if self.beyond == "extend":
             return scores
-        near = np.clip(scores, -_STRAIGHT, _STRAIGHT)
+        near = bounded(scores, -_STRAIGHT, _STRAIGHT)
         return np.asarray(near + np.arctan(scores - near))
 
-    def _ramps(self, values: Values | list[float]) -> Values:
-        knots = np.array(self.knots)
-        shares: Values = (np.array(values)[:, None] - knots[:-1]) / np.diff(knots)
-        return np.clip(shares, 0, 1)
+    def _ramps(self, values: Values) -> Values:
+        """(pieces, rows)"""
+        starts, lengths = self._pieces
+        return bounded(values - starts, 0, lengths) / lengths
+
+    @cached_property
+    def _pieces(self) -> tuple[Values, Values]:
+        knots = np.array(self.knots)[:, None]
+        return knots[:-1], knots[1:] - knots[:-1]
+
+    @cached_property
+    def _ramps_at_median(self) -> Values:
+        return self._ramps(np.array([self.median]))
 
 
 def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
@@ -123,4 +135,5 @@ def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
 def _skew(values: Values) -> float:
     scaled = values / np.abs(values).max()
     centred = scaled - scaled.mean()
-    return float(np.mean(centred**3) / np.mean(centred**2) ** 1.5)
+    squares = centred**2
+    return float((squares * centred).mean() / squares.mean() ** 1.5)

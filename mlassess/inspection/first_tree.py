@@ -11,11 +11,11 @@ from mlassess.inspection.tree_rules import divide
 from mlassess.models.base import TreeView, unpack_rows
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
-from mlassess.store.diagnostics import TREE_LEVELS, Node, Tree
+from mlassess.store.diagnostics import TREE_LEVELS, DrawnNode, DrawnTree
 from mlassess.workflow.pipeline import Pipeline
 
 
-def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> Tree | None:
+def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree | None:
     """`trained_on` are its training rows among `rows`.
 
     None for a model without trees, or if a split to be shown is on no single column's own values.
@@ -34,7 +34,7 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> Tree | No
     elif view.boosted and target.seen:  # each boosted tree serves one class
         shown = target.seen[0]
 
-    def grow(at: Any, rule: str, here: Indices, levels: int) -> Node:
+    def grow(at: Any, rule: str, here: Indices, levels: int) -> DrawnNode:
         node = _measure(rows, here, target.log, shown)
         fork = view.fork_at(at)
         node["rule"], node["leaf"] = rule, fork is None
@@ -65,11 +65,13 @@ def _last_feature(view: TreeView, node: Any, levels: int) -> int:
     return max(fork.feature, *below)
 
 
-def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> Node:
+def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> DrawnNode:
     """A leaf of the rows `here`. `shown` is the class whose share it gives; None, the commonest."""
     truth = rows.target[here]
     constant = best_constant(truth, len(rows.classes), "mean of logs" if in_logs else "mean")
-    node = Node(rule="", rows=len(here), value=float(constant[0]), error=0, leaf=True, children=[])
+    node = DrawnNode(
+        rule="", rows=len(here), value=float(constant[0]), error=0, leaf=True, children=[]
+    )
     if rows.classes:
         shown = int(constant.argmax()) if shown is None else shown
         node["label"], node["value"] = rows.classes[shown], float(constant[shown])

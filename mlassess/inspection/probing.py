@@ -1,4 +1,4 @@
-"""What a predictor gives for some rows when some of their columns are tampered with."""
+"""What a predictor gives for some rows when some of their columns are changed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mlassess.features.matrix import Matrix
+from mlassess.features.arrays import Arrays
+from mlassess.features.assembly import Matrix
 from mlassess.models.base import Outputs
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import ImageShape
@@ -49,8 +50,8 @@ class Probe:
         table, names = self.table.copy(deep=False), list(changed)
         for name, values in changed.items():
             table[name] = values
-        pairs = zip(self.predictor.pipelines, self.matrices, strict=True)
-        return self._outputs([one.features.updated(matrix, table, names) for one, matrix in pairs])
+        arrays, pairs = Arrays.of(table), zip(self.predictor.pipelines, self.matrices, strict=True)
+        return self._outputs([one.features.updated(matrix, arrays, names) for one, matrix in pairs])
 
     def _outputs(self, matrices: list[Matrix]) -> Outputs:
         pairs = zip(self.predictor.pipelines, matrices, strict=True)
@@ -106,7 +107,7 @@ def partial_dependence(
 
 
 def _commonest(cells: pd.Series, order: list[str] | None) -> pd.Series:
-    """The commonest levels, with a gap counted as one; in `order`, if that is given."""
+    """The commonest levels, with missing counted as one; in `order`, if that is given."""
     levels = order or sorted(cells.cat.categories)
     counts = np.bincount(cells.cat.set_categories(levels).cat.codes.to_numpy(np.intp) + 1)
     codes = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(counts))]

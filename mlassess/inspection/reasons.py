@@ -4,6 +4,9 @@ A walk starts at a background row and takes on the explained row's values, one c
 Each step's change in the prediction is put down to that column, and a column's effect is its mean
 over the walks. The effects therefore add up to the prediction less the background's mean, exactly.
 Only whole tables are predicted, so this works for any model and in the user's own columns.
+
+Shapley values are linear in the model. So a cheap proxy can take all the walks, while the model
+takes only the first few, which estimate their small difference (a control variate).
 """
 
 from collections.abc import Callable
@@ -15,19 +18,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
-from mlassess.assessment.profiles import Profiles
+from mlassess.features.arrays import Arrays
 from mlassess.threads import in_threads
 
 Values = NDArray[np.float64]
 Indices = NDArray[np.intp]
-Predict = Callable[[pd.DataFrame], Values]  # a table to its outputs (rows, 1 or classes)
+Predict = Callable[[Arrays], Values]  # a table to its outputs (rows, 1 or classes)
 
-_WALKS = 16
+WALKS = 16
 # In a wide table a few walks over every column choose each row's shortlist. The full number of
 # walks then take all the other columns in one step.
 _SCOUTING_WALKS = 4
 _SHORTLIST = 10
-_CANDIDATES = 1000  # the rows from which the background is chosen
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 200
 _LONGEST_VALUE = 60
 
@@ -44,16 +46,8 @@ class Reasons(NamedTuple):
 @dataclass(frozen=True)
 class Explainer:
     predict: Predict
-    background: pd.DataFrame
-    background_outputs: Values  # (walks, outputs)
-
-    @classmethod
-    def of(cls, predict: Predict, typical: pd.DataFrame) -> Self:
-        """`typical` holds the rows that a prediction is to be compared with."""
-        candidates = typical.iloc[np.random.default_rng(0).permutation(len(typical))[:_CANDIDATES]]
-        outputs = predict(candidates)
-        chosen = _representatives(candidates, outputs)
-        return cls(predict, candidates.iloc[chosen], outputs[chosen])
+    background: pd.DataFrame  # one row for each walk
+    proxy: Predict | None = None  # a much cheaper function that is close to `predict`
 
     def explain(
         self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1
@@ -62,49 +56,69 @@ class Explainer:
 
         A row's reasons do not depend on the other rows.
         """
-        table = table[self.background.columns]
-        n_columns = table.shape[1]
-        n_steps = _SCOUTING_WALKS * n_columns + _WALKS * max(_SHORTLIST, min(count, n_columns))
+        pool = _Pool.of(table, self.background)
+        n_columns = len(pool.columns)
+        n_steps = _SCOUTING_WALKS * n_columns + WALKS * max(_SHORTLIST, min(count, n_columns))
         at_once = min(max(1, _CELLS_AT_ONCE // (n_steps * n_columns)), _ROWS_AT_ONCE)
 
         def explain_from(start: int) -> Reasons:
-            rows = slice(start, start + at_once)
-            return self._explain(table.iloc[rows], explained[rows], count)
+            rows = np.arange(start, min(start + at_once, len(table)))
+            return self._explain(pool, rows, explained[rows], count)
 
         parts = in_threads(explain_from, range(0, len(table), at_once), jobs)
         return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _explain(self, table: pd.DataFrame, explained: Indices, count: int) -> Reasons:
-        walks = _Walks(self, table, explained)
-        n_rows, n_columns = table.shape
-        ranked = np.tile(np.arange(n_columns), (n_rows, 1))
-        kept = max(_SHORTLIST, count)
-        if _WALKS * n_columns > _SCOUTING_WALKS * n_columns + _WALKS * kept:
-            scouted = walks.effects(ranked, _SCOUTING_WALKS)
+    def _explain(self, pool: "_Pool", rows: Indices, explained: Indices, count: int) -> Reasons:
+        walks = _Walks(self.predict, pool, rows, explained)
+        n_columns, kept = len(pool.columns), max(_SHORTLIST, count)
+        ranked = in_order = np.tile(np.arange(n_columns), (len(rows), 1))
+        is_wide = WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept
+        if is_wide or self.proxy:
+            scouted = walks.effects(in_order, _SCOUTING_WALKS)
             ranked = np.argsort(-np.abs(scouted), axis=1, kind="stable")
+        kept = kept if is_wide else n_columns
+        teams = np.minimum(ranked.argsort(axis=1), kept)
+        if self.proxy:
+            cheap = _Walks(self.proxy, pool, rows, explained)
+            effects = cheap.effects(teams, WALKS)
+            corrections = scouted - cheap.effects(in_order, _SCOUTING_WALKS)
+            np.add.at(effects, (np.arange(len(rows))[:, None], teams), corrections)
+            offsets = (walks.starts - cheap.starts)[:, :_SCOUTING_WALKS]
+            base = cheap.starts.mean(axis=1) + offsets.mean(axis=1)
         else:
-            kept = n_columns
-        places = ranked.argsort(axis=1)
-        effects = walks.effects(np.minimum(places, kept), len(self.background))
+            effects, base = walks.effects(teams, WALKS), walks.starts.mean(axis=1)
 
         strongest = np.argsort(-np.abs(effects[:, :kept]), axis=1, kind="stable")[:, :count]
         shown = np.take_along_axis(effects, strongest, axis=1)
         np.put_along_axis(effects, strongest, 0, axis=1)
-        base = self.background_outputs.mean(axis=0)[explained]
         return Reasons(np.take_along_axis(ranked, strongest, 1), shown, effects.sum(axis=1), base)
 
 
-class _Walks:
-    """Walks from the background to the rows of one table."""
+class _Pool(NamedTuple):
+    """Each column's values in the table, followed by those in the background."""
 
-    def __init__(self, explainer: Explainer, table: pd.DataFrame, explained: Indices) -> None:
-        self.predict, self.explained = explainer.predict, explained
-        self.starts = explainer.background_outputs[:, explained].T  # (rows, walks)
-        self.ends = self.predict(table)[np.arange(len(table)), explained]
-        # Each column's values: those of the table, and then those of the background.
-        self.pool = {name: _joined(table[name], explainer.background[name]) for name in table}
-        codes = np.column_stack([values.factorize()[0] for values in self.pool.values()])
-        self.differs = codes[: len(table), None] != codes[len(table) :]  # (rows, walks, columns)
+    columns: dict[str, Any]
+    codes: Indices  # (rows of both, columns), equal for equal values
+    background: Indices  # the background's rows
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, background: pd.DataFrame) -> Self:
+        columns = {name: _joined(table[name], background[name]) for name in background}
+        codes = np.column_stack([pd.factorize(values)[0] for values in columns.values()])
+        return cls(columns, codes, len(table) + np.arange(len(background)))
+
+
+class _Walks:
+    """Walks from the background to some rows of the pool."""
+
+    def __init__(self, predict: Predict, pool: _Pool, rows: Indices, explained: Indices) -> None:
+        self.predict, self.pool, self.rows, self.explained = predict, pool, rows, explained
+        both = np.append(rows, pool.background)
+        outputs = predict(Arrays(pool.columns, len(pool.codes)).take(both))
+        self.ends = outputs[np.arange(len(rows)), explained]
+        self.starts = outputs[len(rows) :, explained].T  # (rows, walks)
+        # (rows, walks, columns)
+        self.differs = pool.codes[rows, None] != pool.codes[pool.background]
 
     def effects(self, teams: Indices, n_walks: int) -> Values:
         """(rows, teams). `teams` (rows, columns) numbers the sets of columns that step together."""
@@ -135,12 +149,11 @@ class _Walks:
         self, turn_of_column: Indices, row: Indices, walk: Indices, turn: Indices
     ) -> Values:
         """The output of each given walk after its given turn."""
-        walk_at, background_row = row * turn_of_column.shape[1] + walk, len(self.ends) + walk
-        columns = {}
-        for place, (name, values) in enumerate(self.pool.items()):
-            has_stepped = turn_of_column[:, :, place].take(walk_at) <= turn
-            columns[name] = values.take(np.where(has_stepped, row, background_row))
-        outputs = self.predict(pd.DataFrame(columns, copy=False))
+        has_stepped = turn >= turn_of_column[row, walk].T  # (columns, steps)
+        sources = np.where(has_stepped, self.rows[row], self.pool.background[walk])
+        pairs = zip(self.pool.columns.items(), sources, strict=True)
+        columns = {name: values[source] for (name, values), source in pairs}
+        outputs = self.predict(Arrays(columns, len(row)))
         return outputs[np.arange(len(row)), self.explained[row]]
 
 
@@ -152,29 +165,10 @@ def _turns(n_walks: int, n_teams: int) -> Indices:
 
 
 def _joined(first: pd.Series, second: pd.Series) -> Any:
-    if first.dtype == second.dtype or first.dtype != "category":
-        return pd.concat([first, second]).array
+    if first.dtype != "category":
+        return np.concatenate([first, second])
     levels = [values.cat.remove_unused_categories() for values in (first, second)]
     return union_categoricals([v.cat.set_categories(v.cat.categories.astype(str)) for v in levels])
-
-
-def _representatives(candidates: pd.DataFrame, outputs: Values) -> Indices:
-    """A few rows whose means match those of all, in the outputs and in every column (herding).
-
-    Each is the row that brings the means so far closest, so the first few are a match too.
-    """
-    _, profile = Profiles.fit(dict(candidates.items()))
-    centred = outputs - outputs.mean(axis=0)
-    # The outputs weigh as much as all the columns, so that the base is near the mean prediction.
-    weight = np.sqrt(max(profile.shape[1], 1) / ((centred**2).sum(axis=1).mean() or 1.0))
-    terms = np.column_stack([profile, weight * centred])
-    cost = (terms**2).sum(axis=1)
-    chosen = []
-    for _ in range(min(_WALKS, len(terms))):
-        chosen.append(int(cost.argmin()))
-        cost += 2 * terms @ terms[chosen[-1]]
-        cost[chosen[-1]] = np.inf
-    return np.array(chosen)
 
 
 def in_words(table: pd.DataFrame, columns: Indices) -> NDArray[np.object_]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.matrix import Columns, Pixels
@@ -33,7 +34,7 @@ def divide(
     else:
         owners = [(e, part) for e in features.encoders for part in range(len(e.names))]
         encoder, part = owners[fork.feature]
-        cells = table[encoder.column].iloc[rows]
+        cells = Arrays.of(table)[encoder.column][rows]
         values = next(islice(encoder.encode(cells, linear=False), part, None))
         seen = values.astype(np.float32).astype(np.float64)  # as the model saw them
         left = seen <= fork.threshold if fork.categories is None else np.isin(seen, fork.categories)
@@ -41,7 +42,7 @@ def divide(
         if isinstance(encoder, Categories):
             rules = _levels(encoder, values[left]), _levels(encoder, values[~left])
         else:
-            rules = _amounts(encoder, part, fork.threshold, values, left, cells.isna().to_numpy())
+            rules = _amounts(encoder, part, fork.threshold, values, left, np.isnan(cells))
     return [(rules[0], rows[left]), (rules[1], rows[~left])]
 
 
@@ -56,8 +57,8 @@ def _levels(encoder: Categories, codes: NDArray[Any]) -> str:
     fitting = int((np.cumsum([*map(len, names)]) <= _ROOM_FOR_LEVELS).sum())
     shown = max(1, min(fitting, _MOST_LEVELS))
     if len(names) > shown + 1 and encoder.ordered:
-        gaps = int(counts[0] > 0)
-        names = [f"{names[gaps]} to {names[-1]}", *names[:gaps]]
+        missing = int(counts[0] > 0)
+        names = [f"{names[missing]} to {names[-1]}", *names[:missing]]
     elif len(names) > shown + 1:
         names = [*names[:shown], f"one of {len(names) - shown:,} others"]
     listed = " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -79,14 +80,14 @@ def _amounts(
     threshold: float,
     values: NDArray[Any],
     left: Mask,
-    gaps: Mask,
+    missing: Mask,
 ) -> Sides:
     scales: list[tuple[str, Scale]] = (
         list(encoder.parts.items()) if isinstance(encoder, Dates) else [("", encoder.scale)]
     )
-    if part == len(scales) or (gaps.any() and (left != gaps).all()):
+    if part == len(scales) or (missing.any() and (left != missing).all()):
         return f"{encoder.column} is known", f"{encoder.column} is missing"
-    if gaps.any() and (left == gaps).all():
+    if missing.any() and (left == missing).all():
         return f"{encoder.column} is missing", f"{encoder.column} is known"
     name, scale = scales[part]
     threshold = threshold / scale.factor + scale.offset
@@ -105,9 +106,9 @@ def _amounts(
         rules = _bounds(
             subject, threshold, values[known] / scale.factor + scale.offset, left[known]
         )
-    if not gaps.any():
+    if not missing.any():
         return rules
-    if left[gaps].all():
+    if left[missing].all():
         return f"{rules[0]} or missing", rules[1]
     return rules[0], f"{rules[1]} or missing"
 

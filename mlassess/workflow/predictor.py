@@ -1,8 +1,8 @@
 """A fitted workflow: all it takes to predict new rows."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.calibration import Calibration
+from mlassess.assessment.conformal import Intervals
 from mlassess.assessment.predictions import decide
+from mlassess.features.arrays import Arrays, Tabular
+from mlassess.features.blocks import Blocks
+from mlassess.features.surprises import TrainingValues
 from mlassess.features.target import from_logs
 from mlassess.models.base import Outputs
 from mlassess.record import Member
+from mlassess.threads import in_threads
 from mlassess.workflow.pipeline import Pipeline
+
+_ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,11 @@ class Predictor:
     threshold: float | None = None
     calibration: Calibration | None = None
     never_negative: bool = False  # a mean below 0 is raised to it
+    # These are added to the predictor that a run keeps.
+    intervals: Intervals | None = None  # of a regression that has errors on unseen rows
+    background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
+    proxy: int | None = None  # a cheap pipeline that is like the whole, to speed reasons up
+    missing_shares: dict[str, float] = field(default_factory=dict)  # in training, by column
     # These are known only after fitting, and are not saved.
     inner: Outputs | None = None  # a blend's outputs on its inner folds, for the later steps
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
@@ -43,9 +55,26 @@ class Predictor:
         """Its pipeline, if it has only one."""
         return self.pipelines[0] if len(self.pipelines) == 1 else None
 
-    def outputs(self, table: pd.DataFrame, jobs: int) -> Outputs:
+    @cached_property
+    def training_values(self) -> TrainingValues:
+        encoders = (one for pipeline in self.pipelines for one in pipeline.features.encoders)
+        return TrainingValues(encoders, self.missing_shares)
+
+    def outputs(self, table: Tabular, jobs: int) -> Outputs:
         """(rows, 1) in the target's own units, or (rows, classes)."""
-        return self.combine(pipeline.outputs(table, jobs) for pipeline in self.pipelines)
+        arrays = Arrays.of(table)
+        adds_features = any(isinstance(one.features, Blocks) for one in self.pipelines)
+        if len(arrays) > _ROWS_AT_ONCE and adds_features:
+            starts = range(0, len(arrays), _ROWS_AT_ONCE)
+            parts = (arrays.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
+            return np.vstack(list(in_threads(partial(self.outputs, jobs=1), parts, jobs)))
+        return self.combine(
+            one.outputs_for(one.features.transform(arrays, jobs), jobs) for one in self.pipelines
+        )
+
+    def alone(self, index: int) -> "Predictor":
+        """With only that one of its pipelines."""
+        return replace(self, pipelines=[self.pipelines[index]], weights=[1.0], proxy=None)
 
     def combine(self, each: Iterable[Outputs]) -> Outputs:
         """The predictor's outputs, from those of each of its pipelines."""
@@ -54,23 +83,13 @@ class Predictor:
             mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
 
-    def decide(self, outputs: Outputs, table: pd.DataFrame | None = None) -> NDArray[Any]:
+    def decide(self, outputs: Outputs, table: Tabular | None = None) -> NDArray[Any]:
         """(rows,) of values or class codes, for the table that gave these outputs."""
         single, is_adjusted = self.single, self.threshold is not None or self.calibration
         if single and single.model.decides and not is_adjusted and table is not None:
             codes = single.model.decide(single.features.transform(table))
             return np.asarray(single.target.seen, np.int32)[codes]
         return decide(outputs, self.threshold)
-
-    def surprises(self, table: pd.DataFrame) -> Counter[tuple[str, str]]:
-        """By kind and column, how many cells hold what no pipeline met in training."""
-        counts = [pipeline.features.surprises(table) for pipeline in self.pipelines]
-        known = [set(pipeline.features.columns) for pipeline in self.pipelines]
-        fewest: Counter[tuple[str, str]] = Counter()
-        for kind, column in dict.fromkeys(key for count in counts for key in count):
-            readers = (count for count, names in zip(counts, known, strict=True) if column in names)
-            fewest[kind, column] = min(count[kind, column] for count in readers)
-        return +fewest
 
 
 def weighted_mean(each: Iterable[Outputs], weights: list[float], in_logs: bool) -> Outputs:

@@ -1,11 +1,14 @@
 """A predictor as plain files in a run, and back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from mlassess.assessment.calibration import Calibration
+from mlassess.assessment.conformal import Intervals
 from mlassess.config.model import MODELS
 from mlassess.datasets.layout import Layout
 from mlassess.features.blocks import Features
@@ -26,6 +29,28 @@ class SavedPipeline:
 
 
 @dataclass(frozen=True)
+class SavedColumn:
+    """A few rows' values. A date is written as in ISO 8601, and a missing value as null."""
+
+    name: str
+    dtype: Literal["float64", "datetime64[us]", "category"]
+    values: list[float | None] | list[str | None]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "SavedColumn":
+        if column.dtype.kind in "fiu":
+            numbers = column.to_numpy(np.float64).tolist()
+            return cls(column.name, "float64", [None if np.isnan(n) else n for n in numbers])
+        texts = [None if pd.isna(value) else str(value) for value in column]
+        return cls(column.name, "datetime64[us]" if column.dtype.kind == "M" else "category", texts)
+
+    def array(self) -> Any:
+        if self.dtype == "category":
+            return pd.Categorical(pd.array(self.values, dtype="str"))
+        return np.array(self.values, self.dtype)
+
+
+@dataclass(frozen=True)
 class SavedPredictor:
     pipelines: list[SavedPipeline]
     weights: list[float]
@@ -35,6 +60,10 @@ class SavedPredictor:
     layout: Layout  # how the training file was read
     calibration: Calibration | None = None
     never_negative: bool = False
+    intervals: Intervals | None = None
+    background: list[SavedColumn] | None = None
+    proxy: int | None = None
+    missing_shares: dict[str, float] = field(default_factory=dict)
 
 
 def predictor_files(
@@ -51,6 +80,7 @@ def predictor_files(
         pipelines.append(
             SavedPipeline(pipeline.model_type, pipeline.features, pipeline.target, names)
         )
+    rows = predictor.background
     saved = SavedPredictor(
         pipelines=pipelines,
         weights=predictor.weights,
@@ -60,6 +90,10 @@ def predictor_files(
         layout=layout,
         calibration=predictor.calibration,
         never_negative=predictor.never_negative,
+        intervals=predictor.intervals,
+        background=None if rows is None else [SavedColumn.of(one) for _, one in rows.items()],
+        proxy=predictor.proxy,
+        missing_shares=predictor.missing_shares,
     )
     yield name, document_bytes(SavedPredictor, saved)
 
@@ -69,6 +103,8 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
     saved = read_document(run, name, SavedPredictor)
     if not 0 < len(saved.pipelines) == len(saved.weights):
         raise damaged(run, name, "it needs one weight for each pipeline")
+    if saved.proxy not in (None, *range(len(saved.pipelines))):
+        raise damaged(run, name, "its proxy is none of its pipelines")
     if saved.calibration and len(saved.calibration.biases) != len(run.record.get("classes", [])):
         raise damaged(run, name, "its calibration needs one bias for each class")
     predictor = Predictor(
@@ -79,8 +115,26 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
         threshold=saved.threshold,
         calibration=saved.calibration,
         never_negative=saved.never_negative,
+        intervals=saved.intervals,
+        proxy=saved.proxy,
+        missing_shares=saved.missing_shares,
     )
+    try:
+        _check_columns(saved, predictor.columns)
+        if saved.background:
+            rows = pd.DataFrame({column.name: column.array() for column in saved.background})
+            predictor = replace(predictor, background=rows)
+    except ValueError as error:
+        raise damaged(run, name, error) from None
     return predictor, saved.layout
+
+
+def _check_columns(saved: SavedPredictor, columns: list[str]) -> None:
+    effects = saved.intervals.log_size.effects if saved.intervals else []
+    if not {*saved.missing_shares, *(effect.column for effect in effects)} <= {None, *columns}:
+        raise ValueError("it names a column that its models do not read")
+    if saved.background and [column.name for column in saved.background] != columns:
+        raise ValueError("its background rows need the columns that its models read")
 
 
 def _load_pipeline(run: Run, name: str, saved: SavedPipeline) -> Pipeline:

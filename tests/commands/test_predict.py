@@ -31,21 +31,22 @@ def test_rows_keep_their_order_and_ids_whatever_the_columns(cli):
     assert read(cli).equals(plain[::-1].reset_index(drop=True)[["id", "bought"]])
 
 
-def test_unseen_categories_and_new_gaps_are_counted(cli):
+def test_unseen_categories_and_new_missing_values_are_counted(cli):
     cli("train", write_experiment(cli, dataset={"log_target": True}))
     new = customers(20)
     new.loc[:2, "kind"], new.loc[:4, "size"], new.loc[:1, "age"] = "never seen", np.nan, 1e6
     new.to_csv(cli.folder / "new.csv", index=False)
     warnings = cli("predict", "latest", "new.csv", "-o", "p.csv", "--spread").stderr
     assert "'kind' 3" in warnings and "'size' 5" in warnings
-    assert "check their unit (2 in all): 'age' 2" in warnings
+    assert "check them (2 in all): 'age' 2" in warnings
     assert read(cli)["amount"].between(15, 100).all()
     assert read(cli)["spread"].between(0.01, 30).all()
 
 
 def test_a_refusal_loses_nothing(cli):
     cli("train", write_experiment(cli, model="tree"))
-    kept = cli.write("p.csv", "id,amount\nearlier,1.512345678901\n")
+    cli("predict", "latest", "table.csv", "-o", "p.csv")
+    kept = (cli.folder / "p.csv").read_text()
     customers().drop(columns="size").to_csv(cli.folder / "new.csv", index=False)
     assert "'size'" in cli.refusal("predict", "latest", "new.csv", "-o", "p.csv")
     for flags, words in [
@@ -58,7 +59,7 @@ def test_a_refusal_loses_nothing(cli):
         assert words in cli.refusal("predict", "latest", "table.csv", "-o", "p.csv", *flags)
     assert "overwrite" in cli.refusal("predict", "latest", "table.csv", "-o", "table.csv")
     assert "no/p.csv" in cli.refusal("predict", "latest", "table.csv", "-o", "no/p.csv")
-    assert kept.read_text() == "id,amount\nearlier,1.512345678901\n"
+    assert (cli.folder / "p.csv").read_text() == kept
     assert not list(cli.folder.glob(".*"))
 
 

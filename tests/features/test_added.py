@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from mlassess.config.features import FeatureSettings, Recipe
+from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Features
-from mlassess.features.cells import Labels, TargetMeans
-from mlassess.features.fitting import fit_features
+from mlassess.features.cells import CategoryKey, TargetMeans
 from mlassess.features.quantities import find_clock
+from mlassess.features.recipes import fit_features
 from mlassess.features.responses import Responses
 from mlassess.store.documents import document_bytes, parse_document
 from tests.fits import fit, predict, rmse, rows_of, typed
@@ -22,6 +23,10 @@ TREE = {"type": "tree", "max_depth": 1}
 
 def encoded(rows, form="trees", trend=False, **settings):
     return fit_features(Recipe(form, FeatureSettings(**settings), trend=trend), rows, {}, False, 1)
+
+
+def arrays(columns):
+    return Arrays.of(typed(columns))
 
 
 def dense(matrix):
@@ -56,9 +61,10 @@ def test_a_groups_rows_are_not_encoded_by_each_other():
 def test_target_means_are_weighted_and_an_unseen_level_gets_the_overall_mean():
     weights = np.tile([1.0, 1, 0], 200)
     rows = rows_of({"c": np.tile(["a", "b", "b"], 200)}, np.tile([0, 2, 99], 200), weights=weights)
-    keys = [Labels.fit("c", rows.columns)]
-    means, _ = TargetMeans.fit_transform(keys, rows.columns, Responses.of(rows, log=False))
-    found = means.transform(typed({"c": ["a", "b", "new", None]}))
+    table = Arrays.of(rows.columns)
+    keys = [CategoryKey.fit("c", table)]
+    means, _ = TargetMeans.fit_transform(keys, table, Responses.of(rows, log=False))
+    found = means.transform(arrays({"c": ["a", "b", "new", None]}))
     np.testing.assert_allclose(found[:, 0], [-1, 1, 0, 0], atol=0.01)
 
 
@@ -97,9 +103,9 @@ def test_an_age_is_the_rows_date_minus_a_year_and_a_stand_in_year_has_none():
 def test_the_clock_is_the_finest_column_that_follows_time():
     months = np.repeat(np.arange(24), 2)
     columns = {"month": months % 12, "year": months // 12, "serial": np.arange(48)}
-    assert find_clock(typed(columns), list(columns), months) == "year"
-    assert find_clock(typed(columns | {"t": months}), [*columns, "t"], months) == "t"
-    assert find_clock(typed(columns), list(columns), None) is None
+    assert find_clock(arrays(columns), list(columns), months) == "year"
+    assert find_clock(arrays(columns | {"t": months}), [*columns, "t"], months) == "t"
+    assert find_clock(arrays(columns), list(columns), None) is None
 
 
 def test_without_the_calendar_only_the_weekday_is_left_of_the_time():
@@ -196,7 +202,7 @@ def test_features_reload_and_encode_a_changed_column_as_they_would_afresh(form):
     assert features == fitted and matrix.shape == (200, features.width)
     for name, cells in rows.columns.items():
         changed = rows.columns.assign(**{name: cells.array[::-1]})
-        updated = dense(features.updated(matrix, changed, [name]))
+        updated = dense(features.updated(matrix, Arrays.of(changed), [name]))
         np.testing.assert_array_equal(updated, dense(features.transform(changed)))
         assert (updated != dense(matrix)).any()
 

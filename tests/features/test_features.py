@@ -2,11 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.matrix import Columns, fit_columns
 
 
+def fitted(training, ordered=None):
+    return fit_columns(Arrays.of(pd.DataFrame(training)), list(training), ordered or {})
+
+
 def encode(training, new, linear=False, ordered=None):
-    features, _ = fit_columns(pd.DataFrame(training), ordered or {})
+    features, _ = fitted(training, ordered)
     features = Columns(features.encoders, linear)
     matrix = features.transform(pd.DataFrame(new))
     return matrix.toarray() if linear else dict(zip(features.names, matrix.T.tolist(), strict=True))
@@ -50,7 +55,7 @@ def test_time_of_day_is_a_feature_only_if_training_has_one():
     assert "d_time_of_day" not in encode({"d": midnight}, {"d": timed})
 
 
-def test_gaps_take_the_training_median_and_a_flag():
+def test_missing_values_take_the_training_median_and_a_flag():
     encoded = encode({"x": [1, 2, 9, np.nan]}, {"x": [np.nan, 100]})
     assert encoded == {"x": [2, 100], "x_na": [1, 0]}
 
@@ -75,6 +80,6 @@ def test_numbers_with_a_large_offset_stay_apart_in_float32():
 
 @pytest.mark.parametrize("useless", [[np.nan] * 30, pd.Categorical([f"n{i}" for i in range(30)])])
 def test_a_column_that_can_teach_nothing_is_left_out_with_a_warning(useless):
-    features, warnings = fit_columns(pd.DataFrame({"x": np.arange(30.0), "u": useless}), {})
+    features, warnings = fitted({"x": np.arange(30.0), "u": useless})
     assert features.columns == ["x"]
     assert "'u'" in warnings[0]

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlassess.features.arrays import Arrays
 from mlassess.inspection import reasons
+from mlassess.inspection.background import representatives
 from mlassess.inspection.reasons import Explainer, in_words
 
 
@@ -10,8 +12,20 @@ def numbers(rows, columns, seed=0):
     return pd.DataFrame(np.random.RandomState(seed).normal(size=(rows, columns))).add_prefix("x")
 
 
-def explain(function, typical, table, count):
-    explainer = Explainer.of(lambda rows: np.asarray(function(rows), float)[:, None], typical)
+def on_frames(function):
+    return lambda table: np.asarray(function(table.frame(table.names)), float).reshape(
+        len(table), -1
+    )
+
+
+def explainer_of(function, typical, proxy=None):
+    predict = on_frames(function)
+    background = typical.iloc[representatives(typical, predict(Arrays.of(typical)))]
+    return Explainer(predict, background, proxy and on_frames(proxy))
+
+
+def explain(function, typical, table, count, proxy=None):
+    explainer = explainer_of(function, typical, proxy)
     return explainer, explainer.explain(table, np.zeros(len(table), int), count)
 
 
@@ -26,6 +40,28 @@ def test_a_sum_is_explained_by_its_terms(width):
     assert found.effects == pytest.approx(np.take_along_axis(terms, found.columns, 1))
     assert found.base + found.effects.sum(axis=1) + found.other == pytest.approx(table @ slopes + 7)
     assert found.base == pytest.approx((typical @ slopes + 7).mean(), abs=0.15)
+
+
+@pytest.mark.parametrize("width", [4, 30])
+def test_a_proxy_spares_the_model_most_of_its_work_and_keeps_the_reasons(width):
+    slopes, predicted = np.linspace(-1, 3, width) ** 3, []
+
+    def proxy(rows):
+        return 10 * np.tanh(rows @ slopes / 50)
+
+    def model(rows):
+        predicted.append(len(rows))
+        return proxy(rows) + 0.3 * rows["x2"]
+
+    typical, table = numbers(500, width), numbers(40, width, seed=1)
+    _, alone = explain(model, typical, table, 3)
+    work = sum(predicted) - len(typical)
+    predicted.clear()
+    _, helped = explain(model, typical, table, 3, proxy)
+    assert sum(predicted) - len(typical) < 0.5 * work
+    assert (helped.columns[:, 0] == alone.columns[:, 0]).mean() > 0.9
+    assert np.abs(helped.effects) == pytest.approx(np.abs(alone.effects), abs=0.15)
+    assert helped.base + helped.effects.sum(axis=1) + helped.other == pytest.approx(model(table))
 
 
 def test_two_columns_share_their_product_evenly():
@@ -47,13 +83,13 @@ def test_a_row_gets_the_same_reasons_whatever_it_comes_with(monkeypatch):
 
 
 def test_each_row_has_its_own_class_explained():
-    explainer = Explainer.of(lambda rows: rows.to_numpy() * [1, 2, 3], numbers(100, 3))
+    explainer = explainer_of(lambda rows: rows.to_numpy() * [1, 2, 3], numbers(100, 3))
     found = explainer.explain(numbers(3, 3, seed=1), np.array([2, 0, 1]), 1)
     assert found.columns[:, 0].tolist() == [2, 0, 1]
     assert found.other == pytest.approx(0)
 
 
-def test_categories_dates_and_gaps_are_named_as_the_user_knows_them():
+def test_categories_dates_and_missing_values_are_named_as_the_user_knows_them():
     typical = pd.DataFrame({"kind": ["a", "b"], "day": pd.Timestamp("2020-01-01"), "n": 1.0})
     days = pd.to_datetime(["2020-01-01", "2024-03-09", "2020-01-01", "2020-01-01"])
     table = pd.DataFrame({"kind": ["new", "b", "a", "a"], "day": days, "n": [1, 1, np.nan, 2e6]})
