@@ -82,7 +82,8 @@ def _sortable(column: pd.Series) -> NDArray[Any]:
     if values.categories.is_monotonic_increasing:
         return np.asarray(values.codes)
     # Free text is numbered in the order of the file, which may be sorted by the target.
-    return np.random.default_rng(0).permutation(len(values.categories) + 1)[values.codes]
+    shuffled = np.random.default_rng(0).permutation(len(values.categories) + 1)
+    return np.asarray(shuffled[values.codes])
 
 
 def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:

@@ -27,7 +27,7 @@ _INEXACT = f"{_BOUND}|{_OR_MORE}|{_RANGE}"
 _POSTCODE_NAME = re.compile(r"(?i)zip|post.?(al|code|leit)|plz|\bcep\b|pin.?code")
 _CODE = r"[A-Z\d]+([ -][A-Z\d]+){0,2}"
 _COUNTED_THINGS = r"\d\d? ?[^\d.,]+"
-_FEW_NUMBERS, _MOST_COUNTS = 10, 100
+_FEW_VALUES, _MOST_COUNTS = 10, 100
 _MOST_ONE_OFFS = 0.2  # of the rows; new rows would have an unknown category about as often
 
 
@@ -132,7 +132,7 @@ def why_categories(column: Column) -> str | None:
         return None
     if could_be.numbers.any():
         # A word in a single row is more likely a row of units, or a slip.
-        if could_be.numbers.sum() > _FEW_NUMBERS or sizes[others].max() < 2:
+        if max(could_be.numbers.sum(), others.sum()) > _FEW_VALUES or sizes[others].max() < 2:
             return None
         return (
             f"is read as categories, since it has few different numbers, and {example}. To read "
