@@ -45,7 +45,7 @@ class Files:
 
     @staticmethod
     def values(column):
-        """As a list, with None for a gap."""
+        """As a list, with None for a missing value."""
         return [None if pd.isna(value) else value for value in column]
 
 

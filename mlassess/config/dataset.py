@@ -52,7 +52,7 @@ class DatasetConfig(Reading):
     dates: list[Text] = Field([], description="Columns to expand into date parts.")
     categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")
     numeric: list[Text] = Field(
-        [], description="Columns of numbers, even if they look like dates, codes or gaps."
+        [], description="Columns of numbers, even if they look like dates, codes or missing."
     )
     text: list[Text] = Field([], description="Columns of free text.")
     ordered: dict[Text, list[Text]] = Field({}, description="Each column's levels, lowest first.")

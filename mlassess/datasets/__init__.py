@@ -5,10 +5,13 @@ from mlassess.datasets.layout import Image, Layout
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.reading.labels import case_warning, label_key, same_label
-from mlassess.reading.selection import Kind, Table, column_names, read_columns
+from mlassess.reading.selection import ChosenColumns, Kind, column_names, read_columns
+
+Table = ChosenColumns
 
 __all__ = [
     "Batch",
+    "ChosenColumns",
     "Dataset",
     "Image",
     "Kind",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlassess.datasets.dataset import Dataset
-from mlassess.datasets.roles import Request
+from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_table
 from mlassess.errors import UserError
 from mlassess.progress import Progress
@@ -26,7 +26,7 @@ _CODES = (
 )
 
 
-def load_bulldozers(request: Request, place: Path, progress: Progress) -> Dataset:
+def load_bulldozers(request: LoadRequest, place: Path, progress: Progress) -> Dataset:
     files = _locate(place)
     config = request.config
     sheets = [
@@ -97,7 +97,7 @@ def _join(train: Sheet, valid: Sheet, solution: Sheet) -> Sheet:
     return Sheet(train.source, parts, Places(numbers, files))
 
 
-def with_known_types(request: Request, sheet: Sheet) -> Request:
+def with_known_types(request: LoadRequest, sheet: Sheet) -> LoadRequest:
     """The request with the columns of codes listed, but for those that the config speaks of."""
     config = request.config
     named = set(map(fold, request.wanted))

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Image, Layout
-from mlassess.datasets.roles import Request
+from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError
 from mlassess.reading.header import Names, check_width
 from mlassess.reading.sheet import Places
 
 _KEYS_FOR_TABLES = (
     *("id", "weight", "drop", "derive", "train_where"),
-    *("dates", "categorical", "numeric", "ordered", "text"),
+    *("dates", "categorical", "numeric", "ordered", "text", "coerce"),
 )
 
 
-def load_digits(request: Request) -> Dataset:
+def load_digits(request: LoadRequest) -> Dataset:
     from sklearn import datasets
 
     digits = datasets.load_digits()
@@ -29,7 +29,7 @@ def load_digits(request: Request) -> Dataset:
 
 
 def image_dataset(
-    request: Request,
+    request: LoadRequest,
     source: str,
     images: NDArray[np.uint8],
     labels: NDArray[Any],

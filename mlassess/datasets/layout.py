@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 
 from mlassess import limits
 from mlassess.config.dataset import Reading
-from mlassess.datasets.derived import Formulas
+from mlassess.datasets.expressions.derived import Formulas
 from mlassess.reading.kinds import ColumnKind, NumberColumn, Saved
 
 _Reading = TypeVar("_Reading", bound=Reading)

@@ -12,7 +12,7 @@ from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.images import load_digits
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.mnist import load_mnist
-from mlassess.datasets.roles import Request
+from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet, load_table
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
@@ -43,7 +43,7 @@ def load_dataset(
         config = layout.inherited_by(config)
         if layout.image and config.target is None:
             config = config.model_copy(update={"target": "label"})
-    request = Request(config, task, time_column, group_column, layout)
+    request = LoadRequest(config, task, time_column, group_column, layout)
     if frame is not None:
         sheet = Sheet.read(open_frame(frame, config), config, progress)
         if config.type == "bulldozers":

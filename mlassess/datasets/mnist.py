@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.images import image_dataset
-from mlassess.datasets.roles import Request
+from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reading.files import File, reading_errors, zip_members
@@ -31,7 +31,7 @@ _UNSIGNED_BYTES = b"\0\0\x08"
 _PATIENCE_SECONDS = 15
 
 
-def load_mnist(request: Request, place: Path, progress: Progress) -> Dataset:
+def load_mnist(request: LoadRequest, place: Path, progress: Progress) -> Dataset:
     """`place` is the folder, or the npz file itself."""
     if not place.is_file() and not all(_find(place, name) for name in FILES):
         if (place / "mnist.npz").is_file():

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.dataset import Task
-from mlassess.datasets.derived import Formulas, parse_expression
+from mlassess.datasets.expressions.derived import Formulas
+from mlassess.datasets.expressions.parser import parse
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.header import Names
@@ -32,7 +33,7 @@ def as_list(columns: str | Sequence[str] | None) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Request:
+class LoadRequest:
     """Which table to load, and for what. With a `layout`, its rows are new to a trained model."""
 
     config: DatasetConfig
@@ -83,7 +84,7 @@ def find_required(names: Names, required: list[str]) -> list[int]:
 class Roles:
     """The name and the config keys of each column: the file's, and then the derived ones."""
 
-    def __init__(self, request: Request, file: Names) -> None:
+    def __init__(self, request: LoadRequest, file: Names) -> None:
         config, layout = request.config, request.layout
         if layout:
             find_required(file, layout.required)
@@ -102,14 +103,14 @@ class Roles:
                 self._check_clashes(index, len(as_list(request.time_column)) == 1)
         self.condition = None
         if config.train_where and not layout:
-            self.condition = parse_expression(config.train_where, "dataset.train_where")
+            self.condition = parse(config.train_where, "dataset.train_where")
             for name in self.condition.columns:
                 self.keys[names.find(name, "dataset.train_where")]["dataset.train_where"] = name
 
     def index(self, key: str) -> int | None:
         return next((index for index, keys in enumerate(self.keys) if key in keys), None)
 
-    def _with_derived(self, request: Request, file: Names) -> Names:
+    def _with_derived(self, request: LoadRequest, file: Names) -> Names:
         """The file's names and those of the derived columns, whose expressions are checked."""
         written = ["" if index in file.unnamed else name for index, name in enumerate(file.all)]
         essential = {name for name, key in request.mentions() if key not in _OPTIONAL}

@@ -13,9 +13,9 @@ from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.ids import find_id
 from mlassess.datasets.ids import looks_like_id as looks_like_id
-from mlassess.datasets.roles import Request
+from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_table
-from mlassess.datasets.target import gap_codes
+from mlassess.datasets.target import missing_codes
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.columns import ColumnReader
@@ -36,8 +36,12 @@ class Survey:
     weight: str | None
     drop: list[str]
     sheet: str | None
-    gap_codes: dict[str, list[str]]  # by column, the numbers that were found to stand for a gap
-    na_values: NaValues  # those given, and the gap codes
+    missing_codes: dict[str, list[str]]  # by column, the numbers that were found to mean missing
+    na_values: NaValues  # those given, and the missing-value codes
+
+    @property
+    def gap_codes(self) -> dict[str, list[str]]:
+        return self.missing_codes
 
 
 def survey_table(
@@ -46,10 +50,10 @@ def survey_table(
     progress: Progress = SILENT,
     split: SplitConfig | None = None,
 ) -> Survey:
-    """Works out the task, the id and codes for gaps, unless given, and reads the table so."""
+    """Works out the task, the id and missing-value codes, unless given, and reads the table so."""
     split = split or SplitConfig()
     found = _survey(config, task, progress, split, {})
-    if codes := _feature_gap_codes(found, config):
+    if codes := _feature_missing_codes(found, config):
         return _survey(config, task, progress, split, codes)
     return found
 
@@ -61,9 +65,9 @@ def _survey(
     split: SplitConfig,
     codes: dict[str, list[str]],
 ) -> Survey:
-    """`codes` are the features' codes for gaps; the target's are found here."""
+    """`codes` are the features' missing-value codes; the target's are found here."""
     path = Path(config.path or "")
-    request = Request(config, task or "regression", split.time_column, split.group)
+    request = LoadRequest(config, task or "regression", split.time_column, split.group)
     source = open_source(File.at(path), config, request.wanted)
     names = source.names
     target = names.find(config.target or "", "--target")
@@ -84,7 +88,7 @@ def _survey(
             values = _amounts(sheet.column(target), reader)
         except UserError:  # loading refuses it again, together with the other columns
             task = "regression"
-        if values is not None and (own := gap_codes(values)):
+        if values is not None and (own := missing_codes(values)):
             codes = {names.all[target]: own, **codes}
             values = np.where(np.isin(values, np.array(own, float)), np.nan, values)
         task = task or _task(values, config)
@@ -107,13 +111,13 @@ def _survey(
         weight=config.weight,
         drop=list(dict.fromkeys([*config.drop, *unused])),
         sheet=source.sheet,
-        gap_codes=codes,
+        missing_codes=codes,
         na_values=na_values,
     )
 
 
-def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, list[str]]:
-    """Each feature's codes for gaps. Only those below -1 are sure enough, as 999 may be a cap.
+def _feature_missing_codes(found: Survey, config: DatasetConfig) -> dict[str, list[str]]:
+    """Each feature's missing-value codes. Only those below -1 are sure enough, as 999 may be a cap.
 
     A code that stands out in one column holds wherever it lies well below the other values.
     """
@@ -124,8 +128,8 @@ def _feature_gap_codes(found: Survey, config: DatasetConfig) -> dict[str, list[s
         exempt = name in config.numeric or name in data.derived
         if column.dtype == np.float64 and not exempt and (column < -1).any():
             amounts[name] = column.to_numpy()
-    codes = {name: gap_codes(values) for name, values in amounts.items()}
-    seen = set[str]().union(*codes.values(), *found.gap_codes.values())
+    codes = {name: missing_codes(values) for name, values in amounts.items()}
+    seen = set[str]().union(*codes.values(), *found.missing_codes.values())
     negative = {}
     for name, values in amounts.items():
         least = np.nanmin(values)

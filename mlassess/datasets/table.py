@@ -10,12 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlassess.datasets.dataset import Dataset
-from mlassess.datasets.derived import inputs_of
+from mlassess.datasets.expressions.derived import inputs_of
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.new_rows import TrainedReader
-from mlassess.datasets.roles import TRAINED, Request, Roles
-from mlassess.datasets.target import Target, read_target, read_weights
+from mlassess.datasets.roles import TRAINED, LoadRequest, Roles
+from mlassess.datasets.target import TypedTarget, read_target, read_weights
 from mlassess.errors import Refusals, UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
 from mlassess.reading.dates import is_typed_date
@@ -33,12 +33,14 @@ _SPLIT = {"split.column", "split.group"}
 _AS_CATEGORIES = {"dataset.categorical", "dataset.ordered"}
 
 
-def load_table(sheet: Sheet, request: Request, paths: Sequence[Path]) -> Dataset:
+def load_table(sheet: Sheet, request: LoadRequest, paths: Sequence[Path]) -> Dataset:
     """`paths` are the files that the sheet was read from."""
     return load_sheet(sheet, request, str(paths[0]), lambda: checksum(*paths))
 
 
-def load_sheet(sheet: Sheet, request: Request, source: str, digest: Callable[[], str]) -> Dataset:
+def load_sheet(
+    sheet: Sheet, request: LoadRequest, source: str, digest: Callable[[], str]
+) -> Dataset:
     """`source` says where the rows came from, and `digest` computes their checksum."""
     if pa.cpu_count() == 1:
         return _Loader(sheet, request).load(source, digest)
@@ -50,7 +52,7 @@ def load_sheet(sheet: Sheet, request: Request, source: str, digest: Callable[[],
 class _Loader:
     """Types the rows that have a target, and decides which columns are features."""
 
-    def __init__(self, whole: Sheet, request: Request) -> None:
+    def __init__(self, whole: Sheet, request: LoadRequest) -> None:
         self.whole, self.request, self.config = whole, request, request.config
         self.roles = Roles(request, whole.source.names)
         self.trained = None
@@ -112,7 +114,7 @@ class _Loader:
             number_steps={name: one.step for name, one in by_name.items() if one.step},
         )
 
-    def _read_target(self) -> Target:
+    def _read_target(self) -> TypedTarget:
         index = self.roles.index("dataset.target")
         if index is None:
             raise UserError("dataset.target is missing. Name the column to predict.")

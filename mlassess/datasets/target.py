@@ -10,25 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess import limits
-from mlassess.datasets.roles import Request
-from mlassess.errors import UserError, listing, quote
+from mlassess.datasets.roles import LoadRequest
+from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.cells import Floats, among, matches
 from mlassess.reading.columns import ColumnReader, category_kind
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
-from mlassess.reading.labels import Labels, case_twins, read_labels
+from mlassess.reading.labels import TRUTH, CodedLabels, case_twins, read_labels, same_label
 from mlassess.reading.numbers import NumberReader
 from mlassess.reading.sheet import Column, Sheet
-from mlassess.reading.truth import TRUTH
 
 # Rows of nines as surveys write them, and the round negative numbers of instruments.
-_GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-1|-[1-9]00+|-7{3,}|-8{3,}|-32768")
+_MISSING_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-1|-[1-9]00+|-7{3,}|-8{3,}|-32768")
 _MOST_CODES = 3  # at one end: refused, not known and not asked
 _FEWEST_TO_JUDGE = 20  # among fewer, 99 may well be an amount
 _AS_CLASSES = "If the target holds classes, set task: classification."
 
 
 @dataclass(frozen=True)
-class Target:
+class TypedTarget:
     known: NDArray[np.int64]  # the rows that have a value
     values: NDArray[Any]  # (known rows,): float64, or int32 codes into `classes`
     classes: list[str]
@@ -37,15 +36,15 @@ class Target:
 
 
 def read_target(
-    column: Column, sheet: Sheet, reader: ColumnReader, request: Request, keys: Collection[str]
-) -> Target:
+    column: Column, sheet: Sheet, reader: ColumnReader, request: LoadRequest, keys: Collection[str]
+) -> TypedTarget:
     """`keys` are those of the config that name the column."""
     learnt = request.layout.target if request.layout else None
     if request.task == "regression":
         target = _read_amounts(column, reader, learnt)
         if "dataset.numeric" not in keys and column.index not in reader.any_unit:
             # New rows take reading keys only.
-            _check_gap_codes(column, target, "ignore_units" if learnt else "numeric")
+            _check_missing_codes(column, target, "ignore_units" if learnt else "numeric")
     else:
         declared = "dataset.categorical" in keys or "dataset.ordered" in keys
         if isinstance(learnt, CategoryColumn):
@@ -53,14 +52,14 @@ def read_target(
         else:
             labels = _read_classes(column, sheet, reader.numbers, declared)
         if request.layout is None:
-            _check_classes(_where(column), labels)
+            _check_classes(column.where, labels)
         known = np.flatnonzero(labels.codes >= 0)
         codes = labels.codes[known].astype(np.int32)
         kind = category_kind(column.name, labels)
         note = "" if declared or learnt else _mixed_labels_note(labels.levels)
-        target = Target(known, codes, labels.levels, kind, note)
+        target = TypedTarget(known, codes, labels.levels, kind, note)
     if not len(target.known):
-        raise UserError(f"{_where(column)}: no row has a target. Check dataset.target.")
+        raise UserError(f"{column.where}: no row has a target. Check dataset.target.")
     return target
 
 
@@ -74,11 +73,7 @@ def _mixed_labels_note(classes: list[str]) -> str:
     )
 
 
-def _where(column: Column) -> str:
-    return f"{column.places.files[0][1]}, column {quote(column.name)}"
-
-
-def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | None) -> Target:
+def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | None) -> TypedTarget:
     if isinstance(learnt, NumberColumn):
         typed = reader.number_as(column, learnt)
     else:
@@ -87,13 +82,13 @@ def _read_amounts(column: Column, reader: ColumnReader, learnt: ColumnKind | Non
         raise column.refuse_row(
             int(huge.argmax()),
             f"is past the limit of {limits.LARGEST_TARGET:g} for a target. If it stands for a "
-            "gap, list it in dataset.na_values; otherwise use a larger unit.",
+            "missing value, list it in dataset.na_values; otherwise use a larger unit.",
         )
     known = np.flatnonzero(~np.isnan(typed.values))
-    return Target(known, typed.values[known], [], typed.kind, typed.note)
+    return TypedTarget(known, typed.values[known], [], typed.kind, typed.note)
 
 
-def gap_codes(values: Floats) -> list[str]:
+def missing_codes(values: Floats) -> list[str]:
     """The numbers such as -999 that stand for "missing" among (rows,) values.
 
     They are the least or the greatest, look like such codes, and lie farther from all the others
@@ -103,7 +98,7 @@ def gap_codes(values: Floats) -> list[str]:
     found: list[str] = []
     for direction in (1, -1):
         outermost = np.unique(values)[::direction][:_MOST_CODES]
-        codes = list(takewhile(_GAP_CODE.fullmatch, (f"{value:.15g}" for value in outermost)))
+        codes = list(takewhile(_MISSING_CODE.fullmatch, (f"{value:.15g}" for value in outermost)))
         for count in range(len(codes), 0, -1):
             coded = np.isin(values, outermost[:count])
             if _stands_apart(outermost[count - 1], int(coded.sum()), values[~coded]):
@@ -131,28 +126,30 @@ def _stands_apart(code: float, count: int, others: Floats) -> bool:
     return bool(distance > np.ptp(kinds) * (1 if code < 0 else 2 if recurs else 10))
 
 
-def _check_gap_codes(column: Column, target: Target, waiver: str) -> None:
-    if codes := gap_codes(target.values):
+def _check_missing_codes(column: Column, target: TypedTarget, waiver: str) -> None:
+    if codes := missing_codes(target.values):
         coded = target.known[target.values == float(codes[0])]
         raise column.refuse_row(
             int(coded[0]),
             f"lies far from the other targets, in {len(coded):,} row{'s' * (len(coded) > 1)}, and "
-            f"looks like a code for a gap. If it is one, list {' and '.join(codes)} in "
+            f"looks like a code for a missing value. If it is one, list {' and '.join(codes)} in "
             f"dataset.na_values; if it is an amount, list the column in dataset.{waiver}.",
         )
 
 
-def _read_classes(column: Column, sheet: Sheet, numbers: NumberReader, declared: bool) -> Labels:
+def _read_classes(
+    column: Column, sheet: Sheet, numbers: NumberReader, declared: bool
+) -> CodedLabels:
     """Refuses labels that may or may not be classes, unless the config has `declared` them."""
     labels = read_labels(column, numbers, keep_na=True)
     if declared:
         return labels
     if "NA" in labels.levels:
         is_na = among(column.cells.values, ["NA"])
-        if not _writes_gaps_as_na(sheet, column.index):
+        if not _writes_missing_as_na(sheet, column.index):
             raise column.refuse(
                 is_na,
-                "could be a class or a gap. If it means missing, list it in dataset.na_values; "
+                "could be a class or missing. If it means missing, list it in dataset.na_values; "
                 "if it is a class, list the column in dataset.categorical.",
             )
         labels = read_labels(column.holding(column.cells.blank(is_na)), numbers)
@@ -165,14 +162,14 @@ def _read_classes(column: Column, sheet: Sheet, numbers: NumberReader, declared:
     words = [level.lower() for level in labels.levels]
     if len(words) > 2 and TRUTH.keys() >= set(words) and max(map(len, words)) > 1:
         raise UserError(
-            f"{_where(column)} writes yes and no in several ways: {listing(labels.levels)}. Write "
+            f"{column.where} writes yes and no in several ways: {listing(labels.levels)}. Write "
             "them one way; if each is a class of its own, list the column in dataset.categorical."
         )
     return labels
 
 
-def _writes_gaps_as_na(sheet: Sheet, target_index: int) -> bool:
-    """Whether another column has NA, as R writes it: for all its gaps, and not among codes."""
+def _writes_missing_as_na(sheet: Sheet, target_index: int) -> bool:
+    """Whether another column has NA, as R writes it: for all that is missing, not among codes."""
     for index in range(len(sheet.parts)):
         cells = sheet.column(index).cells
         if index == target_index or not cells.is_text or cells.count(cells.empty()):
@@ -194,11 +191,11 @@ def read_weights(column: Column, numbers: NumberReader) -> Floats:
             "or more in every row that has a target.",
         )
     if not weights.any():
-        raise UserError(f"{_where(column)}: every weight is 0. Check dataset.weight.")
+        raise UserError(f"{column.where}: every weight is 0. Check dataset.weight.")
     return weights
 
 
-def _check_classes(where: str, labels: Labels) -> None:
+def _check_classes(where: str, labels: CodedLabels) -> None:
     count = len(labels.levels)
     if labels.numeric and _continuous(labels):
         raise UserError(
@@ -212,7 +209,7 @@ def _check_classes(where: str, labels: Labels) -> None:
         )
 
 
-def _continuous(labels: Labels) -> bool:
+def _continuous(labels: CodedLabels) -> bool:
     """Half-star ratings are classes, and so are a few hundred well-filled product codes."""
     sizes = np.bincount(labels.codes[labels.codes >= 0])
     count, rows = len(sizes), sizes.sum()
@@ -221,3 +218,17 @@ def _continuous(labels: Labels) -> bool:
     if count > 100 and 20 * np.count_nonzero(sizes == 1) > count:
         return True
     return bool(count > 20 and 3 * count > rows)
+
+
+def find_class(label: str, classes: list[str], key: str) -> int:
+    if label in classes:
+        return classes.index(label)
+    matches = [code for code, other in enumerate(classes) if same_label(label, other)]
+    if len(matches) != 1:
+        raise UserError(f"{key}: no row has the label {quote(label)}. {suggest(label, classes)}")
+    return matches[0]
+
+
+def against_rest(classes: list[str], positive: int) -> list[str]:
+    label = classes[positive]
+    return [classes[1 - positive] if len(classes) == 2 else f"not {label}", label]

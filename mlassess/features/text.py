@@ -58,7 +58,7 @@ def _term_counts(cells: pd.Series, tokenizer: Tokenizer) -> Sparse:
                 alternate_sign=False,
                 norm=None,
             )
-            # pandas codes a gap as -1, which finds the empty text at the end.
+            # pandas codes a missing value as -1, which finds the empty text at the end.
             _counted[key] = hasher.transform([*written, ""])
             weakref.finalize(texts, _counted.pop, key)
     return _counted[key][cells.array.codes.astype(np.intp)]

@@ -72,9 +72,9 @@ def _alone(name: str, explained: float) -> Finding:
 
 
 def _sortable(column: pd.Series) -> NDArray[Any]:
-    """One number for each row, equal where the values are; gaps sort to one end."""
+    """One number for each row, equal where the values are; missing values sort to one end."""
     if column.dtype.kind == "M":
-        # A smooth series is close to its neighbours in time, so only a date's gaps count.
+        # A smooth series is close to its neighbours in time, so only a date's missing values count.
         return np.asarray(column.isna())
     if column.dtype.kind in "fiub":
         return np.nan_to_num(np.asarray(column, np.float64), nan=-np.inf)
@@ -189,10 +189,10 @@ def _standardised(values: Floats) -> Floats:
 def _held_out_fit(matrix: Floats, truth: Floats) -> float:
     """R² of least squares from the first half of the rows on the second, less a few misfits.
 
-    Rows with a gap are left out, unless the column is mostly gaps: those count as 0.
+    Rows with a missing value are left out, unless the column is mostly missing: those count as 0.
     """
-    gaps = np.isnan(matrix)
-    complete = ~gaps[:, gaps.mean(axis=0) < 0.3].any(axis=1)
+    missing = np.isnan(matrix)
+    complete = ~missing[:, missing.mean(axis=0) < 0.3].any(axis=1)
     if complete.sum() < _FEWEST_ROWS:
         return 0.0
     design = _standardised(np.nan_to_num(matrix[complete]))

@@ -21,8 +21,8 @@ from mlassess.reading.cells import Cells, Floats, glance, matches
 from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
 from mlassess.reading.irregular import Ends, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
-from mlassess.reading.labels import Labels, read_labels, read_ordered, read_text
-from mlassess.reading.missing import NaSetting, gaps
+from mlassess.reading.labels import CodedLabels, read_labels, read_ordered, read_text
+from mlassess.reading.missing import NaSetting, is_missing
 from mlassess.reading.numbers import NumberReader
 from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times
 from mlassess.reading.sheet import Column
@@ -78,8 +78,7 @@ class ColumnReader:
         kind = column.cells.values.type
         if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
             raise UserError(
-                f"{column.places.files[0][1]}, column {quote(column.name)} holds {kind}, not "
-                "numbers, dates or text. List it in dataset.drop."
+                f"{column.where} holds {kind}, not numbers, dates or text. List it in dataset.drop."
             )
         if column.index in self._formats:
             return self.date(column)
@@ -181,7 +180,7 @@ class ColumnReader:
         cells = column.cells
         if cells.is_text:
             some = glance(cells.values)
-            if not (matches(some, r"-?[\d,' ]+(\.\d+)?([eE]\+?\d+)?") | gaps(some)).all():
+            if not (matches(some, r"-?[\d,' ]+(\.\d+)?([eE]\+?\d+)?") | is_missing(some)).all():
                 return None
         values = self.numbers.try_read(column)
         return None if values is None or np.isnan(values).all() else values
@@ -257,7 +256,7 @@ def _with_date_note(column: Column, typed: Typed) -> Typed:
     return replace(typed, note=f"is read as dates: {quote(written)} as {day}.")
 
 
-def category_kind(name: str, labels: Labels) -> CategoryColumn:
+def category_kind(name: str, labels: CodedLabels) -> CategoryColumn:
     return CategoryColumn(name=name, levels=labels.levels, spellings=labels.spellings)
 
 
@@ -296,8 +295,8 @@ def _is_free_text(cells: Cells) -> bool:
     if not cells.is_text or len(cells.values) < _FEWEST_TEXTS:
         return False
     some = glance(cells.values)
-    if len(some := some.filter(~gaps(some)).unique()) < _FEWEST_TEXTS:
-        some = glance(cells.values.filter(~gaps(cells.values)).unique())
+    if len(some := some.filter(~is_missing(some)).unique()) < _FEWEST_TEXTS:
+        some = glance(cells.values.filter(~is_missing(cells.values)).unique())
     words = [word for text in some.to_pylist() for word in _WORD.findall(_letters(text))]
     per_value = len(words) / max(len(some), 1)
     if per_value < 2.5 or (
@@ -305,7 +304,7 @@ def _is_free_text(cells: Cells) -> bool:
     ):
         return False
     cells = cells.distinct()
-    sizes = cells.sizes()[~gaps(cells.values)]
+    sizes = cells.sizes()[~is_missing(cells.values)]
     # The commonest value may be a way to say nothing, such as "No comment".
     different, filled = len(sizes), int(sizes.sum() - sizes.max() + 1)
     return different >= max(_FEWEST_TEXTS, filled / 5) and different > min(filled / 2, 100)

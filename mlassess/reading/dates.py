@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 from mlassess.errors import UserError, quote
 from mlassess.reading.calendars import Whole, guess_last_year, in_century, whole_numbers
 from mlassess.reading.cells import Cells, Mask, among, glance, mask, matches
-from mlassess.reading.missing import gaps
-from mlassess.reading.packed_dates import Times
+from mlassess.reading.missing import is_missing
+from mlassess.reading.packed_dates import NO_DATE, Times, midnights
 from mlassess.reading.sheet import Column
 
-_NAT = np.datetime64("NaT", "us")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SHORT_MONTH = "|".join(_MONTHS)
 _MONTH = f"(?:{_SHORT_MONTH})[a-z]*"
@@ -65,7 +64,7 @@ _ORDER_WORDS = {"y": "the year", "m": "the month", "d": "the day"}
 
 
 @dataclass(frozen=True)
-class Dates:
+class ParsedDates:
     times: Times  # (rows,), in UTC where the text had offsets
     format: str | None  # as given, or such as %d/%m/%Y; None where no other reading is possible
 
@@ -80,7 +79,7 @@ def looks_like_dates(column: Column, given: str | None) -> bool:
     if not cells.is_text:
         return is_typed_date(cells)
     text = glance(cells.values.filter(~cells.empty()))
-    text = text.filter(~gaps(text))
+    text = text.filter(~is_missing(text))
     if not matches(text, r".*\d.*").any():
         return False
     if matches(text, _ANY_SHORT_FORM).mean() >= 0.9:
@@ -128,7 +127,7 @@ def stray_dates(text: pa.Array, given: str | None, learnt: str | None) -> Mask:
     readings = list(_readings(fields, given).values())
     if form := given or learnt:
         readings.append(_by_format(text, form))
-    return np.asarray(np.isnat(readings).all(axis=0) & ~gaps(text))
+    return np.asarray(np.isnat(readings).all(axis=0) & ~is_missing(text))
 
 
 def read_dates(
@@ -137,7 +136,7 @@ def read_dates(
     learnt: str | None = None,
     elsewhere: Iterable[Cells] = (),
     last_year: int | None = None,
-) -> Dates:
+) -> ParsedDates:
     """`given` is the user's format, and `last_year` the latest that two digits can mean.
 
     Where the cells fit two orders, `elsewhere` (the column's cells in the whole file) and then
@@ -145,12 +144,12 @@ def read_dates(
     """
     if is_typed_date(column.cells):
         stamps = column.cells.values.cast(pa.timestamp("us"), safe=False)
-        return Dates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
+        return ParsedDates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
     cells = column.cells.as_text()
-    cells = cells.blank(gaps(cells.values))
+    cells = cells.blank(is_missing(cells.values))
     year_day_month = given is not None and _order(given) == "ydm"
     if not year_day_month and (iso := _iso(cells)) is not None:
-        return Dates(cells.spread(iso), None)
+        return ParsedDates(cells.spread(iso), None)
 
     column = column.holding(cells.distinct())
     text, present = column.cells.values, ~column.cells.empty()
@@ -166,7 +165,7 @@ def read_dates(
         short = present & ~fields.full_year
     if short.any():
         times = in_century(times, short, last_year or guess_last_year(column.name, times[short]))
-    return Dates(column.cells.spread(times), form)
+    return ParsedDates(column.cells.spread(times), form)
 
 
 def _by_fields(
@@ -352,10 +351,7 @@ class _Fields:
         # 31-Jan-24 is how spreadsheets write 2024; nobody means the year 31 by it.
         valid &= (year_digits == 4) | (year_digits == 2) & ~(self.named & (order == "ymd"))
         year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
-        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (day - 1)
-        valid &= (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
-        return np.where(valid, days + self._clock, _NAT)
+        return np.where(valid, midnights(year, month, day) + self._clock, NO_DATE)
 
     def format(self, order: str) -> str:
         """The strptime format of the date itself, for messages and for the run's record."""

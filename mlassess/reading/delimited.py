@@ -94,7 +94,7 @@ def open_delimited(file: File, reading: Reading, wanted: Collection[str], usual:
     head = max(heads, key=lambda head: head.merit(wanted))
     body = _Body(file, reading, head, text)
     names = Names(file.name, body.names)
-    return Source(names, body.read, reading.skip_rows, head.separator, head.header + 1)
+    return Source(names, body.read, reading.skip_rows, head.separator)
 
 
 def _one_character(separator: str) -> str:
@@ -197,7 +197,7 @@ class _Body:
                 parsed, unfinished = self._by_csv(unfinished + text, first)
             count = len(parsed.blank)
             block = Block(parsed.columns, np.arange(first, first + count), min(done / size, 1))
-            # Where there is only one column, a blank line is how a gap is written.
+            # Where there is only one column, a blank line is how a missing value is written.
             yield block if self.least == 1 else block.take(np.flatnonzero(~parsed.blank))
             first += count
             if len(unfinished) > _LONGEST_ROW:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mlassess.errors import quote
 from mlassess.reading.cells import Cells, Floats, Mask, glance, matches
-from mlassess.reading.missing import gaps
+from mlassess.reading.missing import is_missing
 from mlassess.reading.numbers import INFINITY, Candidates
 from mlassess.reading.sheet import Column
 
@@ -123,7 +123,7 @@ def why_categories(column: Column) -> str | None:
     if not others.any() or matches(text, INFINITY).any():
         return None
     inexact = np.zeros(len(text), bool) if ends is None else ends.inexact
-    filled = ~gaps(text)
+    filled = ~is_missing(text)
     recur = np.count_nonzero(sizes[filled] == 1) <= _MOST_ONE_OFFS * sizes[filled].sum()
     example = column.cite(others)
     if _are_postcodes(column, could_be.numbers, others, inexact):

@@ -15,10 +15,13 @@ from numpy.typing import NDArray
 
 from mlassess.errors import listing, quote
 from mlassess.reading.cells import Cells, among, matches
-from mlassess.reading.missing import GAPS
+from mlassess.reading.missing import MISSING_WORDS
 from mlassess.reading.numbers import NumberReader, number_pattern
 from mlassess.reading.sheet import Column
-from mlassess.reading.truth import TRUTH, TRUTH_PAIRS
+
+# How false and true are written, in lower case.
+TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
+TRUTH = {word: bool(bit) for pair in TRUTH_PAIRS for bit, word in enumerate(pair)}
 
 _NUMBER = {mark: re.compile(number_pattern(mark), re.ASCII) for mark in ".,"}
 # 1E5 is more likely a code than a number; a program would have written 1E+05 or 1.0E5.
@@ -84,7 +87,7 @@ def _level(text: str, key: str) -> str:
 
 
 @dataclass(frozen=True)
-class Labels:
+class CodedLabels:
     codes: NDArray[np.signedinteger]  # (rows,), -1 where missing
     levels: list[str]
     spellings: dict[str, str]  # the key of each level that is not its own key
@@ -141,7 +144,7 @@ def read_labels(
     known: KnownLevels | None = None,
     *,
     keep_na: bool = False,
-) -> Labels:
+) -> CodedLabels:
     """Levels in order: as numbers if all are, else as text.
 
     With `known`, values are spelled as they were then. With `keep_na`, NA among words is a label.
@@ -154,11 +157,11 @@ def read_labels(
         keys[index] = label_key(texts[index], numbers if column.cells.is_text else None)
         texts[index] = _level(texts[index], keys[index])
 
-    missing = {"", *GAPS}
+    missing = {"", *MISSING_WORDS}
     if known is not None:
         missing = {word for word in missing if word not in known.codes}
     elif "NA" in texts and (keep_na or cells.count(cells.empty())):
-        # Among words, in a file that leaves its gaps empty, NA means something: Namibia, say.
+        # Among words, where missing values are left empty, NA means something: Namibia, say.
         words = (key for key in keys if key not in missing and not _PLAIN.fullmatch(key))
         if any(words):
             missing.remove("NA")
@@ -180,7 +183,7 @@ def read_labels(
     code_of = {level: code for code, level in enumerate(levels)}
     codes = np.array([code_of.get(text, -1) for text in texts], _code_type(len(texts)))
     spellings = {level: key_of[level] for level in levels if key_of[level] != level}
-    return Labels(cells.spread(codes), levels, spellings)
+    return CodedLabels(cells.spread(codes), levels, spellings)
 
 
 def _code_type(count: int) -> np.dtype[Any]:
@@ -225,13 +228,13 @@ def read_known(column: Column, numbers: NumberReader, known: KnownLevels) -> pd.
 def read_text(column: Column, numbers: NumberReader) -> pd.Categorical:
     """Free text: each different cell is a category, as written."""
     cells = numbers.na.blank(column.holding(column.cells.as_text())).cells.distinct()
-    present = ~among(cells.values, ["", *GAPS])
+    present = ~among(cells.values, ["", *MISSING_WORDS])
     codes = np.where(present, present.cumsum() - 1, -1)
     levels = pd.Index(cells.values.filter(present).to_pandas(), dtype=str)
     return pd.Categorical.from_codes(cells.spread(codes), levels, validate=False)
 
 
-def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -> Labels:
+def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -> CodedLabels:
     """Categories spelled as `levels` spells them. Any other value is refused."""
     spellings = {level: label_key(level) for level in levels}
     labels = read_labels(column, numbers, KnownLevels(levels, spellings))
@@ -242,7 +245,7 @@ def read_ordered(column: Column, numbers: NumberReader, levels: Sequence[str]) -
             f"is not among the column's levels in dataset.ordered ({listing(levels)}). "
             "Add it there, or to dataset.na_values.",
         )
-    return Labels(labels.codes, labels.levels, spellings)
+    return CodedLabels(labels.codes, labels.levels, spellings)
 
 
 def case_twins(levels: Sequence[str]) -> list[str]:

@@ -14,19 +14,19 @@ from mlassess.reading.sheet import Column
 NaSetting = Sequence[str] | Mapping[str, Sequence[str]]  # for all columns, or by column
 
 # Missing in any column, and then those that are missing only among numbers or dates.
-GAPS = (
+MISSING_WORDS = (
     *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N", "?", "#N/A"),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
-_NUMBER_GAPS = pa.array(
-    sorted({"", "none", "n.a.", "-", "--", "\u2013", "\u2014", ".", *map(str.lower, GAPS)})
+_MISSING_NUMBERS = pa.array(
+    sorted({"", "none", "n.a.", "-", "--", "\u2013", "\u2014", ".", *map(str.lower, MISSING_WORDS)})
 )
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d{1,2}|\.\d+)?(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 
 
-def gaps(text: pa.Array) -> Mask:
+def is_missing(text: pa.Array) -> Mask:
     """Which values mean "missing" among numbers or dates."""
-    return mask(pc.is_in(pc.ascii_lower(text), _NUMBER_GAPS.cast(text.type)))
+    return mask(pc.is_in(pc.ascii_lower(text), _MISSING_NUMBERS.cast(text.type)))
 
 
 class NaValues:
@@ -63,3 +63,6 @@ class NaValues:
         if not (words and cells.is_text):
             return column
         return column.holding(cells.blank(among(cells.values, words)))
+
+
+gaps = is_missing

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading.cells import Cells, Floats, Mask, among, glance, matches
-from mlassess.reading.missing import GAPS, NaSetting, NaValues, gaps
+from mlassess.reading.missing import MISSING_WORDS, NaSetting, NaValues, is_missing
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
 from mlassess.reading.units import (
@@ -66,7 +66,7 @@ class Candidates:
             pattern = number_pattern(mark, None if thousands == mark else thousands)
             fits[mark] = matches(amounts.numbers, pattern)
         amounts = amounts.only(fits["."] | fits[","])
-        return cls(amounts, gaps(text), fits, amounts.worded)
+        return cls(amounts, is_missing(text), fits, amounts.worded)
 
     def in_units(self, units: Collection[str]) -> "Candidates":
         """The same values, where these words are units too."""
@@ -150,12 +150,12 @@ class NumberReader:
         if (plain := self._plain(cells)) is not None:
             return self._finish(column, plain)
         if not _may_hold_numbers(cells.values):
-            return np.full(len(cells), np.nan) if _all_gaps(cells) else None
+            return np.full(len(cells), np.nan) if _all_missing(cells) else None
         column = column.holding(cells.distinct())
         remedy = f"If the column holds codes, {_AS_CODES}"
         if may_be_durations(glance(column.cells.values)):
             timed = ~np.isnan(seconds(column))
-            words = ~timed & ~gaps(column.cells.values)
+            words = ~timed & ~is_missing(column.cells.values)
             if timed.sum() >= FEWEST_MEASURES and _mostly_numbers(column.cells, timed, words):
                 return self._durations(column, remedy)
         could_be = self._candidates(column)
@@ -224,7 +224,7 @@ class NumberReader:
 
     def _durations(self, column: Column, remedy: str) -> Floats:
         values = seconds(column)
-        words = np.isnan(values) & ~gaps(column.cells.values)
+        words = np.isnan(values) & ~is_missing(column.cells.values)
         if column.index in self.coerced:
             self.note_coerced(column, words)
         elif words.any():
@@ -372,9 +372,9 @@ def _may_hold_numbers(text: pa.Array) -> bool:
     return bool(3 * measures.sum() > len(some))
 
 
-def _all_gaps(cells: Cells) -> bool:
+def _all_missing(cells: Cells) -> bool:
     """Not "None" or "-", which may be all that a column of categories says."""
-    return bool(among(cells.values, ["", *GAPS]).all())
+    return bool(among(cells.values, ["", *MISSING_WORDS]).all())
 
 
 def _mostly_numbers(cells: Cells, numbers: Mask, words: Mask) -> bool:

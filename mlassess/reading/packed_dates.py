@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ _STEPS = {  # the formats of packed digits, and what the last digit counts
 }
 NUMBER_FORMATS = (*_STEPS, UNIX, SERIAL)
 
-_NAT = np.datetime64("NaT", "us")
+NO_DATE = np.datetime64("NaT", "us")
 _UNIX_SECONDS = (4.7e8, 2.3e9)  # 1985 to 2042
 _SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, for the middle one of a column
 _SERIAL_START = np.datetime64("1899-12-30", "us")
@@ -81,11 +82,11 @@ def from_numbers(values: Floats, form: str) -> Times:
     if form == UNIX:
         valid = (np.abs(values) < 2**63) & (values != 0)
         micros = np.where(valid, values, 0) * (1e6 / _ticks_per_second(values))
-        return np.where(valid, np.round(micros).astype("datetime64[us]"), _NAT)
+        return np.where(valid, np.round(micros).astype("datetime64[us]"), NO_DATE)
     if form == SERIAL:
         valid = (values > 366) & (values < 73_051)  # 1901 to 2099
         seconds = np.round(np.where(valid, values, 0) * 86_400).astype("timedelta64[s]")
-        return np.where(valid, _SERIAL_START + seconds, _NAT)
+        return np.where(valid, _SERIAL_START + seconds, NO_DATE)
     return _unpacked(values, form.count("%"))
 
 
@@ -104,12 +105,19 @@ def _unpacked(values: Floats, n_parts: int) -> Times:
         year, parts[position] = np.divmod(year, 100)
     month, day, hour, minute, second = parts
     valid &= (year >= 1900) & (year <= 2099) | (year == 9999)
-    valid &= (month >= 1) & (month <= 12) & (hour < 24) & (minute < 60) & (second < 60)
-    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + np.asarray(day - 1, "timedelta64[D]")
-    valid &= days.astype("datetime64[M]") == months
+    valid &= (hour < 24) & (minute < 60) & (second < 60)
     clock = np.asarray((hour * 60 + minute) * 60 + second, "timedelta64[s]")
-    return np.where(valid, (days + clock).astype("datetime64[us]"), _NAT)
+    return np.where(valid, midnights(year, month, day) + clock, NO_DATE)
+
+
+def midnights(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Times:
+    """The start of each day; NaT for one that no calendar has."""
+    real: Any = True
+    for part, largest in ((year, 9999), (month, 12), (day, 31)):
+        real = real & (part >= 1) & (part <= largest) & (part % 1 == 0)
+    months = np.where(real, (year - 1970) * 12 + month - 1, 0).astype("datetime64[M]")
+    days = months + np.where(real, day - 1, 0).astype("timedelta64[D]")
+    return np.where(real & (days.astype(months.dtype) == months), days, NO_DATE)
 
 
 def step(values: Floats, form: str) -> timedelta:

@@ -10,7 +10,7 @@ import pandas as pd
 from mlassess.config.dataset import Reading
 from mlassess.reading.columns import ColumnReader, unique_ids
 from mlassess.reading.files import File, checksum
-from mlassess.reading.labels import Labels, fold_label, read_labels
+from mlassess.reading.labels import CodedLabels, fold_label, read_labels
 from mlassess.reading.sheet import Places, Sheet, open_source
 from mlassess.reading.totals import check_totals_sum, check_totals_word
 
@@ -18,7 +18,7 @@ Kind = Literal["number", "label", "id", "time", "category", "auto"]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ChosenColumns:
     """Chosen columns of a file."""
 
     columns: pd.DataFrame
@@ -34,8 +34,8 @@ def column_names(path: Path | str, reading: Reading, wanted: Collection[str] = (
     return open_source(File.at(Path(path)), reading, wanted).names.named
 
 
-def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) -> Table:
-    """Every data row, with gaps left as gaps. Label columns share one spelling of each label."""
+def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) -> ChosenColumns:
+    """Every data row, complete or not. Label columns share one spelling of each label."""
     source = open_source(File.at(Path(path)), reading, list(kinds))
     indices = {name: source.names.find(name) for name in kinds}
     sheet = Sheet.read(source, reading)
@@ -43,7 +43,8 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
     reader = ColumnReader(source, reading)
     columns: dict[str, Any] = {}
     amounts = []
-    spellings: dict[str, str] | None = None
+    first: CodedLabels | None = None
+    read = {"number": reader.numbers.read, "auto": reader.numbers.try_read}
     for name, kind in kinds.items():
         column = sheet.column(indices[name], name)
         if kind == "id":
@@ -52,30 +53,22 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
             columns[name] = reader.time(column).values
         elif kind == "category":
             columns[name] = reader.category(column).values
+        elif kind != "label" and (values := read[kind](column)) is not None:
+            columns[name] = values
+            amounts.append((name, values))
         else:
-            read = reader.numbers.read if kind == "number" else reader.numbers.try_read
-            values = None if kind == "label" else read(column)
-            if values is None:
-                labels = read_labels(column, reader.numbers, keep_na=True)
-                if spellings is None:
-                    spellings = {
-                        level: labels.spellings.get(level, level) for level in labels.levels
-                    }
-                else:
-                    labels = _respelled(labels, spellings)
-                columns[name] = labels.categorical()
-            else:
-                columns[name] = values
-                amounts.append((name, values))
+            labels = read_labels(column, reader.numbers, keep_na=True)
+            columns[name] = (_respelled(labels, first) if first else labels).categorical()
+            first = first or labels
     check_totals_sum(sheet, sheet.places, amounts, reading.totals_row)
-    return Table(pd.DataFrame(columns, copy=False), checksum(Path(path)), sheet.places)
+    return ChosenColumns(pd.DataFrame(columns, copy=False), checksum(Path(path)), sheet.places)
 
 
-def _respelled(labels: Labels, spellings: Mapping[str, str]) -> Labels:
+def _respelled(labels: CodedLabels, first: CodedLabels) -> CodedLabels:
     """The labels as an earlier column spells them, unless two of them would become one."""
-    by_key = {fold_label(key): level for level, key in spellings.items()}
+    by_key = {fold_label(first.spellings.get(level, level)): level for level in first.levels}
     levels = []
     for level in labels.levels:
         key = fold_label(labels.spellings.get(level, level))
-        levels.append(level if level in spellings else by_key.get(key, level))
-    return Labels(labels.codes, levels, {}) if len(set(levels)) == len(levels) else labels
+        levels.append(level if level in first.levels else by_key.get(key, level))
+    return CodedLabels(labels.codes, levels, {}) if len(set(levels)) == len(levels) else labels

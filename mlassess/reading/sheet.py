@@ -53,6 +53,10 @@ class Column:
     places: Places
     index: int  # in the file; past its last column for one that was computed
 
+    @property
+    def where(self) -> str:
+        return f"{self.places.files[0][1]}, column {quote(self.name)}"
+
     def holding(self, cells: Cells) -> "Column":
         return Column(self.name, cells, self.places, self.index)
 

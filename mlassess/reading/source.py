@@ -36,7 +36,6 @@ class Source:
     read: Callable[[], Iterator[Block]]  # each call starts from the top
     skipped: Sequence[int]
     separator: str | None = None  # of a text file
-    header_row: int | None = None
     sheet: str | None = None
 
     def blocks(self, *, keep_empty: bool = False) -> Iterator[Block]:

@@ -111,7 +111,7 @@ def _ends_in_means(columns: Iterable[Floats]) -> bool:
             mean, spread = float(above.mean()), float(above.std())
         if not abs(mean - last) <= 1.001 * rounding:
             return False
-        # A value that other rows hold too proves nothing: gaps are often filled with the mean.
+        # A value that other rows hold too proves nothing: it may have been imputed.
         if spread > rounding and last not in above:
             chance *= rounding / spread
     return chance < _UNLIKELY

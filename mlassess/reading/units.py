@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlassess.reading.cells import Cells, Floats, Mask, among, mask, matches
-from mlassess.reading.missing import gaps
+from mlassess.reading.missing import is_missing
 from mlassess.reading.sheet import Column
 
 FEWEST_MEASURES = 10  # fewer different values do well enough as categories
@@ -20,7 +20,7 @@ MONEY = r"[$¢-¥฿\x{20a0}-\x{20cf}\x{ffe0}-\x{ffe6}]"
 _PARTS = (
     rf"^(?P<open>[-+(]?) *(?P<before>[<>~≈≤≥]=?|[A-Z]*{MONEY}|{_LETTER}+\.?)? *"
     r"(?P<sign>[-+(]?) *(?P<number>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)"
-    r"(?:[.,]-?-?|(?P<minus>-(?: |$)))?(?P<gap> *)"
+    r"(?:[.,]-?-?|(?P<minus>-(?: |$)))?(?P<space> *)"
     rf"(?P<after>(?:{_LETTER}|{MONEY}|[%‰\"'/])[^\d()]*[23]?)?(?P<close>\)?)$"
 )
 _LONGEST_UNIT = 16
@@ -74,7 +74,7 @@ class Amounts:
         before, after = part("before"), part("after")
         whole = ~matches(digits, r".*[.,' ].*")
         named = matches(before, rf"{_LETTER}+\.?") & ~matches(before, _CURRENCY)
-        lettered = among(part("gap"), [""]) & matches(after, r"[A-Z].*")
+        lettered = among(part("space"), [""]) & matches(after, r"[A-Z].*")
         return cls(numbers, pc.if_else(brief, units, ""), (named | lettered) & whole)
 
     def only(self, chosen: Mask) -> "Amounts":
@@ -102,7 +102,7 @@ def common_unit(column: Column, amounts: Amounts) -> str | None:
     sharing = among(amounts.units, [unit])
     if (
         sharing.sum() < FEWEST_MEASURES
-        or 2 * sizes[sharing].sum() <= sizes[~gaps(cells.values)].sum()
+        or 2 * sizes[sharing].sum() <= sizes[~is_missing(cells.values)].sum()
     ):
         return None
     # 310G beside 310J is a code, but a column of nothing but 12V and 24V is not.
@@ -131,7 +131,7 @@ def check_mixed_units(column: Column, amounts: Amounts) -> None:
     shapes = pc.replace_substring_regex(text.filter(measures), r"-?[\d.,]+ ?", "#")
     sizes = cells.sizes()
     rows_by_shape = pd.Series(sizes[measures]).groupby(shapes.to_numpy(False)).sum()
-    if rows_by_shape.nlargest(_MOST_SHAPES).sum() >= 0.8 * sizes[~gaps(text)].sum():
+    if rows_by_shape.nlargest(_MOST_SHAPES).sum() >= 0.8 * sizes[~is_missing(text)].sum():
         raise column.refuse(
             with_unit,
             "looks like a quantity, but the column's values are not each one number in the same "
@@ -154,7 +154,7 @@ def _in_one_frame(cells: Cells) -> Mask:
 
 def may_be_durations(text: pa.Array) -> bool:
     """Whether most values are times such as `3:45` or `2h 50m`, and not just `50m`."""
-    text = text.filter(~gaps(text))
+    text = text.filter(~is_missing(text))
     timed = matches(text, f"{_WORDED_DURATION}|{_CLOCK}")
     several = matches(text, r".*\d[^\d.]+\d.*")
     return bool(2 * timed.sum() > len(text) and (timed & several).any())

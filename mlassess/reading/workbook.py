@@ -53,7 +53,7 @@ def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Sour
         if numbers:
             yield Block(columns, np.array(numbers))
 
-    return Source(Names(file.name, names), read, (), header_row=header + 1, sheet=sheet)
+    return Source(Names(file.name, names), read, (), sheet=sheet)
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlassess import limits
-from mlassess.datasets.expressions import parse
-from mlassess.datasets.expressions_functions import FUNCTIONS
+from mlassess.datasets.expressions.functions import FUNCTIONS
+from mlassess.datasets.expressions.parser import parse
 from mlassess.errors import UserError
 from tests.command import ROOT
 

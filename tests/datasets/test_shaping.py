@@ -1,4 +1,4 @@
-"""Derived columns, the training filter, weights, free text and codes for gaps."""
+"""Derived columns, the training filter, weights, free text and missing-value codes."""
 
 import numpy as np
 import pytest

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mlassess.datasets.target import gap_codes
+from mlassess.datasets.target import missing_codes
 
 AMOUNTS = np.linspace(0.5, 60, 100)
 
@@ -31,7 +31,7 @@ AMOUNTS = np.linspace(0.5, 60, 100)
     ],
 )
 def test_codes_for_gaps(values, codes):
-    assert gap_codes(np.array(values, float)) == codes
+    assert missing_codes(np.array(values, float)) == codes
 
 
 def test_yes_and_no_in_several_words_are_not_four_classes(files):
@@ -40,7 +40,7 @@ def test_yes_and_no_in_several_words_are_not_four_classes(files):
     assert len(files.load(path, task="classification", categorical=["y"]).classes) == 4
 
 
-def test_a_gap_code_in_the_target_is_asked_about(files):
+def test_a_missing_code_in_the_target_is_asked_about(files):
     table = "x,y\n1,5\n2,-999\n-999,6\n4,7\n"
     assert "row 3, column 'y': '-999' lies far from the other targets" in files.refusal(table)
     data = files.load(table, na_values={"y": ["-999"]})

@@ -108,7 +108,7 @@ def test_every_form_gives_the_same_rows(files, request, form, blocks):
 def test_every_form_gives_the_same_new_rows(files, form):
     trained = files.load(CLEAN, id="id")
     rows = files.predict(trained, FORMS[form])
-    if form == "empty rows":  # the line of separators is a row of gaps; blank lines are none
+    if form == "empty rows":  # the line of separators is an empty row; blank lines are none
         assert rows.iloc[1].isna().all()
         rows = rows.drop(1).reset_index(drop=True)
     pd.testing.assert_frame_equal(rows, trained.columns)

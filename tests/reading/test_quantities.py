@@ -124,7 +124,7 @@ def test_new_rows_in_another_unit_are_refused(files, trained_on, new, expected):
     assert f"row 3, column 'x': {expected}" in str(caught.value)
 
 
-def test_the_check_of_units_spares_gaps_and_can_be_waived(files):
+def test_the_check_of_units_spares_missing_values_and_can_be_waived(files):
     data = files.load(files.table("12%", "50%"))
     assert np.isnan(files.predict(data, files.table("", "n/a"))["x"]).all()
     assert files.predict(data, files.table("0.5"), ignore_units=["x"])["x"].tolist() == [0.5]

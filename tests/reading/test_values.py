@@ -134,7 +134,8 @@ def test_classes(files, cells, classes, codes):
 
 
 @pytest.mark.parametrize(
-    ("cells", "expected"), [(["A", "a"], "differs only in case"), (["EU", "NA"], "class or a gap")]
+    ("cells", "expected"),
+    [(["A", "a"], "differs only in case"), (["EU", "NA"], "class or missing")],
 )
 def test_doubtful_classes_are_refused_until_declared(files, cells, expected):
     keys = {"task": "classification", "target": "x"}
@@ -144,14 +145,14 @@ def test_doubtful_classes_are_refused_until_declared(files, cells, expected):
 
 
 @pytest.mark.parametrize("other", [["1.5", "NA", "2"], ["NA", "red", "blue"]])
-def test_na_in_the_target_is_a_gap_where_another_column_writes_gaps_so(files, other):
+def test_na_in_the_target_is_missing_where_another_column_writes_it_so(files, other):
     table = "x,y\n{},yes\n{},no\n{},NA\n".format(*other)
     data = files.load(table, task="classification")
     assert (data.classes, data.without_target) == (["no", "yes"], 1)
 
 
 def test_na_among_country_codes_says_nothing_of_the_target(files):
-    assert "class or a gap" in files.refusal("x,y\nDE,EU\nNA,AF\nUS,NA\n", task="classification")
+    assert "class or missing" in files.refusal("x,y\nDE,EU\nNA,AF\nUS,NA\n", task="classification")
 
 
 def test_case_tells_short_codes_apart(files):
@@ -160,7 +161,7 @@ def test_case_tells_short_codes_apart(files):
     assert "differ only in case" in data.warnings[0]
 
 
-def test_na_is_a_category_only_where_gaps_are_left_empty(files):
+def test_na_is_a_category_only_where_missing_values_are_left_empty(files):
     assert files.values(files.load(files.table("DE", "NA")).columns["x"]) == ["DE", None]
     assert files.values(files.load(files.table("DE", "NA", "")).columns["x"]) == ["DE", "NA", None]
 

@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess import limits
-from mlassess.datasets.expressions_values import NO_DATE, Kind, Mistake, Span, Value, alike
+from mlassess.datasets.expressions.values import Kind, Mistake, Span, Value, alike
+from mlassess.reading.packed_dates import NO_DATE, midnights
 
 # Besides a kind: any value; one of the same kind as the other "alike"; text or a whole number that
 # is written out.
@@ -40,7 +41,7 @@ class Function:
         return count >= most - self.optional and (self.repeats or count <= most)
 
     def call(self, name: str, values: Sequence[Value], span: Span) -> Value:
-        """Checks the arguments' kinds, and computes. An infinite result is a gap."""
+        """Checks the arguments' kinds, and computes. An infinite result is missing."""
         user = name if name in FUNCTIONS else f"`{name.removeprefix('unary ')}`"
         needs = [self.needs[min(place, len(self.needs) - 1)] for place in range(len(values))]
         pairs = list(zip(values, needs, strict=True))
@@ -74,13 +75,13 @@ def _argument(value: Value, need: Need, user: str) -> Any:
     return value.as_kind(need, user)
 
 
-def _any_gap(values: Sequence[Value]) -> NDArray[np.bool_]:
-    return reduce(np.logical_or, (value.gaps() for value in values))
+def _any_missing(values: Sequence[Value]) -> NDArray[np.bool_]:
+    return reduce(np.logical_or, (value.missing() for value in values))
 
 
 def _result(kind: Kind, data: Any, inputs: Sequence[Value]) -> Value:
-    """A number or a condition that is a gap wherever an input is."""
-    return Value(kind, np.where(_any_gap(inputs), np.nan, data))
+    """A number or a condition that is missing wherever an input is."""
+    return Value(kind, np.where(_any_missing(inputs), np.nan, data))
 
 
 def _arithmetic(formula: Callable[..., Any], *values: Value) -> Value:
@@ -119,7 +120,7 @@ def _comparable(values: Sequence[Value]) -> list[NDArray[Any]]:
     def number(level: str) -> int:
         return numbers.setdefault(_fold(level.strip()), len(numbers))
 
-    return [value.spread(list(map(number, value.levels)), gap=-1) for value in values]
+    return [value.spread(list(map(number, value.levels)), missing=-1) for value in values]
 
 
 def _equality(test: np.ufunc, *values: Value) -> Value:
@@ -150,9 +151,9 @@ def _among(value: Value, *items: Value) -> Value:
 
 
 def _logic(deciding: int, *values: Value) -> Value:
-    """One false decides `and`, and one true `or`, even beside a gap."""
+    """One false decides `and`, and one true `or`, even beside a missing value."""
     decided = reduce(np.logical_or, (value.data == deciding for value in values))
-    otherwise = np.where(_any_gap(values), np.nan, 1 - deciding)
+    otherwise = np.where(_any_missing(values), np.nan, 1 - deciding)
     return Value("condition", np.where(decided, deciding, otherwise))
 
 
@@ -166,12 +167,12 @@ def _choose(chosen: NDArray[np.bool_], then: Value, otherwise: Value) -> Value:
 
 
 def _where(condition: Value, then: Value, otherwise: Value) -> Value:
-    gap = Value.of_constant(None, condition.span).as_kind(then.kind, "where")
-    return _choose(condition.gaps(), gap, _choose(condition.data == 1, then, otherwise))
+    missing = Value.of_constant(None, condition.span).as_kind(then.kind, "where")
+    return _choose(condition.missing(), missing, _choose(condition.data == 1, then, otherwise))
 
 
 def _coalesce(*values: Value) -> Value:
-    return reduce(lambda first, second: _choose(first.gaps(), second, first), values)
+    return reduce(lambda first, second: _choose(first.missing(), second, first), values)
 
 
 def _date_part(part: Callable[[pd.DatetimeIndex], Any]) -> Function:
@@ -184,15 +185,7 @@ def _date_part(part: Callable[[pd.DatetimeIndex], Any]) -> Function:
 
 
 def _date(year: Value, month: Value, day: Value) -> Value:
-    """A gap for a day that no calendar has."""
-    real: Any = True
-    for part, largest in ((year, 9999), (month, 12), (day, 31)):
-        real = real & (part.data >= 1) & (part.data <= largest) & (part.data % 1 == 0)
-    since_1970 = np.where(real, (year.data - 1970) * 12 + month.data - 1, 0)
-    months = since_1970.astype(np.int64).astype("datetime64[M]")
-    days = months + np.where(real, day.data - 1, 0).astype(np.int64).astype("timedelta64[D]")
-    real = real & (days.astype("datetime64[M]") == months)
-    return Value("date", np.where(real, days.astype("datetime64[us]"), NO_DATE))
+    return Value("date", midnights(year.data, month.data, day.data))
 
 
 def _add_days(date: Value, days: Value) -> Value:
@@ -261,15 +254,16 @@ def _text(value: Value) -> Value:
 def _join(left: Value, right: Value) -> Value:
     """Joins each pair of texts that some row holds, once."""
     width = len(right.levels) + 1
-    gaps = (left.data < 0) | (right.data < 0)
-    codes, pairs = pd.factorize(np.where(gaps, 0, left.data.astype(np.int64) * width + right.data))
-    if gaps.all():
-        return Value("text", np.full(len(gaps), -1), (), left.span)
+    missing = (left.data < 0) | (right.data < 0)
+    joined = left.data.astype(np.int64) * width + right.data
+    codes, pairs = pd.factorize(np.where(missing, 0, joined))
+    if missing.all():
+        return Value("text", np.full(len(missing), -1), (), left.span)
     firsts = [left.levels[code] for code in (pairs // width).tolist()]
     seconds = [right.levels[code] for code in (pairs % width).tolist()]
     _check_growth(sum(map(len, firsts)) + sum(map(len, seconds)), right.span)
     levels = list(map(str.__add__, firsts, seconds))
-    return Value("text", np.where(gaps, -1, codes), levels, left.span)
+    return Value("text", np.where(missing, -1, codes), levels, left.span)
 
 
 def _concat(*values: Value) -> Value:
@@ -330,7 +324,9 @@ FUNCTIONS = {
     "min": Function(partial(_extreme, np.minimum), _TWO, "a, b, ...", repeats=True),
     "max": Function(partial(_extreme, np.maximum), _TWO, "a, b, ...", repeats=True),
     "where": Function(_where, ("condition", *_TWO), "condition, then, otherwise"),
-    "is_missing": Function(lambda value: Value("condition", value.gaps() * 1.0), ("any",), "value"),
+    "is_missing": Function(
+        lambda value: Value("condition", value.missing() * 1.0), ("any",), "value"
+    ),
     "coalesce": Function(_coalesce, _TWO, "a, b, ...", repeats=True),
     "year": _date_part(lambda dates: dates.year),
     "quarter": _date_part(lambda dates: dates.quarter),

@@ -1,4 +1,4 @@
-"""The language of `dataset.derive` and `dataset.train_where`. docs/derive.md describes it.
+"""From the text of an expression to a tree that can be evaluated.
 
 Python's parser reads the text, and only the forms named here are taken from its tree. Nothing is
 compiled or run as Python.
@@ -8,7 +8,8 @@ import ast
 import keyword
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess import limits
-from mlassess.datasets.expressions_functions import FUNCTIONS, OPERATORS
-from mlassess.datasets.expressions_values import Constant, Mistake, Span, Value
+from mlassess.datasets.expressions.functions import FUNCTIONS, OPERATORS
+from mlassess.datasets.expressions.values import Constant, Mistake, Span, Value
 from mlassess.errors import UserError, quote, suggest
 from mlassess.reading.header import fold
 
@@ -99,20 +100,16 @@ class Expression:
     def evaluate(self, frame: pd.DataFrame) -> pd.Series:
         """(rows,) of float64, datetime64[us] or category, from columns of those types.
 
-        A condition is 0 or 1. What cannot be computed, or is infinite, is a gap.
+        A condition is 0 or 1. What cannot be computed, or is infinite, is missing.
         """
-        try:
+        with _refusing(self.key):
             result = _evaluate(self._tree, frame)
-        except Mistake as mistake:
-            raise _refusal(self.key, mistake) from None
         return pd.Series(result.to_array(len(frame)), frame.index, copy=False)
 
     def holds(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
-        """(rows,): where a condition is true. A gap is not."""
-        try:
+        """(rows,): where a condition is true. A missing one is not."""
+        with _refusing(self.key):
             result = _evaluate(self._tree, frame).as_kind("condition", "this key")
-        except Mistake as mistake:
-            raise _refusal(self.key, mistake) from None
         return np.asarray(result.to_array(len(frame)) == 1)
 
     def pieces(self, of_columns: Mapping[str, int]) -> int:
@@ -137,17 +134,19 @@ def parse(text: str, key: str = "the expression") -> Expression:
             f"{key} has {len(text):,} characters, past the limit of "
             f"{limits.EXPRESSION_CHARACTERS:,}. Derive its parts as columns of their own."
         )
-    builder = _Builder(text)
-    try:
+    builder = _TreeBuilder(text)
+    with _refusing(key):
         tree = builder.build(_python_tree(text), depth=0)
-    except Mistake as mistake:
-        raise _refusal(key, mistake) from None
     return Expression(text, key, tuple(dict.fromkeys(builder.columns)), tree)
 
 
-def _refusal(key: str, mistake: Mistake) -> UserError:
-    span = mistake.span
-    return UserError(f"{key}, character {span.start + 1}: {quote(span.text)} {mistake.problem}")
+@contextmanager
+def _refusing(key: str) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        place = f"{key}, character {mistake.span.start + 1}"
+        raise UserError(f"{place}: {quote(mistake.span.text)} {mistake.problem}") from None
 
 
 def _evaluate(node: _Node, frame: pd.DataFrame) -> Value:
@@ -216,7 +215,7 @@ def _too_deep(span: Span) -> Mistake:
     )
 
 
-class _Builder:
+class _TreeBuilder:
     """Turns Python's tree into ours, and refuses every form that ours lacks."""
 
     def __init__(self, text: str) -> None:
@@ -305,7 +304,7 @@ class _Builder:
             test = _Call(span, "is_missing", (left,))
             return _Call(span, "not", (test,)) if isinstance(operator, ast.IsNot) else test
         if _is_null(left) or _is_null(right):
-            raise Mistake(span, "would always be a gap. Write `is null` or `is not null`.")
+            raise Mistake(span, "would always be missing. Write `is null` or `is not null`.")
         return _Call(span, _SYMBOLS[type(operator)], (left, right))
 
     def _items(self, node: ast.expr, depth: int) -> list[_Node]:

@@ -1,28 +1,20 @@
 """The columns of `dataset.derive`: what each one uses, and computing it."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from mlassess import limits
+from mlassess.datasets.expressions.parser import Expression, parse
 from mlassess.errors import UserError
 from mlassess.reading.cells import Cells
 from mlassess.reading.header import Names, fold
 
-if TYPE_CHECKING:
-    from mlassess.datasets.expressions import Expression
 
-
-def parse_expression(text: str, key: str) -> "Expression":
-    from mlassess.datasets.expressions import parse  # most configs have none
-
-    return parse(text, key)
-
-
-def inputs_of(expression: "Expression", columns: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
+def inputs_of(expression: Expression, columns: Mapping[str, Any], n_rows: int) -> pd.DataFrame:
     """The columns that an expression uses, under the names that it gives them."""
     held = list(columns)
     names = Names("the table", held)
@@ -35,7 +27,7 @@ class Formulas:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.expressions = {
-            name: parse_expression(text, f"dataset.derive.{name}") for name, text in texts.items()
+            name: parse(text, f"dataset.derive.{name}") for name, text in texts.items()
         }
         pieces: dict[str, int] = {}
         for name, expression in self.expressions.items():

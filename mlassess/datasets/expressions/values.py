@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.errors import quote
-from mlassess.reading.truth import TRUTH
+from mlassess.reading.labels import TRUTH
+from mlassess.reading.packed_dates import NO_DATE
 
 Kind = Literal["number", "condition", "date", "text", "null"]
 Constant = float | bool | str | None
 
-NO_DATE = np.datetime64("NaT", "us")
 _NOUNS: dict[Kind, str] = {
     "number": "a number",
     "condition": "a condition",
@@ -51,8 +51,8 @@ class Mistake(Exception):
 class Value:
     """A value for each row. `data` is (rows,), or (1,) where all rows share it.
 
-    Numbers and conditions are float64 with NaN for a gap, and dates datetime64[us] with NaT. Text
-    is codes into `levels`, with -1 for a gap, so that each distinct text is worked on once.
+    Numbers and conditions are float64 and dates datetime64[us], with NaN or NaT where missing. Text
+    is codes into `levels`, with -1 where missing, so that each distinct text is worked on once.
     """
 
     kind: Kind
@@ -78,7 +78,7 @@ class Value:
         return cls("date" if column.dtype.kind == "M" else "number", column.to_numpy(), (), span)
 
     def to_array(self, rows: int) -> Any:
-        """(rows,) as a column is held. Text is trimmed, and a gap if empty, as in a file."""
+        """(rows,) as a column is held. Text is trimmed, and missing if empty, as in a file."""
         data = np.broadcast_to(self.data, rows)
         if self.kind != "text":
             return data.copy()
@@ -87,22 +87,22 @@ class Value:
         levels = pd.Index(sorted(set(trimmed) - {""}), dtype=str)
         return pd.Categorical.from_codes(levels.get_indexer(trimmed)[codes], levels)
 
-    def gaps(self) -> NDArray[np.bool_]:
+    def missing(self) -> NDArray[np.bool_]:
         if self.kind == "text":
-            return self.spread([not level.strip() for level in self.levels], gap=True)
+            return self.spread([not level.strip() for level in self.levels], missing=True)
         return np.asarray(np.isnan(self.data))
 
-    def spread(self, per_level: Sequence[Any], gap: Any = np.nan) -> NDArray[Any]:
+    def spread(self, per_level: Sequence[Any], missing: Any = np.nan) -> NDArray[Any]:
         """(levels,) to (rows,), for text."""
-        return np.array([*per_level, gap]).take(self.data)
+        return np.array([*per_level, missing]).take(self.data)
 
     def as_kind(self, kind: Kind, user: str) -> "Value":
         """The same value as `kind`, which `user`, a function or an operator, needs."""
         if self.kind == kind or (self.kind, kind) == ("condition", "number"):
             return self
         if self.kind == "null":
-            gap = NO_DATE if kind == "date" else -1 if kind == "text" else np.nan
-            return replace(self, kind=kind, data=np.array([gap]))
+            missing = NO_DATE if kind == "date" else -1 if kind == "text" else np.nan
+            return replace(self, kind=kind, data=np.array([missing]))
         if kind == "condition" and self.kind != "date":
             return replace(self, kind=kind, data=self._truth(user))
         if (self.kind, kind) == ("text", "number") and self._is_yes_or_no():
@@ -125,7 +125,7 @@ class Value:
             bits = self.spread([TRUTH.get(level.lower(), np.nan) for level in self.levels])
         else:
             bits = np.where(np.isin(self.data, (0, 1)), self.data, np.nan)
-        wrong = np.isnan(bits) & ~self.gaps()
+        wrong = np.isnan(bits) & ~self.missing()
         if wrong.any():
             first = self.data[wrong.argmax()]
             shown = quote(self.levels[first]) if self.kind == "text" else f"{first:g}"

@@ -1,0 +1,1 @@
+"""The language of `dataset.derive` and `dataset.train_where`. docs/derive.md describes it."""
