@@ -1,6 +1,6 @@
 """Rows to predict, read with the types that training learnt."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.ready_columns import take_ready
 from mlassess.datasets.roles import find_required
-from mlassess.errors import UserError
+from mlassess.errors import Refusals, UserError
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
 from mlassess.reading.cells import matches
 from mlassess.reading.columns import ColumnReader, Typed, id_text, read_packed
@@ -22,7 +23,7 @@ from mlassess.reading.files import File
 from mlassess.reading.frame import open_frame
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
 from mlassess.reading.labels import read_known
-from mlassess.reading.missing import gaps
+from mlassess.reading.missing import is_missing
 from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times, step
 from mlassess.reading.sheet import Column, Sheet, no_rows, open_source, without_totals
 from mlassess.reading.source import Block, Source
@@ -49,23 +50,28 @@ def read_new_rows(
 ) -> Iterator[NewBatch]:
     """Batches of a file or a DataFrame, in order. A refusal may come after some were given."""
     reading = layout.inherited_by(overrides)
+    ready: dict[str, Any] = {}
     if isinstance(rows, pd.DataFrame):
-        source = open_frame(rows, reading)
+        ready, rest = take_ready(rows, layout, overrides)
+        source = open_frame(rest, reading)
     else:
         source = open_source(File.at(Path(rows)), reading, layout.required, layout.separator or "")
     names = source.names
-    indices = dict(zip(layout.required, find_required(names, layout.required), strict=True))
+    unread = [name for name in layout.required if name not in ready]
+    indices = dict(zip(unread, find_required(names, unread), strict=True))
     id_index = names.find(layout.id) if layout.id and names.every(layout.id) else None
     reader = TrainedReader(source, reading, layout)
     for sheet in _sheets(source, reading):
-        columns = {}
+        columns, refusals = dict(ready), Refusals()
         for name, index in indices.items():
-            columns[name] = reader.as_in_training(sheet.column(index, name)).values
+            with refusals.gathering():
+                columns[name] = reader.as_in_training(sheet.column(index, name)).values
+        refusals.check()
         for index, name in enumerate(layout.derive, len(names.all)):
             cells = layout.formulas.compute(name, columns, len(sheet))
             columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
-        _check_rows_are_data(sheet, [*indices.values(), id_index])
+        _check_rows_are_data(sheet, [*indices.values(), id_index], ready.values())
         yield NewBatch(_features(columns, layout), len(sheet), ids)
 
 
@@ -94,15 +100,19 @@ def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
         yield sheet
 
 
-def _check_rows_are_data(sheet: Sheet, used: Collection[int | None]) -> None:
+def _check_rows_are_data(sheet: Sheet, used: Collection[int | None], ready: Iterable[Any]) -> None:
     """Refuses a row of units or a footnote: nothing in the `used` columns, a word among numbers."""
     unused = [index for index in range(len(sheet.parts)) if index not in used]
     if not unused:
         return
     blank = np.ones(len(sheet), bool)
+    for values in ready:
+        blank &= pd.isna(values)
+        if not blank.any():
+            return
     for index in (index for index in used if index is not None):
         cells = sheet.column(index).cells
-        blank &= cells.spread(gaps(cells.values) if cells.is_text else cells.empty())
+        blank &= cells.spread(is_missing(cells.values) if cells.is_text else cells.empty())
         if not blank.any():
             return
     for column in map(sheet.column, unused):
@@ -110,7 +120,7 @@ def _check_rows_are_data(sheet: Sheet, used: Collection[int | None]) -> None:
         if not cells.is_text:
             continue
         numeric = matches(cells.values, r"[-+\d.,]*\d")
-        words = cells.spread(~numeric & ~gaps(cells.values))
+        words = cells.spread(~numeric & ~is_missing(cells.values))
         if (words & blank).any() and cells.count(numeric) and not (words & ~blank).any():
             row = int((words & blank).argmax())
             raise UserError(
@@ -173,6 +183,7 @@ class TrainedReader(ColumnReader):
         if packed in NUMBER_FORMATS and (values := self.bare_numbers(column)) is not None:
             times = read_packed(column, values, packed)
             return Typed(times, learnt, step=step(values, packed))
+        column = self.coerced_dates(column, learnt.format)
         written = None if given in (UNIX, SERIAL) else given
         return _on_trained_clock(column, self._recurring_dates(column, written, learnt), learnt)
 
