@@ -1,7 +1,8 @@
 """YAML text to plain values that remember their place, by YAML 1.2's rules.
 
 PyYAML's own constructors follow YAML 1.1, where `Yes` is true, `010` is eight and `1e-4` is text.
-So only its parser is used, which also means that no tag can build an object.
+So only its parser is used, which also means that no tag can build an object. ruamel.yaml would
+need the same walk: it drops the spelling of `007`, makes dates, and reads `[?]` as a mapping.
 """
 
 import copy
@@ -115,7 +116,7 @@ class Document:
         self.places[key] = place
 
 
-class _Builder:
+class _YamlReader:
     def __init__(self, source: str, numbered: bool) -> None:
         self.source, self.numbered = source, numbered
         self.places: dict[Key, str] = {}
@@ -191,20 +192,20 @@ def read_document(path: Path) -> Document:
             f"{path}: past the limit of {limits.CONFIG_BYTES:,} characters for a config. If this "
             "is a table, write a config for it with `mlassess init FILE --target COLUMN`."
         )
-    builder = _Builder(str(path), numbered=True)
-    values = builder.parse(text)
+    reader = _YamlReader(str(path), numbered=True)
+    values = reader.parse(text)
     if not isinstance(values, dict):
         raise UserError(
             f"{path}: a config is a YAML mapping with the keys task, dataset and model. For a "
             "table, write one with `mlassess init FILE --target COLUMN`."
         )
-    return Document(str(path), path.absolute().parent, values, builder.places)
+    return Document(str(path), path.absolute().parent, values, reader.places)
 
 
 def parse_value(text: str) -> Any:
     """A value typed on the command line. Only a list, mapping or quotation goes to the parser."""
     if text.lstrip()[:1] in ("[", "{", "'", '"'):
-        return _Builder(f"{COMMAND_LINE}: {quote(text)}", numbered=False).parse(text)
+        return _YamlReader(f"{COMMAND_LINE}: {quote(text)}", numbered=False).parse(text)
     return _scalar(text.strip())
 
 

@@ -17,7 +17,7 @@ from mlassess.metrics import Task
 from mlassess.models import estimator_code
 from mlassess.models import estimator_parts as parts
 from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
-from mlassess.models.linear import MARGIN, linked
+from mlassess.models.coefficients import MARGIN, linked
 from mlassess.threads import in_threads
 
 _FILE, _UNSAVED = "model.skops", "model.unsaved.txt"
