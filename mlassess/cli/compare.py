@@ -78,7 +78,7 @@ def compare(
         required = require.value if require else None
         result, before, after = command.compare(before, after, metric, margin, required, new_rows)
         if html:
-            from mlassess.reports.html import comparison_page
+            from mlassess.reports.html.comparison import comparison_page
 
             output.save(html, "page", comparison_page(result, before, after).encode(), force)
     if junit:

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from mlassess.assessment.predictions import Predictions, decide, fingerprint
 from mlassess.assessment.summary import score_parts
@@ -16,6 +15,7 @@ from mlassess.config.rules import metric_problem
 from mlassess.datasets import column_names
 from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import known_by_id, pairing_fingerprints
+from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.features.target import best_constant
 from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS, Task, default_metrics
@@ -54,7 +54,7 @@ def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
         names = list(dict.fromkeys(_split(request.metrics, [])))
         task = request.task or outside.infer_task(names, request.positive)
         _check_options(request, outside.sources, task, names)
-        table = outside.read(task, header)
+        table = outside.read(task)
         scored = (
             outside.values(table)
             if task == "regression"
@@ -76,9 +76,9 @@ def score(request: Request, reading: Reading, runs_dir: Path) -> Run:
             assessment = _assess(request, table.checksum, names, scored, outside.warnings)
             if "id" in scored.about:  # the ids may be those of another run's sealed rows
                 assessment["warnings"] += looks.look_at(runs_dir, known_by_id(scored))
+                assessment["warnings"] += personal_id_warning(request.id, scored.about["id"])
         with watch.timing("save"):
             draft.add(files.predictions_file("validation"), table_bytes(scored.to_frame()))
-            draft.add(files.ROWS, table_bytes(table.columns.apply(_as_numbers_if_possible)))
         return draft.finish(assessment, gates=[], looks=0, seconds=watch.seconds)
 
 
@@ -159,13 +159,3 @@ def _metrics(names: list[str], scored: Predictions) -> list[str]:
     if scored.probabilities is None:
         return [name for name, metric in METRICS.items() if metric.needs == "labels"]
     return default_metrics("classification")
-
-
-def _as_numbers_if_possible(values: pd.Series) -> pd.Series:
-    """Spare columns are read as text, so none is refused, but `--by` cuts numbers into ranges."""
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return values
-    numbers = pd.to_numeric(values.cat.categories, errors="coerce").to_numpy(np.float64)
-    if np.isfinite(numbers).all():
-        return pd.Series(np.append(numbers, np.nan)[values.cat.codes])
-    return values

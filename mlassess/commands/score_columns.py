@@ -38,10 +38,9 @@ class Outside:
     reading: Reading
     warnings: list[str] = field(default_factory=list)
 
-    def read(self, task: Task, others: list[str]) -> Table:
-        """The named columns, which must have no gaps, then the `others` as text."""
+    def read(self, task: Task) -> Table:
+        """The named columns, which must have no missing values."""
         sources = self.sources
-        kinds: dict[str, Kind] = dict.fromkeys(others, "category")
         roles: list[tuple[str | None, Kind]] = [
             (sources.group, "category"),
             (sources.time, "time"),
@@ -53,9 +52,7 @@ class Outside:
         ]
         roles += [(sources.prediction, answer), *((name, "number") for name in sources.outputs)]
         needed = {name: kind for name, kind in roles if name}
-        table = read_columns(
-            self.path, needed | {n: k for n, k in kinds.items() if n not in needed}, self.reading
-        )
+        table = read_columns(self.path, needed, self.reading)
         for name in needed:
             self.refuse(
                 table, name, table.columns[name].isna(), "is empty. Fill it in or remove the row"
