@@ -1,7 +1,6 @@
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,11 +8,6 @@ from mlassess.cli import options, output
 from mlassess.errors import UserError, quote
 from mlassess.reports.comparison_report import comparison_report
 from mlassess.store.lookup import find_pair, runs_folder
-
-
-class Requirement(StrEnum):
-    NOT_WORSE = "not-worse"
-    BETTER = "better"
 
 
 def compare(
@@ -37,7 +31,8 @@ def compare(
         ),
     ] = 0.0,
     require: Annotated[
-        Requirement | None, typer.Option(help="Also exit 1 unless NEW is shown to be this.")
+        Literal["not-worse", "better"] | None,
+        typer.Option(help="Also exit 1 unless NEW is shown to be this."),
     ] = None,
     data: options.Data = None,
     html: options.Html = None,
@@ -71,12 +66,11 @@ def compare(
             stack.enter_context(bounded_threads(jobs))
         else:
             from mlassess.config.loading import load_reading
-            from mlassess.experiment.new_rows import Source
+            from mlassess.experiment.new_rows import LabelledTable
 
-            source = Source(on, load_reading(reading or []), data)
+            source = LabelledTable(on, load_reading(reading or []), data)
             new_rows = source, stack.enter_context(options.runtime_for(runs_dir, jobs))
-        required = require.value if require else None
-        result, before, after = command.compare(before, after, metric, margin, required, new_rows)
+        result, before, after = command.compare(before, after, metric, margin, require, new_rows)
         if html:
             from mlassess.reports.html.comparison import comparison_page
 

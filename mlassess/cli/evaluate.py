@@ -37,9 +37,9 @@ def evaluate(
 
     from mlassess.commands import evaluate as command
     from mlassess.config.loading import load_reading
-    from mlassess.experiment.new_rows import Source
+    from mlassess.experiment.new_rows import LabelledTable
 
-    source = Source(file, load_reading(reading or []), data)
+    source = LabelledTable(file, load_reading(reading or []), data)
     with options.runtime_for(runs_dir, jobs) as runtime:
         evaluated = command.evaluate(found, source, runtime, name)
     output.note(f"Used run {found.id} ({found.name}).")

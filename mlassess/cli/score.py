@@ -1,6 +1,6 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -29,9 +29,7 @@ def score(
     logits: Annotated[
         str | None, typer.Option(metavar="COL,...", help="The same, as logits.")
     ] = None,
-    task: Annotated[
-        TaskName | None, typer.Option(help="Default: what the columns suggest.")
-    ] = None,
+    task: Annotated[Task | None, typer.Option(help="Default: what the columns suggest.")] = None,
     metrics: Annotated[
         str | None, typer.Option(metavar="A,B", help="The first is the primary one.")
     ] = None,
@@ -61,25 +59,13 @@ def score(
       mlassess score out.csv --truth churn --probability p --id customer
     """
     from mlassess.commands import score as action
+    from mlassess.commands.score_columns import ScoreColumns
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 
     output.require_one_format(as_json, markdown)
-    kind = cast("Task | None", task and task.value)
-    request = action.Request(
-        file,
-        truth,
-        prediction,
-        probability,
-        logits,
-        kind,
-        metrics,
-        id_column,
-        time,
-        group,
-        positive,
-        name,
-    )
+    columns = ScoreColumns(truth, prediction, probability, logits, id_column, time, group)
+    request = action.ScoreRequest(file, columns, task, metrics, positive, name)
     with bounded_threads(jobs):
         run = action.score(request, load_reading(reading or []), runs_folder(runs_dir))
     output.note(f"Saved {run.path}")

@@ -9,7 +9,7 @@ from mlassess.store.lookup import model_run
 from mlassess.store.run import Run
 
 if TYPE_CHECKING:
-    from mlassess.experiment.new_rows import Source
+    from mlassess.experiment.new_rows import LabelledTable
     from mlassess.experiment.running import Runtime
 
 
@@ -25,7 +25,7 @@ def compare(
     metric: str | None = None,
     margin: float = 0,
     require: str | None = None,
-    on: "tuple[Source, Runtime] | None" = None,
+    on: "tuple[LabelledTable, Runtime] | None" = None,
 ) -> Compared:
     """On the runs' own validation rows or, with `on`, on those of a table that neither has seen."""
     if on is None:
@@ -37,17 +37,13 @@ def compare(
     from mlassess.experiment.new_rows import assess_new_rows, read_for, unseen_by_all
 
     source, runtime = on
-    base, new = model_run(base, runtime.runs_dir), model_run(new, runtime.runs_dir)
-    tables = [read_for(run, source, runtime) for run in (base, new)]
+    tables = [read_for(model_run(run, runtime.runs_dir), source, runtime) for run in (base, new)]
     rows = unseen_by_all(tables, source)
-    found = [assess_new_rows(*both, runtime) for both in zip(tables, rows, strict=True)]
-    sides = Scored(base.record, *found[0]), Scored(new.record, *found[1])
-    result = compare_scored(*sides, metric, margin, require)
-    if learnt := found[0][0]["rows"].get("learnt"):
+    sides = [assess_new_rows(*both, runtime) for both in zip(tables, rows, strict=True)]
+    result = compare_scored(sides[0], sides[1], metric, margin, require)
+    if learnt := sides[0].assessment["rows"].get("learnt"):
         result["notes"].append(f"{learnt:,} rows are left out, as a model learnt from them.")
-    saved = [
-        save_evaluation(table, scored, *assessed, [], Stopwatch(), runtime)
-        for table, scored, assessed in zip(tables, rows, found, strict=True)
-    ]
-    result["base"]["evaluation"], result["new"]["evaluation"] = saved[0].id, saved[1].id
-    return Compared(result, saved[0], saved[1])
+    base = save_evaluation(tables[0], sides[0], [], Stopwatch(), runtime)
+    new = save_evaluation(tables[1], sides[1], [], Stopwatch(), runtime)
+    result["base"]["evaluation"], result["new"]["evaluation"] = base.id, new.id
+    return Compared(result, base, new)

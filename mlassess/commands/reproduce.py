@@ -21,7 +21,7 @@ from mlassess.store.run import Run
 _ROUNDING = 1e-9  # processors differ in the last bits of exp and log
 
 
-class Change(TypedDict):
+class Cause(TypedDict):
     kind: Literal["data", "config", "library"]
     message: str
 
@@ -31,7 +31,7 @@ class Reproduction(TypedDict):
     reproduced: bool
     rows: int
     rows_differing: int
-    changes: list[Change]
+    changes: list[Cause]
 
 
 def reproduce(run: Run, data: Path | None, runtime: Runtime) -> Reproduction:
@@ -66,7 +66,7 @@ def _differing(old: Predictions, new: Predictions | None) -> int:
     return int((~same).sum())
 
 
-def _changes(run: Run, original: Config, config: Config, checksum: str) -> Iterator[Change]:
+def _changes(run: Run, original: Config, config: Config, checksum: str) -> Iterator[Cause]:
     data = run.record["data"]
     if checksum != data["checksum"]:
         message = f"its checksum was {data['checksum'][:12]}, and is now {checksum[:12]}"

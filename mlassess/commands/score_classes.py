@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from mlassess import limits
 from mlassess.assessment.predictions import Predictions, decide
-from mlassess.commands.score_columns import Outside
-from mlassess.datasets import Table, case_warning, label_key
+from mlassess.commands.score_columns import PredictionsFile
+from mlassess.datasets import case_warning, label_key
 from mlassess.datasets.classes import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
 from mlassess.reading.labels import same_label
@@ -21,6 +21,7 @@ Outputs = NDArray[np.float64]
 _PREFIX = "probability_"
 _ROUNDING = 0.005  # of each probability, if it was written with two decimals
 _POSITIVE_OF = dict(TRUTH_PAIRS) | {"-1": "1"}
+_NEGATIONS = ("not", "non", "neg", "negative")
 # What the name of a column of probabilities may hold besides its class.
 _FILLER = re.compile(
     r"(?:[\W_]|probabilit(?:y|ies)|probas?|probs?|predict(?:ed|ions?)?|preds?|scores?|logits?"
@@ -28,40 +29,41 @@ _FILLER = re.compile(
 )
 
 
-def class_predictions(outside: Outside, table: Table, positive: str | None) -> Predictions:
+def class_predictions(file: PredictionsFile, positive: str | None) -> Predictions:
     """The truth and the predictions as codes into one list of classes."""
-    columns, prediction = outside.sources.outputs, outside.sources.prediction
-    given = table.columns[prediction].array if prediction else pd.Categorical([])
-    labels = _labels(outside, table)
+    columns, prediction = file.outputs, file.named.prediction
+    given = file.columns[prediction].array if prediction else pd.Categorical([])
+    # If the truth is one-hot, the names of its columns stand for the classes.
+    labels = file.truth if len(file.truth) > 1 else list(file.columns[file.truth[0]].cat.categories)
     positive = positive and _as_spelled(positive, labels)
     owners = [_as_spelled(owner, labels) for owner in _owners(columns, labels, positive)]
     mentioned = [*given.categories, *owners]
-    true = _truth(outside, table, mentioned)
+    true = _truth(file, mentioned)
     if prediction:
-        _check_labels(outside, table, prediction, list(true.categories))
+        _check_labels(file, prediction, list(true.categories))
     if len(owners) > 1:
         problem = f"has no column among those of {listing(owners)}. Name them {_PREFIX}<class>"
-        outside.refuse(table, outside.sources.truth[0], _codes(true, owners) < 0, problem)
+        file.refuse(file.truth[0], _codes(true, owners) < 0, problem)
     if len(owners) == 1 and len(true.categories) > 1:
         find_class(owners[0], list(true.categories), columns[0])
     classes = _at_least_two(_in_order([*true.categories, *mentioned]), positive)
     if len(classes) > limits.CLASSES:
         raise UserError(
-            f"{outside.path}: {len(classes):,} classes, past the limit of {limits.CLASSES:,}. "
+            f"{file.path}: {len(classes):,} classes, past the limit of {limits.CLASSES:,}. "
             "If these are amounts, give --task regression."
         )
 
-    outside.warnings += case_warning(outside.sources.truth[0], classes)
+    file.warnings += case_warning(file.truth[0], classes)
     outputs = None
     if len(columns) == 1:
-        owner = owners[0] if owners else _usual_positive(outside, classes)
+        owner = owners[0] if owners else _usual_positive(file, classes)
         positive = positive or owner
-        outputs = _from_one_column(_probabilities(outside, table), classes, owner, positive)
+        outputs = _from_one_column(_probabilities(file), classes, owner, positive)
     elif columns:
         outputs = np.zeros((len(true), len(classes)))
-        outputs[:, _codes(pd.Categorical(owners), classes)] = _probabilities(outside, table)
+        outputs[:, _codes(pd.Categorical(owners), classes)] = _probabilities(file)
     truth, predicted = _codes(true, classes), _codes(given, classes)
-    scored = Predictions(outside.about(table), truth, predicted, classes, outputs)
+    scored = Predictions(file.about(), truth, predicted, classes, outputs)
     if positive is not None:
         scored = _against_rest(scored, find_class(positive, classes, "--positive"))
     if prediction is None and scored.probabilities is not None:
@@ -69,24 +71,18 @@ def class_predictions(outside: Outside, table: Table, positive: str | None) -> P
     return scored
 
 
-def _check_labels(outside: Outside, table: Table, prediction: str, true: list[str]) -> None:
+def _check_labels(file: PredictionsFile, prediction: str, true: list[str]) -> None:
     """Refuses predictions that are written so that they could never be right."""
-    column, known = table.columns[prediction], set(map(label_key, true))
+    column, known = file.columns[prediction], set(map(label_key, true))
     foreign = [label for label in column.cat.categories if label_key(label) not in known]
     fractions = [label for label in foreign if re.fullmatch(r"-?\d*\.\d+", label_key(label))]
     problem = "is no class. For probabilities give --probability; for amounts, --task regression"
-    outside.refuse(table, prediction, column.isin(fractions), problem)
+    file.refuse(prediction, column.isin(fractions), problem)
     if len(foreign) == len(column.cat.categories) and len(foreign) + len(true) > 2:
         raise UserError(
-            f"{outside.path}, column {quote(prediction)}: no prediction ({listing(foreign)}) is "
+            f"{file.path}, column {quote(prediction)}: no prediction ({listing(foreign)}) is "
             f"among the true labels ({listing(true)}). Write both the same way."
         )
-
-
-def _labels(outside: Outside, table: Table) -> list[str]:
-    """The classes that the truth shows; if it is one-hot, its columns' names."""
-    names = outside.sources.truth
-    return list(table.columns[names[0]].cat.categories) if len(names) == 1 else names
 
 
 def _as_spelled(label: str, labels: list[str]) -> str:
@@ -125,14 +121,14 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.casefold())
 
 
-def _truth(outside: Outside, table: Table, mentioned: list[str]) -> pd.Categorical:
-    names = outside.sources.truth
+def _truth(file: PredictionsFile, mentioned: list[str]) -> pd.Categorical:
+    names = file.truth
     if len(names) == 1:
-        return table.columns[names[0]].array
-    hot = np.column_stack([_as_bits(table.columns[name].array) for name in names])
+        return file.columns[names[0]].array
+    hot = np.column_stack([_as_bits(file.columns[name].array) for name in names])
     wrong = ~np.isin(hot, (0, 1)).all(axis=1) | (hot.sum(axis=1) != 1)
     problem = f"starts a row that is not one-hot. Put one 1 among 0s in {listing(names)}"
-    outside.refuse(table, names[0], wrong, problem)
+    file.refuse(names[0], wrong, problem)
     by_name = mentioned and set(mentioned) <= set(names)
     labels = names if by_name else [str(code) for code in range(len(names))]
     return pd.Categorical.from_codes(hot.argmax(axis=1), labels)
@@ -144,49 +140,43 @@ def _as_bits(labels: pd.Categorical) -> NDArray[np.intp]:
     return np.asarray(bits[labels.codes])
 
 
-def _probabilities(outside: Outside, table: Table) -> Outputs:
+def _probabilities(file: PredictionsFile) -> Outputs:
     from scipy.special import expit, softmax
 
-    names = outside.sources.outputs
-    outputs: Outputs = table.columns[names].to_numpy()
-    if outside.sources.are_logits:
+    names = file.outputs
+    outputs: Outputs = file.columns[names].to_numpy()
+    if file.named.logits:
         if outputs.min() >= 0 and outputs.max() <= 1:
-            outside.warnings.append(
+            file.warnings.append(
                 "Every logit lies between 0 and 1. If they are probabilities, give --probability."
             )
         return np.asarray(expit(outputs) if len(names) == 1 else softmax(outputs, axis=1))
     for name, column in zip(names, outputs.T, strict=True):
         problem = "is not between 0 and 1. For logits, use --logits"
-        outside.refuse(table, name, (column < 0) | (column > 1), problem)
+        file.refuse(name, (column < 0) | (column > 1), problem)
     if len(names) == 1:
         return outputs
     totals = outputs.sum(axis=1, keepdims=True)
     wrong = np.abs(totals - 1) > min(0.05, _ROUNDING * len(names) + 1e-9)
     problem = "starts probabilities that do not add up to 1. Give a column for every class"
-    outside.refuse(table, names[0], wrong, problem)
+    file.refuse(names[0], wrong, problem)
     # Rounded sums must not flatter, but dividing by 1 +- 1e-16 would only break ties.
     return np.asarray(outputs / np.where(np.abs(totals - 1) < 1e-12, 1, totals))
 
 
-def _usual_positive(outside: Outside, classes: list[str]) -> str:
+def _usual_positive(file: PredictionsFile, classes: list[str]) -> str:
     """The yes of a yes and a no, unless the column's name leaves room for the other."""
-    column = outside.sources.outputs[0]
+    column = file.outputs[0]
     if len(classes) > 2:
         raise UserError(
-            f"{outside.path}: one column of probabilities, but the classes are {listing(classes)}. "
+            f"{file.path}: one column of probabilities, but the classes are {listing(classes)}. "
             "Name its class with --positive, or give a column for each."
         )
     negative, positive = (label_key(label).lower() for label in classes)
     words = set(re.findall(r"[a-z]+|\d+", column.lower()))
-    if _POSITIVE_OF.get(negative) != positive or words & {
-        negative,
-        "not",
-        "non",
-        "neg",
-        "negative",
-    }:
+    if _POSITIVE_OF.get(negative) != positive or words & {negative, *_NEGATIONS}:
         raise UserError(
-            f"{outside.path}, column {quote(column)} could be the probability of "
+            f"{file.path}, column {quote(column)} could be the probability of "
             f"{quote(classes[0])} or of {quote(classes[1])}. Say which with --positive."
         )
     return classes[1]

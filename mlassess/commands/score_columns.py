@@ -1,8 +1,7 @@
 """Reading another tool's predictions from a table."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from mlassess import limits
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
-from mlassess.datasets import Kind, Table, read_columns
+from mlassess.datasets import Kind, column_names, read_columns
 from mlassess.errors import UserError, quote
 from mlassess.metrics import METRICS, Task
 
@@ -18,66 +17,74 @@ _MOST_INFERRED_CLASSES = 20
 _ESCAPE = r"^'([=+\-@\t\r])"  # as `predict` keeps a spreadsheet from running text as a formula
 
 
-@dataclass(frozen=True)
-class Sources:
-    """Which columns of the file hold what."""
+class ScoreColumns(NamedTuple):
+    """Which columns hold what, as typed: a list of them is joined by commas."""
 
-    truth: list[str]
+    truth: str
     prediction: str | None
-    outputs: list[str]  # of probabilities, or of logits
-    are_logits: bool
+    probability: str | None
+    logits: str | None
     id: str | None
     time: str | None
     group: str | None
 
 
-@dataclass
-class Outside:
-    path: Path
-    sources: Sources
-    reading: Reading
-    warnings: list[str] = field(default_factory=list)
-
-    def read(self, task: Task) -> Table:
-        """The named columns, which must have no missing values."""
-        sources = self.sources
-        roles: list[tuple[str | None, Kind]] = [
-            (sources.group, "category"),
-            (sources.time, "time"),
-            (sources.id, "id"),
-        ]
-        answer: Kind = "number" if task == "regression" else "label"
-        roles += [
-            (name, answer if len(sources.truth) == 1 else "category") for name in sources.truth
-        ]
-        roles += [(sources.prediction, answer), *((name, "number") for name in sources.outputs)]
-        needed = {name: kind for name, kind in roles if name}
-        table = read_columns(self.path, needed, self.reading)
-        for name in needed:
-            self.refuse(
-                table, name, table.columns[name].isna(), "is empty. Fill it in or remove the row"
+class PredictionsFile:
+    def __init__(self, path: Path, named: ScoreColumns, reading: Reading) -> None:
+        self.path, self.named, self.reading = path, named, reading
+        self.warnings: list[str] = []
+        typed = filter(None, [named.truth, named.prediction, named.probability, named.logits])
+        header = column_names(path, reading, ",".join(typed).split(","))
+        self.truth = split_names(named.truth, header)
+        self.outputs = split_names(named.probability or named.logits, header)
+        used = [name.casefold() for name in (*self.truth, *self.outputs, named.prediction) if name]
+        if named.probability and named.logits:
+            raise UserError("--probability and --logits say the same thing. Give one of them.")
+        if not self.truth or not (self.outputs or named.prediction):
+            raise UserError(
+                "score needs --truth, and one of --prediction, --probability and --logits."
             )
-            table.columns[name] = _unescaped(table.columns[name])
-        return table
+        if len(set(used)) < len(used):
+            raise UserError(
+                "one column is named twice among the truth and the predictions. Name each once."
+            )
+        if named.time and named.group:
+            raise UserError(
+                "--time and --group each choose what the intervals resample. Give one of them."
+            )
 
-    def refuse(self, table: Table, name: str, wrong: Any, problem: str) -> None:
+    def read(self, task: Task) -> None:
+        """Sets `table` and `columns` to the named columns, which must have no missing values."""
+        named = self.named
+        answer: Kind = "number" if task == "regression" else "label"
+        roles: dict[str | None, Kind] = {
+            named.group: "category",
+            named.time: "time",
+            named.id: "id",
+        }
+        roles |= dict.fromkeys(self.truth, answer if len(self.truth) == 1 else "category")
+        roles[named.prediction] = answer
+        roles |= dict.fromkeys(self.outputs, "number")
+        kinds = {name: kind for name, kind in roles.items() if name}
+        self.table = read_columns(self.path, kinds, self.reading)
+        self.columns = self.table.columns
+        for name in kinds:
+            self.refuse(name, self.columns[name].isna(), "is empty. Fill it in or remove the row")
+            self.columns[name] = _unescaped(self.columns[name])
+
+    def refuse(self, name: str, wrong: Any, problem: str) -> None:
         """Raises at the first row where `wrong`, (rows,), is true."""
         if len(rows := np.flatnonzero(wrong)):
-            value = table.columns[name].iloc[rows[0]]
+            place, value = self.table.place(int(rows[0])), self.columns[name].iloc[rows[0]]
             shown = "the cell" if pd.isna(value) else quote(value)
-            raise UserError(
-                f"{table.place(int(rows[0]))}, column {quote(name)}: {shown} {problem}."
-            )
+            raise UserError(f"{place}, column {quote(name)}: {shown} {problem}.")
 
     def infer_task(self, metrics: list[str], positive: str | None) -> Task:
-        sources = self.sources
-        if sources.outputs or len(sources.truth) > 1 or positive is not None:
+        if self.outputs or len(self.truth) > 1 or positive is not None:
             return "classification"
         if metrics and metrics[0] in METRICS:
             return METRICS[metrics[0]].task
-        kinds: dict[str, Kind] = {
-            name: "auto" for name in (*sources.truth, sources.prediction) if name
-        }
+        kinds: dict[str, Kind] = dict.fromkeys([*self.truth, str(self.named.prediction)], "auto")
         columns = read_columns(self.path, kinds, self.reading).columns
         if any(isinstance(kind, pd.CategoricalDtype) for kind in columns.dtypes):
             return "classification"
@@ -89,22 +96,28 @@ class Outside:
         )
         return "classification"
 
-    def about(self, table: Table) -> pd.DataFrame:
+    def about(self) -> pd.DataFrame:
         """Each row's position, and its id, time and group if those were named."""
-        columns, sources = table.columns, self.sources
+        columns, named = self.columns, self.named
         about = pd.DataFrame({"row": np.arange(len(columns))})
-        for role, name in (("id", sources.id), ("time", sources.time), ("group", sources.group)):
+        for role, name in (("id", named.id), ("time", named.time), ("group", named.group)):
             if name:
                 about[role] = pd.factorize(columns[name])[0] if role == "group" else columns[name]
         return about
 
-    def values(self, table: Table) -> Predictions:
-        names, most = (*self.sources.truth, str(self.sources.prediction)), limits.LARGEST_TARGET
+    def values(self) -> Predictions:
+        names, most = (*self.truth, str(self.named.prediction)), limits.LARGEST_TARGET
         for name in names:
-            huge = table.columns[name].abs() > most
-            self.refuse(table, name, huge, f"is past the limit of {most:g}. Mend or remove the row")
-        truth, predicted = (table.columns[name].to_numpy() for name in names)
-        return Predictions(self.about(table), truth, predicted, [])
+            huge = self.columns[name].abs() > most
+            self.refuse(name, huge, f"is past the limit of {most:g}. Mend or remove the row")
+        truth, predicted = (self.columns[name].to_numpy() for name in names)
+        return Predictions(self.about(), truth, predicted, [])
+
+
+def split_names(text: str | None, header: list[str]) -> list[str]:
+    if text in header:  # a name with a comma in it
+        return [str(text)]
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def _unescaped(column: pd.Series) -> pd.Series:

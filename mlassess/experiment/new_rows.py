@@ -10,18 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.comparison import change_between, verdict
-from mlassess.assessment.predictions import Predictions, decide, fingerprint
-from mlassess.assessment.summary import score_parts
+from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
-from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
-from mlassess.experiment.fingerprints import known_rows, pairing_fingerprints
+from mlassess.experiment.comparing import Scored
+from mlassess.experiment.fingerprints import known_rows
 from mlassess.experiment.memory import Memory, load_memory, remember
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recognising import Recognised, recognise
+from mlassess.experiment.recording import new_assessment
 from mlassess.experiment.resamples import check_target, load_data, make_predictions
 from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, saved_config
@@ -29,7 +29,7 @@ from mlassess.findings.drift import drift_from, later_dates
 from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS
 from mlassess.reading.labels import label_key
-from mlassess.record import Assessment, Change, Finding, Scores, headline_part
+from mlassess.record import Change, Estimate, Finding, headline_part
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
@@ -43,7 +43,7 @@ _ROWS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
-class Source:
+class LabelledTable:
     """A table of labelled rows, and how to read it."""
 
     table: Path | pd.DataFrame
@@ -53,6 +53,9 @@ class Source:
     @property
     def name(self) -> str:
         return self.table.name if isinstance(self.table, Path) else "DataFrame"
+
+
+Source = LabelledTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,6 @@ class NewRows:
     rows: Rows
     keys: Hashes
     recognised: Recognised
-    layout: Layout
 
     @property
     def undated(self) -> NDArray[np.bool_]:
@@ -80,7 +82,7 @@ class NewRows:
         return self.data.rows[~self.recognised.learnt & ~self.undated]
 
 
-def read_for(run: Run, source: Source, runtime: Runtime) -> NewRows:
+def read_for(run: Run, source: LabelledTable, runtime: Runtime) -> NewRows:
     """Read the table as the run's own was read, and recognise the rows that it knows."""
     config = saved_config(run, source.original)
     predictor, layout = load_predictor(run, files.PREDICTOR)
@@ -112,7 +114,7 @@ def read_for(run: Run, source: Source, runtime: Runtime) -> NewRows:
     rows = Rows(data.columns[data.features], target, classes, data.weights, times, groups)
     recognised = recognise(memory, config, data, partial(_usual_error, run))
     keys = row_keys(data, memory.summary.as_written)
-    return NewRows(run, config, predictor, memory, data, rows, keys, recognised, layout)
+    return NewRows(run, config, predictor, memory, data, rows, keys, recognised)
 
 
 def _usual_error(run: Run) -> float:
@@ -146,7 +148,7 @@ def _in_classes_of(
     return codes[data.target], [*known, *unseen]
 
 
-def unseen_by_all(tables: list[NewRows], source: Source) -> list[Indices]:
+def unseen_by_all(tables: list[NewRows], source: LabelledTable) -> list[Indices]:
     """For each model, the indices of the rows that none of them has learnt from."""
     places = tables[0].usable
     for table in tables[1:]:
@@ -161,9 +163,7 @@ def unseen_by_all(tables: list[NewRows], source: Source) -> list[Indices]:
     return [np.flatnonzero(np.isin(table.data.rows, places)) for table in tables]
 
 
-def assess_new_rows(
-    new: NewRows, scored: Indices, runtime: Runtime
-) -> tuple[Assessment, Predictions]:
+def assess_new_rows(new: NewRows, scored: Indices, runtime: Runtime) -> Scored:
     """Score the rows `scored`, and count a look at any that are sealed."""
     config, data, trained = new.config, new.data, new.run.record
     known = _as_in_ledger(new).take(scored)
@@ -183,30 +183,35 @@ def assess_new_rows(
     findings += model_findings(
         config.metrics, parts, baseline, log_target=config.dataset.log_target
     )
-    by_place = fingerprint(data.rows[scored], predictions.truth)
-    assessment: Assessment = {
-        "model": trained["model"],
-        "split": _describe(new, scored),
-        "evaluates": new.run.id,
-        "run": new.run.id,
-        "data": {**trained["data"], "source": data.source, "checksum": data.checksum},
-        "rows": _row_counts(new, scored),
-        "fingerprints": {"validation": by_place, **pairing_fingerprints(predictions)},
-        **score_parts(config.metrics, parts, baseline, config.threshold),  # type: ignore[typeddict-item]
-        "findings": [found for found in findings if found["code"] not in config.silence],
-        "warnings": list(dict.fromkeys([*warnings, *_warnings(new, scored)])),
-    }
-    if new.rows.classes:
-        assessment["classes"] = new.rows.classes
+    undated = int((new.undated & ~new.recognised.learnt).sum())
+    assessment = new_assessment(
+        config.metrics,
+        parts,
+        baseline,
+        config.threshold,
+        model=trained["model"],
+        split=_describe(new, scored),
+        data={**trained["data"], "source": data.source, "checksum": data.checksum},
+        rows={
+            "validation": len(scored),
+            "fitted": trained["rows"]["fitted"],
+            "learnt": len(new.rows) - len(scored) - undated,
+            "without_target": data.without_target,
+            "undated": undated,
+        },
+        findings=[found for found in findings if found["code"] not in config.silence],
+        warnings=[*warnings, *_warnings(new, scored)],
+    )
+    assessment["evaluates"] = assessment["run"] = new.run.id
     if new.predictor.threshold is not None:
         assessment["threshold"] = {"value": new.predictor.threshold, "chosen": "the saved model's"}
     if "seed_noise" in trained:
         assessment["seed_noise"] = trained["seed_noise"]
     if (part := headline_part(trained)) != "train":
-        assessment["change"] = _changes(
-            trained["metrics"][part], assessment["metrics"]["validation"]
-        )
-    return assessment, predictions
+        now = assessment["metrics"]["validation"]
+        before = trained["metrics"][part]
+        assessment["change"] = {name: _change(name, before[name], now[name]) for name in now}
+    return Scored(trained, assessment, predictions)
 
 
 def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:
@@ -242,7 +247,7 @@ def _drift(new: NewRows, scored: Indices) -> list[Finding]:
     silenced = [name for name in columns if f"drift:{name}" in new.config.silence]
     watched = columns.drop(columns=[*silenced, *later_dates(training, columns)])
     groups = new.rows.groups if new.config.split.group else None
-    kinds = new.layout.features
+    kinds = new.data.layout.features
     seen = {kind.name: kind.levels for kind in kinds if kind.kind == "category" and kind.levels}
     return drift_from(training, watched, "new", None if groups is None else groups[scored], seen)
 
@@ -255,29 +260,9 @@ def _describe(new: NewRows, scored: Indices) -> str:
     return f"{words}, from {written_time(times.min())} to {written_time(times.max())}"
 
 
-def _row_counts(new: NewRows, scored: Indices) -> dict[str, int]:
-    learnt = new.recognised.learnt
-    undated = int((new.undated & ~learnt).sum())
-    left_out = {
-        "learnt": len(new.rows) - len(scored) - undated,
-        "without_target": new.data.without_target,
-        "undated": undated,
-    }
-    counts = {"train": 0, "validation": len(scored), "test": 0}
-    counts["fitted"] = new.run.record["rows"]["fitted"]
-    return counts | {reason: count for reason, count in left_out.items() if count}
-
-
-def _changes(validated: Scores, now: Scores) -> dict[str, Change]:
-    changes: dict[str, Change] = {}
-    for name, score in now.items():
-        difference = change_between(name, validated[name], score)
-        changes[name] = {
-            "validated": validated[name],
-            "difference": difference,
-            "verdict": verdict(name, difference, 0),
-        }
-    return changes
+def _change(metric: str, validated: Estimate, now: Estimate) -> Change:
+    change = change_between(metric, validated, now)
+    return {"validated": validated, "difference": change, "verdict": verdict(metric, change, 0)}
 
 
 def _count_earlier(new: NewRows, scored: Indices) -> int:

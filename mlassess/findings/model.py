@@ -1,19 +1,29 @@
 """The findings that predictions alone reveal, whoever made them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from mlassess.advice import finding
+from mlassess.assessment.comparison import difference, verdict
+from mlassess.assessment.formulas.values import in_logs
+from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.statistics import statistic
 from mlassess.assessment.summary import Baseline, guesses
-from mlassess.findings.baseline import no_better_than_baseline
-from mlassess.findings.biased_totals import biased_totals
-from mlassess.findings.imbalance import imbalance
-from mlassess.findings.overfitting import overfitting
-from mlassess.findings.time_shift import time_shift
+from mlassess.errors import listing
 from mlassess.findings.unreliable_interval import unreliable_interval
 from mlassess.metrics import METRICS, skill_metric
 from mlassess.record import Finding
+
+_PART_NAMES = {"oob": "out-of-bag", "train": "training", "validation": "validation"}
+_IMBALANCED_FROM = 0.85  # the share of the commonest class
+_OVERFITS_FROM = 0.25  # of the baseline's squared error, between training and held-out rows
+_ENSEMBLE_KEEPS = 0.2  # of its training skill, at the least, on rows it has not seen
+_SHIFT_FROM = 1.1  # the validation error over the out-of-bag one
+_BIASED_FROM = 0.1
+_CLEARLY_BIASED = 0.05  # the least that must be left at the interval's end, if logs are no cause
 
 
 def model_findings(
@@ -63,3 +73,159 @@ def _has_own_threshold(scored: Predictions) -> bool:
         return False
     decided = scored.probabilities[:, 0] != scored.probabilities[:, 1]
     return bool((scored.predicted != decide(scored.probabilities))[decided].any())
+
+
+def no_better_than_baseline(
+    name: str, part: str, model: Predictions, baseline: Predictions
+) -> Finding | None:
+    """Raised unless `compare` would call the model better than the baseline on the same rows."""
+    ours, theirs = statistic(name, model).value, statistic(name, baseline).value
+    if ours is None or theirs is None:
+        return None
+    change, _ = difference(name, baseline, model)
+    if verdict(name, change, 0) == "better":
+        return None
+    if change["low"] is None and METRICS[name].badness(ours) < METRICS[name].badness(theirs):
+        return None  # with no interval, there is only the score to go by
+    message = (
+        f"The {_PART_NAMES[part]} {name} of {ours:.4g} is not clearly better "
+        f"than the {theirs:.4g} of a baseline that ignores every feature."
+    )
+    return finding("no-better-than-baseline", message, model=ours, baseline=theirs)
+
+
+def imbalance(names: Sequence[str], scored: Predictions) -> Finding | None:
+    """One class is so common that always answering it scores well."""
+    flattered = [name for name in names if METRICS[name].flattered_by_imbalance]
+    if not flattered:
+        return None
+    totals = np.bincount(scored.truth, scored.weights)
+    share = float(totals.max() / totals.sum())
+    if share < _IMBALANCED_FROM:
+        return None
+    label = scored.classes[int(totals.argmax())]
+    message = (
+        f'{flattered[0].capitalize()} flatters here: always answering "{label}" scores {share:.4g}.'
+    )
+    return finding("imbalance", message, label=label, share=share)
+
+
+def overfitting(
+    parts: Mapping[str, Predictions], log_target: bool, ensemble: bool
+) -> Finding | None:
+    """The model does far better on its training rows than on others."""
+    if "train" not in parts:
+        return None
+    train = _skill(parts["train"], log_target)
+    skills = {
+        part: _skill(parts[part], log_target) for part in ("oob", "validation") if part in parts
+    }
+    held_out = {part: skill for part, skill in skills.items() if skill is not None}
+    if train is None or not held_out:
+        return None
+    # A shift lowers only the validation score, and few members only the out-of-bag one.
+    part = max(held_out, key=lambda part: held_out[part])
+    skill = held_out[part]
+    if train - max(skill, 0) < _OVERFITS_FROM:
+        return None
+    # Deep trees memorise their rows by design; an ensemble is at fault only if little else is left.
+    if ensemble and skill > _ENSEMBLE_KEEPS * train:
+        return None
+    message = (
+        f"The model removes {train:.0%} of the baseline's error on its training rows, but "
+        f"{max(skill, 0):.0%} on the {_PART_NAMES[part]} rows."
+    )
+    if "oob" not in parts and "time" in parts["validation"].about:
+        message += " With no out-of-bag score, a shift in time could be part of that."
+    return finding("overfitting", message, train=train, held_out=skill, part=part)
+
+
+def _skill(predictions: Predictions, log_target: bool) -> float | None:
+    """The share of a constant guess's squared error that the predictions remove."""
+    if not predictions.classes:
+        return statistic("r2_log" if log_target else "r2", predictions).value
+    totals = np.bincount(predictions.truth, predictions.weights)
+    if np.count_nonzero(totals) < 2:
+        return None
+    shares = totals / totals.sum()
+    if predictions.are_scores or predictions.probabilities is None:
+        wrong = predictions.truth != predictions.predicted
+        error, of_a_guess = np.average(wrong, weights=predictions.weights), 1 - shares.max()
+    else:
+        halved = len(predictions.classes) == 2
+        error = (statistic("brier", predictions).value or 0.0) * (2 if halved else 1)
+        of_a_guess = 1 - shares @ shares
+    return float(1 - error / of_a_guess)
+
+
+def time_shift(
+    name: str, out_of_bag: Predictions, validation: Predictions, drifting: Sequence[str]
+) -> Finding | None:
+    """Later rows are harder for one model than unseen rows of its training period."""
+    metric = METRICS[name]
+    earlier = statistic(name, out_of_bag).value
+    scores, _ = scores_with_intervals([name], validation)
+    later = scores[name]["value"]
+    best_case = scores[name]["high" if metric.higher_is_better else "low"]
+    if earlier is None or later is None or best_case is None:
+        return None
+    usual = metric.shortfall(earlier)
+    if metric.shortfall(best_case) <= usual or metric.shortfall(later) <= _SHIFT_FROM * usual:
+        return None
+    message = (
+        f"The {name} is {earlier:.4g} on unseen rows of the training period (out-of-bag), but "
+        f"{later:.4g} on later ones: the data changes over time."
+    )
+    advice = None
+    if drifting:
+        advice = (
+            "Trust validation over out-of-bag. Try the columns that drift in dataset.drop: "
+            f"{listing(drifting)}."
+        )
+    return finding("time-shift", message, advice=advice, oob=earlier, validation=later)
+
+
+def biased_totals(scored: Predictions, log_target: bool) -> Finding | None:
+    """Only for amounts: where values of both signs cancel, a total is no yardstick."""
+    if scored.classes or scored.truth.min() < 0:
+        return None
+    bias = statistic("bias", scored).value
+    if bias is None or abs(bias) < _BIASED_FROM:
+        return None
+    scores, _ = scores_with_intervals(["bias"], scored)
+    low, high = scores["bias"]["low"], scores["bias"]["high"]
+    if low is None or high is None:
+        return None
+    # The mean of logs lies below the log of the mean, so there a shortfall needs less proof.
+    from_logs = log_target and bias < 0 and _bias_from_logs(scored) < bias / 3
+    if max(low, -high) <= (0 if from_logs else _CLEARLY_BIASED):
+        return None
+
+    message = (
+        f"The predictions add up to {abs(bias):.0%} {'less' if bias < 0 else 'more'} than the "
+        f"true total (a bias of {low:+.0%} to {high:+.0%})."
+    )
+    if from_logs:
+        message += " A model of logs predicts typical values, which lie below the mean."
+    advice = None if from_logs else _advice_without_logs(scored)
+    return finding("biased-totals", message, advice=advice, bias=bias, low=low, high=high)
+
+
+def _bias_from_logs(scored: Predictions) -> float:
+    """The bias that would be left if the predicted logs were right on average."""
+    logs = in_logs(scored)
+    offset = np.average(logs.predicted - logs.truth, weights=scored.weights)
+    centred = replace(scored, predicted=np.expm1(logs.predicted - offset))
+    return statistic("bias", centred).value or 0.0
+
+
+def _advice_without_logs(scored: Predictions) -> str:
+    if "time" in scored.about:
+        return (
+            "The level may have moved since the training period. If totals matter, train on "
+            "recent rows (dataset.train_where, refit: true), or on a target that does not trend."
+        )
+    return (
+        "If totals matter, fit the target as it is with a squared error or poisson loss, on rows "
+        "like these: an absolute error aims at the median."
+    )
