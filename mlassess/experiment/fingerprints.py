@@ -83,10 +83,6 @@ def track_sealed_rows(resamples: Resamples, folder: Path, assessment: Assessment
     return looks.seal(folder, assessment["fingerprints"], known.take(split.test))
 
 
-def known_part(data: Dataset, keys: Hashes, rows: Indices) -> KnownRows:
-    return known_rows(data, keys).take(rows)
-
-
 def _truth_hashes(truth: pd.Series) -> Hashes:
     return content_hashes(truth.to_frame()[[]], _single_precision(truth), as_written=True)
 

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import shutil
 
 import numpy as np
@@ -19,8 +21,25 @@ def save(cli, table, name="new.csv"):
 
 
 def train(cli, target="amount", *overrides, **sections):
-    sections = {"model": "tree", "split": {"type": "random"}, "refit": True, **sections}
+    sections = {
+        "model": "tree",
+        "split": {"type": "random"},
+        "refit": True,
+        "repeats": 1,
+    } | sections
     return cli.json("train", write_experiment(cli, target, **sections), *overrides)
+
+
+@pytest.fixture(scope="module")
+def usual_run(module_cli):
+    train(module_cli, gates=[{"metric": "rmse", "max": 9}])
+    return module_cli.folder
+
+
+@pytest.fixture
+def trained(cli, usual_run):
+    """The command, in a folder with a run named `config` that predicts `amount`."""
+    shutil.copytree(usual_run, cli.folder, dirs_exist_ok=True)
 
 
 def test_the_scores_are_scikit_learns_on_what_predict_writes(cli):
@@ -45,7 +64,8 @@ def test_the_scores_are_scikit_learns_on_what_predict_writes(cli):
     share = (customers()["bought"] == "Yes").mean()
     guessed = metrics.log_loss(truth, np.full(len(new), share))
     assert run["metrics"]["baseline"]["log_loss"]["value"] == pytest.approx(guessed)
-    assert (run["evaluates"], run["threshold"]["value"]) == (trained["id"], 0.3)
+    assert (run["evaluates"], run["run"]) == (trained["id"], trained["id"])
+    assert run["threshold"]["value"] == 0.3
     assert cli.json("report", "config")["id"] == trained["id"]
     assert len(cli.json("report", "latest", "--by", "kind")["by"]["slices"]) == 3
 
@@ -115,8 +135,7 @@ def test_rows_that_are_equal_by_chance_are_not_taken_for_learnt_ones(cli):
     assert grown["rows"]["validation"] == 150
 
 
-def test_a_model_that_has_got_worse_is_named_with_the_drift_and_fails_its_gate(cli):
-    train(cli, gates=[{"metric": "rmse", "max": 9}])
+def test_a_model_that_has_got_worse_is_named_with_the_drift_and_fails_its_gate(cli, trained):
     steady = cli.json("evaluate", "config", save(cli, later_rows()))
     assert steady["change"]["rmse"]["verdict"] != "worse" and "drift" not in codes(steady)
     new = later_rows()
@@ -131,13 +150,13 @@ def test_a_model_that_has_got_worse_is_named_with_the_drift_and_fails_its_gate(c
     assert "Has the model got worse? Yes" in cli("report", "latest").text
 
 
-def test_a_target_that_looks_like_a_gap_code_can_be_settled_either_way(cli):
-    train(cli)
+def test_a_target_that_looks_like_a_missing_value_can_be_settled_either_way(cli, trained):
     new = later_rows()
     new.loc[:2, "amount"] = 999
     assert "dataset.ignore_units" in cli.refusal("evaluate", "config", save(cli, new))
     for setting, rows in ("dataset.ignore_units=[amount]", 300), ("dataset.na_values=[999]", 297):
-        assert cli.json("evaluate", "config", "new.csv", setting)["rows"]["validation"] == rows
+        run = cli.json("evaluate", "config", "new.csv", setting, status=int(rows == 300))
+        assert run["rows"]["validation"] == rows
 
 
 def test_odd_rows_get_a_clear_outcome(cli):
@@ -177,9 +196,9 @@ def test_sealed_rows_count_as_a_look(cli, columns):
 
 
 def test_two_models_are_compared_on_the_rows_that_neither_has_seen(cli):
-    train(cli, "amount", "name=blind", "dataset.drop=[bought, grade, size]")
+    train(cli, "amount", "name=blind", "dataset.drop=[bought, grade, size]", repeats=2)
     both = pd.concat([customers(), later_rows()])
-    train(cli, "amount", "name=full", table=both[:500])
+    train(cli, "amount", "name=full", table=both[:500], repeats=2)
     result = cli.json("compare", "blind", "full", "--on", save(cli, both))
     assert (result["verdict"], result["rows"]) == ("better", 200)
     scored = predictions_of(cli, cli.json("report", result["new"]["evaluation"]))
@@ -188,12 +207,51 @@ def test_two_models_are_compared_on_the_rows_that_neither_has_seen(cli):
 
 
 def test_a_gate_on_another_run_scores_that_run_on_the_same_rows(cli):
-    train(cli, "amount", "name=champion")
+    train(cli, "amount", "name=champion", repeats=2)
     gates = [{"metric": "rmse", "not_worse_than": "champion", "margin": 1}]
-    config = write_experiment(cli, model="tree", split="random", gates=gates)
+    config = write_experiment(cli, model="tree", split="random", gates=gates, repeats=2)
     stump = cli.json("train", config, "model.max_depth=1", status=1)
     run = cli.json("evaluate", stump["id"], save(cli, later_rows()), status=1)
     assert run["gates"][0]["message"].startswith("worse")
+
+
+def test_it_says_which_run_it_used(cli, trained):
+    result = cli("evaluate", "latest", save(cli, later_rows()))
+    used = cli.json("report", "config")["id"]
+    assert f"Used run {used}" in result.stderr and used in result.text
+
+
+def test_later_dates_and_new_groups_are_no_drift_but_unseen_codes_are(cli):
+    def visits(rows, seed, first_code=0):
+        table, random = customers(rows, seed), np.random.default_rng(seed)
+        shop = np.arange(rows) // 20
+        return table.assign(
+            id=table["id"] + f"-{seed}",
+            day=table["day"] + pd.Timedelta(days=90 * seed),
+            shop=[f"s{seed}-{number}" for number in shop],
+            age=random.integers(18, 80, rows)[shop],
+            kind=[f"k{code}" for code in first_code + random.integers(0, 400, rows)],
+        )
+
+    train(cli, table=visits(1600, 0), split={"group": "shop"})
+    assert "drift" not in codes(cli.json("evaluate", "config", save(cli, visits(160, 1))))
+    run = cli.json("evaluate", "config", save(cli, visits(160, 1, first_code=200)))
+    assert [one["columns"] for one in run["findings"] if one["code"] == "drift"] == [["kind"]]
+
+
+@pytest.mark.parametrize("columns", [[], ["id"]])
+def test_a_run_of_format_2_knows_its_own_rows(cli, columns):
+    saved = ROOT / "tests/saved_runs/format-2"
+    run = shutil.copytree(saved / "tree", cli.folder / "old")
+    # These runs' training.json gained a field after its checksum was recorded.
+    record = json.loads((run / "run.json").read_text())
+    summary = (run / "training.json").read_bytes()
+    record["files"]["training.json"] = hashlib.sha256(summary).hexdigest()
+    (run / "run.json").write_text(json.dumps(record))
+    old = pd.read_csv(saved / "table.csv", dtype={"id": str}, parse_dates=["day"])
+    grown = pd.concat([later_rows(), old]).drop(columns=columns)
+    rows = cli.json("evaluate", run, save(cli, grown))["rows"]
+    assert (rows["learnt"], rows["validation"]) == (rows["fitted"], len(grown) - rows["fitted"])
 
 
 def test_a_run_of_format_1_needs_its_own_table(cli):

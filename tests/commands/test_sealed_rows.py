@@ -1,5 +1,7 @@
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.tables import codes, customers, predictions_of, write_experiment
@@ -107,3 +109,30 @@ def test_rows_that_another_run_validates_on_or_scores_are_looked_at(cli):
     unrelated = write_experiment(cli, table=customers(seed=5), model="tree", split={"folds": 2})
     cli("train", unrelated)  # the same ids, of other rows
     assert looks() == 2
+
+
+STABLE = {"stable": True, "test": 0.2}
+
+
+@pytest.mark.parametrize("ids", [None, np.arange(400.0), pd.date_range("2020", periods=400)])
+def test_a_table_saved_as_parquet_keeps_its_sides(cli, ids):
+    table = customers().drop(columns="id").assign(size=lambda rows: rows["size"] * np.pi)
+    table = table if ids is None else table.assign(id=ids)
+    config = write_experiment(cli, table=table, split=STABLE)
+    first = cli.json("train", config)
+    table.assign(size=np.nextafter(table["size"], 9)).to_parquet(cli.folder / "t.parquet")
+    second = cli.json("train", config, "dataset.path=t.parquet")
+    assert second["fingerprints"]["test"] == first["fingerprints"]["test"]
+    assert not any("sealed" in warning for warning in second["warnings"])
+    assert cli.json("compare", first["id"], second["id"])["rows"] == first["rows"]["validation"]
+
+
+def test_learning_from_rows_that_another_run_sealed_is_announced(cli):
+    config = write_experiment(cli, table=customers().assign(id=np.arange(400.0)), split=STABLE)
+    sealing = cli.json("train", config, "split.hash_as_written=true")
+    sealed = predictions_of(cli, cli.json("test", sealing["id"]), "predictions-test.parquet")
+    later = cli.json("train", config)
+    learnt = predictions_of(cli, later, "predictions-train.parquet")["row"].isin(sealed["row"])
+    [warning] = [one for one in later["warnings"] if "learns from" in one]
+    assert f"{learnt.sum()} rows that run {sealing['id']} sealed" in warning
+    assert "split.hash_as_written" in warning
