@@ -72,6 +72,7 @@ class SavedModel:
         self.id_name: str | None = run.record["config"]["dataset"]["id"]
         self.target = run.record["data"]["target"]
         self.classes = run.record.get("classes", [])
+        self._layout_without_id = self.layout.model_copy(update={"id": None})
         self._labels = pd.array(self.classes, "string")
         self._typed_labels = _typed_labels(self.classes)
 
@@ -84,13 +85,16 @@ class SavedModel:
         """
         surprises = Surprises()
         labels = self._typed_labels if typed and self._typed_labels is not None else self._labels
-        batches = list(self._batches(rows, options, jobs, surprises, labels))
+        keeps_ids = typed and self.id_name is not None and self.id_name in rows.columns
+        layout = self._layout_without_id if keeps_ids else self.layout
+        new_rows = read_new_rows(rows, layout, options.reading)
+        batches = list(self._batches(new_rows, options, jobs, surprises, labels))
         columns = batches[0]
         if len(batches) > 1:
             joined = pd.concat(map(pd.DataFrame, batches))
             columns = {name: column.array for name, column in joined.items()}
-        if typed and self.id_name in columns and self.id_name in rows:
-            columns[self.id_name] = rows[self.id_name].array.copy()
+        if keeps_ids and self.id_name:
+            columns = {self.id_name: rows[self.id_name].array.copy(), **columns}
         table = pd.DataFrame(columns, rows.index, copy=False)
         if options.reasons:
             table.attrs["reason_scale"] = self.reason_scale
@@ -100,7 +104,8 @@ class SavedModel:
         self, source: Path, options: Options, jobs: int, surprises: Surprises
     ) -> Iterator[pd.DataFrame]:
         """The command's columns for each batch of rows. Adds to `surprises` as it goes."""
-        for columns in self._batches(source, options, jobs, surprises, self._labels):
+        new_rows = read_new_rows(source, self.layout, options.reading)
+        for columns in self._batches(new_rows, options, jobs, surprises, self._labels):
             yield pd.DataFrame(columns, copy=False)
 
     def warnings(self, options: Options, surprises: Surprises) -> list[str]:
@@ -160,14 +165,13 @@ class SavedModel:
 
     def _batches(
         self,
-        source: Path | pd.DataFrame,
+        batches: Iterator[NewBatch],
         options: Options,
         jobs: int,
         surprises: Surprises,
         labels: Any,
     ) -> Iterator[dict[str, Any]]:
         self._check(options)
-        batches = read_new_rows(source, self.layout, options.reading)
         for batch in _read_ahead(batches) if jobs > 1 else batches:
             table = Arrays(batch.features, batch.n_rows)
             self.predictor.training_values.count(table, surprises)

@@ -53,6 +53,9 @@ def read_new_rows(
     ready: dict[str, Any] = {}
     if isinstance(rows, pd.DataFrame):
         ready, rest = take_ready(rows, layout, overrides)
+        if rest is None:
+            yield NewBatch(ready, len(rows), None)
+            return
         source = open_frame(rest, reading)
     else:
         source = open_source(File.at(Path(rows)), reading, layout.required, layout.separator or "")
@@ -62,7 +65,8 @@ def read_new_rows(
     id_index = names.find(layout.id) if layout.id and names.every(layout.id) else None
     reader = TrainedReader(source, reading, layout)
     for sheet in _sheets(source, reading):
-        columns, refusals = dict(ready), Refusals()
+        columns, refusals = _rows_of(ready, sheet), Refusals()
+        taken = list(columns.values())
         for name, index in indices.items():
             with refusals.gathering():
                 columns[name] = reader.as_in_training(sheet.column(index, name)).values
@@ -71,8 +75,14 @@ def read_new_rows(
             cells = layout.formulas.compute(name, columns, len(sheet))
             columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
-        _check_rows_are_data(sheet, [*indices.values(), id_index], ready.values())
+        _check_rows_are_data(sheet, [*indices.values(), id_index], taken)
         yield NewBatch(_features(columns, layout), len(sheet), ids)
+
+
+def _rows_of(ready: dict[str, Any], sheet: Sheet) -> dict[str, Any]:
+    """A DataFrame's rows are numbered from 1."""
+    rows = sheet.places.numbers - 1
+    return {name: one if len(one) == len(rows) else one[rows] for name, one in ready.items()}
 
 
 def _features(columns: dict[str, Any], layout: Layout) -> pd.DataFrame | dict[str, Any]:

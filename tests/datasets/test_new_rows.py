@@ -149,7 +149,7 @@ def test_a_row_of_gaps_is_a_row_and_a_blank_line_only_in_one_column(files, new, 
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
-def test_rows_keep_their_places_for_any_pattern_of_gaps(files, form):
+def test_rows_keep_their_places_for_any_pattern_of_missing_cells(files, form):
     rng = np.random.default_rng(0)
     full = pd.DataFrame(
         {
