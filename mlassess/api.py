@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -94,13 +94,11 @@ class Run(stored.Run):
         _check_jobs(jobs)
         jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
         model = self._saved_model()
-        predictions, notes = model.frame(table, options, jobs)
+        if table.shape == (0, 0):  # an empty list names no columns
+            table = table.reindex(columns=model.layout.required)
+        predictions, notes = model.frame(table, options, jobs, typed=True)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        if model.id_name in predictions and model.id_name in table:
-            predictions[model.id_name] = table[model.id_name].array
-        if labels := _typed_labels(model.classes):
-            predictions[model.target] = [labels[label] for label in predictions[model.target]]
         return predictions
 
     def evaluate(
@@ -271,16 +269,6 @@ def _with_warning(found: Found) -> stored.Run:
 def _check_jobs(jobs: object) -> None:
     if jobs is not None and not (isinstance(jobs, Integral) and int(jobs) >= 1):
         raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
-
-
-def _typed_labels(classes: list[str]) -> dict[str, int]:
-    """The classes as booleans or whole numbers, if that is how all of them are written."""
-    if set(classes) == {"False", "True"}:
-        return {"False": False, "True": True}
-    with suppress(ValueError):
-        if all(str(int(label)) == label for label in classes):
-            return {label: int(label) for label in classes}
-    return {}
 
 
 def _modules(trust: Modules) -> set[str]:

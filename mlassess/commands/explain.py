@@ -11,10 +11,10 @@ from mlassess.assessment.importance import importances
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.statistics import statistic
 from mlassess.errors import UserError
-from mlassess.experiment.fitting import FitTask, run_task
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, require_model, saved_config
+from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.inspection import probing
 from mlassess.metrics import skill_metric
 from mlassess.models.base import Outputs

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment.statistics import Values, statistic
-from mlassess.experiment.fitting import trained_task
 from mlassess.experiment.results import Members, Results
+from mlassess.experiment.tasks import trained_task
 from mlassess.inspection.first_tree import first_tree
 from mlassess.metrics import skill_metric
 from mlassess.splits.plan import SplitPlan

@@ -7,9 +7,10 @@ import pandas as pd
 
 from mlassess.assessment.predictions import worst_rows
 from mlassess.experiment.diagnostics import diagnose
-from mlassess.experiment.fitting import FitTask
+from mlassess.experiment.held_out import whole_predictor
 from mlassess.experiment.memory import memory_files, remember
 from mlassess.experiment.results import Results
+from mlassess.experiment.tasks import FitTask
 from mlassess.store import files
 from mlassess.store.writing import table_bytes
 from mlassess.workflow.saving import predictor_files
@@ -26,7 +27,7 @@ def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[s
             yield files.predictions_file(part), table_bytes(results.parts[part].to_frame())
     yield files.DIAGNOSTICS, files.json_bytes(diagnose(results))
 
-    saved = results.predictor(results.saved_task)
+    saved = whole_predictor(results)
     layout = data.layout.keeping(saved.columns)
     yield from predictor_files(saved, layout, files.PREDICTOR)
     learnt = results.resamples.training_indices(results.saved_task.fold)

@@ -131,8 +131,3 @@ def _ensemble_checks(ensemble: Ensemble) -> Checks:
     yield "ensemble.scores", len(ensemble["scores"]) == len(ensemble["sizes"]) > 0
     yield "ensemble.spread", len(spread["rows"]) == len(spread["spread"]) == len(spread["error"])
     yield "a correlation", all(abs(pair) <= 1 for pair in ensemble["error_correlations"])
-
-
-# Until inspection/first_tree.py has the new names.
-Node = DrawnNode
-Tree = DrawnTree
