@@ -294,25 +294,37 @@ class NumberReader:
             unsure = matches(could_be.bare, _EITHER_WAY)
             if not unsure.any():
                 return "."
-            mark = self.mark
-            has_comma = matches(could_be.bare, ".*,.*")
-            if mark is None and self.point_is_usual and not has_comma.any():
-                return "."
-            if mark == "," and not self._shown_mark and (unsure & ~has_comma).any():
-                # Training had decimal commas, but a script may have written these rows.
-                mark, unsure = None, unsure & ~has_comma
-            if mark is None and (mark := _mark_beside_thousands(could_be, unsure)):
-                self.notes[column.index] = (
-                    f"is read with a mark between thousands, as in {column.cite(unsure)}. If that "
-                    "is a decimal mark, set dataset.decimal to it."
-                )
-            if mark is None:
-                raise column.refuse(
-                    unsure,
-                    "could have a decimal mark or a thousands mark, and nothing in the file tells "
-                    "which. Set dataset.decimal to '.' or ','.",
-                )
+            mark = self._settle_mark(column, could_be, unsure)
         self.seen.add(mark)
+        return mark
+
+    def _settle_mark(self, column: Column, could_be: Candidates, unsure: Mask) -> str:
+        """The decimal mark of a column whose only marked values are like 1,234 or 1.234."""
+        has_comma = matches(could_be.bare, ".*,.*")
+        mark = self.mark
+        if mark is None and self.point_is_usual and not has_comma.any():
+            return "."
+        if mark == "," and not self._shown_mark and (unsure & ~has_comma).any():
+            # Training had decimal commas, but a script may have written these rows.
+            mark, unsure = None, unsure & ~has_comma
+        # Dollars and pounds have no decimal comma, whatever the other columns have.
+        are_dollars = (has_comma & matches(could_be.amounts.units, "(US)?[$£¥₹]"))[unsure].all()
+        if are_dollars and mark != "." and self._learnt_mark != ",":
+            mark = "."
+        elif mark:
+            return mark
+        elif _parts_thousands(could_be.bare, unsure) and len(set(has_comma[unsure])) == 1:
+            mark = "." if has_comma[unsure].all() else ","
+        else:
+            raise column.refuse(
+                unsure,
+                "could have a decimal mark or a thousands mark, and nothing in the file tells "
+                "which. Set dataset.decimal to '.' or ','.",
+            )
+        self.notes[column.index] = (
+            f"is read with a mark between thousands, as in {column.cite(unsure)}. If that is a "
+            "decimal mark, set dataset.decimal to it."
+        )
         return mark
 
     @property
@@ -332,22 +344,11 @@ class NumberReader:
         return column.cells.spread(values)
 
 
-def _mark_beside_thousands(could_be: Candidates, unsure: Mask) -> str | None:
-    """The decimal mark, if a column shows that the one mark of its `unsure` values parts thousands.
-
-    Dollars and pounds are not written with decimal commas. And a program that wrote 850 with no
-    decimals would not write 1.23 as 1,230.
-    """
-    marked = could_be.bare.filter(unsure)
-    commas = matches(marked, ".*,.*")
-    if commas.any() != commas.all():
-        return None
-    if commas.all() and matches(could_be.amounts.units.filter(unsure), "(US)?[$£¥₹]").all():
-        return "."
-    hundreds = np.count_nonzero(matches(could_be.bare, r"[1-9]\d\d"))
-    if hundreds >= 3 and len(marked) >= FEWEST_MEASURES and matches(marked, ".*0").any():
-        return "." if commas.all() else ","
-    return None
+def _parts_thousands(text: pa.Array, unsure: Mask) -> bool:
+    """A program that wrote 850 with no decimals would not write 1.23 as 1,230."""
+    hundreds = np.count_nonzero(matches(text, r"[1-9]\d\d"))
+    padded = matches(text.filter(unsure), ".*0")
+    return bool(hundreds >= 3 and len(padded) >= FEWEST_MEASURES and padded.any())
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -159,3 +159,10 @@ def test_a_dictionary_of_string_views(files, is_sliced):
     frame = pd.DataFrame({"x": column, "y": [1, 2, 3]})
     frame = frame.iloc[1:] if is_sliced else frame
     assert files.values(files.load(frame).columns["x"])[-2:] == [None, "b"]
+
+
+def test_dollars_keep_their_thousands_among_decimal_commas(files):
+    table = "x;z;y\n$53,689;2,5;1\n$7,013;1,5;2\n"
+    for data in (files.load(table), files.load(table.replace("2,5", "2.5").replace("1,5", "1.5"))):
+        assert data.columns["x"].tolist() == files.predict(data, table)["x"].tolist()
+        assert data.columns["x"].tolist() == [53_689, 7013]
