@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from mlassess.errors import listing, quote
 from mlassess.reading.cells import Cells, among, matches
 from mlassess.reading.missing import MISSING_WORDS
-from mlassess.reading.numbers import NumberReader, number_pattern
+from mlassess.reading.numbers import NumberReader
 from mlassess.reading.sheet import Column
+from mlassess.reading.units import number_pattern
 
 # How false and true are written, in lower case.
 TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,78 +19,19 @@ from mlassess.reading.units import (
     FEWEST_MEASURES,
     MONEY,
     Amounts,
+    Candidates,
     check_mixed_units,
     common_unit,
     may_be_durations,
     seconds,
 )
 
-_SPACES = " \u00a0\u202f\u2009"
-_APOSTROPHES = "'\u2019"
 INFINITY = "[+-]?(?i:inf|infinity|∞)"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WITHOUT_WORDS = r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)"
 _GLANCE = 8
 _AS_CODES = "list it in dataset.categorical."
 _INFINITE = "is infinite. To read it as missing, list it in dataset.na_values."
-
-
-def number_pattern(decimal: str, thousands: str | None = None) -> str:
-    other = "," if decimal == "." else "."
-    groups = {None: other + _SPACES + _APOSTROPHES, " ": _SPACES, "'": _APOSTROPHES}.get(
-        thousands, thousands
-    )
-    whole = r"\d+"
-    if groups:
-        whole += rf"|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+"
-    if groups and "," in groups:
-        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
-    return rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """What each of a column's values could be. Every array is (values,)."""
-
-    amounts: Amounts
-    missing: Mask
-    fits: dict[str, Mask]  # a number, if this is the decimal mark
-    foreign: Mask  # has words beside the number that are not the column's unit
-
-    @classmethod
-    def of(cls, text: pa.Array, thousands: str | None = None) -> "Candidates":
-        amounts = Amounts.of(text)
-        fits = {}
-        for mark in ".,":
-            pattern = number_pattern(mark, None if thousands == mark else thousands)
-            fits[mark] = matches(amounts.numbers, pattern)
-        amounts = amounts.only(fits["."] | fits[","])
-        return cls(amounts, is_missing(text), fits, amounts.worded)
-
-    def in_units(self, units: Collection[str]) -> "Candidates":
-        """The same values, where these words are units too."""
-        return replace(self, foreign=self.foreign & ~among(self.amounts.units, list(units)))
-
-    def without_words(self) -> "Candidates":
-        """The same values, where all that are no numbers are missing."""
-        fits = {mark: fitting & self.numbers for mark, fitting in self.fits.items()}
-        return Candidates(self.amounts.only(self.numbers), ~self.numbers, fits, self.foreign)
-
-    @property
-    def bare(self) -> pa.Array:
-        return self.amounts.numbers
-
-    @property
-    def numbers(self) -> Mask:
-        return (self.fits["."] | self.fits[","]) & ~self.foreign
-
-    @property
-    def words(self) -> Mask:
-        return ~(self.numbers | self.missing)
-
-    def needs(self, mark: str) -> Mask:
-        """The values that are numbers with this decimal mark only."""
-        return self.numbers & ~self.fits["," if mark == "." else "."]
 
 
 class NumberReader:

@@ -1,6 +1,7 @@
 """What stands around a number in a cell, and whether that makes it a quantity or a code."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,8 @@ _CLOCK = (
 _SEVERAL_MEASURES = r"(\d+(\.\d+)? ?[A-Za-z°'\"]+\.?,? ?){2,}|\d+ \d\d?/\d\d?"
 _WORDED_DURATION = r"(\d+(\.\d+)? ?[a-z]+,? ?)+|-?\d+ days?,? \+?[\d:.]+|P(\d+D)?T[\dHMS.]+"
 _FRAMED = r"^(?P<before>\[?)-?\d+(?:[.,]\d+)*(?P<after>\]| .*|/(?:5|10+))$"
+_SPACES = " \u00a0\u202f\u2009"
+_APOSTROPHES = "'\u2019"
 _FEWEST_MIXED = 20
 _MOST_SHAPES = 6
 
@@ -86,6 +89,64 @@ class Amounts:
     def worded(self) -> Mask:
         """Which have a unit that is neither a currency sign nor %."""
         return ~matches(self.units, f"{_SIGN}|")
+
+
+def number_pattern(decimal: str, thousands: str | None = None) -> str:
+    other = "," if decimal == "." else "."
+    groups = {None: other + _SPACES + _APOSTROPHES, " ": _SPACES, "'": _APOSTROPHES}.get(
+        thousands, thousands
+    )
+    whole = r"\d+"
+    if groups:
+        whole += rf"|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+"
+    if groups and "," in groups:
+        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
+    return rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What each of a column's values could be. Every array is (values,)."""
+
+    amounts: Amounts
+    missing: Mask
+    fits: dict[str, Mask]  # a number, if this is the decimal mark
+    foreign: Mask  # has words beside the number that are not the column's unit
+
+    @classmethod
+    def of(cls, text: pa.Array, thousands: str | None = None) -> "Candidates":
+        amounts = Amounts.of(text)
+        fits = {}
+        for mark in ".,":
+            pattern = number_pattern(mark, None if thousands == mark else thousands)
+            fits[mark] = matches(amounts.numbers, pattern)
+        amounts = amounts.only(fits["."] | fits[","])
+        return cls(amounts, is_missing(text), fits, amounts.worded)
+
+    def in_units(self, units: Collection[str]) -> "Candidates":
+        """The same values, where these words are units too."""
+        return replace(self, foreign=self.foreign & ~among(self.amounts.units, list(units)))
+
+    def without_words(self) -> "Candidates":
+        """The same values, where all that are no numbers are missing."""
+        fits = {mark: fitting & self.numbers for mark, fitting in self.fits.items()}
+        return Candidates(self.amounts.only(self.numbers), ~self.numbers, fits, self.foreign)
+
+    @property
+    def bare(self) -> pa.Array:
+        return self.amounts.numbers
+
+    @property
+    def numbers(self) -> Mask:
+        return (self.fits["."] | self.fits[","]) & ~self.foreign
+
+    @property
+    def words(self) -> Mask:
+        return ~(self.numbers | self.missing)
+
+    def needs(self, mark: str) -> Mask:
+        """The values that are numbers with this decimal mark only."""
+        return self.numbers & ~self.fits["," if mark == "." else "."]
 
 
 def common_unit(column: Column, amounts: Amounts) -> str | None:

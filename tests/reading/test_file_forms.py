@@ -317,9 +317,9 @@ def test_a_pandas_index_of_consecutive_ids_is_a_column(files):
 def test_a_pandas_period_is_a_date_in_a_process_that_never_wrote_one(cli):
     months = pd.period_range("2020-01", periods=60, freq="M")
     pd.DataFrame({"month": months, "y": range(60)}).to_parquet(cli.folder / "t.parquet")
-    cli("init", "t.parquet", "--target", "y", "-o", "c.yaml")
+    cli.write("c.yaml", "task: regression\ndataset: {path: t.parquet, target: y}\nmodel: tree\n")
     split = "split={type: time, column: month, validation: '2024-01-01'}"
-    assert cli.json("train", "c.yaml", "model=tree", split)["rows"]["train"] == 48
+    assert cli.json("train", "c.yaml", "repeats=1", split)["rows"]["train"] == 48
 
 
 def test_typed_numbers_in_a_workbook_owe_nothing_to_the_decimal_key(files):
