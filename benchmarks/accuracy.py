@@ -47,13 +47,17 @@ def run_all(commands: list[list[Any]], folder: Path) -> Result:
     return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak_kb / 2**20}
 
 
-def our_commands(effort: str, table: Path, about: dict[str, Any]) -> list[list[Any]]:
-    program = [sys.executable, "-m", "mlassess"]
+def init_arguments(table: Path, about: dict[str, Any]) -> list[Any]:
     task = "classification" if about["metric"] == "log_loss" else "regression"
     stated = ["--target", about["target"], "--task", task, f"metrics=[{about['metric']}]"]
+    return [table / "train.csv", *stated]
+
+
+def our_commands(effort: str, table: Path, about: dict[str, Any]) -> list[list[Any]]:
+    program = [sys.executable, "-m", "mlassess"]
     overrides = [] if effort == "standard" else [f"model.effort={effort}"]
     return [
-        [*program, "init", table / "train.csv", *stated, "-o", "config.yaml"],
+        [*program, "init", *init_arguments(table, about), "-o", "config.yaml"],
         [*program, "train", "config.yaml", *overrides, "--runs-dir", "runs"],
         [*program, "predict", "latest", "new.csv", "-o", "predictions.csv", "--runs-dir", "runs"],
     ]
@@ -71,13 +75,19 @@ def error_of(predictions: pd.DataFrame, truth: pd.Series, metric: str) -> float:
     return float(np.sqrt(np.mean((predicted - true) ** 2)))
 
 
-def measure(tool: str, table: Path, peer_python: str) -> Result:
+def set_task(table: Path, folder: Path) -> tuple[dict[str, Any], pd.Series]:
+    """Writes the test rows without their target as new.csv, and gives about.json and the truth."""
     about = json.loads((table / "about.json").read_text())
     test = pd.read_csv(table / "test.csv", dtype=str, keep_default_na=False)
     truth = test.pop(about["target"])
+    test.to_csv(folder / "new.csv", index=False)
+    return about, truth
+
+
+def measure(tool: str, table: Path, peer_python: str) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        test.to_csv(folder / "new.csv", index=False)
+        about, truth = set_task(table, folder)
         if tool in EFFORTS:
             result = run_all(our_commands(tool, table, about), folder)
             saved = (path for path in (folder / "runs").rglob("*") if path.is_file())
