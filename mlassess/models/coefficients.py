@@ -27,10 +27,12 @@ class LinearModel(Model):
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         # A dense product makes a float64 copy of its rows, so take them a block at a time.
-        step = max(1, _CELLS_AT_ONCE // X.shape[1]) if isinstance(X, np.ndarray) else X.shape[0]
+        blocks = [X]
+        if isinstance(X, np.ndarray):
+            step = max(1, _CELLS_AT_ONCE // X.shape[1])
+            blocks = [X[start : start + step] for start in range(0, len(X), step)]
         for weights, intercepts in zip(self.coefficients, self.intercepts, strict=True):
-            blocks = [X[start : start + step] @ weights for start in range(0, X.shape[0], step)]
-            yield linked(np.vstack(blocks) + intercepts, self.link)
+            yield linked(np.vstack([block @ weights for block in blocks]) + intercepts, self.link)
 
     def to_files(self) -> dict[str, bytes]:
         arrays = {"coefficients": self.coefficients, "intercepts": self.intercepts}

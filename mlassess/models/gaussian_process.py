@@ -1,8 +1,9 @@
 """Gaussian process regression; for classes, on their indicators and then calibrated."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -16,14 +17,14 @@ from mlassess.models.coefficients import IDENTITY, SOFTMAX, linked
 from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, learn_kernel
 from mlassess.threads import in_threads
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _PREDICTED_AT_ONCE = 2048, 256
 _CALIBRATION_ROWS = 3000
 _LEAST_NOISE_FOR_FLOAT32 = 0.01
 
 
 @dataclass(eq=False)
 class KernelModel(Model):
-    """A linear model of each row's likeness to some training rows, the centres."""
+    """A linear model of the kernel between a row and some training rows, the centres."""
 
     kernel: Kernel
     centres: Array  # (centres, features)
@@ -33,12 +34,24 @@ class KernelModel(Model):
     def __post_init__(self) -> None:
         self.n_features, self.n_outputs = self.centres.shape[1], len(self.intercepts)
 
-    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
-        def decide(start: int) -> Outputs:
-            likeness = self.kernel.between(X[start : start + _ROWS_AT_ONCE], self.centres)
-            return np.asarray(likeness @ self.coefficients + self.intercepts)
+    @cached_property
+    def _to_centres(self) -> Callable[[Array], Array]:
+        return self.kernel.to(self.centres)
 
-        decisions = np.vstack(list(in_threads(decide, range(0, len(X), _ROWS_AT_ONCE), jobs)))
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker sends back the arrays alone."""
+        return {name: value for name, value in vars(self).items() if name != "_to_centres"}
+
+    def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+        def decide(rows: Matrix) -> Outputs:
+            return np.asarray(self._to_centres(rows) @ self.coefficients + self.intercepts)
+
+        starts = range(0, len(X), _PREDICTED_AT_ONCE)
+        parts = [X[start : start + _PREDICTED_AT_ONCE] for start in starts]
+        threaded = jobs > 1 and len(parts) > 1
+        decisions = np.vstack(
+            list(in_threads(decide, parts, jobs) if threaded else map(decide, parts))
+        )
         yield linked(decisions, IDENTITY if self.n_outputs == 1 else SOFTMAX)
 
     def to_files(self) -> dict[str, bytes]:
@@ -99,15 +112,15 @@ class GaussianProcess(Learner):
             X, y, counted, weights = X[drawn], y[drawn], counted[drawn], np.ones(len(drawn))
             groups = groups_that_matter(None if groups is None else groups[drawn])
         checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
-        weights = weights / np.average(weights, weights=weights)  # their sum is the rows' worth
-        worth = (
+        weights = weights / np.average(weights, weights=weights)  # sum: effective sample size
+        effective = (
             weights if groups is None else weights / design_effects(X * kernel.scales, y, groups)
         )
 
         def solve(rows: Array | slice, checked: Array) -> tuple[Array, Array, Array]:
             """The centres, their coefficients, and the others' scores for each of `checked`."""
-            given = kernel, noise, X[rows], y[rows], worth[rows], checked
-            if len(worth[rows]) <= self.n_centers:
+            given = kernel, noise, X[rows], y[rows], effective[rows], checked
+            if len(effective[rows]) <= self.n_centers:
                 return X[rows], *solve_exactly(*given)
             centres = X[rows][draw_rows(weights[rows], self.n_centers, random)]
             return centres, *solve_on_centres(*given, centres)
@@ -185,18 +198,18 @@ def solve_on_centres(
     for start in range(0, len(X), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         roots = np.sqrt(weights[rows, None])
-        likeness = kernel.between(X[rows], centres)
-        likeness *= roots
-        normal += likeness.T @ likeness
-        moments += likeness.T @ (roots * y[rows])
+        basis = kernel.between(X[rows], centres)
+        basis *= roots
+        normal += basis.T @ basis
+        moments += basis.T @ (roots * y[rows])
     # Two centres may be the same row.
     normal.flat[:: len(centres) + 1] += 1e-4 * noise + 1e-11 * normal.diagonal().max()
     factor = inverse_factor(normal)
     duals = factor.T @ (factor @ moments)
 
-    likeness = kernel.between(X[checked], centres)
-    leverages = weights[checked] * np.square(likeness @ factor.T).sum(axis=1)
-    errors = (y[checked] - likeness @ duals) / np.maximum(1 - leverages, 1e-6)[:, None]
+    basis = kernel.between(X[checked], centres)
+    leverages = weights[checked] * np.square(basis @ factor.T).sum(axis=1)
+    errors = (y[checked] - basis @ duals) / np.maximum(1 - leverages, 1e-6)[:, None]
     return duals, y[checked] - errors
 
 

@@ -1,5 +1,6 @@
 """A Matérn kernel with a scale for each column, learnt by marginal likelihood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ Array = NDArray[Any]
 
 _FARTHEST = 20.0  # beyond it float32 products turn denormal, and slow
 _JITTER = 1e-3  # the least noise, as a share of the signal, that float32 can factorise
-_ROWS_AT_ONCE = 256  # so that their distances stay in the processor's cache
+_PAIRS_AT_ONCE = 40_000  # so that their distances stay in the processor's cache
 _SMALL_BLOCK = 48
 _STEP = 0.15
 _PULL = 0.5  # of each column's log scale towards their mean
@@ -28,29 +29,38 @@ class Kernel:
 
     def between(self, rows: Array, others: Array, dtype: type = np.float64) -> Array:
         """(rows, others), of rows that are not yet scaled."""
+        return self.to(others, dtype)(rows)
+
+    def to(self, others: Array, dtype: type = np.float64) -> Callable[[Array], Array]:
+        """`between` for any rows and these others, which are scaled only once."""
         others = (others * self.scales).astype(dtype)
-        lengths = _squared_lengths(others)
-        likeness: Array = np.empty((len(rows), len(others)), dtype)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            distances = _distances((rows[part] * self.scales).astype(dtype), others, lengths)
-            np.exp(-distances, out=likeness[part])
-            distances *= self.smoothness
-            distances += 1
-            likeness[part] *= distances
-        return likeness
+        lengths, step = _squared_lengths(others), max(1, _PAIRS_AT_ONCE // len(others))
+
+        def from_rows(rows: Array) -> Array:
+            rows = (rows * self.scales).astype(dtype)
+            values: Array = (-2 * rows) @ others.T
+            for start in range(0, len(rows), step):
+                part = slice(start, start + step)
+                distances = _to_distances(values[part], _squared_lengths(rows[part]), lengths)
+                decay = np.exp(-distances)
+                distances *= self.smoothness
+                distances += 1
+                distances *= decay
+            return values
+
+        return from_rows
 
 
 def _squared_lengths(rows: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
-def _distances(rows: Array, others: Array, squared_lengths: Array) -> Array:
-    squares = (-2 * rows) @ others.T
-    squares += _squared_lengths(rows)[:, None]
-    squares += squared_lengths
-    np.clip(squares, 0, _FARTHEST**2, out=squares)
-    return np.sqrt(squares, out=squares)  # type: ignore[no-any-return]
+def _to_distances(products: Array, row_lengths: Array, other_lengths: Array) -> Array:
+    """Written over `products` (rows, others), which are -2 times the rows' dot products."""
+    products += row_lengths[:, None]
+    products += other_lengths
+    np.clip(products, 0, _FARTHEST**2, out=products)
+    return np.sqrt(products, out=products)
 
 
 def inverse_factor(covariance: Array) -> Array:
@@ -86,7 +96,7 @@ def draw_rows(weights: Array, count: int, random: np.random.RandomState) -> Arra
 def _draw_batch(
     weights: Array, groups: Array | None, count: int, random: np.random.RandomState
 ) -> Array:
-    """One row of a group at most, or the kernel would shrink until it knew each group by heart."""
+    """One row of a group at most, or the kernel would shrink until it overfitted each group."""
     if groups is None:
         return draw_rows(weights, count, random)
     order = draw_rows(weights, len(weights), random)
@@ -138,7 +148,8 @@ def likelihood_gradient(parameters: Array, X: Array, y: Array, weights: Array) -
     signal, noise, odds = np.exp(parameters[-3:]).tolist()
     smoothness = odds / (1 + odds)
     scaled = X * np.exp(parameters[:-3]).astype(X.dtype)
-    distances = _distances(scaled, scaled, _squared_lengths(scaled))
+    lengths = _squared_lengths(scaled)
+    distances = _to_distances((-2 * scaled) @ scaled.T, lengths, lengths)
     np.fill_diagonal(distances, 0)
     decay = np.exp(-distances)
     decay *= signal
