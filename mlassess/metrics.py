@@ -232,5 +232,5 @@ def skill_metric(names: Sequence[str]) -> str:
 
     Errors cancel in a metric that is best at 0, so a constant can be perfect by it.
     """
-    telling = [name for name in names if not METRICS[name].best_at_zero]
-    return (telling or default_metrics(METRICS[names[0]].task))[0]
+    skilled = [name for name in names if not METRICS[name].best_at_zero]
+    return (skilled or default_metrics(METRICS[names[0]].task))[0]

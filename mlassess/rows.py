@@ -29,7 +29,7 @@ class Rows:
     gap: Gap | None = None  # in time, between what is learnt from and what is predicted
     text: tuple[str, ...] = ()  # the columns that hold free text
     full_scale: int | None = None  # of pixels, if the rows are images
-    positions: Indices | None = None  # in the whole table; None if these rows are that table
+    taken: Indices | None = None  # from the whole table; None if these rows are that table
     # What has been made of these rows, such as a matrix, for other fits to reuse.
     encodings: dict[Any, Any] = field(default_factory=dict)
 
@@ -37,33 +37,34 @@ class Rows:
         return len(self.target)
 
     def take(self, indices: Indices) -> "Rows":
-        def taken(values: NDArray[Any] | None) -> NDArray[Any] | None:
+        def of(values: NDArray[Any] | None) -> NDArray[Any] | None:
             return None if values is None else values[indices]
 
         return replace(
             self,
             columns=self.columns.iloc[indices],
             target=self.target[indices],
-            weights=taken(self.weights),
-            times=taken(self.times),
-            groups=taken(self.groups),
-            positions=self._positions[indices],
+            weights=of(self.weights),
+            times=of(self.times),
+            groups=of(self.groups),
+            taken=self.positions[indices],
             encodings={},
         )
 
     @property
-    def _positions(self) -> Indices:
-        return np.arange(len(self)) if self.positions is None else self.positions
+    def positions(self) -> Indices:
+        """In the whole table."""
+        return np.arange(len(self)) if self.taken is None else self.taken
 
     @cached_property
     def key(self) -> bytes:
         """Equal for the same rows of one table in the same groups, however they were taken."""
-        parts = [self._positions] if self.groups is None else [self._positions, self.groups]
+        parts = [self.positions] if self.groups is None else [self.positions, self.groups]
         return hashlib.sha256(np.concatenate(parts, dtype=np.int64).tobytes()).digest()
 
     def find(self, positions: Indices) -> Indices:
         """The indices of those of these rows that are at `positions` in the whole table."""
-        return np.flatnonzero(np.isin(self._positions, positions))
+        return np.flatnonzero(np.isin(self.positions, positions))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gives, made once. Two threads may both make it, and get the same."""

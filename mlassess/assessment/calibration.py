@@ -66,7 +66,7 @@ def fit_calibration(inner: Predictions) -> Calibration | None:
         inner = inner.take(shuffled[: _MOST_CELLS // n_classes])
     assert inner.probabilities is not None
     outputs, truth = inner.probabilities, inner.truth
-    # Scaled to add up to the number of equal rows that they are worth (Kish).
+    # Scaled to add up to the effective sample size (Kish).
     weights = inner.weights * effective_count(inner.weights) / len(inner)
 
     def price(calibration: Calibration | None) -> float:

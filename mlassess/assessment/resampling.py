@@ -28,7 +28,7 @@ class Units:
     noun: str
     of_row: Codes | None  # None where each row is its own unit
     count: int
-    effective: float  # the number of equal units that these uneven ones are worth
+    effective: float  # the effective sample size, in units
     stretches: "Units | None" = None  # of blocks of time: shorter ones, which show slow swings
     groups: "Units | None" = None  # of blocks of time: groups that reach across them
     pools_folds: bool = False  # whether the rows trained each other's models

@@ -1,4 +1,4 @@
-"""The score to expect from the best of several trials, without the luck of being chosen."""
+"""The score to expect from the best of several trials, without the bias of being chosen."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -39,7 +39,7 @@ def expected_best(name: str, trials: Iterable[Predictions]) -> float | None:
     if not usable.any():
         return None
     held_out = held_out[:, usable]
-    # A root or a ratio of few rows is biased for every trial, chosen or not. That is no luck.
+    # A root or a ratio of few rows is biased for every trial, chosen or not. Leave that in.
     held_out += (np.array(scores) - held_out.mean(axis=1))[:, None]
     badness = np.vectorize(metric.badness)(np.array(on_drawn)[:, usable])
     winners = np.nan_to_num(badness, nan=np.inf).argmin(axis=0)

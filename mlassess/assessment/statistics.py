@@ -69,7 +69,7 @@ def weighted_terms(columns: list[Any], weights: Values) -> Values:
 
 
 def effective_count(weights: NDArray[Any]) -> float:
-    """The number of equal weights that these uneven ones are worth (Kish)."""
+    """The effective sample size of these weights (Kish)."""
     total = float(weights.sum())
     return total**2 / float(weights @ weights) if total else 0.0
 

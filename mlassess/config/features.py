@@ -40,8 +40,6 @@ class Recipe(NamedTuple):
 
     form: Form
     settings: FeatureSettings
-    native_gaps: bool = False
+    native_missing: bool = False  # a missing number stays NaN, for the model to handle
     centred: bool = False  # numbers have their median taken off
-    trend: bool = (
-        False  # the last column is a linear model's prediction, in the target's deviations
-    )
+    trend: bool = False  # the last column is a linear model's prediction, standardised

@@ -87,15 +87,17 @@ def run_tasks(
     config: Config, resamples: Resamples, tasks: list[FitTask], jobs: int, progress: Progress
 ) -> Iterator[FitResult]:
     """The tasks in turn. Where they have inner folds, they share their fits."""
-    model, shared = config.model, nothing_fitted(resamples)
+    model, shared = config.model, _nothing_fitted(config, resamples)
     shares_fits = model.blended or model.is_tuned or Workflow.of(config).tuning_key
     for task in tasks:
         yield run_task(config, resamples, task, jobs, progress, shared if shares_fits else None)
         shared.trim()
 
 
-def nothing_fitted(resamples: Resamples) -> Shared:
-    return Shared(len(resamples.plan.refit), resamples.folds)
+def _nothing_fitted(config: Config, resamples: Resamples) -> Shared:
+    # A blend's last fold gives the noise of all, which holds only if their seeds are unrelated.
+    seeds_each_fold = config.model.blended and len(resamples.folds) > 1
+    return Shared(resamples.plan.refit, resamples.folds, seeds_each_fold)
 
 
 def run_task(
@@ -110,9 +112,9 @@ def run_task(
 
     `shared` spares the fits that earlier tasks made. The result is the same without it.
     """
-    shared = shared or nothing_fitted(resamples)
+    shared = shared or _nothing_fitted(config, resamples)
     watch, n_folds = Stopwatch(), len(resamples.folds)
-    workflow = _workflow_for(config, task, n_folds)
+    workflow = _workflow_for(config, task)
     with watch.timing("start"):
         watch.seconds["compile"] = workflow.model.start_up(progress)
     watch.seconds["start"] -= watch.seconds["compile"]
@@ -156,15 +158,12 @@ def run_task(
     )
 
 
-def _workflow_for(config: Config, task: FitTask, n_folds: int) -> Workflow:
+def _workflow_for(config: Config, task: FitTask) -> Workflow:
     """The config's workflow, with the seed that this repeat is to have."""
     workflow = Workflow.of(config)
-    if not config.model.blended or config.repeats not in (None, 1):
-        workflow = workflow.reseeded(task.repeat)
-    else:
-        workflow = replace(workflow, repeat=task.repeat)
-    # A blend's last fold gives the noise of all, which holds only if their seeds are unrelated.
-    return replace(workflow, seeds_by_rows=config.model.blended and n_folds > 1)
+    if config.model.blended and config.repeats is None:
+        return replace(workflow, repeat=task.repeat)
+    return workflow.reseeded(task.repeat)
 
 
 def _member_outputs(

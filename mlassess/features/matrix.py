@@ -12,8 +12,7 @@ from pydantic import Field
 
 from mlassess.errors import quote
 from mlassess.features.arrays import Arrays, Tabular
-from mlassess.features.assembly import Matrix as Matrix
-from mlassess.features.assembly import OneHot, Part, side_by_side
+from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers

@@ -228,7 +228,7 @@ def _plain_columns(recipe: Recipe, survey: _Survey) -> Columns:
                 continue
             cycles = [name for name in ("weekday", "time_of_day") if name in encoder.parts]
             encoder = replace(encoder, parts={name: encoder.parts[name] for name in cycles})
-        if recipe.native_gaps and isinstance(encoder, Numbers):
+        if recipe.native_missing and isinstance(encoder, Numbers):
             encoder = replace(encoder, keeps_missing=encoder.flag)
         if recipe.centred and not isinstance(encoder, Categories):
             encoder = encoder.centred()
@@ -241,7 +241,7 @@ def _beside_plain(recipe: Recipe, survey: _Survey) -> list[Fitted]:
     settings, fitted = recipe.settings, list[Fitted]()
     for quantity, values in survey.varying(survey.derived(settings)):
         if recipe.form == "trees":
-            fitted.append((Derived.fit(quantity, values, recipe.native_gaps), None))
+            fitted.append((Derived.fit(quantity, values, recipe.native_missing), None))
         else:
             fitted.append((Spline.fit(quantity, values, 0, (1.0, 0.0)), None))
     if settings.target_encoding:

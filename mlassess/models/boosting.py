@@ -104,7 +104,7 @@ class GradientBoosting(Baggable):
         # LightGBM never draws a feature's highest threshold, and puts one at 0. Were both values
         # of a two-valued column above 0, it would never be split.
         centred = self.extra_trees
-        return super().recipe._replace(native_gaps=True, centred=centred, trend=self.trend)
+        return super().recipe._replace(native_missing=True, centred=centred, trend=self.trend)
 
     @property
     def count_parameter(self) -> str | None:
@@ -244,6 +244,10 @@ class _Rounds:
         return BoostedModel([text], self._n_features, n_outputs, self._trend)
 
     def _grow(self, rounds: int, progress: Progress) -> None:
+        if rounds >= len(self._lengths):
+            # LightGBM's verbosity belongs to the thread, and only a call with parameters sets it.
+            parameters = {"verbosity": -1, "num_threads": self._training.jobs}
+            lightgbm().Dataset(np.zeros((1, 1)), params=parameters).construct()
         for done in range(len(self._lengths), rounds + 1):
             self._booster.update()
             self._lengths.append(self._booster.current_iteration())

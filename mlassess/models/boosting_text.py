@@ -59,7 +59,7 @@ def _checked_tree(tree: dict[str, str], n_features: int) -> str:
 
     def read(name: str, length: int, below: int | None = None, least: int = 0) -> NDArray[Any]:
         values = np.array(tree[name].split(), np.float64 if below is None else np.int64)
-        if name == "threshold":  # infinite where a split sets the gaps apart from all values
+        if name == "threshold":  # infinite where a split sets missing values apart from the rest
             values = values.clip(-_LARGEST, _LARGEST)
         inside = np.isfinite(values) if below is None else (least <= values) & (values < below)
         _require(len(values) == length and inside.all(), f"a tree's {name} is out of range")

@@ -24,7 +24,7 @@ def are_recognisable(X: Array, groups: Array) -> bool:
 
 
 def design_effects(X: Array, y: Array, groups: Array) -> Array:
-    """(rows,) How many of its group's rows are worth one independent row: Moulton's factor."""
+    """(rows,) The design effect of each row's group: Moulton's factor."""
     others = np.bincount(groups)[groups] - 1
     return np.asarray(1 + others * _intraclass(X, groups) * _intraclass(y, groups))
 

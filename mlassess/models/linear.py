@@ -15,8 +15,6 @@ from mlassess.config.features import Recipe
 from mlassess.config.section import Count, Positive
 from mlassess.models.base import FitPath, HeldOut, Learner, Matrix, Model, Outputs, Training
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
-from mlassess.models.coefficients import MARGIN as MARGIN
-from mlassess.models.coefficients import linked as linked
 
 _ALPHAS = [1024 / 4**step for step in range(8)]
 _USUAL_STEP = 3

@@ -3,11 +3,11 @@
 from typing import Literal
 
 from mlassess.models.base import Model, Training
-from mlassess.models.trees import COMPILING, Forest, TreeModel
+from mlassess.models.trees import COMPILING, ForestLearner, TreeModel
 from mlassess.progress import Progress
 
 
-class ScratchForest(Forest):
+class ScratchForest(ForestLearner):
     """The from-scratch forest. `splitter: sets` is `best`, plus splits on sets of categories."""
 
     type: Literal["scratch_forest"]

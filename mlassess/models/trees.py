@@ -77,7 +77,7 @@ class TreeModel(Model):
         return TreeView(self.trees.root(0), fork_at, boosted=False)
 
 
-class Growth(Learner):
+class TreeLearner(Learner):
     """What every model of whole trees shares."""
 
     max_depth: Count | None = None
@@ -101,7 +101,7 @@ class Growth(Learner):
         return parameters
 
 
-class Forest(Growth):
+class ForestLearner(TreeLearner):
     n_estimators: Estimators = 100
     bootstrap: bool = True
     max_samples: SampleSize | None = None
@@ -128,7 +128,7 @@ class Forest(Growth):
         return self.bootstrap
 
 
-class _Pruned(Growth):
+class _Pruned(TreeLearner):
     """The parameters that only scikit-learn's trees have."""
 
     criterion: str | None = None
@@ -189,7 +189,7 @@ class DecisionTree(Baggable, _Pruned):
         return TreeModel(Trees.concatenate([member.trees for member in members]))
 
 
-class _LibraryForest(Forest, _Pruned):
+class _LibraryForest(ForestLearner, _Pruned):
     library: ClassVar[str] = "sklearn.ensemble"
     family: ClassVar[str]
 

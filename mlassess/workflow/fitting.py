@@ -16,7 +16,7 @@ from mlassess.rows import Rows
 from mlassess.threads import in_threads
 from mlassess.workflow.decisions import inner_predictions, with_decisions
 from mlassess.workflow.inner_folds import InnerFold, inner_folds
-from mlassess.workflow.pipeline import fit_pipeline
+from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor, weighted_mean
 from mlassess.workflow.shared import Shared
 from mlassess.workflow.spec import Workflow
@@ -38,17 +38,17 @@ def fit_workflow(
     shared: Shared | None = None,
 ) -> Predictor:
     """Features, model, calibration and threshold. It sees only `rows`, so no step can leak."""
-    shared = shared or Shared(len(rows))
+    shared = shared or Shared(rows.positions)
     inner = None
     if isinstance(workflow.model, Blended):
-        planned_rows = min(shared.n_rows, 2 * len(rows))
+        planned_rows = min(len(shared.refit), 2 * len(rows))
         plan = workflow.model.plan(rows, planned_rows, workflow.metric, workflow.log_target)
         # Python's warning filters are shared, so the members' threads must not set them.
         with without_solver_warnings():
             predictor, inner = _fit_blend(workflow, plan, rows, jobs, progress, shared)
     else:
         settled = _tune(workflow.bare(), rows, jobs, progress, shared)
-        predictor = _fit_settled(workflow.bare(), settled, rows, jobs, progress, shared)
+        predictor = fit_pipeline(workflow.bare(), settled, rows, jobs, progress, shared)
 
     if workflow.tuning_key and inner is None:
         inner = _inner_outputs(predictor, workflow, rows, jobs, shared)
@@ -69,7 +69,7 @@ def _tune(
     return (trial if isinstance(trial, InnerTrial) else untried(workflow.model, rows)).model
 
 
-def _fit_settled(
+def fit_pipeline(
     workflow: Workflow,
     settled: ModelConfig,
     rows: Rows,
@@ -77,12 +77,11 @@ def _fit_settled(
     progress: Progress,
     shared: Shared,
 ) -> Predictor:
-    """The workflow's model on all of `rows`, with its open parameters as in `settled`."""
-    if workflow.model.blended:
-        return fit_workflow(workflow, rows, jobs, progress, shared)
-    pipeline = fit_pipeline(workflow, settled, rows, jobs, progress, shared)
-    are_scores = bool(rows.classes) and not workflow.model.gives_probabilities
-    return Predictor([pipeline], [1.0], workflow.log_target, are_scores, warnings=pipeline.warnings)
+    """The workflow's one model on all of `rows`, with its open parameters as in `settled`."""
+    fit = shared.fit(workflow, rows, jobs, progress)
+    pipeline = Pipeline(settled.type, fit.features, fit.target, fit.path.model(settled))
+    are_scores = bool(rows.classes) and not settled.gives_probabilities
+    return Predictor([pipeline], [1.0], workflow.log_target, are_scores, warnings=fit.warnings)
 
 
 def _fit_blend(
@@ -103,7 +102,9 @@ def _fit_blend(
     def fit_member(name: str) -> Predictor:
         member = workflow.bare(plan.members[name]).reseeded(workflow.repeat)
         threads = max(1, jobs // len(used))
-        return _fit_settled(member, trials[name].model, rows, threads, SILENT, shared)
+        if member.model.blended:
+            return fit_workflow(member, rows, threads, SILENT, shared)
+        return fit_pipeline(member, trials[name].model, rows, threads, SILENT, shared)
 
     fitted = list(progress.counting("Members", in_threads(fit_member, used, jobs), len(used)))
     members = [
@@ -139,9 +140,8 @@ def _try_members(
 
     trials, notes = {}, list(plan.notes)
     for name, member in members.items():
-        trial = (
-            _try_whole(member, rows, folds, jobs, shared) if member.model.blended else next(tried)
-        )
+        is_nested = member.model.blended
+        trial = _try_whole(member, rows, folds, jobs, shared) if is_nested else next(tried)
         if isinstance(trial, UserError):
             notes.append(f"The member {name} is left out. {trial}")
         else:

@@ -11,8 +11,9 @@ from mlassess.rows import Rows
 from mlassess.splits.dividing import Fold, Indices, make_split
 
 _TIME_BLOCKS = 7  # after the first: the recent folds by time are the last of these
-# Outer folds serve as inner ones only if they learn from, and hold out, these shares of the rows.
-_LEAST_TRAINING, _LEAST_HELD_OUT = 0.6, 0.15
+# Outer folds serve as inner ones only if the last learns from most of the rows. Each must learn
+# from the least share, and together they must hold it out.
+_MOST_ROWS, _LEAST_SHARE = 0.6, 0.15
 
 
 class InnerFold(NamedTuple):
@@ -46,15 +47,16 @@ def _from_outer_folds(rows: Rows, count: int, outer: list[Fold], recent: bool) -
         return []
     within = (Fold(rows.find(fold.train), rows.find(fold.validation)) for fold in outer)
     folds = [fold for fold in within if _is_usable(fold, rows)]
-    if not folds or len(folds[-1].train) < _LEAST_TRAINING * len(rows):
+    if not folds or len(folds[-1].train) < _MOST_ROWS * len(rows):
         return []
     if not are_cross_validation:  # the first fold's own inner folds come before it
         first = folds[0].train
         its_own = _own_folds(rows.take(first), count, recent)
         earlier = [Fold(first[fold.train], first[fold.validation]) for fold in its_own]
         folds = (earlier + folds)[-(count + 1) :]
+        folds = [fold for fold in folds if len(fold.train) >= _LEAST_SHARE * len(rows)]
     held_out = sum(len(fold.validation) for fold in folds)
-    return folds if held_out >= _LEAST_HELD_OUT * len(rows) else []
+    return folds if held_out >= _LEAST_SHARE * len(rows) else []
 
 
 def _own_folds(rows: Rows, count: int, recent: bool) -> list[Fold]:

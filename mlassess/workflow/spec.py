@@ -9,7 +9,6 @@ from mlassess.config.schema import Config
 from mlassess.config.threshold import ThresholdRule
 from mlassess.metrics import skill_metric
 from mlassess.models.base import Learner
-from mlassess.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,6 @@ class Workflow:
     calibrate: bool = False
     threshold: ThresholdRule | None = None
     repeat: int = 0  # above 0, a blend keeps its inner fits and gives its members another seed
-    seeds_by_rows: bool = False  # whether each set of rows draws a seed of its own from `seed`
 
     @classmethod
     def of(cls, config: Config) -> "Workflow":
@@ -59,11 +57,9 @@ class Workflow:
         """For the fit with that number among those that measure seed noise; 0 is the first."""
         if not repeat:
             return self
-        return replace(self, seed=self._drawn_seed(repeat), model=self.model.for_repeat(repeat))
+        return replace(self.with_drawn_seed(repeat), model=self.model.for_repeat(repeat))
 
-    def seed_for(self, rows: Rows) -> int:
-        return self._drawn_seed(*rows.key) if self.seeds_by_rows else self.seed
-
-    def _drawn_seed(self, *numbers: int) -> int:
-        """Drawn, so that it is unrelated to those of the next seed up."""
-        return int(np.random.RandomState([self.seed, *numbers]).randint(2**31 - 1))
+    def with_drawn_seed(self, *numbers: int) -> "Workflow":
+        """Drawn from its seed and `numbers`, so that it is unrelated to the next seed's draws."""
+        seed = int(np.random.RandomState([self.seed, *numbers]).randint(2**31 - 1))
+        return replace(self, seed=seed)

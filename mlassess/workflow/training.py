@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlassess.errors import UserError
+from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Features
-from mlassess.features.fitting import Encoded, fit_features
+from mlassess.features.recipes import Encoded, fit_features
 from mlassess.features.target import Target
 from mlassess.models.base import FitPath, HeldOut, Matrix, Outputs, Training, balanced_weights
 from mlassess.progress import Progress
@@ -43,7 +44,8 @@ class Fit:
 
     def _matrix(self, held_out: Rows, jobs: int) -> Matrix:
         key = _features_key(self.workflow), self.workflow.model.most_rows
-        return held_out.cached(key, lambda: self.features.transform(held_out.columns, jobs))
+        arrays = held_out.cached("arrays", lambda: Arrays.of(held_out.columns))
+        return held_out.cached(key, lambda: self.features.transform(arrays, jobs))
 
     def _encoded(self, held_out: Rows, jobs: int) -> HeldOut:
         y, weights, seen = held_out.target, held_out.weights, self.target.seen
@@ -60,7 +62,6 @@ def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> 
     """Sample the rows that the model takes, encode them, weigh recent ones, and fit."""
     model = workflow.learner
     _check_counts(workflow, rows)
-    seed = workflow.seed_for(rows)
     if model.most_rows and len(rows) > model.most_rows:
         rows = rows.thinned(model.most_rows)
     encoded = encode(workflow, rows, jobs)
@@ -76,7 +77,7 @@ def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> 
         y=target.encode(rows.target),
         n_classes=len(target.seen),
         unordered=encoded.features.unordered,
-        seed=seed,
+        seed=workflow.seed,
         jobs=jobs,
         progress=progress,
         weights=None if weights is None else weights / weights.mean(),

@@ -95,7 +95,7 @@ def test_an_age_is_the_rows_date_minus_a_year_and_a_stand_in_year_has_none():
     sold = pd.to_datetime(["2010-01-01", "2011-07-02", "2012-01-01"] * 2).sort_values()
     made = [2000, 2005, 2001, 2011, 1990, 1000]
     rows = rows_of({"made": made, "sold": sold}, np.arange(6), times=sold.to_numpy())
-    recipe = Recipe("trees", FeatureSettings(ages=True), native_gaps=True)
+    recipe = Recipe("trees", FeatureSettings(ages=True), native_missing=True)
     ages = fit_features(recipe, rows, {}, False, 1).matrix[:, -1]
     np.testing.assert_allclose(ages, [10, 5, 10.5, 0.5, 22, np.nan], atol=0.01)
 

@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from mlassess.errors import UserError
+from mlassess.models.base import Training
 from mlassess.models.boosted import BoostedModel, lightgbm
+from mlassess.models.boosting import GradientBoosting
+from mlassess.progress import SILENT
+from mlassess.threads import in_threads
 from tests.fits import fit, predict, rmse, rows_of, typed
 from tests.tables import write_experiment
 
@@ -32,7 +36,25 @@ def test_by_default_it_stops_before_it_learns_noise_and_a_stated_count_is_obeyed
     assert rounds(fit({"type": "gradient_boosting", "early_stopping": False}, noise)) == 100
 
 
-def test_a_gap_goes_its_own_way_and_one_that_training_never_had_takes_the_median():
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("leaf", [5, 28])  # with 28, many rounds draw too few rows for a split
+def test_a_shared_path_gives_the_models_that_lightgbm_trains_afresh(n_classes, leaf, capfd):
+    random = np.random.RandomState(0)
+    X = random.normal(size=(100, 3)).astype(np.float32)
+    y = np.digitize(X[:, 0], [0, 0.5][: n_classes - 1]) if n_classes else X[:, 0].copy()
+    training = Training(X, y, n_classes, [], 7, 1, SILENT)
+    settings = GradientBoosting(type="gradient_boosting", subsample=0.6, min_samples_leaf=leaf)
+    settings = settings.with_defaults("classification" if n_classes else "regression")
+    path = settings.path(training)
+    list(in_threads(lambda step: path.outputs_at(step, X, 1), [40], 2))
+    assert capfd.readouterr() == ("", "")
+    theirs = lightgbm().train(settings.parameters(training), lightgbm().Dataset(X, y), 20)
+    expected = theirs.predict(X).reshape(100, -1)
+    for ours in (path.outputs_at(20, X, 1), path.model(settings.settled(20, 1)).predict(X, 1)):
+        np.testing.assert_allclose(ours[:, -expected.shape[1] :], expected)
+
+
+def test_a_missing_value_goes_its_own_way_and_one_that_training_never_had_takes_the_median():
     x = np.tile([1, 2, 3, np.nan], 50)
     columns = {"x": x, "z": np.arange(200) + 100}
     predictor = fit(BOOSTING, rows_of(columns, 10 * np.isnan(x) + (columns["z"] > 150)))

@@ -38,7 +38,7 @@ def f1(predictions: Predictions) -> Statistic:
 
 
 def cases_by_class(codes: NDArray[Any], predictions: Predictions) -> Values:
-    """(classes,): the rows with each code, counted as the equal rows that they are worth."""
+    """(classes,): the effective sample size of the rows with each code."""
     weights, n_classes = predictions.weights, len(predictions.classes)
     totals = np.bincount(codes, weights, n_classes)
     squares = np.bincount(codes, weights**2, n_classes)
