@@ -41,7 +41,6 @@ class TrainingSummary:
     baseline: list[float]  # the mean, or the class frequencies
     fitted_baseline: list[float]  # the same, by the average that the model estimates
     latest: str | None = None  # under a time split, the time of the last row that was learnt
-    table_rows: int = 0  # of the whole table
     as_written: bool = False  # see splits/keys.py
 
 
@@ -78,7 +77,6 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
         baseline=resamples.constant(learnt, "mean").tolist(),
         fitted_baseline=resamples.constant(learnt, config.average).tolist(),
         latest=None if plan.times is None else str(plan.times[learnt].max()),
-        table_rows=len(data.target),
     )
 
     outlines, content = row_hashes(summary, data.columns[hashed], target_values(data))

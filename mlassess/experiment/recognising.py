@@ -22,6 +22,7 @@ from mlassess.splits.units import find_columns
 Mask = NDArray[np.bool_]
 
 _SIGNIFICANCE = 1e-4
+_TELLING_CHANGES = 30  # from one row to the next; a sequence with so many recurs by no chance
 _MISPLACED = 0.05  # the share of ids that may name another known row
 _CORRECTED = 0.1  # of the outcomes that chance would change; so few are corrections in any table
 
@@ -84,7 +85,7 @@ class _Matcher:
         partners = _pair(known_ids, ids, partners)
         paired = partners >= 0
         if not paired.any():
-            if count := np.count_nonzero(self._by_content() >= 0):
+            if count := np.count_nonzero(self._by_content()[1] >= 0):
                 self.notes.append(
                     f"{count:,} rows equal training rows, more than chance explains, but their ids "
                     "are new, so they are scored. If they were renumbered, remove the id column."
@@ -100,41 +101,49 @@ class _Matcher:
         return partners if self._only_features_were_edited(partners) else self.by_values()
 
     def by_values(self) -> Indices:
-        if (in_place := self._in_place()) is not None:
-            return in_place
         known = self.memory.rows
-        equal = _pair(known["content"].to_numpy(), self.new["content"].to_numpy())
+        equal, beyond_chance = self._by_content()
         others = np.delete(known["outline"].to_numpy(), equal[equal >= 0])
         if self._overlap(others, self.new["outline"].to_numpy()[equal < 0]):
             partners = _pair(known["outline"].to_numpy(), self.new["outline"].to_numpy(), equal)
             # Among k rows with one outline, opposite changes cancel, and about √k of them show.
             sizes = self.new["outline"][partners >= 0].value_counts()
             return self._unless_outcomes_are_new(partners, np.sqrt(sizes).sum())
-        partners = self._by_content()
-        if count := np.count_nonzero((equal >= 0) & (partners < 0)):
+        if count := np.count_nonzero((equal >= 0) & (beyond_chance < 0)):
             self.notes.append(
                 f"{count:,} rows equal training rows, as chance explains in this table, so they "
                 "are scored. If the file does hold training rows, dataset.id tells them apart."
             )
-        return partners
+        return beyond_chance
 
-    def _in_place(self) -> Indices | None:
-        """If the file starts or ends with the whole training table, in its order."""
-        summary, known = self.memory
-        added = len(self.new) - summary.table_rows
-        if "position" not in known or added < 0:
-            return None
-        for offset in (0, added):
-            rows = known["position"].to_numpy() + offset
-            if np.array_equal(self.new["content"].to_numpy()[rows], known["content"]):
-                partners = self.nobody
-                partners[rows] = np.arange(len(known))
-                return partners
-        return None
-
-    def _by_content(self) -> Indices:
+    def _by_content(self) -> tuple[Indices, Indices]:
+        """Partners for all equal rows, and for those of them that chance does not explain."""
         known, new = self.memory.rows["content"].to_numpy(), self.new["content"].to_numpy()
-        return _pair(known, new) if self._overlap(known, new) else self.nobody
+        in_order = self._in_order()
+        equal = _pair(known, new, in_order)
+        others = np.delete(known, in_order[in_order >= 0])
+        return equal, equal if self._overlap(others, new[in_order < 0]) else in_order
+
+    def _in_order(self) -> Indices:
+        """The training table in its own order, or one of its ends at the file's other end."""
+        from scipy.signal import correlate
+
+        known, new, partners = self.memory.rows, self.new["content"].to_numpy(), self.nobody
+        if "position" not in known or not _among(new, known["content"]).any():
+            return partners
+        # As points on a circle, rows add 1 to a correlation if they are equal, and less if not.
+        positions, content = known["position"].to_numpy(), known["content"].to_numpy()
+        table = np.zeros(positions.max() + 1, complex)
+        table[positions] = _on_circle(content)
+        overlaps = correlate(np.ones(len(new)), np.abs(table))
+        all_equal = overlaps - correlate(_on_circle(new), table).real < 1e-7
+        rows = positions + np.argmax(overlaps * all_equal) - positions.max()
+        inside = np.flatnonzero((rows >= 0) & (rows < len(new)))
+        changes = np.count_nonzero(np.diff(new[np.sort(rows[inside])]))
+        is_telling = len(inside) == len(known) or changes >= _TELLING_CHANGES
+        if is_telling and np.array_equal(new[rows[inside]], content[inside]):
+            partners[rows[inside]] = inside
+        return partners
 
     def _overlap(self, known: Hashes, new: Hashes) -> bool:
         """Whether they share more rows than two samples of one population do."""
@@ -225,6 +234,10 @@ def _p_value_of_overlap(known: Hashes, new: Hashes) -> float:
         tilted = log_chances + np.multiply.outer(tilts, statistics(dealt, size))
         log_bounds += count * logsumexp(tilted, axis=2)
     return float(np.exp(log_bounds.min()))
+
+
+def _on_circle(hashes: Hashes) -> NDArray[np.complex128]:
+    return np.asarray(np.exp(2j * np.pi * (hashes / 2.0**64)))
 
 
 def _chance_of_differing(targets: pd.Series) -> float:

@@ -79,6 +79,7 @@ def test_fresh_rows_all_count_and_old_rows_never_do(train, kind, task, seed):
     run = train(old)
     assert_scores_just(run, fresh, fresh)
     assert_scores_just(run, grown, fresh)
+    assert_scores_just(run, grown[len(old) // 2 :], fresh)
     if kind is not narrow or "id" in grown:  # 16 kinds of row, shuffled, look like any sample
         assert_scores_just(run, grown.sample(frac=1, random_state=seed), fresh)
 
