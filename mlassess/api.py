@@ -93,10 +93,7 @@ class Run(stored.Run):
             options = replace(options, reading=load_reading(reading))
         _check_jobs(jobs)
         jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
-        model = self._saved_model()
-        if table.shape == (0, 0):  # an empty list names no columns
-            table = table.reindex(columns=model.layout.required)
-        predictions, notes = model.frame(table, options, jobs, typed=True)
+        predictions, notes = self._saved_model().frame(table, options, jobs, typed=True)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return predictions
@@ -304,6 +301,8 @@ def _new_rows(data: object) -> "pd.DataFrame":
             f"a {type(data).__name__} of this kind is no table. Give a pandas DataFrame, a mapping "
             "from columns to values, or a list of such mappings."
         )
+    if not rows:
+        raise UserError("the list has no rows. Give at least one mapping from columns to values.")
     for row in rows:
         for name, value in row.items():
             if pd.api.types.is_list_like(value):

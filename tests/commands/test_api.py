@@ -76,7 +76,6 @@ def test_a_mapping_is_one_row_and_a_list_of_them_is_several(run):
     assert frame["age"].isna().any()
     pd.testing.assert_frame_equal(run.predict(rows), expected)
     pd.testing.assert_frame_equal(run.predict(rows[0]), expected[:1])
-    assert run.predict([]).shape == (0, expected.shape[1])
     as_json = json.loads(frame.to_json(orient="records", date_format="iso"))
     pd.testing.assert_frame_equal(run.predict(as_json), expected)
 
@@ -154,6 +153,7 @@ def test_a_run_evaluates_tests_compares_and_shows_itself(run):
         lambda run: run.predict([1, 2]),
         lambda run: run.predict(None),
         lambda run: run.predict({}),
+        lambda run: run.predict([]),
         lambda run: run.predict(customers().drop(columns="size")),
         lambda run: run.evaluate(customers().drop(columns="bought")),
     ],
