@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mlassess.commands.predict import SavedModel
-    from mlassess.experiment.new_rows import Source
+    from mlassess.experiment.new_rows import LabelledTable
     from mlassess.experiment.running import Runtime
     from mlassess.store.explanation import Explanation
 
@@ -313,8 +313,8 @@ def _new_rows(data: object) -> "pd.DataFrame":
     return pd.DataFrame([dict(row) for row in rows], dtype=object)
 
 
-def _source(data: object, reading: Overrides | None) -> "Source":
+def _source(data: object, reading: Overrides | None) -> "LabelledTable":
     from mlassess.config.loading import load_reading
-    from mlassess.experiment.new_rows import Source
+    from mlassess.experiment.new_rows import LabelledTable
 
-    return Source(_table(data), load_reading(reading or ()))
+    return LabelledTable(_table(data), load_reading(reading or ()))

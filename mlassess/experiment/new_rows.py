@@ -55,9 +55,6 @@ class LabelledTable:
         return self.table.name if isinstance(self.table, Path) else "DataFrame"
 
 
-Source = LabelledTable
-
-
 @dataclass(frozen=True, eq=False)
 class NewRows:
     """The table as one run's model sees it. Arrays have one entry for each row with a target."""

@@ -84,3 +84,12 @@ def test_a_personal_id_is_reported_and_kept_off_the_page(module_cli, trained):
 )
 def test_which_ids_look_personal(column, value, expected):
     assert looks_personal(column, pd.Series([value] * 30)) == expected
+
+
+def test_a_scored_file_keeps_no_other_column(cli):
+    table = people().dropna(subset="amount")
+    table.to_csv(cli.folder / "p.csv", index=False)
+    columns = ["--truth", "amount", "--prediction", "size", "--id", "id", "--metrics", "mae"]
+    run = cli.json("score", "p.csv", *columns)
+    assert [name for name in run["files"] if name.endswith(".parquet")] == ["predictions.parquet"]
+    assert_sliced_by_grade(cli, run, table)
