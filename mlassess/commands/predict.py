@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -248,10 +248,10 @@ def _read_ahead(batches: Iterator[NewBatch]) -> Iterator[NewBatch]:
 def _reasons(
     predictor: Predictor, table: pd.DataFrame, explained: NDArray[Any], count: int, jobs: int
 ) -> Iterator[NamedValues]:
-    proxy = None
-    if predictor.proxy is not None:
-        proxy = partial(predictor.alone(predictor.proxy).outputs, jobs=1)
-    explainer = Explainer(partial(predictor.outputs, jobs=1), predictor.background, proxy)
+    explainer = Explainer(partial(predictor.outputs, jobs=1), predictor.background)
+    if proxy := predictor.proxy:
+        cheap = partial(predictor.alone(proxy.pipeline).outputs, jobs=1)
+        explainer = replace(explainer, proxy=cheap, model_walks=proxy.model_walks)
     found = explainer.explain(table, explained, count, jobs)
     for rank, effects in enumerate(found.effects.T):
         words = in_words(table, found.columns[:, rank])

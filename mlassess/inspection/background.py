@@ -1,5 +1,7 @@
 """What reasons start from: a few typical rows, and a cheap member that is like its blend."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -7,36 +9,40 @@ from mlassess.assessment.profiles import Profiles
 from mlassess.features.arrays import Arrays
 from mlassess.features.numbers import magnitude
 from mlassess.inspection.reasons import WALKS, Indices, Values
-from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.predictor import Predictor, Proxy
 
 _CANDIDATES = 1000  # the rows from which the background is chosen
 _PROXY_COST = 0.25  # at most, as a share of the blend's
-_PROXY_ERROR = 0.1  # at most: the variance of the blend less the proxy, as a share of the blend's
+_PROXY_WALKS = 2 * WALKS  # more, to make up for the noise of the model's few
+_MOST_MODEL_WALKS = WALKS // 2
 
 
 def choose_background(
     predictor: Predictor, table: pd.DataFrame, with_proxy: bool
-) -> tuple[pd.DataFrame, int | None]:
-    """Some rows of `table`, and the place of the proxy among the pipelines if one will do."""
+) -> tuple[pd.DataFrame, Proxy | None]:
+    """Some rows of `table`, and a proxy if one of the pipelines will do."""
     candidates = table.iloc[np.random.default_rng(0).permutation(len(table))[:_CANDIDATES]]
     arrays = Arrays.of(candidates)
     outputs = predictor.outputs(arrays, jobs=1)
     proxy = _proxy(predictor, arrays, outputs) if with_proxy else None
-    return candidates.iloc[representatives(candidates, outputs)], proxy
+    chosen = representatives(candidates, outputs, _PROXY_WALKS if proxy else WALKS)
+    return candidates.iloc[chosen], proxy
 
 
-def _proxy(predictor: Predictor, table: Arrays, outputs: Values) -> int | None:
+def _proxy(predictor: Predictor, table: Arrays, outputs: Values) -> Proxy | None:
     costs = [pipeline.model.cost for pipeline in predictor.pipelines]
     cheapest = int(np.argmin(costs))
-    if costs[cheapest] > _PROXY_COST * sum(costs):
+    if predictor.single or costs[cheapest] > _PROXY_COST * sum(costs):
         return None
     size = magnitude(outputs)
     errors = (outputs - predictor.alone(cheapest).outputs(table, jobs=1)) / size
-    is_alike = errors.var(axis=0).sum() <= _PROXY_ERROR * (outputs / size).var(axis=0).sum()
-    return cheapest if is_alike else None
+    share = errors.var(axis=0).sum() / ((outputs / size).var(axis=0).sum() or 1.0)
+    # Walks come in pairs. With this many, the difference adds half the proxy's own variance.
+    walks = 2 * max(1, math.ceil(share * _PROXY_WALKS))
+    return Proxy(cheapest, walks) if walks <= _MOST_MODEL_WALKS else None
 
 
-def representatives(candidates: pd.DataFrame, outputs: Values) -> Indices:
+def representatives(candidates: pd.DataFrame, outputs: Values, count: int = WALKS) -> Indices:
     """A few rows whose means match those of all, in the outputs and in every column (herding).
 
     Each is the row that brings the means so far closest, so the first few are a match too.
@@ -49,7 +55,7 @@ def representatives(candidates: pd.DataFrame, outputs: Values) -> Indices:
     terms = np.column_stack([profile, weight * centred])
     cost = (terms**2).sum(axis=1)
     chosen = []
-    for _ in range(min(WALKS, len(terms))):
+    for _ in range(min(count, len(terms))):
         chosen.append(int(cost.argmin()))
         cost += 2 * terms @ terms[chosen[-1]]
         cost[chosen[-1]] = np.inf

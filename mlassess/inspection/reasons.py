@@ -25,7 +25,7 @@ Values = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Predict = Callable[[Arrays], Values]  # a table to its outputs (rows, 1 or classes)
 
-WALKS = 16
+WALKS = 16  # for the model alone
 # In a wide table a few walks over every column choose each row's shortlist. The full number of
 # walks then take all the other columns in one step.
 _SCOUTING_WALKS = 4
@@ -48,6 +48,7 @@ class Explainer:
     predict: Predict
     background: pd.DataFrame  # one row for each walk
     proxy: Predict | None = None  # a much cheaper function that is close to `predict`
+    model_walks: int = 2  # those that `predict` still takes beside a proxy
 
     def explain(
         self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1
@@ -69,24 +70,22 @@ class Explainer:
         return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _explain(self, pool: "_Pool", rows: Indices, explained: Indices, count: int) -> Reasons:
-        walks = _Walks(self.predict, pool, rows, explained)
+        walks = _Walks(self.proxy or self.predict, pool, rows, explained)
         n_columns, kept = len(pool.columns), max(_SHORTLIST, count)
         ranked = in_order = np.tile(np.arange(n_columns), (len(rows), 1))
-        is_wide = WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept
-        if is_wide or self.proxy:
-            scouted = walks.effects(in_order, _SCOUTING_WALKS)
-            ranked = np.argsort(-np.abs(scouted), axis=1, kind="stable")
-        kept = kept if is_wide else n_columns
-        teams = np.minimum(ranked.argsort(axis=1), kept)
+        base, corrections = walks.starts.mean(axis=1), np.zeros(in_order.shape)
         if self.proxy:
-            cheap = _Walks(self.proxy, pool, rows, explained)
-            effects = cheap.effects(teams, WALKS)
-            corrections = scouted - cheap.effects(in_order, _SCOUTING_WALKS)
-            np.add.at(effects, (np.arange(len(rows))[:, None], teams), corrections)
-            offsets = (walks.starts - cheap.starts)[:, :_SCOUTING_WALKS]
-            base = cheap.starts.mean(axis=1) + offsets.mean(axis=1)
+            exact, few = _Walks(self.predict, pool, rows, explained), self.model_walks
+            corrections = exact.effects(in_order, few) - walks.effects(in_order, few)
+            base += (exact.starts - walks.starts)[:, :few].mean(axis=1)
+        if WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept:
+            scouted = walks.effects(in_order, _SCOUTING_WALKS) + corrections
+            ranked = np.argsort(-np.abs(scouted), axis=1, kind="stable")
         else:
-            effects, base = walks.effects(teams, WALKS), walks.starts.mean(axis=1)
+            kept = n_columns
+        teams = np.minimum(ranked.argsort(axis=1), kept)
+        effects = walks.effects(teams, len(self.background))
+        np.add.at(effects, (np.arange(len(rows))[:, None], teams), corrections)
 
         strongest = np.argsort(-np.abs(effects[:, :kept]), axis=1, kind="stable")[:, :count]
         shown = np.take_along_axis(effects, strongest, axis=1)

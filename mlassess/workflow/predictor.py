@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import Field
 
 from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.conformal import Intervals
@@ -25,6 +26,14 @@ _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the mem
 
 
 @dataclass(frozen=True)
+class Proxy:
+    """A cheap member that is so like its blend that it can do most of the work of reasons."""
+
+    pipeline: int  # its place
+    model_walks: Annotated[int, Field(gt=0)]  # how many the whole blend still takes
+
+
+@dataclass(frozen=True)
 class Predictor:
     """The weighted mean of some pipelines, then the later steps. Most have just one pipeline."""
 
@@ -38,7 +47,7 @@ class Predictor:
     # These are added to the predictor that a run keeps.
     intervals: Intervals | None = None  # of a regression that has errors on unseen rows
     background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
-    proxy: int | None = None  # a cheap pipeline that is like the whole, to speed reasons up
+    proxy: Proxy | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)  # in training, by column
     # These are known only after fitting, and are not saved.
     inner: Outputs | None = None  # a blend's outputs on its inner folds, for the later steps

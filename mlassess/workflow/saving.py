@@ -17,7 +17,7 @@ from mlassess.models.base import load_model
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import Run, damaged, read_document, read_file
 from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.predictor import Predictor, Proxy
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class SavedPredictor:
     never_negative: bool = False
     intervals: Intervals | None = None
     background: list[SavedColumn] | None = None
-    proxy: int | None = None
+    proxy: Proxy | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)
 
 
@@ -103,7 +103,7 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
     saved = read_document(run, name, SavedPredictor)
     if not 0 < len(saved.pipelines) == len(saved.weights):
         raise damaged(run, name, "it needs one weight for each pipeline")
-    if saved.proxy not in (None, *range(len(saved.pipelines))):
+    if saved.proxy and saved.proxy.pipeline not in range(len(saved.pipelines)):
         raise damaged(run, name, "its proxy is none of its pipelines")
     if saved.calibration and len(saved.calibration.biases) != len(run.record.get("classes", [])):
         raise damaged(run, name, "its calibration needs one bias for each class")
