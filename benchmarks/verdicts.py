@@ -27,7 +27,6 @@ MODELS = {
     "sgd": {},
     "auto": {"effort": "quick"},
 }
-SLOW_MODELS = {"auto"}  # these get half the seeds
 
 
 class Table(NamedTuple):
@@ -59,6 +58,16 @@ TABLES = {
         {"type": "random", "validation": 0.5},
         "roc_auc",
         ["Contract", "tenure", "TotalCharges"],
+    ),
+}
+# A blend repeats only the last of its folds, so it is studied under cross-validation too.
+FOR_BLENDS = {
+    "houses": Table(
+        "tables/house_prices_train.csv",
+        {"target": "SalePrice", "log_target": True, "id": "Id"},
+        {"type": "random", "folds": 5},
+        "rmsle",
+        ["OverallQual", "GrLivArea", "Neighborhood"],
     ),
 }
 
@@ -101,7 +110,7 @@ def study(model: str, table: Table, seeds: int) -> list[str]:
     sides = {side["id"]: side for result in reseeded for side in (result["base"], result["new"])}
     actual = statistics.stdev(side["value"] for side in sides.values())
     estimated = statistics.fmean((side["seed_sd"] or 0) ** 2 for side in sides.values()) ** 0.5
-    noise = [f"{actual:.4f}", f"{estimated:.4f}", f"{firm} of {len(reseeded)}"]
+    noise = [f"{actual:.2g}", f"{estimated:.2g}", f"{firm} of {len(reseeded)}"]
     return [*noise, caught(sound, starved), caught(sound, blinded)]
 
 
@@ -126,13 +135,14 @@ def larger_leaves(seeds: int) -> str:
 
 
 def main(seeds: str = "8", *models: str) -> None:
-    print(f"Leaves of 10 rows against 3: {larger_leaves(int(seeds))}\n", flush=True)
+    if not models:
+        print(f"Leaves of 10 rows against 3: {larger_leaves(int(seeds))}\n", flush=True)
     print("| model | table | sd over seeds | estimated | firm | fewer rows | fewer columns |")
     print(f"|{' --- |' * 7}")
-    for model, (name, table) in product(models or MODELS, TABLES.items()):
-        n_seeds = max(2, int(seeds) // 2) if model in SLOW_MODELS else int(seeds)
-        cells = [f"`{model}`", name, *study(model, table, n_seeds)]
-        print(f"| {' | '.join(cells)} |", flush=True)
+    for model in models or MODELS:
+        for name, table in (TABLES | (FOR_BLENDS if model == "auto" else {})).items():
+            cells = [f"`{model}`", name, *study(model, table, int(seeds))]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -130,8 +130,13 @@ class _Size:
         return {"ages": True, "holidays": self.by_time}
 
     @property
+    def scale(self) -> int:
+        """0 for a small table, 1 for a middling one, 2 for a large one."""
+        return (self.rows > _SMALL) + (self.rows > _LARGE)
+
+    @property
     def folds(self) -> int:
-        count = self.effort.folds[(self.rows > _SMALL) + (self.rows > _LARGE)]
+        count = self.effort.folds[self.scale]
         return min(count, 3) if self.by_time else count
 
     @property
@@ -207,7 +212,7 @@ def _boosting(section: Parameters, size: _Size, work: float) -> Parameters | Non
         "early_stopping": True,
         "n_estimators": rounds,
         "learning_rate": round(rate, 3),
-        "max_bins": 127 if size.rows < _LARGE else 255,
+        "max_bins": (63, 127, 255)[size.scale],
         "min_data_per_group": int(np.clip(size.rows // 50, 1, 10)),
         "cat_smooth": float(np.clip(size.rows // 50, 1, 20)),
         "l2_regularization": 1.0 if size.classes > 2 else 0.0,
