@@ -1,17 +1,26 @@
-"""One row through a loaded run, beside a scikit-learn pipeline of the same model.
+"""How long predicting takes.
 
-Run with `python -m benchmarks.serving TABLE TARGET`, on a regression table.
+`python -m benchmarks.serving TABLE TARGET` times one row through a loaded run, beside a
+scikit-learn pipeline of the same model. The table must be a regression's.
+
+`python -m benchmarks.serving TABLE TARGET CHECKOUT` times a default `auto` run beside one made by
+the install in CHECKOUT/.venv: `predict --reasons 3` on the whole table, and one row.
 """
 
+import json
+import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -21,7 +30,19 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import mlassess
 
-ROWS = 200
+ROWS, TURNS = 200, 3
+# Each install runs this, and prints its median milliseconds for a row: by the clock, and of CPU.
+ONE_ROW = """
+import json, statistics, sys, time, warnings
+import mlassess, pandas
+warnings.simplefilter("ignore")
+table, run, times = pandas.read_csv(sys.argv[1]), mlassess.load_run("latest"), []
+for row in [table.iloc[[at]] for at in range(int(sys.argv[2]))]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    run.predict(row)
+    times.append((time.perf_counter() - wall, time.process_time() - cpu))
+print(json.dumps([1000 * statistics.median(one) for one in zip(*times)]))
+"""
 FOREST = {"n_estimators": 100, "min_samples_leaf": 3, "max_features": 0.5}
 PEERS = {
     "random_forest": (FOREST, RandomForestRegressor(**FOREST)),
@@ -50,7 +71,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def main(path: str, target: str) -> None:
+def beside_scikit_learn(path: str, target: str) -> None:
     table = pd.read_csv(path, low_memory=False)
     features = table.drop(columns=target)
     rows = [features.iloc[[at]] for at in range(ROWS)]
@@ -72,5 +93,40 @@ def main(path: str, target: str) -> None:
         print(f"| `{kind}` | {ours:.1f} ms | {theirs:.1f} ms | {ours / theirs:.2f} |", flush=True)
 
 
+def python(interpreter: Path, folder: str, *arguments: object) -> str:
+    command = [str(one) for one in (interpreter, *arguments)]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def time_reasons(run: Callable[..., str], table: Path) -> list[float]:
+    """Seconds by the clock, and of CPU."""
+    command = "-m", "mlassess", "predict", "latest", table, "--reasons", 3, "-o", "out.csv"
+    before = os.times()
+    wall = seconds(partial(run, *command))
+    after = os.times()
+    user = after.children_user - before.children_user
+    return [wall, user + after.children_system - before.children_system]
+
+
+def beside_checkout(path: str, target: str, checkout: str) -> None:
+    table = Path(path).absolute()
+    interpreters = Path(sys.executable), Path(checkout).absolute() / ".venv/bin/python"
+    with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as there:
+        sides = [partial(python, *side) for side in zip(interpreters, (here, there), strict=True)]
+        for run in sides:
+            run("-m", "mlassess", "init", table, "--target", target, "-o", "config.yaml")
+            run("-m", "mlassess", "train", "config.yaml", "repeats=1")
+        measures: dict[str, Callable[[Callable[..., str]], list[float]]] = {
+            "one row, ms": lambda run: json.loads(run("-c", ONE_ROW, table, ROWS)),
+            "`--reasons 3`, s": lambda run: time_reasons(run, table),
+        }
+        print("| task | time | here | there | ratio |\n| --- | --- | --- | --- | --- |")
+        for task, measure in measures.items():
+            # (turns, sides, clocks). In turns, so that both meet the same load.
+            times = [[measure(run) for run in sides] for _ in range(TURNS)]
+            for clock, (ours, theirs) in zip(("wall", "CPU"), np.median(times, 0).T, strict=True):
+                print(f"| {task} | {clock} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.3f} |")
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    (beside_checkout if len(sys.argv) > 3 else beside_scikit_learn)(*sys.argv[1:])
