@@ -59,8 +59,11 @@ def test_an_evaluation_saves_no_more(module_cli, trained):
     assert_sliced_by_grade(module_cli, run, people(1))
 
 
-def test_a_personal_id_is_reported_and_kept_off_the_page(module_cli, trained):
+def test_a_personal_id_is_reported(trained):
     assert any("'id' looks personal" in warning for warning in trained["warnings"])
+
+
+def test_a_personal_id_is_kept_off_the_page(module_cli, trained):
     text = page_of(module_cli, "report", trained["id"]).text
     assert "The worst rows row actual" in text and "@example.org" not in text
 
