@@ -246,7 +246,7 @@ class TrialResult(TypedDict):
 
 class Ranking(TypedDict):
     best: str
-    expected: float | None  # the best trial's score, with the luck of being chosen taken out
+    expected: float | None  # the best trial's score, corrected for selection bias
     recommended: str
     command: str
 
@@ -270,7 +270,7 @@ def metric_names(record: Assessment) -> list[str]:
 
 
 def headline_part(record: Assessment) -> str:
-    """The most honest part that `train` scored."""
+    """The least optimistic part that `train` scored."""
     return next(part for part in ("validation", "oob", "train") if part in record["metrics"])
 
 

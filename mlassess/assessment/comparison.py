@@ -52,7 +52,7 @@ def difference(
 
 
 def _shared_units(base: pd.DataFrame, new: pd.DataFrame) -> Units:
-    """If either run knows that the rows hang together, they do so for both."""
+    """If either run knows that the rows are dependent, they are so for both."""
     taken = [name for name in ("time", "group", "fold") if name in new and name not in base]
     if "group" in base and "group" in new and new["group"].nunique() < base["group"].nunique():
         taken.append("group")

@@ -109,7 +109,7 @@ class PredictionsFile:
         names, most = (*self.truth, str(self.named.prediction)), limits.LARGEST_TARGET
         for name in names:
             huge = self.columns[name].abs() > most
-            self.refuse(name, huge, f"is past the limit of {most:g}. Mend or remove the row")
+            self.refuse(name, huge, f"is past the limit of {most:g}. Fix or remove the row")
         truth, predicted = (self.columns[name].to_numpy() for name in names)
         return Predictions(self.about(), truth, predicted, [])
 

@@ -51,7 +51,7 @@ def compare_scored(
     margin: float = 0,
     require: str | None = None,
 ) -> Comparison:
-    """`metric` defaults to BASE's primary one, so that a change cannot choose its own yardstick."""
+    """`metric` defaults to BASE's primary one, so that a change cannot choose its own measure."""
     assert base.validation is not None and new.validation is not None
     name = metric or metric_names((base if is_trained(base.header) else new).assessment)[0]
     ids = base.header["id"], new.header["id"]
@@ -157,7 +157,7 @@ def _notes(label: str, run: Scored) -> Iterator[str]:
         cause = "Train it again to measure that." * is_trained(run.header)
         yield (
             f"The seed noise of {label} is unknown, so the verdict is about these two fitted "
-            f"models, and another seed may fare otherwise. {cause or 'Another tool made it.'}"
+            f"models, and another seed may score differently. {cause or 'Another tool made it.'}"
         )
     if any(found["code"] == "leakage" for found in run.assessment["findings"]):
         yield f"{label} raised the leakage finding, so its score may not be real."

@@ -64,9 +64,8 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     steps = _steps(data.columns[hashed].take(few))
 
     features = data.columns[[name for name in layout.feature_names if name not in time]]
-    steady = steady_columns(
-        features.take(sample), None if plan.times is None else plan.times[sample]
-    )
+    times = None if plan.times is None else plan.times[sample]
+    steady = steady_columns(features.take(sample), times)
     profiled = sample if data.image else learnt
     groups = plan.groups[profiled] if group and plan.groups is not None else None
     summary = TrainingSummary(
@@ -134,11 +133,9 @@ def outcomes(data: Dataset) -> NDArray[np.float64]:
 
 def id_hashes(summary: TrainingSummary, ids: pd.Series) -> Hashes:
     """Without leading zeros, which a spreadsheet drops."""
-    return (
-        id_keys(ids, True)
-        if summary.as_written
-        else id_keys(ids.str.replace(_PADDING, r"\1", regex=True))
-    )
+    if summary.as_written:
+        return id_keys(ids, as_written=True)
+    return id_keys(ids.str.replace(_PADDING, r"\1", regex=True))
 
 
 def row_hashes(

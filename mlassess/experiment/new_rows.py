@@ -48,7 +48,7 @@ class LabelledTable:
 
     table: Path | pd.DataFrame
     reading: Reading
-    original: Path | None = None  # the training table, for a run that keeps no note of it
+    original: Path | None = None  # the training table, for a run that keeps no hashes of it
 
     @property
     def name(self) -> str:
@@ -90,7 +90,7 @@ def read_for(run: Run, source: LabelledTable, runtime: Runtime) -> NewRows:
             original = original_resamples(run, config, layout, runtime.progress)
         except UserError as error:
             raise UserError(
-                f"run {run.id} keeps no note of the rows that it learnt from, so give its own "
+                f"run {run.id} keeps no record of the rows that it learnt from, so give its own "
                 f"table with --data, or train it again. {error}"
             ) from None
         typed = replace(
@@ -137,7 +137,7 @@ def _in_classes_of(
         row = int((data.target == data.classes.index(unseen[0])).argmax())
         raise UserError(
             f"{data.place(row)}, column {quote(config.dataset.target)}: {quote(unseen[0])} is "
-            f"neither of the model's two classes, {listing(known)}. Mend it, or leave such rows "
+            f"neither of the model's two classes, {listing(known)}. Correct it, or leave such rows "
             "out with dataset.na_values."
         )
     code_of |= {label_key(label): code for code, label in enumerate(unseen, len(known))}

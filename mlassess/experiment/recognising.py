@@ -84,6 +84,8 @@ class _Matcher:
         partners = _pair(with_content, mix(ids) + self.new["content"].to_numpy())
         partners = _pair(known_ids, ids, partners)
         paired = partners >= 0
+        if not paired.any() and self.memory.summary.as_written:  # they may be spelled another way
+            return self.by_values()
         if not paired.any():
             if count := np.count_nonzero(self._by_content()[1] >= 0):
                 self.notes.append(

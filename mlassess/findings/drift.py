@@ -233,9 +233,14 @@ def _shares(column: pd.Series) -> dict[str, float]:
 
 def _share_of_lone_levels(column: pd.Series, groups: Groups | None) -> float:
     """Good and Turing's estimate: the rows whose level no other row, or no other group, has."""
-    units = pd.Series(np.arange(len(column)) if groups is None else groups, column.index)
-    by_level = units.groupby(column, observed=True).agg(["min", "max", "size"])
-    return float(by_level["size"][by_level["min"] == by_level["max"]].sum() / len(column))
+    codes = column.astype("category").cat.codes.to_numpy(np.intp) + 1  # 0 is missing
+    sizes = np.bincount(codes)
+    lone = sizes == 1
+    if groups is not None:
+        one_group = np.zeros(len(sizes), np.intp)
+        one_group[codes] = groups
+        lone = np.bincount(codes, groups != one_group[codes]) == 0
+    return float(sizes[1:] @ lone[1:] / len(column))
 
 
 def _excess_unseen(summary: Levels, column: pd.Series, seen: Collection[str], rows: int) -> float:
