@@ -20,6 +20,7 @@ _DRIFTS_FROM = 0.2  # of the rows, which would have to change for the two sides 
 _MOST_NAMED = 5
 _RISES_WITH_TIME = 0.99  # a rank correlation
 _STEADIER = 0.98  # of a date's spread; a lag with less is steadier than the date itself
+_FEWEST_RECURRING = 60  # times that repeat a calendar part, if not half of them do
 _CALENDAR = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
 _ADVICE_FOR_NEW_ROWS = "Check how these columns were recorded, or train again with the new rows."
 
@@ -79,8 +80,10 @@ def _following(table: pd.DataFrame, clock: pd.Series) -> list[str]:
     if clock.dtype.kind == "M":
         parts = [getattr(clock.dt, name).astype(float) for name in _CALENDAR]
         parts.append(clock.dt.isocalendar()["week"].astype(float))
-    # A part that is another for each time would settle a day's price as well as its week.
-    cycles = [part.to_numpy(np.intp) for part in parts if 2 * part.nunique() <= clock.nunique()]
+        parts.append((clock.dt.month * 100 + clock.dt.day).astype(float))  # the same in leap years
+    # A part that hardly recurs would settle a day's price as well as its season.
+    most_values = max(clock.nunique() / 2, clock.nunique() - _FEWEST_RECURRING)
+    cycles = [part.to_numpy(np.intp) for part in parts if part.nunique() <= most_values]
     order = clock.rank()
 
     def follows(column: pd.Series) -> bool:

@@ -113,3 +113,10 @@ def test_what_only_follows_time_is_told_by_its_values():
 def test_dates_that_moved_on_are_told_from_dates_that_moved_back(days, later):
     new = columns(1)
     assert later_dates(TRAINING, new.assign(day=new["day"] + pd.Timedelta(days=days))) == later
+
+
+def test_a_season_follows_time_once_it_has_come_round_again():
+    time = pd.Series(pd.date_range("2023", periods=500))
+    day = time.dt.month * 100 + time.dt.day
+    table = pd.DataFrame({"a": np.digitize(day, [321, 621, 923]), "b": time.index % 11})
+    assert steady_columns(table, time.to_numpy()) == ["b"]
