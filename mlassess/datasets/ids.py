@@ -53,8 +53,9 @@ def _is_id(column: Column, reader: ColumnReader, target: Floats, is_first: bool)
     text = column.cells.as_text().values
     whole = matches(text, r"\d{1,18}").all()
     numbers = column.cells.spread(text.cast("int64").to_numpy()) if whole else None
-    if is_first and numbers is not None and _counts_rows(numbers):
-        return True
+    if numbers is not None and _counts_rows(numbers):
+        # Further right, 1, 2, 3 more often counts days or months than rows.
+        return is_first or bool(_NUMBER_NAME.search(column.name))
     if len(column.cells) < FEWEST_TO_CALL_UNIQUE or not (is_first or matches(text, _CODE).all()):
         return False
     kind = reader.infer(column).kind.kind

@@ -19,7 +19,7 @@ from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
 from mlassess.reading.cells import Cells, Floats, glance, matches
 from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
-from mlassess.reading.irregular import Ends, why_categories
+from mlassess.reading.irregular import Ends, respelled, shared_unit, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
 from mlassess.reading.labels import CodedLabels, read_labels, read_ordered, read_text
 from mlassess.reading.missing import NaSetting, is_missing
@@ -88,6 +88,8 @@ class ColumnReader:
         try:
             values = self.numbers.try_read(column)
         except UserError:
+            if shared_unit(column):
+                return self.number(column)
             if note := why_categories(column):
                 return replace(self.category(column), note=note)
             if typed := self._among_numbers(column):
@@ -206,6 +208,11 @@ class ColumnReader:
         if column.index not in self.numbers.coerced:
             with suppress(UserError):  # most columns are spared the search for bounds and ranges
                 return self._numbers(column, read(column))
+        if unit := shared_unit(column):
+            values = self.numbers.read(respelled(column, unit), remedy, [unit])
+            kind = NumberColumn(name=column.name, units=[unit], respelled=True)
+            note = f"is read as numbers, with all its words taken for one unit, {quote(unit)}."
+            return Typed(values, kind, note=note)
         ends = Ends.of(column)
         return self._numbers(column, ends.values(read) if ends else read(column), ends)
 
@@ -218,7 +225,10 @@ class ColumnReader:
             read = partial(self.numbers.read, remedy=remedy, units=learnt.units or ())
         else:
             read = partial(self.numbers.read_in_units, remedy=remedy, units=learnt.units)
-        ends = Ends.of(self.numbers.na.blank(column)) if learnt.inexact else None
+        column = self.numbers.na.blank(column)
+        if learnt.respelled and learnt.units:
+            column = respelled(column, learnt.units[0])
+        ends = Ends.of(column) if learnt.inexact else None
         return Typed(ends.values(read) if ends else read(column), learnt)
 
     def _numbers(self, column: Column, values: Floats, ends: Ends | None = None) -> Typed:

@@ -28,6 +28,17 @@ _INEXACT = f"{_BOUND}|{_OR_MORE}|{_RANGE}"
 _POSTCODE_NAME = re.compile(r"(?i)zip|post.?(al|code|leit)|plz|\bcep\b|pin.?code")
 _CODE = r"[A-Z\d]+([ -][A-Z\d]+){0,2}"
 _COUNTED_THINGS = r"\d\d? ?[^\d.,]+"
+# Spellings of one unit. Any other two words may be two units, as days and weeks are.
+_SYNONYMS = {
+    "room": r"bhk|rk|br|bd|bed|bedroom|room",
+    "year": r"y|yr|year",
+    "month": r"mo|mth|month",
+    "hour": r"h|hr|hour",
+    "minute": r"min|minute",
+    "kg": r"kg|kilo|kilogram",
+    "lb": r"lb|pound",
+    "sqft": r"sq\.? ?(?:ft|feet)|ft2|ft²",
+}
 _FEW_VALUES, _MOST_COUNTS = 10, 100
 _MOST_ONE_OFFS = 0.2  # of the rows; new rows would have an unknown category about as often
 
@@ -110,6 +121,28 @@ def _ends(text: str) -> tuple[str, str, int] | None:
         return None
     first, second = (found["money"] + found[end] + found["shared"] for end in ("low", "high"))
     return first, second, 0
+
+
+def shared_unit(column: Column) -> str | None:
+    """The unit of which every value of a column has one spelling or another."""
+    if not column.cells.is_text:
+        return None
+    text = column.cells.values
+    text = text.filter(~is_missing(text))
+    if not len(text) or not matches(text[:1], rf"{_NUMBER} ?\D+2?").all():
+        return None
+    return next((unit for unit in _SYNONYMS if matches(text, _in_unit(unit)).all()), None)
+
+
+def respelled(column: Column, unit: str) -> Column:
+    """With one spelling of a unit that `shared_unit` gave."""
+    cells = column.cells.as_text()
+    text = pc.replace_substring_regex(cells.values, f"^{_in_unit(unit)}$", rf"\1 {unit}")
+    return column.holding(Cells(text, cells.codes))
+
+
+def _in_unit(unit: str) -> str:
+    return rf"({_NUMBER}) ?(?i:{_SYNONYMS.get(unit, re.escape(unit))})[sS]?\.?"
 
 
 def why_categories(column: Column) -> str | None:

@@ -22,6 +22,7 @@ class NumberColumn(Saved):
     empty: bool = False  # it had no value, so not even its kind is known
     units: Annotated[list[str], Field(min_length=1)] | None = None  # "" is none; None: unchecked
     inexact: bool = False  # it had bounds or ranges, such as <1 or 10 - 20
+    respelled: bool = False  # it had several spellings of its unit
 
 
 class CategoryColumn(Saved):

@@ -24,6 +24,7 @@ NOISE = RANDOM.normal(size=ROWS).round(3)
         ("invoiceNumber", SCATTERED, SCATTERED / 1e6 + NOISE, True),
         ("c2", SCATTERED, SCATTERED / 1e7 + NOISE, False),
         ("c2", DENSE, np.abs(DENSE - 50_300) / 100 + NOISE, False),
+        ("t", np.arange(ROWS), NOISE, False),
         ("c2", AMOUNTS, NOISE, False),
         ("c2", np.arange(ROWS) * 5, NOISE, False),
         ("c2", [f"user{number}@example.com" for number in DENSE], NOISE, False),

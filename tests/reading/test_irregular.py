@@ -40,6 +40,16 @@ def test_a_bound_or_a_range_among_numbers_is_a_number(files, unit, cell, value):
     assert files.load(table, numeric=["x"]).columns.equals(data.columns)
 
 
+@pytest.mark.parametrize("words", [("BHK", "Bedroom", "RK"), ("yrs", "Years", "year")])
+def test_a_unit_may_have_several_spellings(files, words):
+    data = files.load(files.table(*(f"{n} {word}" for n in PLAIN for word in words[:2]), "NA"))
+    assert files.values(data.columns["x"]) == [*sorted(PLAIN * 2), None]
+    assert "taken for one unit" in data.warnings[0]
+    assert files.predict(data, files.table(f"40 {words[2]}"))["x"].tolist() == [40]
+    with pytest.raises(UserError, match="'3 weeks' is not a number"):
+        files.predict(data, files.table("3 weeks"))
+
+
 def test_new_rows_may_have_bounds_only_if_training_had(files):
     with pytest.raises(UserError, match="'>40' is not a number"):
         files.predict(files.load(files.table(*PLAIN)), files.table(">40"))
@@ -50,7 +60,7 @@ def test_new_rows_may_have_bounds_only_if_training_had(files):
     [
         ([*range(10_000, 10_040), "1227 MM", "WX1 6LT", "S-844 67"], True),
         ([*range(10_000, 10_040), "12345-6789", "106-0032", "1000-205"], True),
-        ([f"{rooms} {word}" for rooms in range(1, 15) for word in ("BHK", "Bedroom")], True),
+        ([f"{count} {word}" for count in range(1, 15) for word in ("days", "weeks")], True),
         ([1, 2, 3, 3, 5, "U"], True),
         (["<18", "18-24", "25-34", "35+"], False),
         (["0", "1-2", "3-5", ">5"], False),
