@@ -7,8 +7,6 @@ from mlassess.datasets.new_rows import read_new_rows
 from mlassess.reading.labels import case_warning, label_key, same_label
 from mlassess.reading.selection import ChosenColumns, Kind, column_names, read_columns
 
-Table = ChosenColumns
-
 __all__ = [
     "Batch",
     "ChosenColumns",
@@ -16,7 +14,6 @@ __all__ = [
     "Image",
     "Kind",
     "Layout",
-    "Table",
     "case_warning",
     "column_names",
     "label_key",

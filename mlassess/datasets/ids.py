@@ -19,6 +19,7 @@ _NUMBER_NAME = re.compile(
 )
 _CODE = r"[\w#/-]*\d[\w#/-]*"  # not a name or an email address, which a run should not hold
 _YEARS = (1000, 2200)
+_GLANCE = 100  # rows, which rule out most columns
 _UNLIKELY = 0.01
 
 
@@ -37,9 +38,12 @@ def find_id(sheet: Sheet, reader: ColumnReader, free: list[int], target: Floats)
         return not looks_like_id(names[index]), not _NUMBER_NAME.search(names[index])
 
     for index in sorted(free, key=rank):
-        column = sheet.column(index)
-        if len(column.cells.values) < len(column.cells):
+        top = sheet.parts[index][0]
+        top = top.take(np.arange(min(len(top), _GLANCE))).as_text().distinct()
+        may_be_any = index == free[0] or looks_like_id(names[index])
+        if len(top.values) < len(top) or not (may_be_any or matches(top.values, _CODE).all()):
             continue
+        column = sheet.column(index)
         with suppress(UserError):
             if _is_id(column, reader, target, is_first=index == free[0]):
                 unique_ids(column, "")
@@ -56,7 +60,7 @@ def _is_id(column: Column, reader: ColumnReader, target: Floats, is_first: bool)
     if numbers is not None and _counts_rows(numbers):
         # Further right, 1, 2, 3 more often counts days or months than rows.
         return is_first or bool(_NUMBER_NAME.search(column.name))
-    if len(column.cells) < FEWEST_TO_CALL_UNIQUE or not (is_first or matches(text, _CODE).all()):
+    if len(column.cells) < FEWEST_TO_CALL_UNIQUE:
         return False
     kind = reader.infer(column).kind.kind
     if kind != "number" or numbers is None:

@@ -63,6 +63,3 @@ class NaValues:
         if not (words and cells.is_text):
             return column
         return column.holding(cells.blank(among(cells.values, words)))
-
-
-gaps = is_missing
