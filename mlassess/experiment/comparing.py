@@ -25,6 +25,7 @@ from mlassess.record import (
 )
 from mlassess.store.run import Run
 
+_OTHER_HASH = " To split as a run of format 2 did, set split.hash_as_written: true."
 _PASSING = {
     None: ("better", "equivalent", "inconclusive"),
     "not-worse": ("better", "equivalent"),
@@ -58,7 +59,8 @@ def compare_scored(
     try:
         paired = pair(base.validation, new.validation)
     except UserError as error:
-        raise UserError(f"runs {ids[0]} and {ids[1]} do not pair: {error}") from None
+        upgrade = _OTHER_HASH * (base.header["format"] == 2 < new.header["format"])
+        raise UserError(f"runs {ids[0]} and {ids[1]} do not pair: {error}{upgrade}") from None
     sides = _side(name, base, paired[0]), _side(name, new, paired[1])
     shared = len(paired[0])
 
@@ -196,7 +198,7 @@ def _changes_between(base: Scored, new: Scored) -> list[ConfigChange]:
     if is_trained(base.header) != is_trained(new.header):
         return []
     configs = base.header["config"], new.header["config"]
-    ignored = {"name"}
+    ignored = {"name", "split.hash_as_written"}
     if base.assessment["data"]["checksum"] == new.assessment["data"]["checksum"]:
         ignored.add("dataset.path")  # the same file in another checkout
     before, after = (config.get("model", {}) for config in configs)
