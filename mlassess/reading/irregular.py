@@ -27,6 +27,7 @@ _RANGE = (
 _INEXACT = f"{_BOUND}|{_OR_MORE}|{_RANGE}"
 _POSTCODE_NAME = re.compile(r"(?i)zip|post.?(al|code|leit)|plz|\bcep\b|pin.?code")
 _CODE = r"[A-Z\d]+([ -][A-Z\d]+){0,2}"
+_LETTERED = r"\d+[A-Ea-e]?"  # later letters are more often units: 5g, 12k, 3m
 _COUNTED_THINGS = r"\d\d? ?[^\d.,]+"
 # Spellings of one unit. Any other two words may be two units, as days and weeks are.
 _SYNONYMS = {
@@ -160,7 +161,8 @@ def why_categories(column: Column) -> str | None:
     filled = ~is_missing(text)
     recur = np.count_nonzero(sizes[filled] == 1) <= _MOST_ONE_OFFS * sizes[filled].sum()
     example = column.cite(others)
-    if _are_postcodes(column, could_be.numbers, others, inexact):
+    are_lettered = recur and sizes[others].sum() > 1 and matches(text, _LETTERED)[filled].all()
+    if are_lettered or _are_postcodes(column, could_be.numbers, others, inexact):
         return f"is read as codes, not numbers, since it has {example}."
     if not recur or inexact[others].all():
         return None

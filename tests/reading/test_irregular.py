@@ -50,6 +50,10 @@ def test_a_unit_may_have_several_spellings(files, words):
         files.predict(data, files.table("3 weeks"))
 
 
+def test_a_letter_that_may_be_a_unit_is_asked_about(files):
+    assert "'12k' is not a number" in files.refusal(files.table(*[*PLAIN, "12k"] * 3))
+
+
 def test_new_rows_may_have_bounds_only_if_training_had(files):
     with pytest.raises(UserError, match="'>40' is not a number"):
         files.predict(files.load(files.table(*PLAIN)), files.table(">40"))
@@ -62,6 +66,7 @@ def test_new_rows_may_have_bounds_only_if_training_had(files):
         ([*range(10_000, 10_040), "12345-6789", "106-0032", "1000-205"], True),
         ([f"{count} {word}" for count in range(1, 15) for word in ("days", "weeks")], True),
         ([1, 2, 3, 3, 5, "U"], True),
+        ([*range(100, 140), "207a", "207b"], True),
         (["<18", "18-24", "25-34", "35+"], False),
         (["0", "1-2", "3-5", ">5"], False),
     ],
