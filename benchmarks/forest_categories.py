@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from benchmarks.forest_workloads import Sources, date_parts, encode, read_sample
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 
 DATA = Path(os.environ.get("MLASSESS_DATA", "data"))
 SETTINGS = ForestSettings(n_estimators=40, min_samples_leaf=3, max_features=0.5)

@@ -19,7 +19,7 @@ PREDICTED_ROWS = 100_000
 
 class Ours:
     def __init__(self, job):
-        from mlassess.forest.fitting import ForestSettings, fit_forest
+        from mlassess.forest.ensemble import ForestSettings, fit_forest
 
         self.job, self.fit_forest = job, fit_forest
         self.settings = ForestSettings(**job["settings"])

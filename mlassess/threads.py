@@ -1,15 +1,22 @@
 """The bound on threads, and work shared out within it."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-R = TypeVar("R")
+from mlassess.forest.threads import R, T, in_threads, thread_pool
+
+__all__ = [
+    "R",
+    "T",
+    "bounded_threads",
+    "in_threads",
+    "one_blas_thread",
+    "thread_pool",
+    "usable_cpus",
+]
 
 
 def usable_cpus() -> int:
@@ -47,30 +54,3 @@ def bounded_threads(jobs: int | None) -> Iterator[int]:
             yield jobs
     finally:
         pyarrow.set_cpu_count(before)
-
-
-@contextmanager
-def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    """Never waits for its threads: Ctrl-C may leave a lock held that they need in order to end."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def in_threads(
-    work: Callable[[T], R], items: Iterable[T], jobs: int, ahead: int | None = None
-) -> Iterator[R]:
-    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code.
-
-    With `ahead`, at most that many items are started beyond the one that the caller waits for.
-    """
-    with thread_pool(jobs) as pool:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if ahead is not None and len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

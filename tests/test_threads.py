@@ -11,7 +11,6 @@ from mlassess.threads import in_threads
 INTERRUPTED_EVERYWHERE = """
 import itertools, os, sys, time
 from mlassess import threads
-from mlassess.forest.threads import map_in_threads
 
 for moment in itertools.count():
     calls = itertools.count()
@@ -38,7 +37,6 @@ for moment in itertools.count():
     [
         "threads.in_threads(time.sleep, [0.005] * 4, 2)",
         "threads.in_threads(time.sleep, [0.005] * 4, 2, ahead=2)",
-        "map_in_threads(time.sleep, [0.005] * 4, 2)",
     ],
 )
 def test_ctrl_c_at_any_moment_frees_the_caller(call):

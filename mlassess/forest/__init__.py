@@ -1,6 +1,6 @@
 """A random forest written from scratch; docs/forest.md explains how it works.
 
-Read `basic` first: it is a whole forest in plain NumPy. For the fast one, follow a fit: `fitting`,
+Read `basic` first: it is a whole forest in plain NumPy. For the fast one, follow a fit: `ensemble`,
 `table`, `sampling`, `grower`, `problem` and `search`. A small node's cut comes from `small_node`; a
 larger one's from `screening` or `gini_screening`, `column`, `ranking` and `squared_error` or
 `gini`. `partition` carries it out. `trees` holds the result and `predictor` walks it. `compiling`,

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-class Split(NamedTuple):
+class Question(NamedTuple):
     """A question about a row: is this feature at most the threshold?"""
 
     feature: int
@@ -30,13 +30,13 @@ class Split(NamedTuple):
         return np.where(np.isnan(values), self.missing_left, values <= self.threshold)
 
 
-class Branch(NamedTuple):
-    split: Split
+class Subtree(NamedTuple):
+    split: Question
     left: "Tree"
     right: "Tree"
 
 
-Tree = Branch | Array  # A leaf is its prediction, (n_outputs,).
+Tree = Subtree | Array  # A leaf is its prediction, (n_outputs,).
 
 
 def squared_error(Y: Array, weights: Array) -> float:
@@ -52,19 +52,21 @@ def gain(Y: Array, weights: Array, left: Array) -> float:
     return squared_error(Y, weights) - left_error - right_error
 
 
-def possible_splits(X: Array, feature: int) -> Iterator[Split]:
+def possible_splits(X: Array, feature: int) -> Iterator[Question]:
     """Every way in which one feature can divide these rows."""
     is_missing = np.isnan(X[:, feature])
     values = np.unique(X[~is_missing, feature]).astype(np.float64)
     for threshold in (values[:-1] + values[1:]) / 2:
-        yield Split(feature, threshold, missing_left=False)
+        yield Question(feature, threshold, missing_left=False)
         if is_missing.any():
-            yield Split(feature, threshold, missing_left=True)
+            yield Question(feature, threshold, missing_left=True)
     if is_missing.any():
-        yield Split(feature, np.inf, missing_left=False)  # NaN against all the rest
+        yield Question(feature, np.inf, missing_left=False)  # NaN against all the rest
 
 
-def best_split(X: Array, Y: Array, weights: Array, features: Array, min_leaf: int) -> Split | None:
+def best_split(
+    X: Array, Y: Array, weights: Array, features: Array, min_leaf: int
+) -> Question | None:
     """The split of highest gain that leaves `min_leaf` rows on each side, if there is one."""
     best, best_gain = None, -np.inf
     for feature in features:
@@ -80,7 +82,7 @@ def best_split(X: Array, Y: Array, weights: Array, features: Array, min_leaf: in
 
 def predict_tree(tree: Tree, row: Array) -> Array:
     """Answer the questions about one row (n_features,) until a leaf is reached."""
-    while isinstance(tree, Branch):
+    while isinstance(tree, Subtree):
         tree = tree.left if tree.split.goes_left(row[np.newaxis])[0] else tree.right
     return tree
 
@@ -115,7 +117,7 @@ class Forest:
         left = split.goes_left(X)
         left_tree = self.grow(X[left], Y[left], weights[left], rng)
         right_tree = self.grow(X[~left], Y[~left], weights[~left], rng)
-        return Branch(split, left_tree, right_tree)
+        return Subtree(split, left_tree, right_tree)
 
     def predict(self, X: Array) -> Array:
         """The mean of the trees' predictions, (n_rows, n_outputs)."""

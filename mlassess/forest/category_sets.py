@@ -10,15 +10,15 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record
-from mlassess.forest.problem import BY_SET, MARGIN, Choice, Node, terms
-from mlassess.forest.table import Table, level
+from mlassess.forest.problem import BY_SET, MARGIN, Cut, OpenNode, terms
+from mlassess.forest.table import CodedTable, level
 from mlassess.forest.workspace import Workspace, clear
 
 
 @inlined
 def search(
-    table: Table, features: Array, node: Node, min_leaf: int, work: Workspace, best: Choice
-) -> Choice:
+    table: CodedTable, features: Array, node: OpenNode, min_leaf: int, work: Workspace, best: Cut
+) -> Cut:
     """The better of `best` and these features' best set, which is left in `work.best_set`."""
     # Each category gets one more row of average weight at the node's mean, to calm rare ones.
     prior = node.weight / len(node.rows)
@@ -40,14 +40,14 @@ def search(
                 for code in range(n_codes):
                     work.best_set[code] = means[code] <= limit
                 # A value that training lacks goes where a category without rows does.
-                best = Choice(int64(feature), gain, BY_SET, limit >= 0, np.nan)
+                best = Cut(int64(feature), gain, BY_SET, limit >= 0, np.nan)
         for record in sums:
             clear(record)
     return best
 
 
 @inlined
-def _best_limit(sums: Array, means: Array, node: Node, min_leaf: int, order: Array) -> float:
+def _best_limit(sums: Array, means: Array, node: OpenNode, min_leaf: int, order: Array) -> float:
     """The mean up to which categories should go left; NaN if no cut is allowed."""
     n_present = 0
     for code in range(len(sums)):  # an insertion sort, as there are at most 256
@@ -73,7 +73,7 @@ def _best_limit(sums: Array, means: Array, node: Node, min_leaf: int, order: Arr
 
 @inlined
 def _gain_without_own_row(
-    codes: Array, sums: Array, node: Node, prior: float, limit: float
+    codes: Array, sums: Array, node: OpenNode, prior: float, limit: float
 ) -> float:
     left = total = 0.0
     for place in range(len(node.rows)):
@@ -91,7 +91,7 @@ def _gain(left: float, total: float, weight: float) -> float:
 
 
 @inlined
-def save(table: Table, choice: Choice, best_set: Array, bits: Array) -> bool:
+def save(table: CodedTable, choice: Cut, best_set: Array, bits: Array) -> bool:
     """Write the chosen set as a bit for each value. Returns whether NaN goes left."""
     about = table.features[choice.feature]
     bits[:] = 255 * choice.missing_left

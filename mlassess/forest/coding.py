@@ -6,8 +6,8 @@ from collections.abc import Collection
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64, kernel
-from mlassess.forest.table import FEATURE, MOST_BINS, N_BANDS, Table
-from mlassess.forest.threads import map_in_threads
+from mlassess.forest.table import FEATURE, MOST_BINS, N_BANDS, CodedTable
+from mlassess.forest.threads import run_all
 
 WIDE_BINS = 64  # of about equal numbers of rows, in a wide column
 
@@ -20,7 +20,7 @@ _N_DIGITS, _DIGIT_BITS = 3, 11  # of a 32-bit key, in the radix sort
 _ROWS_FOR_BANDS = 4000
 
 
-def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int) -> Table:
+def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int) -> CodedTable:
     """Code X, float32 (n_rows, n_features), for nodes that each read `n_drawn` of its features."""
     n_rows, n_features = X.shape
     # By rows, a node reads all of each of its rows; by columns, all of each drawn column.
@@ -33,7 +33,7 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int
 
     room = np.full(n_features, min(MOST_BINS, n_rows))
     room[wide] = n_rows
-    table = Table(
+    table = CodedTable(
         features=np.empty(n_features, FEATURE),
         bins=bins,
         cells=cells,
@@ -65,14 +65,14 @@ def code_table(X: Array, categorical: Collection[int], n_jobs: int, n_drawn: int
 
     for feature, levels in narrow.items():
         describe(feature, levels, len(levels), -1)
-    map_in_threads(code_wide_column, range(len(wide)), n_jobs)
+    run_all(code_wide_column, range(len(wide)), n_jobs)
     _group_into_bands(table)
     if pays:
         _transpose(bins, cells[X.size :].reshape(n_features, n_rows), n_jobs)
     return table
 
 
-def _group_into_bands(table: Table) -> None:
+def _group_into_bands(table: CodedTable) -> None:
     """Fill `band_of` and `mixed_bands`. Any grouping is correct, so a sample of rows will do.
 
     A column of few bins has a band for each. Otherwise the bands share the rows about equally,
@@ -100,7 +100,7 @@ def _transpose(bins: Array, columns: Array, n_jobs: int) -> None:
     def copy(start: int) -> None:
         columns[:, start : start + _TRANSPOSED_ROWS] = bins[start : start + _TRANSPOSED_ROWS].T
 
-    map_in_threads(copy, range(0, len(bins), _TRANSPOSED_ROWS), n_jobs)
+    run_all(copy, range(0, len(bins), _TRANSPOSED_ROWS), n_jobs)
 
 
 def _fit_in_a_set(levels: Array) -> bool:
@@ -123,13 +123,13 @@ def _code_narrow_columns(X: Array, bins: Array, n_jobs: int) -> dict[int, Array]
         slots = np.zeros((min(width, n_features - first), 2**_HASH_BITS), np.uint16)
         number_values(patterns, steps, first, slots, seen, n_seen, bins)
 
-    map_in_threads(number_columns, range(0, n_features, width), n_jobs)
+    run_all(number_columns, range(0, n_features, width), n_jobs)
     levels, code_of = {}, np.zeros((n_features, MOST_BINS), np.uint8)
     for feature in np.flatnonzero(n_seen <= MOST_BINS).tolist():
         # This also merges the bit patterns that mean one value: 0 and -0, and all NaNs.
         values = seen[feature, : n_seen[feature]].view(np.float32)
         levels[feature], code_of[feature, : len(values)] = np.unique(values, return_inverse=True)
-    map_in_threads(lambda rows: renumber(rows, code_of), np.array_split(bins, n_jobs), n_jobs)
+    run_all(lambda rows: renumber(rows, code_of), np.array_split(bins, n_jobs), n_jobs)
     return levels
 
 

@@ -4,24 +4,24 @@ import numpy as np
 
 from mlassess.forest import chance, gini, ranking, squared_error
 from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.problem import Choice, Node, no_choice
+from mlassess.forest.problem import Cut, OpenNode, no_cut
 from mlassess.forest.settings import Rules
-from mlassess.forest.table import Table, level, read_codes
+from mlassess.forest.table import CodedTable, level, read_codes
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
 def search(
-    table: Table,
+    table: CodedTable,
     feature: int,
     rules: Rules,
-    node: Node,
+    node: OpenNode,
     by_gini: bool,
     work: Workspace,
     to_beat: float,
-) -> tuple[bool, Choice]:
+) -> tuple[bool, Cut]:
     """Whether the feature varies in the node, and its best cut if that gains over `to_beat`."""
-    best, missing = no_choice(), table.features[feature]["missing_code"]
+    best, missing = no_cut(), table.features[feature]["missing_code"]
     row_codes = work.row_codes[: len(node.rows)]
     read_codes(table, feature, node.rows, row_codes)
     work.last_read[0] = feature
@@ -53,7 +53,7 @@ def search(
             )
         if cut >= 0:
             last_left = _highest_code(codes, ranks, cut, missing)
-            best, to_beat = Choice(feature, gain, last_left, missing_left == 1, threshold), gain
+            best, to_beat = Cut(feature, gain, last_left, missing_left == 1, threshold), gain
     return True, best
 
 

@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.forest import processor
-from mlassess.forest.threads import map_in_threads
+from mlassess.forest.threads import run_all
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,7 +34,7 @@ int64 = cast(Callable[[Any], int], np.int64)
 SOURCES = Path(__file__).parent
 BUILT = SOURCES / "machine_code"  # filled when the package is built
 MODULES = ("coding", "grower", "predictor")  # those that hold kernels
-_NOT_COMPILED = ("__init__", "basic", "estimators", "fitting", "threads")
+_NOT_COMPILED = ("__init__", "basic", "ensemble", "estimators", "threads")
 INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -139,7 +139,7 @@ def load(modules: Iterable[str] = MODULES, on_compile: Callable[[], None] | None
             if on_compile:
                 on_compile()
             start = time.perf_counter()
-            codes |= zip(missing, map_in_threads(_compile, missing, len(missing)), strict=True)
+            codes |= zip(missing, run_all(_compile, missing, len(missing)), strict=True)
             seconds = time.perf_counter() - start
         for module, code in codes.items():
             assert code is not None

@@ -1,8 +1,8 @@
 """The forest as scikit-learn estimators."""
 
-import dataclasses
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlassess.forest.compiling import Array
-from mlassess.forest.fitting import ForestSettings, checked_weights, fit_forest
+from mlassess.forest.ensemble import ForestSettings, checked_weights, fit_forest
 
 _TABLE = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
 
@@ -25,7 +25,22 @@ def _announce_compilation() -> None:
     logging.getLogger("mlassess.forest").warning("Compiling the forest for its first use...")
 
 
+@dataclass(eq=False, repr=False)  # scikit-learn gives the repr, and needs to hash it
 class _Forest(BaseEstimator):  # type: ignore[misc]
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_leaf: int | float = 1
+    min_samples_split: int | float = 2
+    max_features: int | float | str | None = 1.0
+    splitter: str = "best"
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool = False
+    categorical_features: Sequence[int] | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -33,7 +48,7 @@ class _Forest(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Array, y: Array, n_classes: int, weights: Array | None) -> Array | None:
         """Returns the out-of-bag predictions (n_rows, n_outputs), if they were asked for."""
-        names = [field.name for field in dataclasses.fields(ForestSettings)]
+        names = [setting.name for setting in fields(ForestSettings)]
         settings = ForestSettings(**{name: getattr(self, name) for name in names})
         if self.oob_score and not settings.bootstrap:
             raise ValueError("oob_score needs bootstrap=True")
@@ -75,35 +90,6 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
     `oob_prediction_`, which is NaN for a row that every tree drew.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_samples_split: int | float = 2,
-        max_features: int | float | str | None = 1.0,
-        splitter: str = "best",
-        bootstrap: bool = True,
-        max_samples: int | float | None = None,
-        oob_score: bool = False,
-        categorical_features: Sequence[int] | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_features = max_features
-        self.splitter = splitter
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, target = validate_data(self, X, y, y_numeric=True, **_TABLE)
         weights = _as_weights(sample_weight, len(target))
@@ -123,6 +109,7 @@ class ForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
         return self.trees_.predict_per_tree(*arguments)[:, :, 0]
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
     """A random forest that minimises Gini impurity, with `RandomForestClassifier`'s parameters.
 
@@ -132,36 +119,8 @@ class ForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
     every tree drew.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: int | float = 1,
-        min_samples_split: int | float = 2,
-        max_features: int | float | str | None = "sqrt",
-        splitter: str = "best",
-        bootstrap: bool = True,
-        max_samples: int | float | None = None,
-        oob_score: bool = False,
-        categorical_features: Sequence[int] | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_features = max_features
-        self.splitter = splitter
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    max_features: int | float | str | None = field(default="sqrt", kw_only=True)
+    class_weight: dict[Any, float] | str | None = field(default=None, kw_only=True)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         table, labels = validate_data(self, X, y, **_TABLE)

@@ -7,12 +7,12 @@ scores of its two sides, less that of the node.
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.problem import MARGIN, Node
+from mlassess.forest.problem import MARGIN, OpenNode
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def weigh_classes(node: Node, class_weights: Array) -> tuple[int, float]:
+def weigh_classes(node: OpenNode, class_weights: Array) -> tuple[int, float]:
     """Fill `class_weights`, and return how many classes the node holds, and a scale for its gain.
 
     If they are just two, a and b, a gain in Gini is 2 / (a - b)² times that in squared error.
@@ -29,7 +29,7 @@ def weigh_classes(node: Node, class_weights: Array) -> tuple[int, float]:
 
 @inlined
 def best_cut(
-    work: Workspace, n_entries: int, n_ranks: int, node: Node, min_leaf: int, best: float
+    work: Workspace, n_entries: int, n_ranks: int, node: OpenNode, min_leaf: int, best: float
 ) -> tuple[float, int]:
     """The gain and the highest rank on the left, or -1 if no cut beats `best`.
 

@@ -12,16 +12,16 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import LANES, larger, load, load_bits, smaller, spread, store
-from mlassess.forest.problem import Node
+from mlassess.forest.problem import OpenNode
 from mlassess.forest.screening import COLUMNS_AT_ONCE, CONSTANT, LEAST_SHARE, ROUNDING
-from mlassess.forest.table import N_BANDS, Table, layout, prefetch_row
+from mlassess.forest.table import N_BANDS, CodedTable, layout, prefetch_row
 from mlassess.forest.workspace import SLOTS, Screen, Workspace
 
 _ROWS_PER_CLASS = 3  # With fewer, walking the bands costs more than the exact search.
 
 
 @inlined
-def bound_gains(table: Table, features: Array, node: Node, work: Workspace) -> None:
+def bound_gains(table: CodedTable, features: Array, node: OpenNode, work: Workspace) -> None:
     """Lower `work.bounds`, which starts as UNKNOWN, for the features without NaN."""
     screen, n_present, n_screened = work.screen, 0, 0
     for label in range(len(work.class_weights)):
@@ -47,7 +47,7 @@ def bound_gains(table: Table, features: Array, node: Node, work: Workspace) -> N
 
 
 @inlined
-def _fill(table: Table, group: Array, node: Node, screen: Screen) -> None:
+def _fill(table: CodedTable, group: Array, node: OpenNode, screen: Screen) -> None:
     """Add each row's weight to `screen.classes`, for its class and its band in each feature."""
     cells, row_step, feature_step = layout(table, len(node.rows))
     starts = screen.starts[: len(group)]

@@ -6,15 +6,17 @@ from mlassess.forest import category_sets, gini
 from mlassess.forest.compiling import Array, inlined, int64, kernel
 from mlassess.forest.nodes import SET_BYTES, SPLIT, Nodes
 from mlassess.forest.partition import partition
-from mlassess.forest.problem import BY_SET, Node, measure, no_choice
-from mlassess.forest.sampling import Sample
+from mlassess.forest.problem import BY_SET, OpenNode, measure, no_cut
+from mlassess.forest.sampling import TreeSample
 from mlassess.forest.search import find_split
 from mlassess.forest.settings import Rules
-from mlassess.forest.table import Table
+from mlassess.forest.table import CodedTable
 from mlassess.forest.workspace import Workspace
 
 
-def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[Nodes, Array]:
+def grow_tree(
+    table: CodedTable, rules: Rules, sample: TreeSample, seed: int
+) -> tuple[Nodes, Array]:
     """One tree, and the gain (n_features,) of its splits on each feature. Reorders `sample`."""
     n_rows, n_classes = len(sample.rows), rules.n_classes
     most_leaves = n_rows // rules.min_leaf + 1
@@ -52,9 +54,9 @@ def grow_tree(table: Table, rules: Rules, sample: Sample, seed: int) -> tuple[No
 
 @kernel
 def grow(
-    table: Table,
+    table: CodedTable,
     rules: Rules,
-    sample: Sample,
+    sample: TreeSample,
     work: Workspace,
     tree: Nodes,
     gains: Array,
@@ -70,7 +72,7 @@ def grow(
             gain_scale = 2.0  # See `gini.weigh_classes`, whose other results only a leaf needs.
         elif rules.n_classes and not node.is_pure:
             n_present, gain_scale = gini.weigh_classes(node, work.class_weights)
-        choice = no_choice()
+        choice = no_cut()
         if not node.is_pure and depth < rules.max_depth and end - start >= rules.min_split:
             work.last_read[0] = -1
             choice = find_split(table, rules, node, n_present > 2, work)
@@ -122,7 +124,7 @@ def _link(tree: Nodes, parent: int, is_left: bool, node: int) -> None:
 
 
 @inlined
-def _store_leaf(tree: Nodes, leaf: int, node: Node, class_weights: Array) -> None:
+def _store_leaf(tree: Nodes, leaf: int, node: OpenNode, class_weights: Array) -> None:
     """The node's mean, or the share of each class that it holds."""
     if len(class_weights) == 0:
         tree.leaf_values[leaf] = node.origin + node.shift

@@ -4,14 +4,16 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import prefetch
-from mlassess.forest.problem import BY_SET, Choice, Node
-from mlassess.forest.sampling import Sample
-from mlassess.forest.table import Table, level, read_codes
+from mlassess.forest.problem import BY_SET, Cut, OpenNode
+from mlassess.forest.sampling import TreeSample
+from mlassess.forest.table import CodedTable, level, read_codes
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tuple[int, float, bool]:
+def partition(
+    table: CodedTable, choice: Cut, node: OpenNode, work: Workspace
+) -> tuple[int, float, bool]:
     """Put the left child's rows first. Returns their number, the threshold and NaN's side."""
     n_rows, missing = len(node.rows), table.features[choice.feature]["missing_code"]
     codes, goes_left = work.row_codes[:n_rows], work.column.ranks[:n_rows]
@@ -50,7 +52,7 @@ def partition(table: Table, choice: Choice, node: Node, work: Workspace) -> tupl
 
 
 @inlined
-def _move(node: Node, goes_left: Array, spare: Sample) -> int:
+def _move(node: OpenNode, goes_left: Array, spare: TreeSample) -> int:
     """Each side keeps its order, so the table is always read forwards."""
     rows, weights, targets = node.rows, node.weights, node.targets
     n_left = np.uint64(0)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mlassess.forest.compiling import Array, inlined
-from mlassess.forest.sampling import Sample
+from mlassess.forest.sampling import TreeSample
 
 # A gain must beat the best by more than rounding can, so that ties go to the first one found.
 MARGIN = 1 + 1e-11
 
 
-class Node(NamedTuple):
+class OpenNode(NamedTuple):
     """A slice of the tree's sample. A *place* is a position in it."""
 
     rows: Array
@@ -25,7 +25,7 @@ class Node(NamedTuple):
     is_pure: bool  # whether all targets are equal
 
 
-class Choice(NamedTuple):
+class Cut(NamedTuple):
     feature: int  # -1 for no split
     gain: float
     last_left: int  # the highest code that goes left, NaN aside; or BY_SET
@@ -37,13 +37,13 @@ BY_SET = -2  # The codes that go left are those in `Workspace.best_set`.
 
 
 @inlined
-def no_choice() -> Choice:
+def no_cut() -> Cut:
     # Any cut beats this, even one of no gain, which may uncover an interaction below it.
-    return Choice(-1, -1.0, 0, False, np.nan)
+    return Cut(-1, -1.0, 0, False, np.nan)
 
 
 @inlined
-def measure(sample: Sample, start: int, end: int) -> Node:
+def measure(sample: TreeSample, start: int, end: int) -> OpenNode:
     weights, targets = sample.weights[start:end], sample.targets[start:end]
     origin, weight, total, is_pure = targets[0], 0.0, 0.0, True
     for place in range(len(weights)):
@@ -51,11 +51,11 @@ def measure(sample: Sample, start: int, end: int) -> Node:
         total += weights[place] * (targets[place] - origin)
         is_pure &= targets[place] == origin
     rows = sample.rows[start:end]
-    return Node(rows, weights, targets, start, weight, origin, total / weight, is_pure)
+    return OpenNode(rows, weights, targets, start, weight, origin, total / weight, is_pure)
 
 
 @inlined
-def terms(node: Node, place: int) -> tuple[float, float, float, float]:
+def terms(node: OpenNode, place: int) -> tuple[float, float, float, float]:
     """What one row adds to a `workspace.SUMS`: its count, weight, residual and squared error."""
     weight, deviation = node.weights[place], node.targets[place] - node.origin - node.shift
     return 1.0, weight, weight * deviation, weight * deviation * deviation

@@ -8,14 +8,14 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import count_ones
-from mlassess.forest.table import Table, level
-from mlassess.forest.workspace import MOST_GAPS, Bitset, Column
+from mlassess.forest.table import CodedTable, level
+from mlassess.forest.workspace import MOST_UNUSED, Bitset, Entries
 
 ONE = np.uint64(1)
 
 
 @inlined
-def list_entries(row_codes: Array, column: Column) -> int:
+def list_entries(row_codes: Array, column: Entries) -> int:
     """Fill `column` from the codes of a node's rows, and return its number of entries."""
     # Any of the node's codes would be correct here, and the commonest saves the most work.
     first, middle, last = row_codes[0], row_codes[len(row_codes) >> 1], row_codes[-1]
@@ -45,7 +45,7 @@ def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) 
     """Fill `ranks` by whichever way is cheapest, and return the highest rank plus 1."""
     span = highest - lowest + 1
     # Gaps cost less to walk than to close, unless their buckets would take much memory.
-    if span <= len(codes) + min(len(codes), MOST_GAPS):
+    if span <= len(codes) + min(len(codes), MOST_UNUSED):
         for entry in range(len(codes)):
             ranks[entry] = codes[entry] - lowest
         return span
@@ -56,7 +56,7 @@ def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) 
 
 @inlined
 def rank_by_threshold(
-    table: Table, feature: int, codes: Array, threshold: float, ranks: Array
+    table: CodedTable, feature: int, codes: Array, threshold: float, ranks: Array
 ) -> int:
     """For a random split, which may cut in one place only: 0 up to it, 1 above and 2 for NaN."""
     for entry in range(len(codes)):

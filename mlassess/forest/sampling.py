@@ -8,7 +8,7 @@ import numpy as np
 from mlassess.forest.compiling import Array
 
 
-class Sample(NamedTuple):
+class TreeSample(NamedTuple):
     """Three parallel arrays. The grower reorders them so that each node is one slice."""
 
     rows: Array  # uint32, ascending within a node
@@ -40,14 +40,14 @@ class Sampler:
             self.odds = capped / capped.sum()
             self.weights = np.maximum(expected / most, 1.0)
 
-    def draw(self, rng: np.random.Generator) -> Sample:
+    def draw(self, rng: np.random.Generator) -> TreeSample:
         if self.n_draws is not None:
             rows, counts = self._bootstrap(rng, self.n_draws)
         else:
             rows = np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
             counts = np.ones(len(rows))
         weights = counts.astype(np.float64) if self.weights is None else counts * self.weights[rows]
-        return Sample(rows.astype(np.uint32), weights, self.y[rows])
+        return TreeSample(rows.astype(np.uint32), weights, self.y[rows])
 
     def _bootstrap(self, rng: np.random.Generator, n_draws: int) -> tuple[Array, Array]:
         """The rows that were drawn, ascending, and how often each was."""

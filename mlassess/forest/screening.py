@@ -11,8 +11,8 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record
-from mlassess.forest.problem import Node, terms
-from mlassess.forest.table import Table, layout, prefetch_row
+from mlassess.forest.problem import OpenNode, terms
+from mlassess.forest.table import CodedTable, layout, prefetch_row
 from mlassess.forest.workspace import HISTOGRAM, MOST_HISTOGRAMS, Screen, Workspace, clear
 
 UNKNOWN = np.inf
@@ -24,7 +24,7 @@ LEAST_SHARE = 1e-14  # of the node's weight; it keeps an empty side from dividin
 
 
 @inlined
-def bound_gains(table: Table, features: Array, node: Node, work: Workspace) -> None:
+def bound_gains(table: CodedTable, features: Array, node: OpenNode, work: Workspace) -> None:
     """Lower `work.bounds`, which starts as UNKNOWN, for the features where that pays."""
     screen, n_screened = work.screen, 0
     for turn in range(len(features)):
@@ -42,7 +42,7 @@ def bound_gains(table: Table, features: Array, node: Node, work: Workspace) -> N
 
 
 @inlined
-def _fill(table: Table, group: Array, node: Node, screen: Screen) -> None:
+def _fill(table: CodedTable, group: Array, node: OpenNode, screen: Screen) -> None:
     """An addition waits for the last one to its bin. Meanwhile, the other features' go ahead."""
     cells, row_step, feature_step = layout(table, len(node.rows))
     starts = screen.starts[: len(group)]
@@ -57,7 +57,7 @@ def _fill(table: Table, group: Array, node: Node, screen: Screen) -> None:
 
 
 @inlined
-def _bound(table: Table, feature: int, histogram: Array, node: Node) -> float:
+def _bound(table: CodedTable, feature: int, histogram: Array, node: OpenNode) -> float:
     """Also empties the histogram."""
     mixed, first_bin = table.mixed_bins[feature], table.bins[node.rows[0], feature]
     if histogram[first_bin]["count"] == len(node.rows):
@@ -66,15 +66,17 @@ def _bound(table: Table, feature: int, histogram: Array, node: Node) -> float:
 
     bound = _walk(histogram, mixed, node, 0.0, 0.0)
     if table.features[feature]["missing_code"] >= 0:  # Its bin, the last, may also go first.
-        gaps = histogram[-1]
-        bound = max(bound, _walk(histogram[:-1], mixed, node, gaps["weight"], gaps["residual"]))
+        missing = histogram[-1]
+        bound = max(
+            bound, _walk(histogram[:-1], mixed, node, missing["weight"], missing["residual"])
+        )
     for sums in histogram:
         clear(sums)
     return bound * ROUNDING
 
 
 @inlined
-def _walk(histogram: Array, mixed: Array, node: Node, left: float, total: float) -> float:
+def _walk(histogram: Array, mixed: Array, node: OpenNode, left: float, total: float) -> float:
     """The highest bound over the bins, when the left side starts with this weight and residual."""
     least = node.weight * LEAST_SHARE
     bound, left_gain = 0.0, total * total / max(left, least)

@@ -4,19 +4,21 @@ import numpy as np
 
 from mlassess.forest import category_sets, chance, column, gini_screening, screening, small_node
 from mlassess.forest.compiling import Array, inlined, int64
-from mlassess.forest.problem import MARGIN, Choice, Node, no_choice
+from mlassess.forest.problem import MARGIN, Cut, OpenNode, no_cut
 from mlassess.forest.settings import Rules
-from mlassess.forest.table import Table
+from mlassess.forest.table import CodedTable
 from mlassess.forest.workspace import SMALL_NODE, Workspace
 
 
 @inlined
-def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Workspace) -> Choice:
+def find_split(
+    table: CodedTable, rules: Rules, node: OpenNode, by_gini: bool, work: Workspace
+) -> Cut:
     """Try `max_features` features, and go on drawing for as long as all have been constant.
 
     `by_gini` is for three classes or more; two are cut as numbers would be.
     """
-    best, n_rows = no_choice(), len(node.rows)
+    best, n_rows = no_cut(), len(node.rows)
     n_drawn, any_varied = int64(0), False
     while not any_varied and n_drawn < len(table.features):
         # Every cut of two rows is the same cut, so one feature that varies is enough.
@@ -38,8 +40,8 @@ def find_split(table: Table, rules: Rules, node: Node, by_gini: bool, work: Work
 
 @inlined
 def _search_with_bounds(
-    table: Table, features: Array, rules: Rules, node: Node, by_gini: bool, work: Workspace
-) -> Choice:
+    table: CodedTable, features: Array, rules: Rules, node: OpenNode, by_gini: bool, work: Workspace
+) -> Cut:
     """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
     bounds = work.bounds[: len(features)]
     bounds[:] = screening.UNKNOWN
@@ -54,7 +56,7 @@ def _search_with_bounds(
         if highest < bounds[turn] < screening.UNKNOWN:
             favourite, highest = turn, bounds[turn]
 
-    best, best_turn = no_choice(), 0
+    best, best_turn = no_cut(), 0
     for step in range(len(features)):
         turn = favourite if step == 0 else step - (step <= favourite)  # then the rest, in order
         work.varies[turn] = bounds[turn] != screening.CONSTANT

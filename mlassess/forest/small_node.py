@@ -8,13 +8,15 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import LANES, add_where, larger, largest, load, spread, store
-from mlassess.forest.problem import MARGIN, Choice, Node, no_choice, terms
-from mlassess.forest.table import Table, read_codes
+from mlassess.forest.problem import MARGIN, Cut, OpenNode, no_cut, terms
+from mlassess.forest.table import CodedTable, read_codes
 from mlassess.forest.workspace import Workspace
 
 
 @inlined
-def search(table: Table, features: Array, node: Node, min_leaf: int, work: Workspace) -> Choice:
+def search(
+    table: CodedTable, features: Array, node: OpenNode, min_leaf: int, work: Workspace
+) -> Cut:
     """The best cut of these features, and of equals the first drawn. Sets `work.varies`."""
     # Each stage covers all the features, so that one feature's waits overlap the next one's work.
     n_rows, small = len(node.rows), work.small
@@ -47,13 +49,13 @@ def search(table: Table, features: Array, node: Node, min_leaf: int, work: Works
         if gain > max(best_gain * MARGIN, -1.0):
             winner, best_gain = attempt, gain
     if winner < 0:
-        return no_choice()
+        return no_cut()
 
     place, turn = 0, small.turns[winner]
     while small.gains[winner, place] != best_gain:
         place += 1
     last_left = int64(small.codes[turn, place])
-    return Choice(int64(features[turn]), best_gain, last_left, small.missing_left[winner], np.nan)
+    return Cut(int64(features[turn]), best_gain, last_left, small.missing_left[winner], np.nan)
 
 
 @inlined
@@ -68,7 +70,7 @@ def _extremes(codes: Array, n_rows: int) -> tuple[float, float]:
 
 @inlined
 def _try_every_cut(
-    codes: Array, residuals: Array, node: Node, min_leaf: int, gains: Array
+    codes: Array, residuals: Array, node: OpenNode, min_leaf: int, gains: Array
 ) -> float:
     """Fill `gains` for a cut at each row's code, with -1 where a leaf would be too small.
 

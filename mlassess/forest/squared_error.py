@@ -4,16 +4,16 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined, int64
 from mlassess.forest.machine import add_record
-from mlassess.forest.problem import MARGIN, Node, terms
-from mlassess.forest.workspace import Column, clear
+from mlassess.forest.problem import MARGIN, OpenNode, terms
+from mlassess.forest.workspace import Entries, clear
 
 
 @inlined
 def best_cut(
-    column: Column,
+    column: Entries,
     n_entries: int,
     n_ranks: int,
-    node: Node,
+    node: OpenNode,
     min_leaf: int,
     best: float,
     buckets: Array,

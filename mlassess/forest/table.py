@@ -31,7 +31,7 @@ FEATURE = np.dtype(
 )
 
 
-class Table(NamedTuple):
+class CodedTable(NamedTuple):
     features: Array  # (n_features,) FEATURE
     bins: Array  # uint8 (n_rows, n_features). By rows, as a node's rows lie far apart.
     cells: Array  # `bins` as one line; then, if `by_columns_from` is ever reached, `bins.T`
@@ -43,7 +43,7 @@ class Table(NamedTuple):
 
 
 @inlined
-def layout(table: Table, n_node_rows: int) -> tuple[Array, int, int]:
+def layout(table: CodedTable, n_node_rows: int) -> tuple[Array, int, int]:
     """The bins that a node reads fastest, and their steps to the next row and the next feature."""
     n_rows, n_features = table.bins.shape
     if n_node_rows < table.by_columns_from:
@@ -52,7 +52,7 @@ def layout(table: Table, n_node_rows: int) -> tuple[Array, int, int]:
 
 
 @inlined
-def prefetch_row(table: Table, rows: Array, place: int) -> None:
+def prefetch_row(table: CodedTable, rows: Array, place: int) -> None:
     """Ask for the bins of a later row than `rows[place]`, as they are stored by rows."""
     width = table.bins.shape[1]
     start = rows[np.uint64(min(place + _ROWS_AHEAD, len(rows) - 1))] * width
@@ -62,7 +62,7 @@ def prefetch_row(table: Table, rows: Array, place: int) -> None:
 
 
 @inlined
-def read_codes(table: Table, feature: int, rows: Array, codes: Array) -> None:
+def read_codes(table: CodedTable, feature: int, rows: Array, codes: Array) -> None:
     """Fill `codes` with those of one feature in these rows."""
     wide_column = table.features[feature]["wide_column"]
     if wide_column < 0:
@@ -75,6 +75,6 @@ def read_codes(table: Table, feature: int, rows: Array, codes: Array) -> None:
 
 
 @inlined
-def level(table: Table, feature: int, code: int) -> float:
+def level(table: CodedTable, feature: int, code: int) -> float:
     """The value behind a code."""
     return np.float64(table.levels[table.features[feature]["first_level"] + code])

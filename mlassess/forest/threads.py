@@ -1,34 +1,43 @@
-"""Tasks in threads. The kernels release the GIL, so threads run them side by side."""
+"""Work shared out among threads. All of mlassess uses this; it is here as the forest stands alone."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
-def check_jobs(n_jobs: int) -> None:
-    if n_jobs < 1:
-        raise ValueError(f"n_jobs must be at least 1, not {n_jobs}")
-
-
-def map_in_threads(
-    task: Callable[[Item], Result],
-    items: Sequence[Item],
-    n_jobs: int,
-    on_result: Callable[[int], None] | None = None,
-) -> list[Result]:
-    """Results in the order of `items`. After Ctrl-C or an error, only running tasks finish."""
-    results = []
-    pool = ThreadPoolExecutor(n_jobs)
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Never waits for its threads: Ctrl-C may leave a lock held that they need in order to end."""
+    pool = ThreadPoolExecutor(threads)
     try:
-        alone = n_jobs == 1 or len(items) == 1
-        for result in map(task, items) if alone else pool.map(task, items):
-            results.append(result)
-            if on_result:
-                on_result(len(results))
+        yield pool
     finally:
-        # Without waiting: Ctrl-C may leave a lock held that the threads need in order to end.
         pool.shutdown(wait=False, cancel_futures=True)
-    return results
+
+
+def in_threads(
+    work: Callable[[T], R], items: Iterable[T], jobs: int, ahead: int | None = None
+) -> Iterator[R]:
+    """Results in order. The caller only waits, so Ctrl-C reaches it even during native code.
+
+    With `ahead`, at most that many items are started beyond the one that the caller waits for.
+    """
+    with thread_pool(jobs) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if ahead is not None and len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def run_all(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
+    """For short tasks, which are not worth a thread unless they can run side by side."""
+    alone = jobs == 1 or len(items) == 1
+    return list(map(work, items) if alone else in_threads(work, items, jobs))

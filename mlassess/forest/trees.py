@@ -11,14 +11,14 @@ import numpy as np
 from mlassess.forest.compiling import Array
 from mlassess.forest.nodes import DTYPES, SET_BYTES, SPLIT, Nodes, check, join, require
 from mlassess.forest.predictor import Walk, add_trees, transpose
-from mlassess.forest.threads import check_jobs, map_in_threads
+from mlassess.forest.threads import run_all
 
 _BATCH_BYTES = 2**21
 _NO_BAGS = np.empty((0, 0), np.uint8)
 _NO_SETS = np.empty(0, np.uint8)
 
 
-class Split(NamedTuple):
+class NodeSplit(NamedTuple):
     """A row goes `left` if its feature is in `categories`, or without them at most `threshold`."""
 
     feature: int
@@ -89,12 +89,12 @@ class Trees:
     def root(self, tree: int) -> int:
         return int(self.nodes.roots[tree])
 
-    def split_at(self, node: int) -> Split | None:
+    def split_at(self, node: int) -> NodeSplit | None:
         """None at a leaf. Leaves that predict the same may have the same number."""
         if node < 0:
             return None
         feature, threshold, left, right = self.nodes.splits[node].tolist()
-        split = Split(feature, threshold, bool(self.nodes.missing_left[node]), left, right)
+        split = NodeSplit(feature, threshold, bool(self.nodes.missing_left[node]), left, right)
         if not np.isnan(threshold):
             return split
         bits = self.nodes.category_sets.reshape(-1, SET_BYTES)[self._set_numbers[node]]
@@ -143,7 +143,6 @@ class Trees:
         """Threads share out rows, not trees, so sums keep one order at any thread count."""
         if X.ndim != 2 or X.shape[1] != self.n_features:
             raise ValueError(f"X has shape {X.shape}; the trees need {self.n_features} columns")
-        check_jobs(n_jobs)
         # Batches stay in the cache while the trees pass, and the threads get equally many.
         most = _BATCH_BYTES / (4 * max(self.n_features, 64))
         n_batches = n_jobs * (int(len(X) / most / n_jobs) + 1)
@@ -155,7 +154,7 @@ class Trees:
             rows = slice(start, start + size)
             task(_by_columns(X[rows]), rows)
 
-        map_in_threads(run, range(0, len(X), size), n_jobs)
+        run_all(run, range(0, len(X), size), n_jobs)
 
     def _add(
         self, trees: slice, columns: Array, totals: Array, in_bag: Array, oob_totals: Array

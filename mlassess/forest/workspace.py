@@ -7,12 +7,12 @@ import numpy as np
 
 from mlassess.forest.compiling import Array, inlined
 from mlassess.forest.machine import LANES
-from mlassess.forest.sampling import Sample
+from mlassess.forest.sampling import TreeSample
 from mlassess.forest.settings import Rules
-from mlassess.forest.table import MOST_BINS, N_BANDS, Table
+from mlassess.forest.table import MOST_BINS, N_BANDS, CodedTable
 
 SMALL_NODE = 32  # the most rows that `small_node` takes
-MOST_GAPS = 4096  # unused ranks, in `ranking`
+MOST_UNUSED = 4096  # unused ranks, in `ranking`
 MOST_HISTOGRAMS = 48  # that one pass over a node's rows fills
 SLOTS = 32  # likewise, with three classes or more
 # A histogram's length. At a power of two, all their first bins would contend for one cache set.
@@ -51,7 +51,7 @@ class Screen(NamedTuple):
     bounds: Array  # LANES of them
 
 
-class Column(NamedTuple):
+class Entries(NamedTuple):
     """One feature in one node, as a list of entries.
 
     The last entry stands for all the rows that share one common code; every other is one row.
@@ -73,7 +73,7 @@ class Bitset(NamedTuple):
 
 class Workspace(NamedTuple):
     waiting: Array  # a stack of the right children still to grow
-    spare: Sample  # the right child's rows, during a partition
+    spare: TreeSample  # the right child's rows, during a partition
     random_state: Array  # (1,)
     class_weights: Array  # per class, in the node
     side_weights: Array  # per class, on one side of a cut
@@ -88,7 +88,7 @@ class Workspace(NamedTuple):
 
     row_codes: Array  # per place: the codes of the feature in `last_read`
     last_read: Array  # (1,)
-    column: Column
+    column: Entries
     bitset: Bitset
     buckets: Array  # SUMS per rank; all zeros between uses
     rank_ends: Array  # per rank; all zeros between uses
@@ -99,15 +99,15 @@ class Workspace(NamedTuple):
     best_set: Array  # per code: whether it goes left
 
     @classmethod
-    def allocate(cls, table: Table, n_rows: int, rules: Rules, seed: int) -> "Workspace":
+    def allocate(cls, table: CodedTable, n_rows: int, rules: Rules, seed: int) -> "Workspace":
         most_codes, n_features = table.bins.shape
-        n_entries, n_ranks, n_words = n_rows + 1, n_rows + MOST_GAPS + 2, most_codes // 64 + 1
+        n_entries, n_ranks, n_words = n_rows + 1, n_rows + MOST_UNUSED + 2, most_codes // 64 + 1
         n_turns, n_small = rules.max_features, SMALL_NODE + LANES
         n_bins = min(n_turns, MOST_HISTOGRAMS) * HISTOGRAM
         n_gini = rules.n_classes if rules.n_classes > 2 else 0
         return cls(
             waiting=np.empty(n_rows, WAITING),
-            spare=Sample(np.empty(n_rows, np.uint32), np.empty(n_rows), np.empty(n_rows)),
+            spare=TreeSample(np.empty(n_rows, np.uint32), np.empty(n_rows), np.empty(n_rows)),
             random_state=np.array([seed], np.uint64),
             class_weights=np.zeros(rules.n_classes),
             side_weights=np.zeros(rules.n_classes),
@@ -136,7 +136,7 @@ class Workspace(NamedTuple):
             ),
             row_codes=np.empty(n_rows, np.uint32),
             last_read=np.empty(1, np.int64),
-            column=Column(*np.empty((3, n_entries), np.uint32)),
+            column=Entries(*np.empty((3, n_entries), np.uint32)),
             bitset=Bitset(
                 np.zeros(n_words, np.uint64),
                 np.zeros(n_words // 64 + 1, np.uint64),

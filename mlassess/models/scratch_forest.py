@@ -19,7 +19,7 @@ class ScratchForest(ForestLearner):
         return compiling.load(on_compile=lambda: progress.note(COMPILING))
 
     def fit(self, training: Training) -> Model:
-        from mlassess.forest.fitting import ForestSettings, fit_forest
+        from mlassess.forest.ensemble import ForestSettings, fit_forest
 
         parameters = self.parameters(training)
         by_sets = self.splitter == "sets"

@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_iris, make_friedman1
 
 from mlassess.forest import basic
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 
 
 def test_the_fast_tree_predicts_what_the_basic_one_does():

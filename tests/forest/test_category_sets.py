@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.forest.trees import Trees
 
 

@@ -23,7 +23,7 @@ COMPILED, LOADED = ["compiling", "1", "0"], ["1", "0"]
 FIT = """
 import hashlib, sys
 import numpy as np
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 rng = np.random.default_rng(0)
 X, weights = rng.normal(size=(300, 4)).round(2), rng.uniform(1, 2, 300)
 X[::9, 0] = np.nan

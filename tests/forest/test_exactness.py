@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlassess.forest import basic, coding, screening
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.forest.table import N_BANDS
 from mlassess.forest.trees import Trees
 
@@ -76,7 +76,7 @@ def check_tree(X, y, weights, n_classes, **options):
             assert np.allclose(predicted[rows], mean, rtol=1e-15, atol=1e-12)
             continue
         assert best is not None
-        left = basic.Split(split.feature, split.threshold, split.missing_left).goes_left(own_X)
+        left = basic.Question(split.feature, split.threshold, split.missing_left).goes_left(own_X)
         assert min(left.sum(), (~left).sum()) >= rules.min_samples_leaf
         gain = basic.gain(own_Y, own_weights, left)
         if rules.splitter == "best":

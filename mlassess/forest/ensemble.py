@@ -13,8 +13,8 @@ from mlassess.forest.grower import grow_tree
 from mlassess.forest.nodes import Nodes, join
 from mlassess.forest.sampling import Sampler
 from mlassess.forest.settings import ForestSettings
-from mlassess.forest.table import Table
-from mlassess.forest.threads import check_jobs, map_in_threads
+from mlassess.forest.table import CodedTable
+from mlassess.forest.threads import in_threads
 from mlassess.forest.trees import Trees
 
 __all__ = ["FittedForest", "ForestSettings", "checked_weights", "fit_forest"]
@@ -25,7 +25,6 @@ class FittedForest:
     trees: Trees
     in_bag: Array | None  # as `Trees.predict_with_oob` takes it; None without a bootstrap
     importances: Array  # (n_features,) each feature's share of the gain, averaged over the trees
-    compile_seconds: float  # 0 if the kernels were cached
 
 
 def fit_forest(
@@ -49,11 +48,10 @@ def fit_forest(
     in the calling thread. The result does not depend on `n_jobs`.
     """
     X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
-    check_jobs(n_jobs)
     _check_table(X, y, n_classes)
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     _check_categorical(categorical, X.shape[1], settings)
-    compile_seconds = compiling.load(on_compile=on_compile)
+    compiling.load(on_compile=on_compile)
 
     n_rows, n_features = X.shape
     rules = settings.rules(n_rows, n_features, n_classes)._replace(
@@ -64,7 +62,7 @@ def fit_forest(
     bag_shape = (settings.n_estimators, (n_rows + 7) // 8)
     in_bag = np.empty(bag_shape, np.uint8) if settings.bootstrap else None
 
-    def grow(table: Table, index: int) -> tuple[Nodes, Array]:
+    def grow(table: CodedTable, index: int) -> tuple[Nodes, Array]:
         rng = np.random.default_rng([seed, index])
         sample = sampler.draw(rng)
         if in_bag is not None:
@@ -73,11 +71,15 @@ def fit_forest(
             in_bag[index] = np.packbits(drawn, bitorder="little")
         return grow_tree(table, rules, sample, int(rng.integers(1, 2**63)))
 
-    grown = map_in_threads(partial(grow, table), range(settings.n_estimators), n_jobs, on_tree)
+    grown = []
+    for tree in in_threads(partial(grow, table), range(settings.n_estimators), n_jobs):
+        grown.append(tree)
+        if on_tree:
+            on_tree(len(grown))
     del table  # Joining holds the trees twice, and would be the peak of memory.
     trees = Trees(join([nodes for nodes, _ in grown]), n_features, max(1, int(n_classes)))
     importances = _shares(np.sum([_shares(gains) for _, gains in grown], axis=0))
-    return FittedForest(trees, in_bag, importances, compile_seconds)
+    return FittedForest(trees, in_bag, importances)
 
 
 def _shares(amounts: Array) -> Array:

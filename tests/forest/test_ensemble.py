@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 
 from benchmarks.forest_workloads import Sources, sample_sales
 from mlassess.forest import fitting
-from mlassess.forest.fitting import ForestSettings, fit_forest
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 
 X, Y = make_friedman1(600, noise=0.5, random_state=0)
 
