@@ -6,17 +6,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from mlassess.forest.threads import R, T, in_threads, thread_pool
-
-__all__ = [
-    "R",
-    "T",
-    "bounded_threads",
-    "in_threads",
-    "one_blas_thread",
-    "thread_pool",
-    "usable_cpus",
-]
+from mlassess.forest.threads import R as R
+from mlassess.forest.threads import T as T
+from mlassess.forest.threads import in_threads as in_threads
+from mlassess.forest.threads import thread_pool as thread_pool
 
 
 def usable_cpus() -> int:

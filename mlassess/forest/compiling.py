@@ -127,23 +127,34 @@ def save(code: bytes, path: Path) -> None:
 def load(modules: Iterable[str] = MODULES, on_compile: Callable[[], None] | None = None) -> float:
     """Make these modules' kernels ready to call. Returns the seconds spent compiling, mostly 0.
 
-    `on_compile` is called before any compiling.
+    `on_compile` is called before any compiling. Raises OSError, with a way round, on failure.
     """
     if INTERPRETED:
         return 0.0
-    with _loading:
-        codes = {module: _find_code(module) for module in modules if module not in _libraries}
-        missing = [module for module, code in codes.items() if code is None]
-        seconds = 0.0
-        if missing:
-            if on_compile:
-                on_compile()
-            start = time.perf_counter()
-            codes |= zip(missing, run_all(_compile, missing, len(missing)), strict=True)
-            seconds = time.perf_counter() - start
-        for module, code in codes.items():
-            assert code is not None
-            _libraries[module] = processor.link(code)
+    try:
+        with _loading:
+            return _load([module for module in modules if module not in _libraries], on_compile)
+    except (ImportError, OSError, RuntimeError) as error:
+        raise OSError(
+            f"the trees' machine code cannot be made or loaded here: {str(error).rstrip('.')}. "
+            "Reinstall mlassess, numba and llvmlite, or set NUMBA_DISABLE_JIT=1 to run the trees "
+            "as plain Python, which gives the same results far more slowly."
+        ) from error
+
+
+def _load(modules: list[str], on_compile: Callable[[], None] | None) -> float:
+    codes = {module: _find_code(module) for module in modules}
+    missing = [module for module, code in codes.items() if code is None]
+    seconds = 0.0
+    if missing:
+        if on_compile:
+            on_compile()
+        start = time.perf_counter()
+        codes |= zip(missing, run_all(_compile, missing, len(missing)), strict=True)
+        seconds = time.perf_counter() - start
+    for module, code in codes.items():
+        assert code is not None
+        _libraries[module] = processor.link(code)
     return seconds
 
 
@@ -188,7 +199,8 @@ def _compile(module: str) -> bytes:
         done = subprocess.run(command, env=environment, input=b"", capture_output=True)
         code = _read_intact(Path(folder, name))
     if code is None:
-        raise RuntimeError(f"the forest did not compile:\n{done.stderr.decode(errors='replace')}")
+        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RuntimeError(f"the compiler stopped with status {done.returncode}: {last_words}")
     with contextlib.suppress(OSError):  # Without a cache, each process compiles for itself.
         save(code, cache_folder() / name)
     return code

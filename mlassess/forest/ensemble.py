@@ -48,6 +48,8 @@ def fit_forest(
     in the calling thread. The result does not depend on `n_jobs`.
     """
     X, y = np.asarray(X, np.float32), np.asarray(y, np.float64)
+    if n_jobs < 1:
+        raise ValueError(f"n_jobs must be at least 1, not {n_jobs}")
     _check_table(X, y, n_classes)
     weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
     _check_categorical(categorical, X.shape[1], settings)

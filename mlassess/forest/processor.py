@@ -41,6 +41,7 @@ def target_machine(level: str) -> Any:
 def link(code: bytes) -> Any:
     """Load an object file. Its functions last for as long as the result is kept."""
     llvm = _llvm()
+    llvm.check_jit_execution()  # LLVM would abort where the system forbids executable memory
     empty = llvm.parse_assembly("")
     empty.triple = llvm.get_process_triple()
     library = llvm.create_mcjit_compiler(empty, target_machine(level()))

@@ -1,7 +1,7 @@
 """Numbering the codes of a node's rows from 0 again, without sorting.
 
 A node of 50 rows may hold codes scattered up to 400,000. Ranks keep their order and are few, so
-that the buckets that come next are few too. Ranks may have gaps.
+that the buckets that come next are few too. Some ranks may be unused.
 """
 
 import numpy as np
@@ -44,7 +44,7 @@ def code_range(codes: Array) -> tuple[int, int]:
 def rank(codes: Array, lowest: int, highest: int, bitset: Bitset, ranks: Array) -> int:
     """Fill `ranks` by whichever way is cheapest, and return the highest rank plus 1."""
     span = highest - lowest + 1
-    # Gaps cost less to walk than to close, unless their buckets would take much memory.
+    # Unused ranks cost less to walk than to remove, unless their buckets would take much memory.
     if span <= len(codes) + min(len(codes), MOST_UNUSED):
         for entry in range(len(codes)):
             ranks[entry] = codes[entry] - lowest

@@ -1,4 +1,4 @@
-"""Work shared out among threads. All of mlassess uses this; it is here as the forest stands alone."""
+"""Work shared among threads, for all of mlassess. It is here because the forest stands alone."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -12,7 +12,7 @@ from mlassess.forest.settings import Rules
 from mlassess.forest.table import MOST_BINS, N_BANDS, CodedTable
 
 SMALL_NODE = 32  # the most rows that `small_node` takes
-MOST_UNUSED = 4096  # unused ranks, in `ranking`
+MOST_UNUSED = 4096  # ranks, in `ranking`
 MOST_HISTOGRAMS = 48  # that one pass over a node's rows fills
 SLOTS = 32  # likewise, with three classes or more
 # A histogram's length. At a power of two, all their first bins would contend for one cache set.

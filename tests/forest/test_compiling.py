@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from mlassess.forest import coding, compiling, processor
+from tests.tables import write_experiment
 
 HERE = Path(__file__).parent
 # The coding kernels are the quickest to compile.
@@ -107,3 +108,24 @@ def test_arguments_that_the_code_would_misread_are_refused():
 
 def test_a_build_covers_the_processor_that_made_it():
     assert processor.level() in processor.levels_to_build()
+
+
+@pytest.mark.slow
+def test_a_compiler_that_fails_is_reported_with_its_cause(tmp_path):
+    copy_package(tmp_path)
+    (tmp_path / "numba.py").write_text("raise ImportError('numba needs another NumPy')")
+    with pytest.raises(AssertionError, match=r"OSError: .*another NumPy.*NUMBA_DISABLE_JIT=1"):
+        python("-c", CODE, cwd=tmp_path, MLASSESS_CACHE=str(tmp_path / "cache"))
+
+
+def test_without_llvmlite_a_command_names_a_way_round_that_works(cli):
+    cli("train", write_experiment(cli, model="tree", repeats=1))
+    cli("predict", "latest", "table.csv", "-o", "fast.csv")
+    broken = {"PYTHONPATH": str(cli.write("broken/llvmlite.py", "raise OSError('no LLVM')").parent)}
+    command = ["predict", "latest", "table.csv", "-o", "slow.csv"]
+
+    refused = cli.start(*command, env=broken)
+    message = refused.communicate()[1]
+    assert refused.returncode == 2 and "no LLVM" in message and "NUMBA_DISABLE_JIT=1" in message
+    cli.start(*command, env=broken | {"NUMBA_DISABLE_JIT": "1"}).communicate()
+    assert (cli.folder / "slow.csv").read_text() == (cli.folder / "fast.csv").read_text()
