@@ -14,7 +14,7 @@ from sklearn.ensemble import (
 )
 
 from benchmarks.forest_workloads import Sources, sample_sales
-from mlassess.forest import fitting
+from mlassess.forest import ensemble
 from mlassess.forest.ensemble import ForestSettings, fit_forest
 
 X, Y = make_friedman1(600, noise=0.5, random_state=0)
@@ -161,8 +161,8 @@ def test_progress_is_reported_in_the_calling_thread():
 def test_ctrl_c_lets_only_the_running_trees_finish(n_jobs, monkeypatch):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts ignoring it
     table, target = make_friedman1(20_000, random_state=0)
-    grow_tree, started, started_before = fitting.grow_tree, [], []
-    monkeypatch.setattr(fitting, "grow_tree", lambda *args: started.append(1) or grow_tree(*args))
+    grow_tree, started, started_before = ensemble.grow_tree, [], []
+    monkeypatch.setattr(ensemble, "grow_tree", lambda *args: started.append(1) or grow_tree(*args))
 
     def interrupt(_):
         started_before.append(len(started))
