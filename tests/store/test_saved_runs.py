@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import mlassess
 from mlassess.config.model import MODELS
 from mlassess.record import FORMAT
 from tests.command import ROOT
+from tests.store import save_runs
 
 RUNS = sorted(path.parent for path in ROOT.glob("tests/saved_runs/format-*/*/run.json"))
 
@@ -24,6 +26,10 @@ def test_every_kind_of_model_is_saved_in_the_current_format():
 
 @pytest.mark.parametrize("original", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
 def test_it_opens_and_predicts_the_same(cli, original):
+    assert_opens_and_predicts_the_same(cli, original)
+
+
+def assert_opens_and_predicts_the_same(cli, original):
     record, beside = saved_record(original), original.parent
     run = shutil.copytree(original, cli.folder / "run")
     reported = cli.json("report", run)
@@ -48,6 +54,24 @@ def test_it_opens_and_predicts_the_same(cli, original):
     tested = cli.json("test", run, *["--data", beside / "table.csv"] * (not images))
     then = record["metrics"]["test"][primary]["value"]
     assert tested["metrics"]["test"][primary]["value"] == pytest.approx(then)
+
+
+def test_the_script_saves_a_sound_run_that_names_no_local_folder(cli):
+    assert set(save_runs.EXPERIMENTS) == set(MODELS)
+    saved = cli.folder / "saved"
+    save_runs.save_runs(saved, ["tree"], version=max(save_runs.RELEASED) + 1)
+    assert saved_record(saved / "tree")["data"]["source"] == "/example/table.csv"
+    local = tempfile.gettempdir().encode()
+    assert not [path for path in saved.glob("*/*") if local in path.read_bytes()]
+    assert_opens_and_predicts_the_same(cli, saved / "tree")
+
+
+def test_the_script_refuses_a_released_format_and_a_folder_that_exists(tmp_path):
+    with pytest.raises(SystemExit, match="is released"):
+        save_runs.save_runs(tmp_path / "new", version=2)
+    with pytest.raises(SystemExit, match="exists"):
+        save_runs.save_runs(tmp_path, version=99)
+    assert not list(tmp_path.iterdir())
 
 
 # One hold-out, and folds. The values are those of the release that saved the runs.
