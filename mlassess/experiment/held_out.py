@@ -62,7 +62,7 @@ def whole_predictor(results: Results) -> Predictor:
 def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:
     """Formats 1 and 2 kept a predictor's errors and typical rows in the run's other files."""
     predictor, layout = load_predictor(run, files.PREDICTOR)
-    if predictor.background is not None:
+    if run.record["format"] > 2:
         return predictor, layout
     features = None
     if has_file(run, files.ROWS):

@@ -26,7 +26,7 @@ def winsorised(values: NDArray[Any]) -> NDArray[Any]:
     """
     known = np.sort(values[~np.isnan(values)])
     few = min(len(known) // 20, max(3, len(known) // 10_000))
-    if not few:
+    if not few or known[few] == known[-1 - few]:  # a nearly constant column has no scale
         return values
     ticks = known.view(np.int64) if known.dtype.kind == "M" else known
     lowest, highest = ticks[few::-1].tolist(), ticks[-few - 1 :].tolist()
@@ -38,6 +38,6 @@ def _count_outliers(tail: list[float], other_end: float) -> int:
     """`tail` runs outwards from an ordinary value. `other_end` is the opposite tail's start."""
     for place in range(1, len(tail)):
         width = abs(tail[place - 1] - other_end)
-        if abs(tail[place] - tail[place - 1]) > _DISTANCE * width > 0:
+        if abs(tail[place] - tail[place - 1]) > _DISTANCE * width:
             return len(tail) - place
     return 0

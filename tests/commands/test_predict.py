@@ -1,23 +1,37 @@
 import csv
+import hashlib
+import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mlassess
 from mlassess.commands import predict
-from mlassess.datasets import new_rows
+from mlassess.datasets import new_rows, ready_columns
 from tests.command import ROOT
 from tests.tables import MODELS, customers, write_experiment
+
+QUICK = {"type": "auto", "effort": "quick"}
 
 
 def read(cli, name="p.csv"):
     return pd.read_csv(cli.folder / name, dtype={"id": str})
 
 
+def trained(cli, *arguments, **sections):
+    """A run made in this process, and its model."""
+    config = write_experiment(cli, *arguments, **{"repeats": 1, **sections})
+    run = mlassess.train(config, runs_dir=cli.folder / "runs", jobs=1)
+    return run, predict.SavedModel(run)
+
+
 def test_rows_keep_their_order_and_ids_whatever_the_columns(cli):
-    cli("train", write_experiment(cli, "bought"))
+    trained(cli, "bought")
     cli("predict", "latest", "table.csv", "-o", "p.csv")
     plain = read(cli)
     assert list(plain) == ["id", "bought", "probability_No", "probability_Yes"]
@@ -32,7 +46,7 @@ def test_rows_keep_their_order_and_ids_whatever_the_columns(cli):
 
 
 def test_unseen_categories_and_new_missing_values_are_counted(cli):
-    cli("train", write_experiment(cli, dataset={"log_target": True}))
+    trained(cli, dataset={"log_target": True})
     new = customers(20)
     new.loc[:2, "kind"], new.loc[:4, "size"], new.loc[:1, "age"] = "never seen", np.nan, 1e6
     new.to_csv(cli.folder / "new.csv", index=False)
@@ -44,7 +58,7 @@ def test_unseen_categories_and_new_missing_values_are_counted(cli):
 
 
 def test_a_refusal_loses_nothing(cli):
-    cli("train", write_experiment(cli, model="tree"))
+    trained(cli, model="tree")
     cli("predict", "latest", "table.csv", "-o", "p.csv")
     kept = (cli.folder / "p.csv").read_text()
     customers().drop(columns="size").to_csv(cli.folder / "new.csv", index=False)
@@ -65,7 +79,7 @@ def test_a_refusal_loses_nothing(cli):
 
 @pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
 def test_batches_give_the_same_file(cli, monkeypatch, name):
-    run = mlassess.train(write_experiment(cli, "grade"), runs_dir=cli.folder / "runs")
+    run, _ = trained(cli, "grade")
     customers(60_000).to_csv(cli.folder / "large.csv", index=False)
     cli("predict", "latest", "large.csv", "-o", "whole.csv")
     monkeypatch.setattr(new_rows, "BATCH_CELLS", 1000)
@@ -79,7 +93,7 @@ def test_batches_give_the_same_file(cli, monkeypatch, name):
 @pytest.mark.parametrize("spelling", [("t", "f"), (1, 0)])
 def test_true_and_false_as_databases_export_them(cli, spelling):
     table = customers().assign(kind=lambda table: table["kind"] == "b")
-    cli("train", write_experiment(cli, table=table, model="sgd"))
+    trained(cli, table=table, model="sgd")
     cli("predict", "latest", "table.csv", "-o", "p.csv")
     expected = read(cli)
     table.assign(kind=np.where(table["kind"], *spelling)).to_csv(cli.folder / "new.csv")
@@ -88,7 +102,7 @@ def test_true_and_false_as_databases_export_them(cli, spelling):
 
 
 @pytest.mark.parametrize(
-    ("trained", "given", "refused"),
+    ("learnt", "new", "refused"),
     [
         (None, "UTC", False),
         ("Asia/Tokyo", "UTC", True),
@@ -96,13 +110,13 @@ def test_true_and_false_as_databases_export_them(cli, spelling):
         ("Asia/Tokyo", None, True),
     ],
 )
-def test_local_times_do_not_mix_with_zoned_ones(cli, trained, given, refused):
+def test_local_times_do_not_mix_with_zoned_ones(cli, learnt, new, refused):
     def in_zone(zone):
         return customers().assign(day=lambda table: table["day"].dt.tz_localize(zone))
 
-    cli("train", write_experiment(cli, table=in_zone(trained), model="tree"))
-    in_zone(given).to_csv(cli.folder / "new.csv")
-    in_zone(given).to_parquet(cli.folder / "new.parquet")
+    trained(cli, table=in_zone(learnt), model="tree")
+    in_zone(new).to_csv(cli.folder / "new.csv")
+    in_zone(new).to_parquet(cli.folder / "new.parquet")
     for name in ("new.csv", "new.parquet"):
         result = cli("predict", "latest", name, "-o", "p.csv", status=2 * refused)
         assert ("column 'day'" in result.stderr) == refused
@@ -114,8 +128,7 @@ def test_text_stays_text(cli, name, separator):
     table = customers().rename(columns={"size": "+size", "bought": "=y"})
     table["=y"] = table["=y"].replace("Yes", "=Yes")
     table.loc[: len(ids) - 1, "id"] = ids
-    config = write_experiment(cli, "=y", table, "tree", task="classification")
-    cli("train", config)
+    trained(cli, "=y", table, "tree", task="classification")
 
     def written(*flags):
         cli("predict", "latest", "table.csv", "-o", name, "--reasons", 1, *flags)
@@ -146,13 +159,6 @@ def test_a_name_passes_over_a_run_that_failed_its_gates(cli):
         result = cli.json("predict", reference, "table.csv", "-o", "p.csv")
         assert result["id"] == used
         assert f"Run {bad} failed its gates" in result["warnings"][0]
-
-
-def trained(cli, *arguments, **sections):
-    """A run made in this process, and its model."""
-    config = write_experiment(cli, *arguments, **sections)
-    run = mlassess.train(config, runs_dir=cli.folder / "runs", jobs=1)
-    return run, predict.SavedModel(run)
 
 
 def noisy_for_b(rows, seed):
@@ -232,7 +238,7 @@ def test_reasons_add_up_to_the_prediction(cli, target, model, sections):
 
 
 def test_a_column_that_moved_nothing_is_no_reason(cli):
-    cli("train", write_experiment(cli, model={"type": "tree", "max_depth": 1}))
+    trained(cli, model={"type": "tree", "max_depth": 1})
     said = cli("predict", "latest", "table.csv", "-o", "p.csv", "--reasons", 99).stderr
     assert "add up to the predicted 'amount'" in said
     table = read(cli)
@@ -241,12 +247,119 @@ def test_a_column_that_moved_nothing_is_no_reason(cli):
     assert table["reason_2"].isna().all()
 
 
-def test_runs_of_the_first_format_get_intervals_and_reasons(cli):
-    saved = ROOT / "tests/saved_runs/format-1"
-    runs = (mlassess.load_run(path.parent) for path in sorted(saved.glob("*/run.json")))
-    run = next(run for run in runs if run["task"] == "regression" and "model" in run["config"])
-    folder = shutil.copytree(run.path, cli.folder / "run")
-    cli("predict", folder, saved / "new.csv", "-o", "p.csv", "--interval", 0.8, "--reasons", 1)
-    table, target = read(cli), run["data"]["target"]
-    assert table[target].between(table[f"{target}_low"], table[f"{target}_high"], "neither").all()
-    assert table["reason_1"].str.contains(" = ").all()
+# The values are those of the releases that saved the runs.
+@pytest.mark.parametrize(
+    ("name", "low", "high", "effect", "base"),
+    [
+        ("format-1/random_forest", 56.8354902, 81.6254510, 17.2848022, 54.6675078),
+        ("format-2/auto", 62.0629877, 74.0004005, 12.3166525, 56.7761735),
+    ],
+)
+def test_old_runs_give_the_intervals_and_reasons_that_they_gave(cli, name, low, high, effect, base):
+    folder = ROOT / "tests/saved_runs" / name
+    run = shutil.copytree(folder, cli.folder / "run")
+    cli("predict", run, folder.parent / "new.csv", "-o", "p.csv", "--interval", 0.8, "--reasons", 2)
+    first = read(cli).loc[0, ["amount_low", "amount_high", "reason_1_effect", "reason_base"]]
+    assert first.tolist() == pytest.approx([low, high, effect, base])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["format-1/bagged_sgd", "format-2/auto"])
+def test_old_runs_bound_their_trends(name):
+    run = mlassess.load_run(ROOT / "tests/saved_runs" / name)
+    new = pd.read_csv(run.path.parent / "new.csv", dtype=str)[:1]
+    far = pd.concat([new.assign(day="9999-12-31"), new.assign(size="1e9")])
+    assert run.predict(far)["amount"].between(-300, 500).all()
+
+
+@pytest.fixture(scope="module")
+def auto(module_cli):
+    """A blend of every form of features, by time."""
+    sections = {"split": {"type": "time", "column": "day"}, "model": QUICK, "refit": True}
+    return trained(module_cli, **sections)[0]
+
+
+def test_a_predictor_needs_no_other_file_of_its_run(auto, tmp_path):
+    options = {"interval": 0.8, "reasons": 2}
+    folder = shutil.copytree(auto.path, tmp_path / "run")
+    for path in folder.iterdir():
+        if path.name not in ("run.json", "predictor.json") and not path.name.startswith("model"):
+            path.unlink()
+    with pytest.warns(UserWarning, match="cannot be promised"):
+        whole, bare = (
+            r.predict(customers(9), **options) for r in (auto, mlassess.load_run(folder))
+        )
+    pd.testing.assert_frame_equal(bare, whole)
+    saved = json.loads((folder / "predictor.json").read_text())
+    assert {one["name"] for one in saved["background"]} == {"day", "shop", "kind", "size", "age"}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: saved["background"].pop(),
+        lambda saved: saved["background"][0]["values"].pop(),
+        lambda saved: saved["intervals"]["ratios"].pop(),
+        lambda saved: saved["intervals"]["log_size"]["effects"][0].update(column="nowhere"),
+        lambda saved: saved.update(proxy={"pipeline": 99, "model_walks": 2}),
+    ],
+)
+def test_a_predictor_whose_parts_do_not_fit_is_refused(auto, tmp_path, damage):
+    folder = shutil.copytree(auto.path, tmp_path / "run")
+    saved, record = (json.loads((folder / n).read_text()) for n in ("predictor.json", "run.json"))
+    damage(saved)
+    content = json.dumps(saved).encode()
+    (folder / "predictor.json").write_bytes(content)
+    record["files"]["predictor.json"] = hashlib.sha256(content).hexdigest()
+    (folder / "run.json").write_text(json.dumps(record))
+    with pytest.raises(mlassess.errors.UserError, match="damaged"):
+        mlassess.load_run(folder).predict(customers(1))
+
+
+NUMBERS = st.one_of(
+    st.floats(-5, 90),
+    st.integers(-5, 90),
+    st.sampled_from([None, np.nan, 1e308, 2**70, np.float32(0.1), "12.50", " 7", "1.250", "NA"]),
+)
+ROWS = st.fixed_dictionaries(
+    {
+        "day": st.sampled_from(["2024-02-03", "2042-02-03", None]),
+        "shop": st.sampled_from(["s1", "s24", "S3 ", "never seen", "", None, np.nan]),
+        "kind": st.sampled_from(["a", "b", "NA", 7, None]),
+        "size": NUMBERS,
+        "age": NUMBERS,
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def undated(module_cli):
+    return trained(module_cli, "grade", customers().drop(columns="day"), QUICK)[0]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+@given(rows=st.lists(ROWS, min_size=2, max_size=4))
+def test_one_row_is_predicted_as_it_is_in_a_batch(auto, undated, rows):
+    for run in (auto, undated):
+        with mock.patch.object(ready_columns, "MOST_CELLS", 0):  # as in a large table
+            batch = run.predict(rows)
+        pd.testing.assert_frame_equal(run.predict(rows), batch)
+        for place, row in enumerate(rows):
+            alone = run.predict(row).set_axis([place])
+            pd.testing.assert_frame_equal(alone, batch.iloc[[place]], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"day": pd.Timestamp("2042-01-01")}, "far outside the range"),
+        ({"age": np.where(np.arange(40) < 3, 30, np.nan)}, "now mostly missing (37 in all): 'age'"),
+        ({"age": np.where(np.arange(40) < 25, 30, np.nan)}, None),
+        ({"day": pd.Timestamp("2024-05-01")}, None),
+    ],
+)
+def test_far_dates_and_columns_gone_empty_are_reported(auto, change, words):
+    model = predict.SavedModel(auto)
+    _, warnings = model.frame(customers(40).assign(**change), predict.Options(), 1)
+    assert [words in warning for warning in warnings] == [True] * bool(words)
+    assert not model.frame(customers(1).assign(age=np.nan), predict.Options(), 1)[1]

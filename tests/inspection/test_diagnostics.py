@@ -18,7 +18,8 @@ BY_DAY = {"type": "time", "column": "day", "validation": "2024-03-01", "test": "
 
 
 def diagnosed(cli, *arguments, **options):
-    run = cli.json("train", write_experiment(cli, *arguments, **options))
+    config = write_experiment(cli, *arguments, **{"repeats": 1, **options})
+    run = cli.json("train", config)
     return run, json.loads((cli.folder / run["path"] / "diagnostics.json").read_text())
 
 
@@ -49,7 +50,7 @@ def test_a_tree_speaks_in_names_dates_and_prices(cli, model):
     assert "9,000.0" in cli("explain", "latest", "--tree").stdout
 
 
-def test_a_rule_says_where_gaps_go(cli):
+def test_a_rule_says_where_missing_values_go(cli):
     table = customers()[["age"]]
     table["amount"] = 100 * (table["age"] > 70)
     _, found = diagnosed(cli, table=table, model="tree", split={"type": "none"})
