@@ -29,7 +29,7 @@ WALKS = 16  # for the model alone
 # In a wide table a few walks over every column choose each row's shortlist. The full number of
 # walks then take all the other columns in one step.
 _SCOUTING_WALKS = 4
-_SHORTLIST = 10
+_SHORTLIST, _SHORTLIST_WITH_PROXY = 10, 8
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 200
 _LONGEST_VALUE = 60
 
@@ -71,20 +71,24 @@ class Explainer:
 
     def _explain(self, pool: "_Pool", rows: Indices, explained: Indices, count: int) -> Reasons:
         walks = _Walks(self.proxy or self.predict, pool, rows, explained)
-        n_columns, kept = len(pool.columns), max(_SHORTLIST, count)
+        n_columns = len(pool.columns)
+        kept = max(_SHORTLIST_WITH_PROXY if self.proxy else _SHORTLIST, count)
         ranked = in_order = np.tile(np.arange(n_columns), (len(rows), 1))
+        is_wide = WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept
+        n_first = max(_SCOUTING_WALKS * is_wide, self.model_walks if self.proxy else 0)
+        first = walks.effects(in_order, n_first) if n_first else np.zeros(0)
         base, corrections = walks.starts.mean(axis=1), np.zeros(in_order.shape)
         if self.proxy:
             exact, few = _Walks(self.predict, pool, rows, explained), self.model_walks
-            corrections = exact.effects(in_order, few) - walks.effects(in_order, few)
+            corrections = (exact.effects(in_order, few) - first[:, :few]).mean(axis=1)
             base += (exact.starts - walks.starts)[:, :few].mean(axis=1)
-        if WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept:
-            scouted = walks.effects(in_order, _SCOUTING_WALKS) + corrections
+        if is_wide:
+            scouted = first.mean(axis=1) + corrections
             ranked = np.argsort(-np.abs(scouted), axis=1, kind="stable")
         else:
             kept = n_columns
         teams = np.minimum(ranked.argsort(axis=1), kept)
-        effects = walks.effects(teams, len(self.background))
+        effects = walks.effects(teams, len(self.background)).mean(axis=1)
         np.add.at(effects, (np.arange(len(rows))[:, None], teams), corrections)
 
         strongest = np.argsort(-np.abs(effects[:, :kept]), axis=1, kind="stable")[:, :count]
@@ -120,7 +124,7 @@ class _Walks:
         self.differs = pool.codes[rows, None] != pool.codes[pool.background]
 
     def effects(self, teams: Indices, n_walks: int) -> Values:
-        """(rows, teams). `teams` (rows, columns) numbers the sets of columns that step together."""
+        """(rows, walks, teams). `teams` (rows, columns) numbers the columns that step together."""
         n_rows, n_teams = len(teams), int(teams.max()) + 1
         differs = self.differs[:, :n_walks]
         n_walks = differs.shape[1]
@@ -141,8 +145,7 @@ class _Walks:
 
         by_turn = np.zeros(changes.shape)
         by_turn[row, walk, turn] = after - before
-        effects: Values = np.take_along_axis(by_turn, turns[None], axis=2).mean(axis=1)
-        return effects
+        return np.take_along_axis(by_turn, turns[None], axis=2)
 
     def _midway(
         self, turn_of_column: Indices, row: Indices, walk: Indices, turn: Indices

@@ -38,7 +38,7 @@ def divide(
         values = next(islice(encoder.encode(cells, linear=False), part, None))
         seen = values.astype(np.float32).astype(np.float64)  # as the model saw them
         left = seen <= fork.threshold if fork.categories is None else np.isin(seen, fork.categories)
-        left[np.isnan(seen)] = fork.gaps_left
+        left[np.isnan(seen)] = fork.missing_left
         if isinstance(encoder, Categories):
             rules = _levels(encoder, values[left]), _levels(encoder, values[~left])
         else:

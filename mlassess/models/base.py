@@ -56,7 +56,7 @@ class Fork(NamedTuple):
     categories: tuple[int, ...] | None
     left: Any
     right: Any
-    gaps_left: bool = False  # the side for NaN
+    missing_left: bool = False  # the side for NaN
 
 
 class TreeView(NamedTuple):

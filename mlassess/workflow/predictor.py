@@ -50,7 +50,6 @@ class Predictor:
     proxy: Proxy | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)  # in training, by column
     # These are known only after fitting, and are not saved.
-    inner: Outputs | None = None  # a blend's outputs on its inner folds, for the later steps
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
     warnings: list[str] = field(default_factory=list)
 
@@ -92,10 +91,10 @@ class Predictor:
             mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
 
-    def decide(self, outputs: Outputs, table: Tabular | None = None) -> NDArray[Any]:
+    def decide(self, outputs: Outputs, table: Tabular) -> NDArray[Any]:
         """(rows,) of values or class codes, for the table that gave these outputs."""
         single, is_adjusted = self.single, self.threshold is not None or self.calibration
-        if single and single.model.decides and not is_adjusted and table is not None:
+        if single and single.model.decides and not is_adjusted:
             codes = single.model.decide(single.features.transform(table))
             return np.asarray(single.target.seen, np.int32)[codes]
         return decide(outputs, self.threshold)

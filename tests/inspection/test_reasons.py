@@ -60,7 +60,8 @@ def test_a_proxy_spares_the_model_most_of_its_work_and_keeps_the_reasons(width):
     _, helped = explain(model, typical, table, 3, proxy)
     assert sum(predicted) - len(typical) < 0.5 * work
     assert (helped.columns[:, 0] == alone.columns[:, 0]).mean() > 0.9
-    assert np.abs(helped.effects) == pytest.approx(np.abs(alone.effects), abs=0.15)
+    difference = np.abs(helped.effects) - np.abs(alone.effects)
+    assert np.abs(difference).mean() < 0.02 * np.abs(alone.effects).mean()
     assert helped.base + helped.effects.sum(axis=1) + helped.other == pytest.approx(model(table))
 
 
