@@ -17,6 +17,7 @@ Array = NDArray[Any]
 Loss = Callable[[Array, Array], Array]
 
 _LEAST_PROBABILITY = 1e-15
+_TINY = 1e-100
 
 
 def loss_of(metric: str) -> Loss:
@@ -24,8 +25,14 @@ def loss_of(metric: str) -> Loss:
     return loss
 
 
+def unit_of(truth: Array) -> float:
+    """What to divide errors by, so that their squares do not vanish; 1 for all but tiny values."""
+    size = float(np.abs(truth).max(initial=0))
+    return size if 0 < size < _TINY else 1.0
+
+
 def squared_error(truth: Array, outputs: Array) -> Array:
-    return np.asarray((outputs[:, 0] - truth) ** 2)
+    return np.asarray(((outputs[:, 0] - truth) / unit_of(truth)) ** 2)
 
 
 def squared_log_error(truth: Array, outputs: Array) -> Array:

@@ -97,6 +97,8 @@ def _bootstrapped(contrasts: Sequence[Contrast], units: Units) -> list[Variance]
         known = units.count > 1 and len(draws) > 1
         # A bootstrap of n units is too narrow by (n - 1) / n.
         variance = float(draws.var(ddof=1)) * (1 + 1 / freedom) if known else math.nan
+        if not variance and np.ptp(draws):  # too small for a float, which is not none
+            variance = math.nan
         found.append(Variance(variance, freedom))
     return found
 

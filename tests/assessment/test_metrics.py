@@ -11,6 +11,7 @@ from sklearn import metrics as theirs
 
 from mlassess.assessment.classes import class_report
 from mlassess.assessment.intervals import scores_with_intervals
+from mlassess.assessment.losses import loss_of
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import statistic, values
 from mlassess.metrics import METRICS
@@ -146,3 +147,26 @@ def test_rows_without_any_weight_have_no_score(name):
     )
     weightless = replace(some, about=some.about.assign(weight=0.0))
     assert scores_with_intervals([name], weightless)[0][name]["value"] is None
+
+
+def test_values_whose_squares_vanish_are_scored_as_any_others():
+    truth, predicted = np.random.RandomState(0).lognormal(size=(2, 40))
+    usual = values(["rmse", "r2"], predictions(truth, predicted))
+    tiny = values(["rmse", "r2"], predictions(1e-300 * truth, 1e-300 * predicted))
+    assert [tiny["rmse"] * 1e300, tiny["r2"]] == pytest.approx([usual["rmse"], usual["r2"]])
+
+
+@pytest.mark.parametrize("name", [name for name in METRICS if name != "bias"])
+def test_a_metrics_own_loss_prefers_the_predictions_that_the_metric_does(name):
+    random = np.random.RandomState(0)
+    if METRICS[name].task == "regression":
+        truth = random.lognormal(size=200)
+        perfect, guesses = truth[:, None], random.lognormal(size=(200, 1))
+    else:
+        truth = random.randint(3, size=200)
+        perfect, guesses = np.eye(3)[truth], random.dirichlet(np.ones(3), 200)
+    worsening = [(1 - share) * perfect + share * guesses for share in (0, 0.7, 1)]
+    losses = [loss_of(name)(truth, outputs).mean() for outputs in worsening]
+    scores = [statistic(name, predictions(truth, outputs)).value for outputs in worsening]
+    assert 0 == losses[0] < losses[1] < losses[2]
+    assert sorted(scores, key=METRICS[name].badness) == scores

@@ -40,11 +40,13 @@ def test_a_member_that_overfits_gets_little_weight():
     assert members[0]["weight"] < 0.3 and members[0]["value"] > members[1]["value"]
 
 
-def test_independent_errors_are_weighted_by_their_precision():
+@pytest.mark.parametrize("unit", [1, 1e-300])
+def test_independent_errors_are_weighted_by_their_precision(unit):
     random = np.random.RandomState(0)
     truth = random.normal(size=20_000)
     outputs = [truth + random.normal(0, spread, len(truth)) for spread in (1, 2, 30)]
-    np.testing.assert_allclose(weights_for(outputs, truth), [0.8, 0.2, 0], atol=0.015)
+    found = weights_for(unit * np.array(outputs), unit * truth)
+    np.testing.assert_allclose(found, [0.8, 0.2, 0], atol=0.015)
 
 
 def test_the_weights_are_for_the_primary_metric_and_the_weighted_rows():

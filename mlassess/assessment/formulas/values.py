@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlassess.assessment.losses import unit_of
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import (
     Statistic,
@@ -40,10 +41,11 @@ def mean_squared_error(predictions: Predictions) -> Statistic:
 
 
 def root_mean_squared_error(predictions: Predictions) -> Statistic:
-    squared = mean_squared_error(predictions)
+    unit = unit_of(predictions.truth)
+    squared = mean_of((_errors(predictions) / unit) ** 2, predictions)
     return replace(
         squared,
-        finish=lambda sums: np.sqrt(squared.finish(sums)),
+        finish=lambda sums: unit * np.sqrt(squared.finish(sums)),
         bounds=(0, _largest_error(predictions)),
     )
 
@@ -60,12 +62,13 @@ def mean_absolute_percentage_error(predictions: Predictions) -> Statistic:
 
 
 def r2(predictions: Predictions) -> Statistic:
-    truth, weights = predictions.truth, predictions.weights
+    unit = unit_of(predictions.truth)
+    truth, weights = predictions.truth / unit, predictions.weights
     counted = truth[weights > 0]
     # Centred, so that a large offset costs no precision and a constant truth gives exactly 0.
     varies = len(counted) and np.ptp(counted)
     centred = truth - np.average(truth, weights=weights) if varies else np.zeros(len(truth))
-    terms = weighted_terms([_errors(predictions) ** 2, centred**2, centred, 1.0], weights)
+    terms = weighted_terms([(_errors(predictions) / unit) ** 2, centred**2, centred, 1.0], weights)
 
     def finish(sums: Values) -> Values:
         squared_errors, squares, total, weight = np.moveaxis(sums, -1, 0)
@@ -73,7 +76,7 @@ def r2(predictions: Predictions) -> Statistic:
         return explained
 
     variance = terms[:, 1].sum() / weights.sum()
-    least = 1 - _largest_error(predictions) ** 2 / variance
+    least = 1 - (_largest_error(predictions) / unit) ** 2 / variance
     return Statistic(terms, finish, effective_count(weights), (least, 1))
 
 
