@@ -88,9 +88,12 @@ def run_tasks(
 ) -> Iterator[FitResult]:
     """The tasks in turn. Where they have inner folds, they share their fits."""
     model, shared = config.model, _nothing_fitted(config, resamples)
-    shares_fits = model.blended or model.is_tuned or Workflow.of(config).tuning_key
+    has_inner_folds = model.blended or model.is_tuned or Workflow.of(config).tuning_key
+    # The fits of a further seed take memory, so keep them only if a later task can use them.
+    seeds_kept = _SEEDS if model.blended or len(resamples.folds) > 1 else 1
     for task in tasks:
-        yield run_task(config, resamples, task, jobs, progress, shared if shares_fits else None)
+        keeps = has_inner_folds and task.repeat < seeds_kept
+        yield run_task(config, resamples, task, jobs, progress, shared if keeps else None)
         shared.trim()
 
 

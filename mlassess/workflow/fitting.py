@@ -102,9 +102,10 @@ def _fit_blend(
     def fit_member(name: str) -> Predictor:
         member = workflow.bare(plan.members[name]).reseeded(workflow.repeat)
         threads = max(1, jobs // len(used))
+        kept = shared.emptied() if workflow.repeat and member.model.is_randomised else shared
         if member.model.blended:
-            return fit_workflow(member, rows, threads, SILENT, shared)
-        return fit_pipeline(member, trials[name].model, rows, threads, SILENT, shared)
+            return fit_workflow(member, rows, threads, SILENT, kept)
+        return fit_pipeline(member, trials[name].model, rows, threads, SILENT, kept)
 
     fitted = list(progress.counting("Members", in_threads(fit_member, used, jobs), len(used)))
     members = [

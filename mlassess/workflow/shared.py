@@ -10,8 +10,8 @@ from mlassess.splits.dividing import Fold, Indices
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import Fit, fit_model
 
-# The cache is bounded by the training rows of its fits: this many, or so many times the table's.
-_ROWS_KEPT, _TABLES_KEPT = 500_000, 8
+# The sets of rows whose fits are kept add up to at most this many rows, or so many tables.
+_ROWS_KEPT, _TABLES_KEPT = 1_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Shared:
     refit: Indices  # `auto` plans for this many rows in every fold, so that the folds share fits
     outer_folds: list[Fold] = field(default_factory=list)
     seeds_each_fold: bool = False  # whether each set of rows but the refit's has a seed of its own
-    _fits: dict[tuple[bytes, str], tuple[int, Fit]] = field(default_factory=dict)
+    # By the key of some rows: their number, and their fits by workflow.
+    _fits: dict[bytes, tuple[int, dict[str, Fit]]] = field(default_factory=dict, init=False)
 
     def fit(self, workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Fit:
         """The fit of `workflow` on exactly these rows, made the first time that it is asked for."""
@@ -32,16 +33,19 @@ class Shared:
             workflow = replace(workflow, seed=0)
         elif self.seeds_each_fold and not np.array_equal(rows.positions, self.refit):
             workflow = workflow.with_drawn_seed(*rows.key)
-        key = rows.key, repr(workflow)
-        if known := self._fits.get(key):
-            return known[1]
-        fit = fit_model(workflow, rows, jobs, progress)
-        if workflow.model.n_members == 1:  # forests and bags take too much memory to keep
-            self._fits[key] = len(rows), fit
-        return fit
+        if workflow.model.n_members > 1:  # forests and bags take too much memory to keep
+            return fit_model(workflow, rows, jobs, progress)
+        _, fits = self._fits.setdefault(rows.key, (len(rows), {}))
+        if (key := repr(workflow)) not in fits:
+            fits[key] = fit_model(workflow, rows, jobs, progress)
+        return fits[key]
+
+    def emptied(self) -> "Shared":
+        """For fits that nothing will ask for again."""
+        return replace(self)
 
     def trim(self) -> None:
-        """Forget the oldest fits, until the rest are few enough."""
+        """Forget the oldest sets of rows, until the rest are few enough."""
         excess = sum(size for size, _ in self._fits.values())
         excess -= max(_ROWS_KEPT, _TABLES_KEPT * len(self.refit))
         while excess > 0:

@@ -78,3 +78,14 @@ def test_no_set_of_rows_is_fitted_twice_with_one_seed(cli, monkeypatch, split, m
     config, resamples, tasks = prepared(cli, split, model, **more)
     list(run_tasks(config, resamples, tasks, 1, SILENT))
     assert len(made) == expected
+
+
+def test_a_full_cache_forgets_its_oldest_rows_and_the_results_stay(cli, monkeypatch):
+    config, resamples, tasks = prepared(cli, FOLDS, {"type": "linear"})
+    made, fit_model = [], shared.fit_model
+    monkeypatch.setattr(shared, "fit_model", lambda *given: made.append(1) or fit_model(*given))
+    roomy = outcomes(tasks, run_tasks(config, resamples, tasks, 1, SILENT))
+    assert len(made) == 6 + 4 + 1
+    monkeypatch.setattr(shared, "_ROWS_KEPT", 0)
+    assert outcomes(tasks, run_tasks(config, resamples, tasks, 1, SILENT)) == roomy
+    assert len(made) > 2 * 11
