@@ -66,7 +66,7 @@ def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:
         return predictor, layout
     features = None
     if has_file(run, files.ROWS):
-        table = _saved_rows(run, predictor.columns)
+        table = _kept_columns(run, predictor.columns)
         background, _ = choose_background(predictor, table, with_proxy=False)
         predictor = replace(predictor, background=background)
         if not layout.image:
@@ -90,7 +90,7 @@ def _saved_errors(run: Run, features: pd.DataFrame | None) -> Errors | None:
     return held_out_errors(parts, features, run.record["config"]["dataset"]["log_target"])
 
 
-def _saved_rows(run: Run, columns: list[str]) -> pd.DataFrame:
+def _kept_columns(run: Run, columns: list[str]) -> pd.DataFrame:
     table = read_table(run, files.ROWS)
     if missing := [name for name in columns if name not in table]:
         raise damaged(run, files.ROWS, f"it lacks {quote(missing[0])}")

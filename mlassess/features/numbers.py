@@ -11,6 +11,7 @@ Values = NDArray[np.float64]
 
 TINY = 2.0**-10  # a deviation below this is scaled up
 _FARTHEST = 10
+_SMALLEST = float(np.finfo(np.float64).tiny)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -23,6 +24,14 @@ def magnitude(values: Values) -> float:
     """A power of two to divide by, so that the squares neither overflow nor vanish."""
     _, exponent = np.frexp(np.abs(values).max())
     return float(np.ldexp(0.5, exponent))
+
+
+def moments(values: Values) -> tuple[float, float]:
+    """The mean and the standard deviation, which is 0 if it is too small to divide by."""
+    size = magnitude(values)
+    scaled = values / size
+    deviation = size * float(scaled.std())
+    return size * float(scaled.mean()), deviation if deviation > _SMALLEST else 0.0
 
 
 def bounded(values: Values, low: float, high: float | Values) -> Values:
@@ -54,7 +63,7 @@ class Scale:
         known = bounded(np.sort(values[~np.isnan(values)]), -_LARGEST, _LARGEST)
         low, high = float(known[0]), float(known[-1])
         median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
-        mean, deviation = float(known.mean()), float(known.std())
+        mean, deviation = moments(known)
         blurred = abs(median) > 2**24 or abs(median) > 1e4 * deviation > 0
         offset = median if blurred and abs(median) > 10 * deviation else 0.0
         # A long tail, 100 deviations out, is enough to make SGD diverge.
@@ -68,7 +77,9 @@ class Scale:
     def apply(self, values: Values, linear: bool, keeps_missing: bool = False) -> Values:
         filled = values if keeps_missing else np.where(np.isnan(values), self.median, values)
         if linear:
-            return (bounded(filled, *far_limits(self.span)) - self.mean) / self.unit
+            low, high = far_limits(self.span)
+            near = bounded(filled, max(low, -_LARGEST), min(high, _LARGEST))
+            return (near - self.mean) / self.unit
         reach = _LARGEST / self.factor
         return bounded(filled - self.offset, -reach, reach) * self.factor
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mlassess.features.arrays import Arrays
-from mlassess.features.numbers import Values, bounded, far_limits
+from mlassess.features.numbers import Values, bounded, far_limits, moments
 from mlassess.features.quantities import Quantity
 
 # Outside the training range a line flattens out, stays level, or goes on as far as `far_limits`.
@@ -100,9 +100,10 @@ class Spline:
         if self.beyond != "damp":
             limits = self.span if self.beyond == "hold" else far_limits(self.span)
             values = bounded(values, *limits)
-        if self.log_unit is not None:
-            values = np.log1p(np.maximum(values, 0) / self.log_unit)
-        scores = (values - self.centre) / self.deviation
+        with np.errstate(over="ignore"):  # infinity is damped as any far value is
+            if self.log_unit is not None:
+                values = np.log1p(np.maximum(values, 0) / self.log_unit)
+            scores = (values - self.centre) / self.deviation
         if self.beyond == "extend":
             return scores
         near = bounded(scores, -_STRAIGHT, _STRAIGHT)
@@ -126,10 +127,10 @@ class Spline:
 def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
     """The mean and deviation, unless far values such as -999 would squeeze the rest together."""
     low, middle, high = ordered[np.array([15, 50, 85]) * len(ordered) // 100].tolist()
-    deviation = float(ordered.std())
+    mean, deviation = moments(ordered)
     if 0 < 3 * (high - low) < deviation:
         return middle, high - low
-    return float(ordered.mean()), deviation if ordered[0] < ordered[-1] and deviation else 1.0
+    return mean, deviation if ordered[0] < ordered[-1] and deviation else 1.0
 
 
 def _skew(values: Values) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.model import Average
-from mlassess.features.numbers import TINY, Values, magnitude, power_of_two
+from mlassess.features.numbers import TINY, Values, moments, power_of_two
 
 _LARGEST_LOG = 300.0  # keeps the square of a runaway prediction finite
 _FAR = 1e3  # deviations from 0, beyond which float32 and sums of squares blur a target
@@ -31,8 +31,7 @@ class Target:
         if n_classes:
             return cls(False, n_classes, np.unique(values).tolist())
         fitted = np.log1p(values) if log else values
-        size = magnitude(fitted)
-        mean, deviation = size * float((fitted / size).mean()), size * float((fitted / size).std())
+        mean, deviation = moments(fitted)
         if not np.ptp(fitted) or not deviation:
             return cls(log, 0, [])
         offset = mean if abs(mean) > _FAR * deviation and not keep_zero else 0.0

@@ -75,6 +75,15 @@ def test_the_targets_unit_does_not_matter(name, size):
     assert rmse(predict(fitted(name, table, target * size), table) / size, target) < 0.3
 
 
+@pytest.mark.parametrize("name", ["linear", "sgd", "gaussian_process", "trend"])
+def test_a_columns_unit_does_not_matter(name):
+    table, target = growing("count")
+    table["x"] *= 1e-300
+    predictor = fitted(name, table, target)
+    assert rmse(predict(predictor, table), target) < 0.3
+    assert predict(predictor, {"time": [0], "x": 1e300}) < 3 * target.max()
+
+
 @pytest.mark.parametrize(
     "values",
     [
