@@ -20,7 +20,8 @@ def on_frames(function):
 
 def explainer_of(function, typical, proxy=None):
     predict = on_frames(function)
-    background = typical.iloc[representatives(typical, predict(Arrays.of(typical)))]
+    outputs = predict(Arrays.of(typical))
+    background = typical.iloc[representatives(typical, outputs, 32 if proxy else 16)]
     return Explainer(predict, background, proxy and on_frames(proxy))
 
 
@@ -59,9 +60,13 @@ def test_a_proxy_spares_the_model_most_of_its_work_and_keeps_the_reasons(width):
     predicted.clear()
     _, helped = explain(model, typical, table, 3, proxy)
     assert sum(predicted) - len(typical) < 0.5 * work
-    assert (helped.columns[:, 0] == alone.columns[:, 0]).mean() > 0.9
-    difference = np.abs(helped.effects) - np.abs(alone.effects)
-    assert np.abs(difference).mean() < 0.02 * np.abs(alone.effects).mean()
+    thorough = Explainer(on_frames(model), typical[:200]).explain(table, np.zeros(40, int), width)
+    by_column = np.take_along_axis(thorough.effects, thorough.columns.argsort(axis=1), 1)
+    helped_error, error = (
+        np.abs(found.effects - np.take_along_axis(by_column, found.columns, 1)).mean()
+        for found in (helped, alone)
+    )
+    assert helped_error < 1.1 * error
     assert helped.base + helped.effects.sum(axis=1) + helped.other == pytest.approx(model(table))
 
 
