@@ -94,7 +94,7 @@ def _positions(known: NDArray[Any], values: NDArray[Any]) -> Codes:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class CellIndex:
     """The cells of some keys: the combinations of their codes that enough training rows had."""
 
     keys: Annotated[list[Key], Field(min_length=1)]
@@ -103,7 +103,7 @@ class Grouping:
     @classmethod
     def fit(
         cls, keys: list[Key], table: Arrays, fewest_rows: int, most: int = _MOST_CELLS
-    ) -> "Grouping":
+    ) -> "CellIndex":
         found, counts = np.unique(cls(keys, []).combined(table), return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:most]
         return cls(keys, np.sort(found[commonest[counts[commonest] >= fewest_rows]]).tolist())
@@ -133,7 +133,7 @@ class Grouping:
 class Indicators:
     """One column for each cell, which holds `size` in that cell's rows."""
 
-    cells: Grouping
+    cells: CellIndex
     size: float
     kind: Literal["indicators"] = "indicators"
 
@@ -153,7 +153,7 @@ class Indicators:
 class TargetMeans:
     """Each cell's mean responses, shrunk towards the overall mean of 0 the fewer its rows are."""
 
-    cells: Grouping
+    cells: CellIndex
     means: list[list[float]]  # (responses, cells)
     kind: Literal["target_means"] = "target_means"
 
@@ -166,7 +166,7 @@ class TargetMeans:
         cls, keys: list[Key], table: Arrays, responses: Responses, size: float = 1.0
     ) -> tuple["TargetMeans", Values]:
         """With the training rows' own encoding (rows, responses), which no row's target enters."""
-        cells = Grouping.fit(keys, table, fewest_rows=1)
+        cells = CellIndex.fit(keys, table, fewest_rows=1)
         codes, n_cells = cells.codes(table), len(cells.kept) + 1
         slots = codes * FOLDS + responses.folds
 

@@ -20,7 +20,7 @@ from mlassess.features.blocks import Block, Blocks, Features, Term, Trend, encod
 from mlassess.features.categories import Categories
 from mlassess.features.cells import (
     CategoryKey,
-    Grouping,
+    CellIndex,
     Indicators,
     Key,
     NumberKey,
@@ -206,7 +206,7 @@ class _Survey:
         return [TargetMeans.fit_transform(one, self.table, self.responses, size) for one in keys]
 
     def indicators(self, keys: list[list[Key]], size: float) -> list[Indicators]:
-        return [Indicators(Grouping.fit(one, self.table, fewest_rows=2), size) for one in keys]
+        return [Indicators(CellIndex.fit(one, self.table, fewest_rows=2), size) for one in keys]
 
 
 def _survey(rows: Rows, ordered: dict[str, list[str]], log: bool, jobs: int) -> _Survey:
@@ -318,7 +318,7 @@ def _for_distances(recipe: Recipe, survey: _Survey) -> list[Fitted]:
         n_cells = len(key.levels) + encoder.flag
         most = _MANY_VALUES if n_cells > 2 else n_cells - 1
         fewest_rows = min(5, len(survey.rows) // 20)
-        blocks.append(Indicators(Grouping.fit([key], survey.table, fewest_rows, most), size=0.7))
+        blocks.append(Indicators(CellIndex.fit([key], survey.table, fewest_rows, most), size=0.7))
     keys = [[key] for key in survey.labels if len(key.levels) > 4]
     keys += [[key] for key in survey.codes if len(key.levels) > _MANY_VALUES]
     fitted: list[Fitted] = [(block, None) for block in blocks]
