@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlassess.cli import options, output
-from mlassess.cli.score import TaskName
 from mlassess.errors import UserError
-from mlassess.reports.blocks import Block, Command, Paragraph, Table
+from mlassess.metrics import Task
+from mlassess.reports.blocks import Block, Command, Paragraph, TextTable
 from mlassess.reports.text import plural
 
 if TYPE_CHECKING:
@@ -30,9 +30,7 @@ def init(
         Path | None,
         typer.Option("--output", "-o", metavar="CONFIG", help="Default: FILE's name, as .yaml."),
     ] = None,
-    task: Annotated[
-        TaskName | None, typer.Option(help="Default: what the target suggests.")
-    ] = None,
+    task: Annotated[Task | None, typer.Option(help="Default: what the target suggests.")] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write a shipped config, such as digits.")
     ] = None,
@@ -66,7 +64,7 @@ def init(
             file,
             target,
             settings or [],
-            task=task.value if task else None,
+            task=task,
             destination=out,
             force=force,
             progress=progress,
@@ -83,7 +81,7 @@ def _summary(draft: "Draft") -> list[Block]:
         [use.name, use.role, use.kind, f"{use.distinct:,}", f"{use.missing:,}"]
         for use in draft.columns
     ]
-    table = Table(["column", "taken for", "type", "values", "gaps"], rows, text_columns=3)
+    table = TextTable(["column", "taken for", "type", "values", "missing"], rows, text_columns=3)
     split = f"Split: {draft.split}. {draft.reason or ''}".strip()
     return [table, Paragraph(f"{text}."), Paragraph(split)]
 

@@ -1,4 +1,3 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,6 @@ from mlassess.cli import options, output
 from mlassess.cli.report import show_run
 from mlassess.metrics import Task
 from mlassess.store.lookup import runs_folder
-
-
-class TaskName(StrEnum):
-    REGRESSION = "regression"
-    CLASSIFICATION = "classification"
 
 
 def score(

@@ -14,21 +14,22 @@ from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
 from mlassess.config.examples import example_names, write_example
 from mlassess.config.loading import resolve
-from mlassess.config.split import SplitConfig
+from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
 from mlassess.datasets import Dataset, label_key
 from mlassess.datasets.dataset import Task
 from mlassess.datasets.survey import Survey, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.metrics import METRICS
 from mlassess.progress import SILENT, Progress
 from mlassess.splits.plan import SplitPlan
 from mlassess.splits.proposing import propose_split
 from mlassess.store.files import write_whole
-from mlassess.store.outputs import check_output
+from mlassess.store.outputs import OutputGuard
 
 _YES = ("1", "true", "yes", "y", "t", "positive")
-_SPLIT_KEYS = ("type", "column", "group", "together", "gap", "validation", "test", "folds")
+_SPLIT_KEYS = ("type", "column", "file_order", *GROUP_KEYS, "gap", "validation", "test", "folds")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def init(
     """Write a config for `table`. The `key=value` overrides go into it, and steer the rest."""
     stem = Path(table.name.removesuffix(".gz").removesuffix(".zip")).stem
     destination = destination or Path(f"{stem}.yaml")
-    _check_destination(destination, force, [table])
+    OutputGuard(force, [table]).check(destination, "config")
     changes = list(parse_overrides(overrides))
     stated = Document(COMMAND_LINE).with_overrides(changes)
     reading, split = _stated_sections(stated)
@@ -110,16 +111,10 @@ def init_example(name: str, destination: Path | None = None, force: bool = False
     if name not in example_names():
         raise UserError(f"--example: there is no {quote(name)}. Try {', '.join(example_names())}.")
     destination = destination or Path(f"{name}.yaml")
-    _check_destination(destination, force, [])
+    OutputGuard(force, []).check(destination, "config")
     destination.parent.mkdir(parents=True, exist_ok=True)
     write_example(name, destination)
     return destination
-
-
-def _check_destination(destination: Path, force: bool, reads: list[Path]) -> None:
-    check_output(destination, "config", reads)
-    if destination.is_file() and not force:
-        raise UserError(f"{destination} exists. Replace it with --force, or give -o another name.")
 
 
 def _stated_sections(stated: Document) -> tuple[DatasetConfig, SplitConfig]:
@@ -235,10 +230,11 @@ def _split_settings(split: SplitConfig) -> dict[str, Any]:
 
 def _warnings(found: Survey, plan: SplitPlan) -> list[str]:
     warnings = [*found.dataset.warnings, *plan.warnings]
-    for code in dict.fromkeys(code for own in found.gap_codes.values() for code in own):
-        columns = listing(name for name, own in found.gap_codes.items() if code in own)
+    warnings += personal_id_warning(found.id, found.dataset.ids)
+    for code in dict.fromkeys(code for own in found.missing_codes.values() for code in own):
+        columns = listing(name for name, own in found.missing_codes.items() if code in own)
         warnings.append(
-            f"{code} lies far from the other values of {columns}, and is taken for a gap. If it "
+            f"{code} lies far from the other values of {columns}, and is taken as missing. If it "
             "is an amount, run init again with that column in dataset.numeric."
         )
     dates = _dates(found.dataset)
@@ -264,6 +260,6 @@ def _uses(found: Survey, plan: SplitPlan) -> list[ColumnUse]:
     for name, column in data.columns.items():
         kind = {"f": "number", "M": "date"}.get(column.dtype.kind, "category")
         kind = "text" if name in data.text else kind
-        gaps = int(column.isna().sum())
-        uses.append(ColumnUse(name, roles.get(name, "dropped"), kind, gaps, column.nunique()))
+        missing = int(column.isna().sum())
+        uses.append(ColumnUse(name, roles.get(name, "dropped"), kind, missing, column.nunique()))
     return uses

@@ -12,7 +12,6 @@ from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.ids import find_id
-from mlassess.datasets.ids import looks_like_id as looks_like_id
 from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_table
 from mlassess.datasets.target import missing_codes
@@ -38,10 +37,6 @@ class Survey:
     sheet: str | None
     missing_codes: dict[str, list[str]]  # by column, the numbers that were found to mean missing
     na_values: NaValues  # those given, and the missing-value codes
-
-    @property
-    def gap_codes(self) -> dict[str, list[str]]:
-        return self.missing_codes
 
 
 def survey_table(

@@ -8,16 +8,18 @@ from mlassess.advice import finding
 from mlassess.assessment import thresholds
 from mlassess.assessment.conformal import measure_coverage
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.summary import score_parts
 from mlassess.errors import listing, quote
-from mlassess.experiment.fingerprints import pairing_fingerprints, row_sets, split_fingerprints
-from mlassess.experiment.fitting import trained_task
+from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.held_out import held_out_errors
+from mlassess.experiment.if_new import scores_if_new
+from mlassess.experiment.personal_ids import personal_id_warning
+from mlassess.experiment.recording import new_assessment
 from mlassess.experiment.results import Results
+from mlassess.experiment.tasks import trained_task
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
 from mlassess.metrics import METRICS
-from mlassess.record import Assessment, Finding, IntervalCoverage, Threshold
+from mlassess.record import Assessment, Data, Finding, IfNew, IntervalCoverage, Threshold
 from mlassess.workflow.fitting import tunes_out_of_bag
 
 _USUAL_LEVEL = 0.9
@@ -29,24 +31,21 @@ def assess(results: Results) -> Assessment:
     shown = dict(results.parts)
     if not config.model.reports_oob:
         shown.pop("oob", None)
-    assessment: Assessment = {
-        "model": config.model.describe(),
-        "split": plan.description,
-        "data": {
-            "source": data.source,
-            "checksum": data.checksum,
-            "target": str(config.dataset.target),
-        },
-        "rows": _row_counts(results),
-        "fingerprints": split_fingerprints(resamples),
-        **score_parts(config.metrics, shown, results.baseline, config.threshold),  # type: ignore[typeddict-item]
-        "findings": _findings(results),
-        "warnings": list(dict.fromkeys(_warnings(results))),
-    }
+    assessment = new_assessment(
+        config.metrics,
+        shown,
+        results.baseline,
+        config.threshold,
+        model=config.model.describe(),
+        split=plan.description,
+        data=Data(source=data.source, checksum=data.checksum, target=str(config.dataset.target)),
+        rows=_row_counts(results),
+        findings=_findings(results),
+        warnings=_warnings(results),
+    )
+    assessment["fingerprints"] |= split_fingerprints(resamples)
     if plan.reason:
         assessment["split_reason"] = plan.reason
-    if resamples.rows.classes:
-        assessment["classes"] = resamples.rows.classes
     if members := results.predictor(results.saved_task).members:
         assessment["members"] = members
     if config.calibrate:
@@ -55,18 +54,29 @@ def assess(results: Results) -> Assessment:
         assessment["threshold"] = threshold
     if coverage := _interval_coverage(results, shown):
         assessment["prediction_intervals"] = coverage
+    if if_new := _if_new(results, assessment):
+        assessment["if_new"] = if_new
     if results.n_folds:
-        assessment["fingerprints"] |= pairing_fingerprints(results.parts["validation"])
         assessment["seed_noise"] = results.seed_noise()
     return assessment
+
+
+def _if_new(results: Results, assessment: Assessment) -> list[IfNew]:
+    if not results.n_folds or not results.resamples.structures:
+        return []
+    main = assessment["metrics"]["validation"][results.config.metrics[0]]["value"]
+    threshold = results.fold_fits[-1].threshold
+    if main is None:
+        return []
+    return list(scores_if_new(results.config, results.resamples, main, threshold))
 
 
 def _row_counts(results: Results) -> dict[str, int]:
     resamples = results.resamples
     counts = {part: len(rows) for part, rows in row_sets(resamples).items()}
     counts["fitted"] = len(resamples.training_indices(results.saved_task.fold))
-    left_out = {"without_target": resamples.data.without_target, "undated": resamples.plan.undated}
-    return counts | {reason: count for reason, count in left_out.items() if count}
+    counts["without_target"] = resamples.data.without_target
+    return counts | {"undated": resamples.plan.undated}
 
 
 def _calibration(results: Results) -> str:
@@ -126,7 +136,12 @@ def _findings(results: Results) -> list[Finding]:
     key = tuple(config.silence), by_out_of_bag
     if key not in resamples.findings:
         resamples.findings[key] = table_findings(
-            resamples.data, resamples.plan, rows.target, config.silence, by_out_of_bag
+            resamples.data,
+            resamples.plan,
+            rows.target,
+            resamples.structures,
+            config.silence,
+            by_out_of_bag,
         )
     found = list(resamples.findings[key])
     found += model_findings(
@@ -149,6 +164,7 @@ def _warnings(results: Results) -> Iterator[str]:
     rows = resamples.rows
     yield from resamples.data.warnings
     yield from resamples.plan.warnings
+    yield from personal_id_warning(config.dataset.id, resamples.data.ids)
     for entry in config.silence:
         if (column := entry.partition(":")[2]) and column not in rows.columns:
             yield f"silence: {quote(column)} is not a feature, so {quote(entry)} has no effect."

@@ -13,8 +13,15 @@ from mlassess.errors import quote
 from mlassess.experiment.results import Results
 from mlassess.experiment.saved import load_predictions
 from mlassess.inspection.background import choose_background
+from mlassess.splits.units import find_columns
 from mlassess.store import files
 from mlassess.store.run import Run, damaged, has_file, read_table
+from mlassess.workflow.group_effects import (
+    GroupEffects,
+    fit_group_effects,
+    intraclass_correlation,
+    residuals_of,
+)
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.saving import load_predictor
 
@@ -36,6 +43,7 @@ def held_out_errors(
 def whole_predictor(results: Results) -> Predictor:
     """The predictor that the run keeps, with all that predicting can be asked for."""
     predictor, resamples = results.predictor(results.saved_task), results.resamples
+    predictor = replace(predictor, group_effects=_group_effects(results, predictor))
     data, split = resamples.data, resamples.plan.split
     table = data.columns[predictor.columns]
     features = table.iloc[:, :0] if data.image else table  # a pixel tells nothing by itself
@@ -57,6 +65,27 @@ def whole_predictor(results: Results) -> Predictor:
         proxy=proxy,
         missing_shares=features.isna().iloc[learnt].mean().to_dict(),
     )
+
+
+def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | None:
+    """For a model that was tuned on groups which it can tell by its own columns."""
+    resamples, model = results.resamples, results.config.model
+    together, is_tuned = resamples.plan.config.together, model.blended or model.is_tuned
+    if resamples.rows.groups is None or not (together and is_tuned and results.n_folds):
+        return None
+    columns = predictor.columns
+    if together != "copies":
+        columns = find_columns(resamples.data, together, "split.together")
+    if predictor.are_scores or not set(columns) <= set(predictor.columns):
+        return None
+    scored, in_logs = results.parts["validation"], predictor.in_logs
+    held_out = resamples.rows.take(resamples.plan.split.validation)
+    outputs = scored.predicted[:, None] if scored.probabilities is None else scored.probabilities
+    assert held_out.groups is not None
+    correlation = intraclass_correlation(residuals_of(held_out, outputs, in_logs), held_out.groups)
+    learnt = resamples.training_rows(results.saved_task.fold)
+    residuals = residuals_of(learnt, predictor.outputs(learnt.columns, 1), in_logs)
+    return fit_group_effects(learnt, columns, residuals, correlation)
 
 
 def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.model import Average
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset, load_dataset
-from mlassess.datasets.classes import against_rest, find_class
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
 from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
@@ -21,9 +22,10 @@ from mlassess.models.base import Outputs
 from mlassess.progress import Progress
 from mlassess.record import Finding
 from mlassess.rows import Rows
+from mlassess.splits.choosing import Structures
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.keys import Hashes
-from mlassess.splits.plan import SplitPlan, plan_split
+from mlassess.splits.plan import SplitPlan, plan_split, unsealed_structures
 
 
 @dataclass(eq=False)
@@ -39,6 +41,10 @@ class Resamples:
     @property
     def folds(self) -> list[Fold]:
         return self.plan.split.folds
+
+    @cached_property
+    def structures(self) -> Structures | None:
+        return unsealed_structures(self.data, self.plan, self.rows.target)
 
     def training_indices(self, fold: int | None) -> Indices:
         """Of a fold or, for None, of the refit."""

@@ -1,5 +1,7 @@
 """`unreliable-interval`: on these rows, a 95% interval holds the truth less often than that."""
 
+import numpy as np
+
 from mlassess.advice import finding
 from mlassess.assessment.intervals import level_swings, tails
 from mlassess.assessment.predictions import Predictions
@@ -12,6 +14,7 @@ from mlassess.record import Finding
 _CODE = "unreliable-interval"
 _FEWEST_UNITS = 12
 _FEWEST_BLOCKS = 5
+_FEWEST_OF_A_CLASS = 10
 _SLOW_SWINGS = 2.5  # times the variance that the blocks show
 _EVIDENT = 0.99
 _HEAVY_TAILS = 20  # degrees of freedom, by the kurtosis
@@ -29,6 +32,11 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
         message = f"{opening} all its rows are of one time, so it cannot show how others differ."
         advice = "Score rows of several times, or give split.column a finer time."
         return finding(_CODE, message, advice=advice, cause="few", units=1.0)
+
+    if scored.classes and (count := _fewest_of_a_class(name, scored)) < _FEWEST_OF_A_CLASS:
+        message = f"{opening} the rarest class has only {count} of the rows."
+        advice = "Validate on more of them, with split.folds or more data."
+        return finding(_CODE, message, advice=advice, cause="few", units=float(count))
 
     for some in filter(None, (units, units.groups)):
         if some.effective < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
@@ -60,3 +68,10 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
             )
             return finding(_CODE, message, advice=advice, cause="tails", freedom=freedom)
     return None
+
+
+def _fewest_of_a_class(name: str, scored: Predictions) -> int:
+    """Of several classes, a rare one hardly moves a metric that counts all rows alike."""
+    counts = np.unique(scored.truth, return_counts=True)[1]
+    by_class = METRICS[name].scale == "share" and not METRICS[name].flattered_by_imbalance
+    return int(counts.min()) if len(counts) == 2 or by_class else len(scored)

@@ -52,6 +52,3 @@ Block = Heading | Paragraph | Command | Items | TextTable
 def notes(messages: list[str]) -> Iterator[Block]:
     if messages:
         yield Items([Item("Note", message, "warning") for message in messages])
-
-
-Table = TextTable  # until cli/init.py has the new name

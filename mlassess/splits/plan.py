@@ -1,7 +1,6 @@
 """A table and the `split` section in, the split out."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.split import Gap, SplitConfig
+from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote
-from mlassess.splits.choosing import choose_split
+from mlassess.splits.choosing import Structures, choose_split, find_structures
 from mlassess.splits.dividing import (
-    Fold,
     Indices,
     Split,
     counts_like_years,
@@ -32,13 +30,14 @@ class SplitPlan:
 
     config: SplitConfig  # as resolved, never `auto`; planning with it again gives this split
     split: Split
-    times: NDArray[Any] | None  # with gaps at the undated rows, which are in no part
+    times: NDArray[Any] | None  # missing at the undated rows, which are in no part
     groups: Indices | None
     features: list[str]  # the data set's, less a grouping column
     description: str
     unsampled: Indices  # the rows that `split.kept` would train on, had none been thinned out
     keys: Hashes  # see `row_keys`
     reason: str | None = None  # why `auto` chose this
+    structures: Structures | None = None  # and what it measured
     undated: int = 0  # rows set aside for having no time
     warnings: list[str] = field(default_factory=list)
 
@@ -52,8 +51,10 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     """Choose the split if the config leaves it open, and divide the rows."""
     choice = choose_split(config, data)
     config, n_rows = choice.config, len(data.target)
+    if config.id_parts and data.ids is None:
+        raise UserError("split.id_parts needs an id. Name its column in dataset.id.")
     times, groups = times_and_groups(config, data)
-    keys = row_keys(data)
+    keys = row_keys(data, config.hash_as_written)
     split = whole = make_split(
         in_dates(config, data),
         n_rows,
@@ -78,9 +79,23 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
         unsampled=whole.kept.train,
         keys=keys,
         reason=choice.reason,
+        structures=choice.structures,
         undated=undated,
         warnings=list(_warnings(config, data, split, times)),
     )
+
+
+def unsealed_structures(data: Dataset, plan: SplitPlan, target: NDArray[Any]) -> Structures | None:
+    """How future rows could be new to the model's features and `target` (rows,)."""
+    if data.image:
+        return None
+    rows = np.union1d(plan.split.refit, plan.split.validation)
+    if chosen := plan.structures:
+        same_columns = set(chosen.probe.features) <= {*plan.features, plan.config.group}
+        if same_columns and not data.derived and len(rows) == len(target) and target is data.target:
+            return chosen
+    clock = find_columns(data, plan.config.time_columns, "split.column")
+    return find_structures(data, rows, target, plan.features, clock)
 
 
 def times_and_groups(
@@ -88,44 +103,6 @@ def times_and_groups(
 ) -> tuple[NDArray[Any] | None, Indices | None]:
     """Each row's time and group under a resolved `config`, where it has such."""
     return split_times(config, data), split_groups(config, data)
-
-
-def inner_folds(
-    count: int,
-    n_rows: int,
-    *,
-    times: NDArray[Any] | None,
-    groups: Indices | None,
-    labels: NDArray[Any] | None,
-    gap: Gap | None = None,
-) -> list[Fold]:
-    """Up to `count` folds within some training rows, which follow time and groups.
-
-    By time they run forward with the split's `gap`, and the last ends at the latest row. Every fold
-    trains on two rows or more, and on two classes. Where no such fold exists, the gap is given up,
-    and then the order in time. Raises UserError if that gives none either.
-    """
-    forward: list[dict[str, Any]] = [{"folds": folds} for folds in range(count, 1, -1)]
-    forward.append({"validation": 0.25})
-    gaps = [] if times is None else dict.fromkeys([gap, None])
-    attempts: list[dict[str, Any]]
-    attempts = [{"type": "time", "gap": one, **sizes} for one in gaps for sizes in forward]
-    attempts += [{"type": "random", "folds": folds} for folds in range(max(2, count), 1, -1)]
-    for section in attempts:
-        config = SplitConfig(**section)
-        clock = times if config.type == "time" else None
-        with suppress(UserError):
-            split = make_split(config, n_rows, times=clock, groups=groups, labels=labels)
-            if usable := [fold for fold in split.folds if _can_train(fold.train, labels)]:
-                return usable
-    in_groups = "" if groups is None else f" in {len(np.unique(groups)):,} groups"
-    raise UserError(
-        f"{n_rows:,} training rows{in_groups} are too few to hold some out for tuning. Add rows."
-    )
-
-
-def _can_train(rows: Indices, labels: NDArray[Any] | None) -> bool:
-    return len(rows) > 1 and (labels is None or bool((labels[rows] != labels[rows[0]]).any()))
 
 
 def _check_trainable(split: Split) -> None:
@@ -138,7 +115,7 @@ def _check_trainable(split: Split) -> None:
 
 
 def _features(config: SplitConfig, data: Dataset) -> list[str]:
-    """A model would learn the groups by heart, and no held-out row belongs to any of them."""
+    """A model would overfit to the groups, and no held-out row belongs to any of them."""
     grouping = find_columns(data, [config.group], "split.group") if config.group else []
     features = [name for name in data.features if name not in grouping]
     if not features:
@@ -161,9 +138,15 @@ def _describe(
         first = written_time(times[split.validation].min())
         start = config.validation if isinstance(config.validation, str) else first
         words = [f"by time ({config.time_name}) from {start}"]
+        if config.follows_file:
+            words = [f"by the file's order, from row {int(float(start)) + 1:,}"]
         words += [f"gap {config.gap}"] if config.gap else []
     if config.group:
         words.append(f"grouped by {config.group}")
+    elif config.id_parts:
+        words.append("grouped by a part of the id")
+    elif config.neighbours:
+        words.append("neighbours on one side")
     elif groups is not None and isinstance(config.together, list):
         words.append(f"grouped by equal {listing(config.together)}")
     elif groups is not None:
@@ -180,6 +163,14 @@ def _warnings(
 ) -> Iterator[str]:
     for key in config.unused_keys():
         yield f"{key} has no effect on this split."
+    if data.classes and split.folds:
+        unscored = np.setdiff1d(data.target[split.refit], data.target[split.validation])
+        if len(unscored):
+            labels = listing(data.classes[code] for code in unscored)
+            yield (
+                f"No validation row has the class {labels}, so the scores say nothing of it. Set "
+                "split.folds, or validate on more rows."
+            )
     if times is not None:
         yield from counts_like_years(config, times)
         if len(undated := np.flatnonzero(pd.isna(times))):

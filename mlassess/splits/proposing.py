@@ -16,14 +16,14 @@ from mlassess.splits.units import split_groups
 
 _FOLDS = 5
 _FEW_ROWS = 3_000
-# Up to this size folds are also worth their time if groups, or the rarer of two classes, are few.
-_MOST_ROWS_FOR_FOLDS, _FEW_GROUPS, _FEW_OF_A_CLASS = 20_000, 200, 100
+_FEW_OF_A_CLASS = 100
+_FEW_GROUPS, _MOST_ROWS_FOR_FEW_GROUPS = 200, 20_000
 _SEEDS_TRIED = 20
 
 
 def propose_split(given: SplitConfig, data: Dataset) -> SplitPlan:
     """A plan whose config keeps what `given` states, and fills in the rest."""
-    choice = choose_split(given, data)
+    choice = choose_split(given, data, data.features)
     config = choice.config
     if "stable" not in given.model_fields_set:
         config = config.model_copy(update={"stable": True})
@@ -48,7 +48,7 @@ def _with_copies_together(config: SplitConfig, data: Dataset) -> SplitConfig:
     """
     if data.ids is not None or config.type != "random" or not config.stable:
         return config
-    if config.group or config.together:
+    if config.states_groups:
         return config
     together = config.model_copy(update={"together": "copies"})
     return together if split_groups(together, data) is None else config
@@ -68,13 +68,14 @@ def _variants(given: SplitConfig, config: SplitConfig, data: Dataset) -> Iterato
 
 
 def _is_small(config: SplitConfig, data: Dataset) -> bool:
+    """Whether one hold-out would have too few rows, rows of some class, or groups."""
     rows = len(data.target)
-    if rows <= _FEW_ROWS or rows > _MOST_ROWS_FOR_FOLDS or config.type == "time":
-        return rows <= _FEW_ROWS
+    if rows <= _FEW_ROWS or (data.classes and np.bincount(data.target).min() <= _FEW_OF_A_CLASS):
+        return True
+    if rows > _MOST_ROWS_FOR_FEW_GROUPS or config.type == "time":
+        return False
     groups = split_groups(config, data)
-    few_groups = groups is not None and groups.max() < _FEW_GROUPS
-    rare = len(data.classes) == 2 and np.bincount(data.target).min() <= _FEW_OF_A_CLASS
-    return bool(few_groups or rare)
+    return groups is not None and bool(groups.max() < _FEW_GROUPS)
 
 
 def _is_sound(plan: SplitPlan, data: Dataset) -> bool:
@@ -87,4 +88,8 @@ def _is_sound(plan: SplitPlan, data: Dataset) -> bool:
             return False
         if data.classes and not np.ptp(data.target[fold.train]):
             return False
-    return not (data.classes and split.folds) or bool(np.ptp(data.target[split.validation]))
+    if not (data.classes and split.folds):
+        return True
+    scored = len(np.unique(data.target[split.validation]))
+    # By time there is no other draw, and a class may have ended before the later rows.
+    return scored >= (2 if plan.times is not None else len(np.unique(data.target[split.refit])))

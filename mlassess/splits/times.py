@@ -1,4 +1,4 @@
-"""Finding the time at which each row arose."""
+"""A row's time, from one column or from parts such as year, month and day."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 LEAST_DATED = 0.9  # of the rows
-_FEWEST_TIMES = 4
-_MOST_ROWS = 20_000
-_OPEN_ENDED = np.datetime64("2200")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {
     "year": r"year|yr|yyyy",
@@ -21,16 +18,6 @@ _UNITS = {
     "day": r"day( ?of ?month)?|dom|dd",
 }
 _PART_SETS = (("month", "day"), ("week",), ("month",), ("quarter",))
-_OF_THE_SUBJECT = re.compile(
-    r"birth|expir|\b(born|dob|doj|bday|join\w*|sign(ed)? ?up|regist(ered|ration)|enrol\w*|hired?|"
-    r"onboard\w*|activat\w*|since|until|till|ends?|ended|due|deadline|renew\w*|maturity|"
-    r"terminat\w*|cancel\w*|death|died|founded|built|manufactured?|install\w*|first|last|"
-    r"earliest|valid (to|from))(date|dt)?\b|"
-    r"\b(account|contract|customer|member|membership|subscription|user|employment|lease) ?"
-    r"(start|creat|open|end|from|to\b)"
-)
-_END_OF_A_PERIOD = re.compile(r"\b(day|week|month|quarter|year|period) end\b")
-_GENERATION = np.timedelta64(12 * 365, "D")
 
 
 def words(name: str) -> str:
@@ -64,7 +51,7 @@ def _part_numbers(column: pd.Series) -> NDArray[np.float64]:
     levels = column.cat.categories.astype(str).to_series()
     months = levels.str[:3].str.lower().map({name: n for n, name in enumerate(_MONTHS, 1)})
     numbers = pd.to_numeric(levels.str.lstrip("QqWw"), errors="coerce").fillna(months)
-    by_code = np.append(numbers.to_numpy(np.float64), np.nan)  # a gap's code is -1
+    by_code = np.append(numbers.to_numpy(np.float64), np.nan)  # a missing value's code is -1
     return by_code[np.asarray(column.cat.codes, np.intp)]
 
 
@@ -88,69 +75,16 @@ def _stem(name: str, unit: str) -> str | None:
     return " ".join(stem.split()) if found else None
 
 
-def is_named_like_a_part(name: str) -> bool:
-    """Whether the name ends in a unit of the calendar or the clock."""
-    return bool(
-        re.search(rf"\b({'|'.join(_UNITS.values())}|season|weekday|hour|time)$", words(name))
-    )
-
-
-def find_time(columns: pd.DataFrame) -> list[str]:
-    """The column, or the parts, that say when each row arose; none if nothing does.
-
-    Of several, it is the one that the file is sorted by, or else the first among those of short
-    span: the dates of a row's subject reach further back than the row's own.
-    """
-    head = columns.iloc[:: 1 + len(columns) // _MOST_ROWS]
-    dates = [[name] for name, kind in head.dtypes.items() if kind.kind == "M"]
-    spans = []
-    for names in [*dates, *(list(_part_sets(head)) or _unnamed_parts(head))]:
-        times = row_times(head, names)
-        if any(map(_is_of_the_subject, names)) or not _can_order(times):
-            continue
-        times = times[~np.isnat(times)]
-        if _is_sorted(times):
-            return names
-        if _are_like_births(names, times):
-            continue
-        lower, upper = np.quantile(times.view(np.int64), [0.25, 0.75])
-        spans.append((names, upper - lower))
-    shortest = min((span for _, span in spans), default=0)
-    return next((names for names, span in spans if span <= 2 * shortest), [])
-
-
-def _is_of_the_subject(name: str) -> bool:
-    return bool(_OF_THE_SUBJECT.search(_END_OF_A_PERIOD.sub("", words(name))))
-
-
-def _are_like_births(names: list[str], times: NDArray[np.datetime64]) -> bool:
-    """Whether dates spread over decades and end long ago, under a name that is not plainly time."""
-    if words(names[0]) in ("date", "datetime", "time", "timestamp", "day", "month", "year"):
-        return False
-    lower, upper, latest = np.sort(times)[(np.array([0.25, 0.75, 0.99]) * len(times)).astype(int)]
-    return bool(upper - lower > _GENERATION and np.datetime64("today") - latest > _GENERATION)
-
-
-def find_year(columns: pd.DataFrame) -> list[str]:
-    """A column called year that the file follows, as a whole or one subject after another.
-
-    A year alone as often describes the subject, such as a car, so the file's order must agree.
-    """
-    for name in columns:
-        if _stem(name, "year") == "" and columns[name].dtype.kind != "M":
-            years = _part_numbers(columns[name])
-            steps = np.sign(np.diff(years[~np.isnan(years)]))
-            one_way = abs(steps.sum()) >= 0.5 * np.count_nonzero(steps)
-            if one_way and _are_years(years) and _can_order(years):
-                return [name]
-    return []
+def date_parts(columns: pd.DataFrame) -> list[list[str]]:
+    """Each set of columns that makes a date."""
+    return list(_part_sets(columns)) or list(_unnamed_parts(columns))
 
 
 def _part_sets(columns: pd.DataFrame) -> Iterator[list[str]]:
     """Each year column with the smaller parts that are named like it."""
     for year in columns:
         stem = _stem(year, "year")
-        if stem is None or not _are_years(_part_numbers(columns[year])):
+        if stem is None or not are_years(_part_numbers(columns[year])):
             continue
         parts = {unit: name for unit in _UNITS for name in columns if _stem(name, unit) == stem}
         if "day" in parts and not (_part_numbers(columns[parts["day"]]) > 7).any():
@@ -170,7 +104,7 @@ def _unnamed_parts(columns: pd.DataFrame) -> Iterator[list[str]]:
     """Three numbers side by side that make real days throughout, whatever they are called."""
     names = list(columns)
     for place, year in enumerate(names):
-        if columns[year].dtype.kind != "f" or not _are_years(_part_numbers(columns[year])):
+        if columns[year].dtype.kind != "f" or not are_years(_part_numbers(columns[year])):
             continue
         after, before = names[place + 1 : place + 3], names[max(0, place - 2) : place]
         for pair in (after, before[::-1], before):
@@ -183,20 +117,9 @@ def _unnamed_parts(columns: pd.DataFrame) -> Iterator[list[str]]:
                 break
 
 
-def _are_years(numbers: NDArray[np.float64]) -> bool:
+def are_years(numbers: NDArray[np.float64]) -> bool:
     return bool(np.mean((numbers >= 1500) & (numbers < 2200) & (numbers % 1 == 0)) >= LEAST_DATED)
 
 
 def _is_sorted(times: NDArray[Any]) -> bool:
     return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
-
-
-def _can_order(times: NDArray[Any]) -> bool:
-    """Whether nearly all rows have a time, and those are neither few nor placeholders."""
-    known = times[~pd.isna(times)]
-    if len(known) < LEAST_DATED * len(times):
-        return False
-    if times.dtype.kind == "M" and np.mean(known >= _OPEN_ENDED) > 0.01:
-        return False
-    counts = np.unique(known, return_counts=True)[1]
-    return bool(len(counts) >= _FEWEST_TIMES and counts.max() <= len(known) / 2)

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.split import SplitConfig, is_number
+from mlassess.config.split import MOST_ID_PARTS, SplitConfig, is_number
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.header import fold
 from mlassess.reading.packed_dates import number_as_date
 from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, content_hashes, file_columns
+from mlassess.splits.neighbours import neighbour_groups
 from mlassess.splits.times import LEAST_DATED, row_times
 
+_BETWEEN_PARTS = r"[ _./:#|-]+"
 _FEWEST_COPIES = 0.01  # of the rows; fewer do not make the rows dependent to speak of
 
 
@@ -32,7 +34,9 @@ def find_columns(data: Dataset, names: list[str], key: str) -> list[str]:
 
 
 def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
-    """(rows,) of dates or numbers, with gaps at the few undated rows."""
+    """(rows,) of dates or numbers, missing at the few undated rows."""
+    if config.follows_file:
+        return data.rows.astype(np.float64)
     if not config.time_columns:
         return None
     names = find_columns(data, config.time_columns, "split.column")
@@ -70,11 +74,40 @@ def group_columns(config: SplitConfig, data: Dataset) -> pd.DataFrame | None:
     """The columns in which the rows of one group are equal."""
     if config.group:
         return data.columns[find_columns(data, [config.group], "split.group")]
+    if config.id_parts and data.ids is not None:
+        return id_parts(data.ids).reindex(columns=config.id_parts).astype("category")
+    if config.neighbours:
+        return _clusters(config.neighbours, data)
     if config.together == "copies":
         return file_columns(data)
     if isinstance(config.together, list):
         return data.columns[find_columns(data, config.together, "split.together")]
     return None
+
+
+def id_parts(ids: pd.Series) -> pd.DataFrame:
+    """Columns 1, 2 and so on: the runs of letters and digits. `rec_S01-3` is rec, S01 and 3.
+
+    An id with nothing between them ends a part after its digits: `S01T3` is S01 and T3.
+    """
+    ids = ids.reset_index(drop=True).astype("string[pyarrow]")
+    if not ids.str.contains(_BETWEEN_PARTS).any():
+        ids = ids.str.replace(r"(\d)(\D)", r"\1 \2", regex=True)
+    parts = ids.str.split(_BETWEEN_PARTS, n=MOST_ID_PARTS, expand=True, regex=True)
+    return parts.rename(columns=lambda place: place + 1)
+
+
+def _clusters(names: list[str] | str, data: Dataset) -> pd.DataFrame:
+    """One column that names each row's cluster after one of its rows, whatever their order."""
+    table = file_columns(data)
+    if isinstance(names, list):
+        table = data.columns[find_columns(data, names, "split.neighbours")]
+    hashes = content_hashes(table)
+    order = np.argsort(hashes, kind="stable")
+    clusters = np.empty(len(table), np.intp)
+    clusters[order] = neighbour_groups(table.take(order))
+    least = pd.Series(hashes >> np.uint64(11)).groupby(clusters).transform("min")
+    return pd.DataFrame({"cluster": least.astype(str).astype("category")})
 
 
 def split_groups(config: SplitConfig, data: Dataset) -> Indices | None:
@@ -84,18 +117,17 @@ def split_groups(config: SplitConfig, data: Dataset) -> Indices | None:
         return None
     groups = group_codes(columns)
     # Stable keys hold copies together by themselves, and so does their one time.
-    held_anyway = config.together == "copies" and not config.group
-    held_anyway &= config.stable or bool(config.time_columns)
+    held_anyway = not config.grouped and (config.stable or bool(config.time_columns))
     if held_anyway and np.mean(np.bincount(groups)[groups] > 1) < _FEWEST_COPIES:
         return None
     return groups
 
 
 def group_codes(columns: pd.DataFrame) -> Indices:
-    """(rows,) codes in order of first appearance. A row with only gaps is a group of its own."""
+    """(rows,) codes in order of first appearance. A row with no values is a group of its own."""
     values = columns.iloc[:, 0] if columns.shape[1] == 1 else content_hashes(columns)
     codes = pd.factorize(values)[0]
-    alone = np.flatnonzero(_only_gaps(columns))
+    alone = np.flatnonzero(_all_missing(columns))
     codes[alone] = -1 - alone
     return np.asarray(pd.factorize(codes)[0])
 
@@ -105,10 +137,12 @@ def side_keys(config: SplitConfig, data: Dataset, keys: Hashes) -> Hashes:
     columns = group_columns(config, data)
     if columns is None:
         return keys
-    return np.where(_only_gaps(columns), keys, content_hashes(columns))
+    return np.where(
+        _all_missing(columns), keys, content_hashes(columns, None, config.hash_as_written)
+    )
 
 
-def _only_gaps(columns: pd.DataFrame) -> NDArray[np.bool_]:
+def _all_missing(columns: pd.DataFrame) -> NDArray[np.bool_]:
     empty = np.ones(len(columns), bool)
     for _, column in columns.items():
         empty &= column.isna().to_numpy()

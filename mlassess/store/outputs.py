@@ -153,8 +153,3 @@ def _is_run(folder: Path) -> bool:
 def as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-
-
-def check_output(path: Path, kind: Kind, reads: Iterable[Path | str] = ()) -> None:
-    """Until commands/init.py has moved to OutputGuard."""
-    OutputGuard(True, reads).check(path, kind)

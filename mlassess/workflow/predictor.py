@@ -20,6 +20,7 @@ from mlassess.features.target import from_logs
 from mlassess.models.base import Outputs
 from mlassess.record import Member
 from mlassess.threads import in_threads
+from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
 
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
@@ -48,6 +49,7 @@ class Predictor:
     intervals: Intervals | None = None  # of a regression that has errors on unseen rows
     background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
     proxy: Proxy | None = None
+    group_effects: GroupEffects | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)  # in training, by column
     # These are known only after fitting, and are not saved.
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
@@ -76,9 +78,12 @@ class Predictor:
             starts = range(0, len(arrays), _ROWS_AT_ONCE)
             parts = (arrays.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
             return np.vstack(list(in_threads(partial(self.outputs, jobs=1), parts, jobs)))
-        return self.combine(
+        outputs = self.combine(
             one.outputs_for(one.features.transform(arrays, jobs), jobs) for one in self.pipelines
         )
+        if self.group_effects:
+            outputs = self.group_effects.apply(outputs, arrays, self.in_logs)
+        return np.maximum(outputs, 0) if self.never_negative else outputs
 
     def alone(self, index: int) -> "Predictor":
         """With only that one of its pipelines."""

@@ -16,6 +16,7 @@ from mlassess.features.target import Target
 from mlassess.models.base import load_model
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import Run, damaged, read_document, read_file
+from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor, Proxy
 
@@ -63,6 +64,7 @@ class SavedPredictor:
     intervals: Intervals | None = None
     background: list[SavedColumn] | None = None
     proxy: Proxy | None = None
+    group_effects: GroupEffects | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)
 
 
@@ -93,6 +95,7 @@ def predictor_files(
         intervals=predictor.intervals,
         background=None if rows is None else [SavedColumn.of(one) for _, one in rows.items()],
         proxy=predictor.proxy,
+        group_effects=predictor.group_effects,
         missing_shares=predictor.missing_shares,
     )
     yield name, document_bytes(SavedPredictor, saved)
@@ -117,6 +120,7 @@ def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
         never_negative=saved.never_negative,
         intervals=saved.intervals,
         proxy=saved.proxy,
+        group_effects=saved.group_effects,
         missing_shares=saved.missing_shares,
     )
     try:
@@ -133,6 +137,10 @@ def _check_columns(saved: SavedPredictor, columns: list[str]) -> None:
     effects = saved.intervals.log_size.effects if saved.intervals else []
     if not {*saved.missing_shares, *(effect.column for effect in effects)} <= {None, *columns}:
         raise ValueError("it names a column that its models do not read")
+    if groups := saved.group_effects:
+        shape = len(groups.groups), saved.pipelines[0].target.n_classes or 1
+        if np.shape(groups.offsets) != shape or not set(groups.columns) <= set(columns):
+            raise ValueError("its group effects do not fit its models")
     if saved.background and [column.name for column in saved.background] != columns:
         raise ValueError("its background rows need the columns that its models read")
 

@@ -209,8 +209,8 @@ def test_nothing_is_overwritten_unasked(cli):
     notes = cli.write("notes.yaml", "mine")
     assert "--force" in cli.refusal("init", "t.csv", "--target", "y")
     assert "--force" in cli.refusal("init", "--example", "digits", "-o", "t.yaml")
-    for other in (data, notes):
-        assert "overwrite" in cli.refusal("init", data, "--target", "y", "-o", other, "--force")
+    assert "--force" in cli.refusal("init", data, "--target", "y", "-o", notes)
+    assert "overwrite" in cli.refusal("init", data, "--target", "y", "-o", data, "--force")
     assert "overwrite" in cli.refusal("init", "--example", "digits", "-o", data, "--force")
     assert (config.read_text(), notes.read_text()) == ("dataset: mine", "mine")
     result = cli.json("init", "t.csv", "--target", "y", "--force")

@@ -7,7 +7,7 @@ import yaml
 
 from mlassess.config.split import SplitConfig
 from mlassess.findings.table import table_findings
-from mlassess.splits.plan import plan_split
+from mlassess.splits.plan import plan_split, unsealed_structures
 from tests.splits.tables import days, plain, read, visits
 from tests.tables import customers
 
@@ -15,7 +15,9 @@ from tests.tables import customers
 def findings(folder, table, target="y", dataset=None, out_of_bag=False, **split):
     config = SplitConfig(**split)
     data = read(folder, table, target, config, **dataset or {})
-    return table_findings(data, plan_split(config, data), data.target, (), out_of_bag)
+    plan = plan_split(config, data)
+    structures = unsealed_structures(data, plan, data.target)
+    return table_findings(data, plan, data.target, structures, (), out_of_bag)
 
 
 def named(found):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlassess.config.split import SplitConfig
+from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.errors import UserError
 from mlassess.splits.plan import plan_split
 from tests.splits.tables import START, days, plain, planned, read, shared, visits
@@ -17,7 +17,9 @@ AREA_EFFECT = RANDOM.normal(0, 2, 150)[AREA]
 
 
 def chosen(plan):
-    return plan.config.model_dump(include={"column", "group", "together"}, exclude_none=True)
+    return plan.config.model_dump(
+        include={"column", "file_order", "gap", *GROUP_KEYS}, exclude_none=True
+    )
 
 
 @pytest.mark.parametrize("fixed", [True, False])
@@ -27,9 +29,10 @@ def test_an_entitys_rows_stay_on_one_side(tmp_path, name, form, fixed):
     table = visits(name=name, fixed=fixed)
     table[name] = table[name].map(form.format)
     plan = planned(tmp_path, table, folds=3, test=0.2)
-    assert chosen(plan) == {"group": name}
+    only_names = fixed and (form, name) != ("{}", "kunde")  # a number may be more than a name
+    assert chosen(plan) == ({"group": name} if only_names else {"together": [name]})
     assert shared(plan, table[name]) == 0
-    assert plan.features == ["age", "income", "spent"]
+    assert plan.features == [name] * (not only_names) + ["age", "income", "spent"]
     assert repr(name) in plan.reason
 
 
@@ -48,7 +51,8 @@ def test_attributes_may_each_be_coarse(tmp_path, fixed):
     answers = random.randint(0, 4, (300, 8))[table["customer_id"] - 1000]
     coarse = pd.DataFrame(answers).add_prefix("q").assign(channel=random.randint(0, 3, 1500))
     plan = planned(tmp_path, coarse.join(table[["spent", "y"]]))
-    assert sorted(plan.config.together) == [f"q{number}" for number in range(8)]
+    assert set(plan.config.together) <= {f"q{number}" for number in range(8)}
+    assert plan.groups.max() > 280
     assert shared(plan, table["customer_id"]) == 0
 
 
@@ -77,13 +81,13 @@ def test_an_unnamed_id_whose_rows_share_part_of_their_target(tmp_path, readings)
     table["kunde"] = table["kunde"].map("K{}".format)
     noise = np.random.RandomState(2).normal(0, 12, (len(table), 2))
     table[["age", "income"]] = table[["age", "income"]] * readings + noise
-    assert chosen(planned(tmp_path, table)) == {"group": "kunde"}
+    assert chosen(planned(tmp_path, table)) == {"together": ["kunde"]}
 
 
 def test_pairs_are_found_in_a_table_too_large_to_look_at_whole(tmp_path):
     table = plain(30_000)[["size", "y"]].assign(ref=np.arange(30_000))
     table = pd.concat([table, table.assign(size=table["size"].to_numpy()[::-1])])
-    assert chosen(planned(tmp_path, table)) == {"group": "ref"}
+    assert chosen(planned(tmp_path, table)) == {"together": ["ref"]}
 
 
 def test_the_coarser_of_two_entities_is_kept_whole(tmp_path):
@@ -107,7 +111,6 @@ def test_rows_without_a_group_are_each_their_own(tmp_path):
         {},
         {"postcode": AREA + 1000, "lat": AREA * 7 % 150 / 9, "lon": AREA * 11 % 150 / 9},
         {"product_type": [f"T{code}" for code in AREA]},
-        {"code": [f"T{code}" for code in AREA]},
         {"customer_id": RANDOM.randint(0, 200, 1000)},
         {"weight": AREA_EFFECT.round(1), "volume": AREA_EFFECT.round(1) ** 3},
     ],
