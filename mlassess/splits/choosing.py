@@ -14,7 +14,7 @@ from mlassess.splits.dividing import Indices
 from mlassess.splits.groups import find_groups, find_neighbours
 from mlassess.splits.keys import file_columns
 from mlassess.splits.probe import Probe, Structure, latest
-from mlassess.splits.timelines import find_order, find_times, is_a_year, label_overlap
+from mlassess.splits.timelines import find_order, find_times, is_a_period, label_overlap
 from mlassess.splits.times import row_times
 from mlassess.splits.units import find_columns, split_groups
 
@@ -79,7 +79,7 @@ def find_structures(
     leading = (one for one in groups if one.leads)
     group = min(leading, key=lambda one: one.blocks.max(), default=None)  # patients before visits
     if not time and not group:
-        times = [replace(one, leads=is_a_year(probe, one)) for one in times]
+        times = [replace(one, leads=is_a_period(probe, one)) for one in times]
         time = next((one for one in times if one.leads), None)
     if not time and not group and can_measure:
         beside = groups[0].blocks if groups else None

@@ -273,9 +273,8 @@ def _is_promising(grouping: Grouping, likeness: Likeness) -> bool:
         return False
     if grouping.are_small and len(grouping.sizes) >= _MANY_GROUPS:
         return not likeness.smooth or (grouping.is_code and likeness.gain >= _RECALLED_SHARE)
-    several = len(grouping.sizes) >= (
-        _FEWEST_GROUPS if grouping.is_named(hints.ID) else _SEVERAL_GROUPS
-    )
+    fewest = _FEWEST_GROUPS if grouping.is_named(hints.ID) else _SEVERAL_GROUPS
+    several = len(grouping.sizes) >= fewest
     return several and not likeness.smooth and (grouping.is_code or likeness.fixed)
 
 
@@ -289,36 +288,34 @@ def _priority(grouping: Grouping, likeness: Likeness) -> float:
 def _measured(
     probe: Probe, grouping: Grouping, likeness: Likeness, beside: Indices | None
 ) -> Structure | None:
-    cost = group_cost(probe, grouping.blocks, beside)
-    named, many = grouping.is_named(hints.ENTITY), len(grouping.sizes) >= _MANY_GROUPS
+    cost, fixed = group_cost(probe, grouping.blocks, beside), likeness.fixed
     are_copies = not grouping.is_code and _share_constant(probe, grouping) >= _COPIED_COLUMNS
-    if likeness.fixed:
-        # A few exact copies are certain long before their cost is.
-        recalls = cost.z >= (1 if are_copies else BEYOND_NOISE) and _repeat_beyond_chance(
-            probe, grouping
-        )
-    elif named or (grouping.is_code and grouping.are_even):
-        recalls = grouping.are_small and cost.z >= 2 and cost.ratio >= NOTICEABLE**0.5
-    elif grouping.is_code:
-        recalls = grouping.are_small and cost.exceeds(LARGE)
-    else:  # Rows that are equal throughout but differ in their target are equal by chance.
-        are_distinct = _crossed(probe, list(probe.codes)).max() > _NEARLY_ALWAYS * len(probe)
-        recalls = grouping.are_small and are_distinct and cost.share >= _MOSTLY_RECALLED
-    leads = many and recalls and not grouping.is_named(hints.RECURRING)
+    if fixed:  # A few exact copies are certain long before their cost is.
+        is_evident = cost.z >= (1 if are_copies else BEYOND_NOISE)
+        recalls = is_evident and _repeat_beyond_chance(probe, grouping)
+    else:
+        recalls = grouping.are_small and _is_costly_to_ignore(probe, grouping, cost)
+    leads = recalls and len(grouping.sizes) >= _MANY_GROUPS
+    leads &= not grouping.is_named(hints.RECURRING)
     if not leads and not cost.exceeds(NOTICEABLE):
         return None
     keys = grouping.keys
-    if likeness.fixed and "together" in keys and grouping.is_code:
-        [name] = grouping.columns
-        if grouping.is_named(hints.ID) or probe.is_text(
-            name
-        ):  # it can teach nothing that is not known
-            keys = {"group": name}
-    evidence = _evidence(grouping, likeness.fixed, are_copies)
-    found = Structure(
-        "group", grouping.columns, keys, grouping.blocks, leads, evidence, likeness.fixed
-    )
+    if fixed and "together" in keys and grouping.is_code and not grouping.is_ordered:
+        keys = {"group": grouping.columns[0]}  # as a feature it could teach only known labels
+    evidence = _evidence(grouping, fixed, are_copies)
+    found = Structure("group", grouping.columns, keys, grouping.blocks, leads, evidence, fixed)
     return replace(found, kind="neighbours", columns=[]) if are_copies else found
+
+
+def _is_costly_to_ignore(probe: Probe, grouping: Grouping, cost: Cost) -> bool:
+    """The less the groups look like a study's subjects, the more they must cost."""
+    if grouping.is_named(hints.ENTITY) or (grouping.is_code and grouping.are_even):
+        return cost.z >= 2 and cost.ratio >= NOTICEABLE**0.5
+    if grouping.is_code:
+        return cost.exceeds(LARGE)
+    # Rows that are equal throughout but differ in their target are equal by chance.
+    are_distinct = _crossed(probe, list(probe.codes)).max() > _NEARLY_ALWAYS * len(probe)
+    return bool(are_distinct and cost.share >= _MOSTLY_RECALLED)
 
 
 def _repeat_beyond_chance(probe: Probe, grouping: Grouping) -> bool:

@@ -41,14 +41,13 @@ def find_times(probe: Probe, stated: list[str]) -> list[Structure]:
         return [_structure(*events[0], True)]
     others = [pair for pair in candidates if not any(pair is event for event in events)]
     others.sort(key=lambda pair: not _is_followed(pair[1]))
-    measured = [(_wandering(probe, t), n, t) for n, t in (events + others)[:_MOST_MEASURED]]
-    share, names, times = max(measured, key=lambda one: one[0], default=(0.0, [], probe.shuffled))
-    if share:
-        return [_structure(names, times, True)]
-    if events:
-        return [_structure(*events[0], True)]
+    tried = (events + others)[:_MOST_MEASURED]
+    shares = [_wandering(probe, times) for _, times in tried]
+    if events or any(shares):
+        return [_structure(*tried[int(np.argmax(shares))], True)]
     structures = [_structure(names, times, False) for names, times in others]
-    return [one for one in structures if _is_date(probe, one.columns) or is_a_year(probe, one)][:1]
+    dating = [one for one in structures if _is_date(probe, one.columns) or is_a_period(probe, one)]
+    return dating[:1]
 
 
 def find_order(probe: Probe, groups: Indices | None) -> list[Structure]:
@@ -70,11 +69,13 @@ def find_order(probe: Probe, groups: Indices | None) -> list[Structure]:
     return [Structure("order", [], {"type": "time", "file_order": True}, positions, True, evidence)]
 
 
-def is_a_year(probe: Probe, time: Structure) -> bool:
-    """Whether it is a year that the file follows. That dates the rows if nothing else leads."""
-    [name, *_] = time.columns
+def is_a_period(probe: Probe, time: Structure) -> bool:
+    """Whether it is a year, or a number named as a time, that the file follows."""
+    name = time.columns[0]
     if _is_date(probe, time.columns) or hints.is_like(name, hints.SUBJECT_DATE):
         return False
+    if hints.is_like(name, hints.TIME) and (np.diff(time.blocks) >= 0).all():
+        return True
     return are_years(probe.table[name].to_numpy()) and _is_followed(time.blocks)
 
 

@@ -123,6 +123,7 @@ def test_a_part_of_the_id_may_name_the_subject(tmp_path, form, parts):
 
 def test_near_copies_stay_on_one_side_in_any_order(tmp_path):
     table, who = recordings(0.2)
+    table, who = shuffled(table), shuffled(pd.Series(who))
     plan = planned(tmp_path, table, stable=True)
     assert (chosen(plan), shared(plan, who)) == ({"neighbours": "all"}, 0)
     backwards = planned(tmp_path, table[::-1], stable=True)
