@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cli", "module_cli", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")
-    items.sort(key=lambda item: "tutorial" not in item.name)
+    items.sort(key=lambda item: not ("tutorial" in item.name or "stay_in_bounds" in item.name))
 
 
 @pytest.fixture

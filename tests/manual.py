@@ -11,15 +11,23 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def follow(cli, block):
-    """What each of the block's commands printed, by the command without its first word."""
-    printed = {}
+def follow(cli, block, added=None):
+    """What each of the block's commands printed, by the command without its first word.
+
+    `added` gives one more argument for some of the commands.
+    """
+    printed, added = {}, dict(added or {})
     for line in block.splitlines():
         program, *arguments = shlex.split(line, comments=True)
         assert program == "mlassess"
-        printed[" ".join(arguments)] = cli(*arguments).text
+        command = " ".join(arguments)
+        if command in added:
+            arguments.append(added.pop(command))
+        printed[command] = cli(*arguments).text
+    assert not added
     return printed
 
 
-def follow_page(cli, page):
-    return follow(cli, "".join(text for language, text in blocks(page) if language == "sh"))
+def follow_page(cli, page, added=None):
+    commands = "".join(text for language, text in blocks(page) if language == "sh")
+    return follow(cli, commands, added)

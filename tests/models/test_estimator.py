@@ -6,13 +6,14 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import mlassess
-from tests.tables import customers, predictions_of, write_experiment
+from tests.tables import MODELS, customers, predictions_of, write_experiment
 
 PREDICT = ["predict", "latest", "table.csv", "-o", "out.parquet"]
 CONFIG = {"task": "classification", "dataset": {"target": "bought"}, "split": "random"}
@@ -22,7 +23,7 @@ SPY = "open('imported', 'w').close()\nfrom sklearn.linear_model import Ridge\n"
 
 def experiment(cli, name, target="amount", params=None, **sections):
     model = {"type": "estimator", "class": name, "params": params or {}}
-    return write_experiment(cli, target, model=model, split="random", **sections)
+    return write_experiment(cli, target, model=model, split="random", **{"repeats": 1, **sections})
 
 
 def assert_predicts_as_it_was_scored(cli, run, target, *flags):
@@ -47,10 +48,45 @@ def assert_predicts_as_it_was_scored(cli, run, target, *flags):
     ],
 )
 def test_a_class_of_scikit_learn_needs_no_trust(cli, name, target, params):
-    run = cli.json("train", experiment(cli, name, target, params))
+    run = cli.json("train", experiment(cli, name, target, params, repeats=None))
     assert "no-better-than-baseline" not in [one["code"] for one in run["findings"]]
     assert run["seed_noise"]["method"] != "unknown"
     assert_predicts_as_it_was_scored(cli, run, target)
+
+
+def test_its_own_predict_decides_the_class_in_every_command(cli):
+    params = {"estimator": {"class": "sklearn.linear_model.LogisticRegression"}, "threshold": 0.05}
+    name = "sklearn.model_selection.FixedThresholdClassifier"
+    config = experiment(cli, name, "bought", params, metrics=["recall"])
+    run = cli.json("train", config, "split.test=0.2")
+
+    def assert_cut_at(threshold, rows, column="prediction"):
+        assert rows["probability_Yes"].between(0.05, 0.5).any()
+        assert (rows[column] == "Yes").equals(rows["probability_Yes"] >= threshold)
+
+    cli("test", "latest")
+    for part in ("", "-train", "-test"):
+        assert_cut_at(0.05, predictions_of(cli, run, f"predictions{part}.parquet"))
+    cli(*PREDICT)
+    assert_cut_at(0.05, pd.read_parquet(cli.folder / "out.parquet"), "bought")
+    fresh = customers(seed=1).assign(id=lambda table: "n" + table["id"])
+    fresh.to_csv(cli.folder / "fresh.csv", index=False)
+    assert_cut_at(0.05, predictions_of(cli, cli.json("evaluate", run["id"], "fresh.csv")))
+    recall = run["metrics"]["validation"]["recall"]["value"]
+    assert cli.json("explain", run["id"])["value"] == pytest.approx(recall)
+    assert_cut_at(0.3, predictions_of(cli, cli.json("train", config, "threshold=0.3")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["auto", "sgd", "random_forest"])
+def test_set_config_leaves_the_built_in_models_alone(tmp_path, model):
+    section = {"type": model} | {"auto": {"effort": "quick"}, **MODELS}[model]
+    config = CONFIG | {"model": section, "repeats": 1, "refit": False}
+    config["split"] = {"type": "random", "validation": 0.3}
+    table = customers(120)[["kind", "size", "age", "bought"]]
+    usual = mlassess.train(config, data=table, runs_dir=tmp_path, jobs=1).metrics
+    with sklearn.config_context(transform_output="pandas", enable_metadata_routing=True):
+        assert mlassess.train(config, data=table, runs_dir=tmp_path, jobs=1).metrics == usual
 
 
 @pytest.mark.slow
@@ -118,6 +154,7 @@ def test_a_tampered_run_cannot_import_anything(cli, tampered):
         ("sklearn.linear_model.Ridge", {"alhpa": 1}, "Did you mean 'alpha'?"),
         ("sklearn.linear_model.Rigde", {}, "Did you mean 'Ridge'?"),
         ("sklearn.svm.SVC", {}, "no model for regression"),
+        ("sklearn.cluster.KMeans", {}, "no model for regression"),
         ("sklearn.pipeline.Pipeline", {"memory": "."}, "pickle"),
     ],
 )
