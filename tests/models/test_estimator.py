@@ -62,7 +62,7 @@ def test_its_own_predict_decides_the_class_in_every_command(cli):
 
     def assert_cut_at(threshold, rows, column="prediction"):
         assert rows["probability_Yes"].between(0.05, 0.5).any()
-        assert (rows[column] == "Yes").equals(rows["probability_Yes"] >= threshold)
+        assert list(rows[column] == "Yes") == list(rows["probability_Yes"] >= threshold)
 
     cli("test", "latest")
     for part in ("", "-train", "-test"):
