@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers
-from mlassess.threads import R, T, in_threads
+from mlassess.threads import in_threads
 
+T = TypeVar("T")
+R = TypeVar("R")
 Encoder = Annotated[Numbers | Categories | Dates, Field(discriminator="kind")]
 
 _FEWEST_TO_CALL_UNIQUE = 20
