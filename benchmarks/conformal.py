@@ -20,7 +20,7 @@ import pandas as pd
 import mlassess
 from mlassess.commands.init import init
 from mlassess.commands.predict import Options, SavedModel
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 LEVEL = 0.9
 MOST_SPLITS, ROWS_IN_ALL = 20, 30_000  # a table is split until either is reached
@@ -39,7 +39,7 @@ def splits(folder: Path, about: dict[str, Any]) -> Iterator[list[pd.DataFrame]]:
         yield [shuffled[:cut], shuffled[cut:]]
 
 
-def train(table: pd.DataFrame, about: dict[str, Any], overrides: list[str], work: Path) -> Run:
+def train(table: pd.DataFrame, about: dict[str, Any], overrides: list[str], work: Path) -> SavedRun:
     source, config = work / "train.csv", work / "config.yaml"
     table.to_csv(source, index=False)
     known = [f"dataset.log_target={about['metric'] == 'rmsle'}"]
@@ -50,7 +50,7 @@ def train(table: pd.DataFrame, about: dict[str, Any], overrides: list[str], work
     return mlassess.train(config, settings, runs_dir=work / "runs")
 
 
-def measure(run: Run, test: pd.DataFrame) -> dict[str, float]:
+def measure(run: SavedRun, test: pd.DataFrame) -> dict[str, float]:
     target = run["data"]["target"]
     table, _ = SavedModel(run).frame(test, Options(interval=LEVEL), jobs=1)
     truth, predicted = test[target].to_numpy(float), table[target].to_numpy()

@@ -42,11 +42,11 @@ Row = Mapping[str, Any]
 _ROWS_WORTH_THREADS = 2000
 
 
-class Run(stored.Run):
+class Run(stored.SavedRun):
     """A saved run. As a mapping it is the JSON that `mlassess report --json` prints."""
 
     def __init__(
-        self, run: stored.Run, runs_dir: Path, trust: Modules = None, alias: str | None = None
+        self, run: stored.SavedRun, runs_dir: Path, trust: Modules = None, alias: str | None = None
     ) -> None:
         """`alias` is the name or `latest` that it was loaded by.
 
@@ -59,7 +59,12 @@ class Run(stored.Run):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the run without its model, and loads that from the folder."""
-        return Run, (stored.Run(self.path, self.fields), self._runs_dir, self._trust, self._alias)
+        return Run, (
+            stored.SavedRun(self.path, self.fields),
+            self._runs_dir,
+            self._trust,
+            self._alias,
+        )
 
     def predict(
         self,
@@ -139,13 +144,13 @@ class Run(stored.Run):
                     self._model = SavedModel(self._model_run())
             return self._model
 
-    def _model_run(self) -> stored.Run:
+    def _model_run(self) -> stored.SavedRun:
         """As in the commands, a name never stands for a model that failed its gates."""
         if self.passed or self._alias is None or (self.finished and self._alias == "latest"):
             return model_run(self, self._runs_dir)
         return _with_warning(find_model(self._alias, self._runs_dir))
 
-    def _finished_run(self) -> stored.Run:
+    def _finished_run(self) -> stored.SavedRun:
         if self.finished or self._alias is None:
             return self
         return _with_warning(find_finished(self._alias, self._runs_dir))
@@ -256,7 +261,7 @@ def _runtime(runs_dir: Path, jobs: int | None, trust: Iterable[str]) -> Iterator
         yield Runtime(runs_dir, threads)
 
 
-def _with_warning(found: Found) -> stored.Run:
+def _with_warning(found: Found) -> stored.SavedRun:
     run, note = found
     if note:
         warnings.warn(note, stacklevel=3)

@@ -46,7 +46,7 @@ def thinned(curve: ThresholdCurve, most: int) -> ThresholdCurve:
     return ThresholdCurve(*(values[kept] for values in curve))
 
 
-class Calibration(NamedTuple):
+class CalibrationCurve(NamedTuple):
     """For each bin that holds a row."""
 
     predicted: Values  # the mean probability
@@ -64,7 +64,7 @@ def calibration(
     probabilities: Values,
     bins: int = 10,
     weights: Values | None = None,
-) -> Calibration:
+) -> CalibrationCurve:
     """The weighted means of `probabilities` and `came_true`, both (rows,), in each bin."""
     weights = np.ones(len(probabilities)) if weights is None else weights
     bin_of = probability_bins(probabilities, bins)
@@ -72,4 +72,4 @@ def calibration(
     filled = totals > 0
     predicted = np.bincount(bin_of, weights * probabilities)[filled] / totals[filled]
     observed = np.bincount(bin_of, weights * came_true)[filled] / totals[filled]
-    return Calibration(predicted, observed, np.bincount(bin_of)[filled])
+    return CalibrationCurve(predicted, observed, np.bincount(bin_of)[filled])

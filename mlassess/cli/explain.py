@@ -7,7 +7,7 @@ from mlassess.errors import UserError
 from mlassess.reports.explanation import explanation_report, tree_report
 from mlassess.store.diagnostics import read_diagnostics
 from mlassess.store.lookup import find_finished, runs_folder
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 
 def explain(
@@ -40,7 +40,7 @@ def explain(
     output.show(result, explanation_report(result), as_json)
 
 
-def _show_tree(run: Run, as_json: bool) -> None:
+def _show_tree(run: SavedRun, as_json: bool) -> None:
     tree = read_diagnostics(run).get("tree")
     if tree is None:
         raise UserError(

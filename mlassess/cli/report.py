@@ -8,7 +8,7 @@ from mlassess.errors import UserError, quote
 from mlassess.reports.run_report import run_report
 from mlassess.store.lookup import find_shown, runs_folder
 from mlassess.store.outputs import OutputGuard
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 from mlassess.threads import bounded_threads
 
 
@@ -67,7 +67,7 @@ def report(
     show_run(found, as_json, markdown, junit, force)
 
 
-def _draw(run: Run, html: Path | None, plots: Path | None, guard: OutputGuard) -> None:
+def _draw(run: SavedRun, html: Path | None, plots: Path | None, guard: OutputGuard) -> None:
     if html:
         from mlassess.reports.html.run import run_page
 
@@ -83,7 +83,11 @@ def _draw(run: Run, html: Path | None, plots: Path | None, guard: OutputGuard) -
 
 
 def show_run(
-    run: Run, as_json: bool, markdown: bool = False, junit: Path | None = None, force: bool = False
+    run: SavedRun,
+    as_json: bool,
+    markdown: bool = False,
+    junit: Path | None = None,
+    force: bool = False,
 ) -> None:
     if junit:
         from mlassess.reports.junit import run_junit
@@ -93,7 +97,7 @@ def show_run(
 
 
 def show_new_run(
-    run: Run, as_json: bool, markdown: bool, junit: Path | None, force: bool = False
+    run: SavedRun, as_json: bool, markdown: bool, junit: Path | None, force: bool = False
 ) -> None:
     """Show a run that was just saved, and exit as its gates say."""
     output.note(f"Saved {run.path}")

@@ -6,7 +6,7 @@ from mlassess.experiment.comparing import Scored, compare_scored
 from mlassess.progress import Stopwatch
 from mlassess.record import Comparison
 from mlassess.store.lookup import model_run
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 if TYPE_CHECKING:
     from mlassess.experiment.new_rows import LabelledTable
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 class Compared(NamedTuple):
     result: Comparison
-    base: Run  # the runs that hold the predictions which were compared
-    new: Run
+    base: SavedRun  # the runs that hold the predictions which were compared
+    new: SavedRun
 
 
 def compare(
-    base: Run,
-    new: Run,
+    base: SavedRun,
+    new: SavedRun,
     metric: str | None = None,
     margin: float = 0,
     require: str | None = None,

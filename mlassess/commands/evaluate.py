@@ -20,11 +20,13 @@ from mlassess.progress import Stopwatch
 from mlassess.record import GateResult, is_trained
 from mlassess.store import files
 from mlassess.store.lookup import find_accepted, model_run
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 from mlassess.store.writing import new_run, table_bytes
 
 
-def evaluate(run: Run, source: LabelledTable, runtime: Runtime, name: str | None = None) -> Run:
+def evaluate(
+    run: SavedRun, source: LabelledTable, runtime: Runtime, name: str | None = None
+) -> SavedRun:
     """Score the rows that the model has not learnt from, and apply the run's gates."""
     watch = Stopwatch()
     with watch.timing("load"):
@@ -55,7 +57,7 @@ def save_evaluation(
     watch: Stopwatch,
     runtime: Runtime,
     name: str | None = None,
-) -> Run:
+) -> SavedRun:
     """Under a name of its own, so that the model's name keeps meaning the model."""
     assert scored.validation is not None
     predictions = scored.validation.to_frame()

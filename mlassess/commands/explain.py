@@ -24,7 +24,7 @@ from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.diagnostics import read_diagnostics, read_images
 from mlassess.store.explanation import Dependence, Explanation, Importance
-from mlassess.store.run import Run, has_file, read_table
+from mlassess.store.run import SavedRun, has_file, read_table
 from mlassess.store.writing import amend
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.saving import load_predictor
@@ -48,7 +48,7 @@ class _HeldOut:
         return replace(self, table=self.table.iloc[rows], predictions=self.predictions.take(rows))
 
 
-def explain(run: Run, data: Path | None, runtime: Runtime) -> Explanation:
+def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
     """`data` is where the run's data is now, if it has moved and is needed."""
     if "validation" not in require_model(run).metrics:
         raise UserError(
@@ -94,7 +94,7 @@ def explain(run: Run, data: Path | None, runtime: Runtime) -> Explanation:
     return result
 
 
-def _refit_last_fold(run: Run, data: Path | None, runtime: Runtime) -> _HeldOut:
+def _refit_last_fold(run: SavedRun, data: Path | None, runtime: Runtime) -> _HeldOut:
     """For a run that does not hold that fold's model."""
     config, (_, layout) = saved_config(run, data), load_predictor(run, files.PREDICTOR)
     resamples = original_resamples(run, config, layout, runtime.progress)
@@ -106,7 +106,7 @@ def _refit_last_fold(run: Run, data: Path | None, runtime: Runtime) -> _HeldOut:
     return _HeldOut(fit.predictor, resamples.rows.columns.iloc[rows], predictions)
 
 
-def _saved_rows(run: Run, name: str) -> _HeldOut:
+def _saved_rows(run: SavedRun, name: str) -> _HeldOut:
     """The predictor `name`, with those of the saved validation rows that it has not seen."""
     predictor, _ = load_predictor(run, name)
     table = read_table(run, files.ROWS)
@@ -129,7 +129,7 @@ def _cost_of_a_row(predictor: Predictor) -> int:
 
 
 def _importance(
-    run: Run,
+    run: SavedRun,
     held: _HeldOut,
     metric: str,
     groups: dict[str, list[str]],
@@ -184,7 +184,7 @@ def _importance(
 
 
 def _dependences(
-    run: Run, held: _HeldOut, ranked: list[Importance], runtime: Runtime
+    run: SavedRun, held: _HeldOut, ranked: list[Importance], runtime: Runtime
 ) -> Iterator[Dependence]:
     top = [one["column"] for one in ranked if one["value"] is None or one["value"] > 0]
     del top[_DEPENDENCE_COLUMNS:]
@@ -200,7 +200,7 @@ def _dependences(
             yield dependence
 
 
-def _save(run: Run, result: Explanation, progress: Progress) -> None:
+def _save(run: SavedRun, result: Explanation, progress: Progress) -> None:
     try:
         amend(run, files.EXPLANATION, files.json_bytes(result))
     except OSError as error:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from mlassess.errors import UserError, quote, suggest
 from mlassess.metrics import METRICS
 from mlassess.store import lookup
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 
 class RunList(NamedTuple):
-    runs: list[Run]
+    runs: list[SavedRun]
     unreadable: list[str]  # why each of the other folders cannot be read
     same_rows: bool  # whether the runs that were ranked share their validation rows
 
@@ -25,7 +25,7 @@ def list_runs(runs_dir: Path, sort: str | None = None) -> RunList:
     if sort not in METRICS:
         raise UserError(f"--sort: {quote(sort)} is not a metric. {suggest(sort, METRICS)}")
 
-    def badness(run: Run) -> float:
+    def badness(run: SavedRun) -> float:
         value = run.metrics.get("validation", {}).get(sort, {"value": None})["value"]
         return math.inf if value is None else METRICS[sort].badness(value)
 

@@ -23,7 +23,7 @@ from mlassess.features.surprises import Surprises
 from mlassess.inspection.reasons import Explainer, in_words
 from mlassess.record import describe_fitted
 from mlassess.store.outputs import OutputGuard
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 from mlassess.store.table_file import TableFile
 from mlassess.threads import thread_pool
 from mlassess.workflow.pipeline import Pipeline
@@ -66,7 +66,7 @@ class Options:
 class SavedModel:
     """A run's predictor, loaded once. Predicting changes nothing in it, so threads may share it."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SavedRun) -> None:
         self.run = require_model(run)
         self.predictor, self.layout = load_whole_predictor(run)
         self.id_name: str | None = run.record["config"]["dataset"]["id"]
@@ -205,7 +205,7 @@ class SavedModel:
 
 
 def predict(
-    run: Run,
+    run: SavedRun,
     source: Path,
     output: Path,
     options: Options,

@@ -13,12 +13,12 @@ from mlassess.experiment.run_columns import TableSource, find_column
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Slice, metric_names, with_scores
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _ABOUT_THE_PRIMARY_METRIC = ("no-better-than-baseline", "time-shift")
 
 
-def at_threshold(run: Run, threshold: float) -> Run:
+def at_threshold(run: SavedRun, threshold: float) -> SavedRun:
     record = copy.deepcopy(run.record)
     parts: list[str] = [part for part in ("train", "oob", "validation") if part in run.metrics]
     saved = {part: load_predictions(run, part) for part in parts}
@@ -51,10 +51,10 @@ def at_threshold(run: Run, threshold: float) -> Run:
         "Gates, seed noise and test scores belong to the run's own threshold and are left out. "
         "A threshold picked by looking at these rows makes their scores optimistic."
     )
-    return Run(run.path, record)
+    return SavedRun(run.path, record)
 
 
-def by_column(run: Run, column: str, source: TableSource) -> Run:
+def by_column(run: SavedRun, column: str, source: TableSource) -> SavedRun:
     predictions = load_predictions(run)
     column, values = find_column(run, predictions, column, source)
     labels, names = slice_labels(values), metric_names(run.record)
@@ -63,4 +63,4 @@ def by_column(run: Run, column: str, source: TableSource) -> Run:
         if len(rows := np.flatnonzero(labels.codes == code)):
             scores, _ = scores_with_intervals(names, predictions.take(rows))
             slices.append({"slice": label, "rows": len(rows), "metrics": scores})
-    return Run(run.path, {**run.record, "by": {"column": column, "slices": slices}})
+    return SavedRun(run.path, {**run.record, "by": {"column": column, "slices": slices}})

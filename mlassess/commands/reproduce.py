@@ -16,7 +16,7 @@ from mlassess.experiment.running import Runtime, fit_all
 from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.store import files
 from mlassess.store.provenance import library_versions
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _ROUNDING = 1e-9  # processors differ in the last bits of exp and log
 
@@ -34,7 +34,7 @@ class Reproduction(TypedDict):
     changes: list[Cause]
 
 
-def reproduce(run: Run, data: Path | None, runtime: Runtime) -> Reproduction:
+def reproduce(run: SavedRun, data: Path | None, runtime: Runtime) -> Reproduction:
     """`data` is where the run's data is now, if it has moved."""
     original = saved_config(run, data)
     overrides = {"dataset.path": str(data)} if data else {}
@@ -66,7 +66,7 @@ def _differing(old: Predictions, new: Predictions | None) -> int:
     return int((~same).sum())
 
 
-def _changes(run: Run, original: Config, config: Config, checksum: str) -> Iterator[Cause]:
+def _changes(run: SavedRun, original: Config, config: Config, checksum: str) -> Iterator[Cause]:
     data = run.record["data"]
     if checksum != data["checksum"]:
         message = f"its checksum was {data['checksum'][:12]}, and is now {checksum[:12]}"

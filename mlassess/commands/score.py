@@ -21,7 +21,7 @@ from mlassess.metrics import METRICS, Task, default_metrics
 from mlassess.progress import Stopwatch
 from mlassess.record import Assessment
 from mlassess.store import files, looks
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 from mlassess.store.writing import new_run, table_bytes
 
 
@@ -34,7 +34,7 @@ class ScoreRequest(NamedTuple):
     name: str | None
 
 
-def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> Run:
+def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
     """Saves a run whose validation rows are the file's. It has no model."""
     watch = Stopwatch()
     with watch.timing("load"):

@@ -23,7 +23,7 @@ from mlassess.progress import Stopwatch
 from mlassess.record import Sweep
 from mlassess.store.lookup import list_runs
 from mlassess.store.provenance import library_versions
-from mlassess.store.run import Run, is_intact
+from mlassess.store.run import SavedRun, is_intact
 from mlassess.tuning.ranking import failure_message, rank
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def sweep(grid: Grid, runtime: Runtime, cluster: "DaskCluster | None" = None) ->
     trials, progress = grid.trials, runtime.progress
     baselines = _baselines(trials, runtime)
     finished = _finished_runs(runtime)
-    results: dict[Trial, Run | Exception] = {}
+    results: dict[Trial, SavedRun | Exception] = {}
     reused: set[Trial] = set()
     refusals: list[UserError] = []
     for group, resamples, watch in _by_resamples(trials, runtime):
@@ -105,8 +105,8 @@ def _refusal(trial: Trial, resamples: Resamples | UserError) -> UserError | None
     return None
 
 
-def _finished_runs(runtime: Runtime) -> dict[str, list[Run]]:
-    by_config: dict[str, list[Run]] = {}
+def _finished_runs(runtime: Runtime) -> dict[str, list[SavedRun]]:
+    by_config: dict[str, list[SavedRun]] = {}
     for run in list_runs(runtime.runs_dir)[0]:
         trained = run.finished and "evaluates" not in run.record
         if trained and run.record["versions"] == library_versions():
@@ -114,7 +114,9 @@ def _finished_runs(runtime: Runtime) -> dict[str, list[Run]]:
     return by_config
 
 
-def _reusable(trial: Trial, resamples: Resamples, finished: dict[str, list[Run]]) -> Run | None:
+def _reusable(
+    trial: Trial, resamples: Resamples, finished: dict[str, list[SavedRun]]
+) -> SavedRun | None:
     if any(gate.not_worse_than for gate in trial.config.gates):
         return None  # the run that it names may be another by now
     key = settings_key(with_chosen_split(trial.config, resamples).plain())
@@ -130,7 +132,7 @@ def _attempt(
     baselines: dict[str, Scored],
     runtime: Runtime,
     watch: Stopwatch,
-) -> Run | Exception:
+) -> SavedRun | Exception:
     try:
         return run_experiment(trial.config, resamples, baselines, runtime, watch)
     except OSError:  # a full disk or a lost cluster would fail every later trial too

@@ -13,12 +13,12 @@ from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import saved_config
 from mlassess.record import Record, with_scores
 from mlassess.store import files, looks
-from mlassess.store.run import Run, home_of, open_run
+from mlassess.store.run import SavedRun, home_of, open_run
 from mlassess.store.writing import amend, table_bytes
 from mlassess.workflow.saving import load_predictor
 
 
-def test(run: Run, data: Path | pd.DataFrame | None, runtime: Runtime) -> Run:
+def test(run: SavedRun, data: Path | pd.DataFrame | None, runtime: Runtime) -> SavedRun:
     """`data` is where the run's data is now, if it has moved."""
     path, frame = (None, data) if isinstance(data, pd.DataFrame) else (data, None)
     config = saved_config(run, path)

@@ -7,10 +7,10 @@ from mlassess.experiment.gates import load_baselines
 from mlassess.experiment.resamples import load_data, make_resamples
 from mlassess.experiment.running import Runtime, run_experiment
 from mlassess.progress import Stopwatch
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 
-def train(config: Config, runtime: Runtime, frame: pd.DataFrame | None = None) -> Run:
+def train(config: Config, runtime: Runtime, frame: pd.DataFrame | None = None) -> SavedRun:
     """`frame` takes the place of the config's table."""
     baselines = load_baselines(config, runtime.runs_dir, runtime.progress)
     watch = Stopwatch()

@@ -23,7 +23,7 @@ from mlassess.record import (
     metric_names,
     seed_noise,
 )
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _OTHER_HASH = " To split as a run of format 2 did, set split.hash_as_written: true."
 _PASSING = {
@@ -41,7 +41,7 @@ class Scored(NamedTuple):
     validation: Predictions | None
 
     @classmethod
-    def load(cls, run: Run) -> "Scored":
+    def load(cls, run: SavedRun) -> "Scored":
         return cls(run.record, run.record, load_predictions(run))
 
 

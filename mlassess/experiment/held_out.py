@@ -15,7 +15,7 @@ from mlassess.experiment.saved import load_predictions
 from mlassess.inspection.background import choose_background
 from mlassess.splits.units import find_columns
 from mlassess.store import files
-from mlassess.store.run import Run, damaged, has_file, read_table
+from mlassess.store.run import SavedRun, damaged, has_file, read_table
 from mlassess.workflow.group_effects import (
     GroupEffects,
     fit_group_effects,
@@ -88,7 +88,7 @@ def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | Non
     return fit_group_effects(learnt, columns, residuals, correlation)
 
 
-def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:
+def load_whole_predictor(run: SavedRun) -> tuple[Predictor, Layout]:
     """Formats 1 and 2 kept a predictor's errors and typical rows in the run's other files."""
     predictor, layout = load_predictor(run, files.PREDICTOR)
     if run.record["format"] > 2:
@@ -105,7 +105,7 @@ def load_whole_predictor(run: Run) -> tuple[Predictor, Layout]:
     return replace(predictor, intervals=fit_intervals(errors) if errors else None), layout
 
 
-def _saved_errors(run: Run, features: pd.DataFrame | None) -> Errors | None:
+def _saved_errors(run: SavedRun, features: pd.DataFrame | None) -> Errors | None:
     """As `held_out_errors`, from a run's files. `features` is indexed by line in those."""
     names: list[str] = [part for part in ("train", "oob", "validation") if part in run.metrics]
     are_kept = all(has_file(run, files.predictions_file(part)) for part in names)
@@ -119,7 +119,7 @@ def _saved_errors(run: Run, features: pd.DataFrame | None) -> Errors | None:
     return held_out_errors(parts, features, run.record["config"]["dataset"]["log_target"])
 
 
-def _kept_columns(run: Run, columns: list[str]) -> pd.DataFrame:
+def _kept_columns(run: SavedRun, columns: list[str]) -> pd.DataFrame:
     table = read_table(run, files.ROWS)
     if missing := [name for name in columns if name not in table]:
         raise damaged(run, files.ROWS, f"it lacks {quote(missing[0])}")

@@ -22,7 +22,7 @@ from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_va
 from mlassess.splits.units import find_columns
 from mlassess.store import files
 from mlassess.store.documents import document_bytes
-from mlassess.store.run import Run, damaged, read_document, read_table
+from mlassess.store.run import SavedRun, damaged, read_document, read_table
 from mlassess.store.writing import table_bytes
 
 _MOST_COLUMNS, _SAMPLED_ROWS, _PROFILED_ROWS = 100, 2000, 20_000
@@ -111,7 +111,7 @@ def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
     yield files.KNOWN_ROWS, table_bytes(memory.rows)
 
 
-def load_memory(run: Run) -> Memory:
+def load_memory(run: SavedRun) -> Memory:
     def checks(summary: TrainingSummary) -> Iterator[tuple[str, bool]]:
         outputs = len(run.record.get("classes", [])) or 1
         yield "baseline", len(summary.baseline) == len(summary.fitted_baseline) == outputs

@@ -35,7 +35,7 @@ from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
 from mlassess.splits.plan import times_and_groups
 from mlassess.store import files, looks
-from mlassess.store.run import Run, has_file, home_of
+from mlassess.store.run import SavedRun, has_file, home_of
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.saving import load_predictor
 
@@ -59,7 +59,7 @@ class LabelledTable:
 class NewRows:
     """The table as one run's model sees it. Arrays have one entry for each row with a target."""
 
-    run: Run
+    run: SavedRun
     config: Config
     predictor: Predictor
     memory: Memory
@@ -79,7 +79,7 @@ class NewRows:
         return self.data.rows[~self.recognised.learnt & ~self.undated]
 
 
-def read_for(run: Run, source: LabelledTable, runtime: Runtime) -> NewRows:
+def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows:
     """Read the table as the run's own was read, and recognise the rows that it knows."""
     config = saved_config(run, source.original)
     predictor, layout = load_predictor(run, files.PREDICTOR)
@@ -114,7 +114,7 @@ def read_for(run: Run, source: LabelledTable, runtime: Runtime) -> NewRows:
     return NewRows(run, config, predictor, memory, data, rows, keys, recognised)
 
 
-def _usual_error(run: Run) -> float:
+def _usual_error(run: SavedRun) -> float:
     """The model's mean absolute error, or its share of wrong classes, as `train` scored it."""
     scored = load_predictions(run, headline_part(run.record))
     errors = np.abs(scored.truth - scored.predicted)
@@ -122,7 +122,7 @@ def _usual_error(run: Run) -> float:
 
 
 def _in_classes_of(
-    run: Run, config: Config, data: Dataset
+    run: SavedRun, config: Config, data: Dataset
 ) -> tuple[NDArray[np.generic], list[str]]:
     """The target as codes into the run's classes. Those that it never saw come after them."""
     known = run.record.get("classes", [])

@@ -11,10 +11,10 @@ from mlassess.errors import UserError
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.resamples import Resamples, load_data, make_resamples
 from mlassess.progress import Progress
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 
-def with_hash_of(run: Run, config: Config) -> Config:
+def with_hash_of(run: SavedRun, config: Config) -> Config:
     """A run from before format 3 divided its rows by the hash of that time."""
     if run.record["format"] >= 3:
         return config
@@ -23,7 +23,11 @@ def with_hash_of(run: Run, config: Config) -> Config:
 
 
 def original_resamples(
-    run: Run, config: Config, layout: Layout, progress: Progress, frame: pd.DataFrame | None = None
+    run: SavedRun,
+    config: Config,
+    layout: Layout,
+    progress: Progress,
+    frame: pd.DataFrame | None = None,
 ) -> Resamples:
     """The run's data and split, or a UserError if they have changed.
 

@@ -17,7 +17,7 @@ from mlassess.reading.files import File, checksum
 from mlassess.reading.sheet import Sheet, open_source
 from mlassess.record import is_trained
 from mlassess.store import files
-from mlassess.store.run import Run, has_file, read_table
+from mlassess.store.run import SavedRun, has_file, read_table
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TableSource:
 
 
 def find_column(
-    run: Run, predictions: Predictions, name: str, source: TableSource
+    run: SavedRun, predictions: Predictions, name: str, source: TableSource
 ) -> tuple[str, pd.Series]:
     """The column's own spelling of `name`, and its value for each of the predictions."""
     columns = _kept_columns(run, predictions)
@@ -51,7 +51,7 @@ def _spelling(name: str, names: list[str]) -> str | None:
     return name if name in names else next(alike, None)
 
 
-def _kept_columns(run: Run, predictions: Predictions) -> dict[str, pd.Series]:
+def _kept_columns(run: SavedRun, predictions: Predictions) -> dict[str, pd.Series]:
     saved = read_table(run, files.ROWS) if has_file(run, files.ROWS) else pd.DataFrame()
     complete = len(saved) == len(predictions)  # of images, only a sample is saved
     columns = dict(saved.items()) if complete else {}
@@ -61,7 +61,7 @@ def _kept_columns(run: Run, predictions: Predictions) -> dict[str, pd.Series]:
     return columns
 
 
-def _read_again(run: Run, name: str, source: TableSource) -> pd.DataFrame:
+def _read_again(run: SavedRun, name: str, source: TableSource) -> pd.DataFrame:
     """Indexed as the predictions' `row`. The checksum shows that these are the same rows."""
     recorded = run.record["data"]
     if recorded["source"] == FRAME_SOURCE:
@@ -76,7 +76,7 @@ def _read_again(run: Run, name: str, source: TableSource) -> pd.DataFrame:
     return table
 
 
-def _training_table(run: Run, path: Path | None) -> tuple[pd.DataFrame, str]:
+def _training_table(run: SavedRun, path: Path | None) -> tuple[pd.DataFrame, str]:
     """Typed by the config, with its derived columns."""
     data = load_data(saved_config(run, path), SILENT)
     return data.columns.set_axis(data.rows), data.checksum

@@ -13,7 +13,7 @@ from mlassess.experiment.results import Results
 from mlassess.experiment.saving import run_files
 from mlassess.experiment.tasks import TaskRunner, plan_tasks, run_tasks
 from mlassess.progress import SILENT, Progress, Stopwatch
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 from mlassess.store.writing import new_run
 
 _STAGES = ("load", "prepare", "start", "compile", "fit", "assess", "save")
@@ -35,7 +35,7 @@ def run_experiment(
     baselines: dict[str, Scored],
     runtime: Runtime,
     watch: Stopwatch,
-) -> Run:
+) -> SavedRun:
     """`baselines` are the runs that the gates name, and `watch` has timed the loading."""
     config = with_chosen_split(config, resamples)
     check_trainable(config, resamples)

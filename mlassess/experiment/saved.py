@@ -9,10 +9,10 @@ from mlassess.config.schema import Config
 from mlassess.errors import UserError
 from mlassess.record import is_trained
 from mlassess.store import files
-from mlassess.store.run import Run, damaged
+from mlassess.store.run import SavedRun, damaged
 
 
-def load_predictions(run: Run, part: str = "validation") -> Predictions:
+def load_predictions(run: SavedRun, part: str = "validation") -> Predictions:
     """As the run's record scores them: `report --threshold` shows a run at another threshold."""
     try:
         predictions = Predictions.from_frame(run.predictions(part), run.record.get("classes", []))
@@ -24,7 +24,7 @@ def load_predictions(run: Run, part: str = "validation") -> Predictions:
     return predictions
 
 
-def require_model(run: Run) -> Run:
+def require_model(run: SavedRun) -> SavedRun:
     if not is_trained(run.record):
         raise UserError(
             f"run {run.id} was made by `score` from another tool's predictions, so it has no "
@@ -35,7 +35,7 @@ def require_model(run: Run) -> Run:
     return run
 
 
-def saved_config(run: Run, data: Path | None = None) -> Config:
+def saved_config(run: SavedRun, data: Path | None = None) -> Config:
     """`data` is where the run's data is now, if it has moved."""
     document = Document(str(run.path / files.RECORD), values=require_model(run).record["config"])
     moved = [("dataset.path", str(data))] if data else []

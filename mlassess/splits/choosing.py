@@ -13,7 +13,7 @@ from mlassess.errors import UserError
 from mlassess.splits.dividing import Indices
 from mlassess.splits.groups import find_groups, find_neighbours
 from mlassess.splits.keys import file_columns
-from mlassess.splits.probe import Probe, Structure, latest
+from mlassess.splits.probe import SplitProbe, Structure, latest
 from mlassess.splits.timelines import find_order, find_times, is_a_period, label_overlap
 from mlassess.splits.times import row_times
 from mlassess.splits.units import find_columns, split_groups
@@ -29,7 +29,7 @@ _LONGEST_GAP = 0.25  # of the table's span; a longer one would leave too little 
 class Structures:
     """The ways in which future rows could be new to some rows of a table."""
 
-    probe: Probe
+    probe: SplitProbe
     rows: Indices  # the probe's rows, among the table's
     time: Structure | None  # the one that leads
     group: Structure | None  # the same; by time, only if its earlier rows give the target away
@@ -71,7 +71,7 @@ def find_structures(
     names = list(dict.fromkeys([*stated_time, *file_columns(data), *(features or [])]))
     names = [name for name in names if name != data.layout.id or name in stated_time]
     ids = None if data.ids is None else data.ids.take(rows).rename(data.layout.id)
-    probe = Probe.of(data.columns[names].take(rows), features or names, target[rows], ids)
+    probe = SplitProbe.of(data.columns[names].take(rows), features or names, target[rows], ids)
     can_measure = len(rows) >= _FEWEST_ROWS and bool(np.ptp(probe.labels))
     times = find_times(probe, stated_time)
     time = next((one for one in times if one.leads), None)
@@ -94,7 +94,7 @@ def find_structures(
 
 
 def _overlapping(
-    probe: Probe, time: Structure, groups: list[Structure]
+    probe: SplitProbe, time: Structure, groups: list[Structure]
 ) -> tuple[Structure | None, float | str | None]:
     """A group that must stay whole since its labels overlap in time, or a gap that will do."""
     if not groups or not time.columns:

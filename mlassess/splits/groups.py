@@ -19,8 +19,8 @@ from mlassess.splits.probe import (
     BEYOND_NOISE,
     LARGE,
     NOTICEABLE,
-    Cost,
-    Probe,
+    HoldOutCost,
+    SplitProbe,
     Structure,
     Values,
     deal,
@@ -89,7 +89,7 @@ class Likeness(NamedTuple):
     fixed: bool
 
 
-def find_groups(probe: Probe, times: Indices | None) -> list[Structure]:
+def find_groups(probe: SplitProbe, times: Indices | None) -> list[Structure]:
     """The groupings that cost something to hold out. Rows of one of the `times` are no evidence."""
     responses = _responses(probe)
     candidates = [*_single_columns(probe), *_parts_of_the_id(probe), *_attributes(probe)]
@@ -109,7 +109,7 @@ def find_groups(probe: Probe, times: Indices | None) -> list[Structure]:
     return found
 
 
-def group_cost(probe: Probe, blocks: Indices, beside: Indices | None = None) -> Cost:
+def group_cost(probe: SplitProbe, blocks: Indices, beside: Indices | None = None) -> HoldOutCost:
     """Of holding these groups out, beside single rows or the groups `beside`."""
     rows = probe.sample(blocks)
     new = probe.by_groups(rows, blocks)
@@ -117,7 +117,7 @@ def group_cost(probe: Probe, blocks: Indices, beside: Indices | None = None) -> 
 
 
 def as_known(
-    probe: Probe, rows: Indices, blocks: Indices, new: Values, beside: Indices | None
+    probe: SplitProbe, rows: Indices, blocks: Indices, new: Values, beside: Indices | None
 ) -> Values:
     """The outputs for rows of known groups, where `new` are those for rows of new ones."""
     known = probe.by_groups(rows, beside)
@@ -138,7 +138,7 @@ def _means_of_other_folds(residuals: Values, groups: Indices) -> Values:
     return np.asarray(sums.to_numpy() / (counts[:, None] + 1))
 
 
-def _responses(probe: Probe) -> list[Values]:
+def _responses(probe: SplitProbe) -> list[Values]:
     """The target and, for amounts, what a forest with large leaves fails to explain of it."""
     if probe.n_classes:
         return [probe.y]
@@ -147,7 +147,7 @@ def _responses(probe: Probe) -> list[Values]:
     return [probe.y, probe.y - smooth.predict(probe.matrix, 1)[:, 0]]
 
 
-def _single_columns(probe: Probe) -> Iterator[Grouping]:
+def _single_columns(probe: SplitProbe) -> Iterator[Grouping]:
     if len(probe.table.columns) < 2:  # a lone column is all there is to learn from
         return
     for name, codes in probe.codes.items():
@@ -165,7 +165,7 @@ def _are_codes(values: Values) -> bool:
     return bool((dense or alike) and not (values % 1).any())
 
 
-def _parts_of_the_id(probe: Probe) -> Iterator[Grouping]:
+def _parts_of_the_id(probe: SplitProbe) -> Iterator[Grouping]:
     """Each part alone, and the first few together."""
     if probe.ids is None or (count := len(id_parts(probe.ids.iloc[:100]).columns)) < 2:
         return
@@ -177,7 +177,7 @@ def _parts_of_the_id(probe: Probe) -> Iterator[Grouping]:
             yield Grouping([str(probe.ids.name)], codes, {"id_parts": numbers}, True, False)
 
 
-def _attributes(probe: Probe) -> Iterator[Grouping]:
+def _attributes(probe: SplitProbe) -> Iterator[Grouping]:
     """Copies, and the columns that together best tell an entity that has no id."""
     names = list(probe.codes)
     every = _crossed(probe, names)
@@ -200,7 +200,7 @@ def _attributes(probe: Probe) -> Iterator[Grouping]:
         yield max(crossings, key=lambda one: _likeness(probe, one, [probe.y], []).gain)
 
 
-def _crossed(probe: Probe, names: list[str], shuffled: bool = False) -> Indices:
+def _crossed(probe: SplitProbe, names: list[str], shuffled: bool = False) -> Indices:
     """Codes for the rows' values in these columns, each `shuffled` on its own if asked."""
     random, hashes = np.random.RandomState(0), np.zeros(len(probe), np.int64)
     for name in names:
@@ -209,7 +209,7 @@ def _crossed(probe: Probe, names: list[str], shuffled: bool = False) -> Indices:
     return np.asarray(pd.factorize(hashes)[0])
 
 
-def _by_recurrence(probe: Probe) -> list[str]:
+def _by_recurrence(probe: SplitProbe) -> list[str]:
     """The columns, first those in which a row most often equals the row that matches it best."""
     names = [name for name in probe.codes if probe.table[name].dtype.kind != "M"]
     shares = {name: np.bincount(probe.codes[name] + 1) / len(probe) for name in names}
@@ -232,7 +232,7 @@ def _by_recurrence(probe: Probe) -> list[str]:
 
 
 def _likeness(
-    probe: Probe, grouping: Grouping, responses: list[Values], explained: list[Indices]
+    probe: SplitProbe, grouping: Grouping, responses: list[Values], explained: list[Indices]
 ) -> Likeness:
     """By pairs of rows. Those that a finer grouping of `explained` joins already do not count."""
     codes, sizes = grouping.codes, grouping.sizes
@@ -286,7 +286,7 @@ def _priority(grouping: Grouping, likeness: Likeness) -> float:
 
 
 def _measured(
-    probe: Probe, grouping: Grouping, likeness: Likeness, beside: Indices | None
+    probe: SplitProbe, grouping: Grouping, likeness: Likeness, beside: Indices | None
 ) -> Structure | None:
     cost, fixed = group_cost(probe, grouping.blocks, beside), likeness.fixed
     are_copies = not grouping.is_code and _share_constant(probe, grouping) >= _COPIED_COLUMNS
@@ -307,7 +307,7 @@ def _measured(
     return replace(found, kind="neighbours", columns=[]) if are_copies else found
 
 
-def _is_costly_to_ignore(probe: Probe, grouping: Grouping, cost: Cost) -> bool:
+def _is_costly_to_ignore(probe: SplitProbe, grouping: Grouping, cost: HoldOutCost) -> bool:
     """The less the groups look like a study's subjects, the more they must cost."""
     if grouping.is_named(hints.ENTITY) or (grouping.is_code and grouping.are_even):
         return cost.z >= 2 and cost.ratio >= NOTICEABLE**0.5
@@ -318,7 +318,7 @@ def _is_costly_to_ignore(probe: Probe, grouping: Grouping, cost: Cost) -> bool:
     return bool(are_distinct and cost.share >= _MOSTLY_RECALLED)
 
 
-def _repeat_beyond_chance(probe: Probe, grouping: Grouping) -> bool:
+def _repeat_beyond_chance(probe: SplitProbe, grouping: Grouping) -> bool:
     """A narrow table repeats itself even with each column shuffled on its own."""
     if len(grouping.columns) == 1:
         return True
@@ -326,7 +326,7 @@ def _repeat_beyond_chance(probe: Probe, grouping: Grouping) -> bool:
     return bool(grouping.sizes @ (grouping.sizes - 1) >= 2 * by_chance @ (by_chance - 1))
 
 
-def _share_constant(probe: Probe, grouping: Grouping) -> float:
+def _share_constant(probe: SplitProbe, grouping: Grouping) -> float:
     """Of the columns, those in which a group's rows are nearly always equal."""
     rows = np.flatnonzero(pd.Series(grouping.blocks).duplicated())
     firsts = np.unique(grouping.blocks, return_index=True)[1][ranks(grouping.blocks)[rows]]
@@ -345,7 +345,7 @@ def _evidence(grouping: Grouping, fixed: bool, are_copies: bool) -> str:
     return f"{share} share {shared} with other rows, and such rows {alike}"
 
 
-def find_neighbours(probe: Probe, beside: Indices | None) -> Iterator[Structure]:
+def find_neighbours(probe: SplitProbe, beside: Indices | None) -> Iterator[Structure]:
     """Clusters in all columns, such as near copies, or else in the two that matter most."""
     numbers = [name for name in probe.features if probe.codes[name].max() >= 5 * _MANY_GROUPS]
     numbers = [name for name in numbers if not probe.is_text(name)]

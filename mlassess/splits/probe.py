@@ -24,7 +24,7 @@ _LEAST_SHARE = 0.01  # of the target's variance; below it, a ratio of tiny error
 BEYOND_NOISE = 3.0  # standard errors
 
 
-class Cost(NamedTuple):
+class HoldOutCost(NamedTuple):
     """How much worse rows are predicted when their whole block is held out."""
 
     ratio: float  # of the squared errors
@@ -59,7 +59,7 @@ def ranks(values: "pd.Series | NDArray[Any]") -> Indices:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class SplitProbe:
     """Some rows of a table, and a small forest of extra trees to try hold-outs with."""
 
     table: pd.DataFrame
@@ -72,7 +72,7 @@ class Probe:
     @classmethod
     def of(
         cls, table: pd.DataFrame, features: list[str], target: NDArray[Any], ids: "pd.Series | None"
-    ) -> "Probe":
+    ) -> "SplitProbe":
         table = table.iloc[:, :_MOST_COLUMNS]
         codes = {name: ranks(column) for name, column in table.items()}
         texts = table.select_dtypes("category")
@@ -174,16 +174,16 @@ class Probe:
         """(rows, outputs)"""
         return np.eye(self.n_classes)[self.y[rows]] if self.n_classes else self.y[rows, None]
 
-    def cost(self, rows: Indices, blocks: Indices, new: Values, known: Values) -> Cost:
+    def cost(self, rows: Indices, blocks: Indices, new: Values, known: Values) -> HoldOutCost:
         """Of the outputs `new`, for rows whose block was held out, beside the outputs `known`."""
         scored = ~np.isnan(new + known).any(axis=1)
         truth = self.truth(rows)[scored]
         if len(truth) < 2 or not truth.var(axis=0).any():
-            return Cost(1.0, 0.0, 0.0, 0.0)
+            return HoldOutCost(1.0, 0.0, 0.0, 0.0)
         worse, better = (np.square(one[scored] - truth).sum(axis=1) for one in (new, known))
         steps = worse - better
         by_block = np.bincount(ranks(blocks[scored]), steps - steps.mean())
-        return Cost(
+        return HoldOutCost(
             ratio=float(worse.mean() / (better.mean() + _TINY)),
             share=float(steps.mean() / truth.var(axis=0).sum()),
             z=standard_errors(steps),

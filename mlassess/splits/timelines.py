@@ -14,7 +14,7 @@ from mlassess.splits.probe import (
     BEYOND_NOISE,
     FOLDS,
     LARGE,
-    Probe,
+    SplitProbe,
     Structure,
     ranks,
     standard_errors,
@@ -27,7 +27,7 @@ _WANDERING_SHARE = 0.05  # of the target's variance
 _GENERATION = np.timedelta64(12 * 365, "D")
 
 
-def find_times(probe: Probe, stated: list[str]) -> list[Structure]:
+def find_times(probe: SplitProbe, stated: list[str]) -> list[Structure]:
     """The ways to order the rows. One leads if the level wanders along it, or it dates events."""
     if stated:
         return [_structure(stated, ranks(row_times(probe.table, stated)), True)]
@@ -50,7 +50,7 @@ def find_times(probe: Probe, stated: list[str]) -> list[Structure]:
     return dating[:1]
 
 
-def find_order(probe: Probe, groups: Indices | None) -> list[Structure]:
+def find_order(probe: SplitProbe, groups: Indices | None) -> list[Structure]:
     """The order of the file, if the level wanders along it beyond sorting and the `groups`."""
     if _is_followed(probe.labels) or _is_sorted(probe.labels):
         return []
@@ -69,7 +69,7 @@ def find_order(probe: Probe, groups: Indices | None) -> list[Structure]:
     return [Structure("order", [], {"type": "time", "file_order": True}, positions, True, evidence)]
 
 
-def is_a_period(probe: Probe, time: Structure) -> bool:
+def is_a_period(probe: SplitProbe, time: Structure) -> bool:
     """Whether it is a year, or a number named as a time, that the file follows."""
     name = time.columns[0]
     if _is_date(probe, time.columns) or hints.is_like(name, hints.SUBJECT_DATE):
@@ -84,7 +84,7 @@ def _structure(names: list[str], times: Indices, leads: bool) -> Structure:
     return Structure("time", names, keys, times, leads, f"the rows are dated by {listing(names)}")
 
 
-def _candidates(probe: Probe) -> Iterator[list[str]]:
+def _candidates(probe: SplitProbe) -> Iterator[list[str]]:
     """Dates, dates in parts, and numbers that count in even steps."""
     table = probe.table
     yield from ([name] for name in table if table[name].dtype.kind == "M")
@@ -105,7 +105,7 @@ def _candidates(probe: Probe) -> Iterator[list[str]]:
             yield [name]
 
 
-def _can_order(probe: Probe, names: list[str], times: Indices) -> bool:
+def _can_order(probe: SplitProbe, names: list[str], times: Indices) -> bool:
     """Whether nearly all rows have one of several times, which does not follow the outcome."""
     counts = np.bincount(times[times >= 0], minlength=1)
     if counts.sum() < LEAST_DATED * len(times) or len(counts) < _FEWEST_TIMES:
@@ -113,17 +113,17 @@ def _can_order(probe: Probe, names: list[str], times: Indices) -> bool:
     return bool(2 * counts.max() <= counts.sum() and not _follows_outcome(probe, names))
 
 
-def _follows_outcome(probe: Probe, names: list[str]) -> bool:
+def _follows_outcome(probe: SplitProbe, names: list[str]) -> bool:
     if len(names) > 1 or not _is_date(probe, names) or not probe.n_classes:
         return False
     return bool(outcome_auc(probe.table[names[0]].to_numpy(), probe.target))
 
 
-def _is_date(probe: Probe, names: list[str]) -> bool:
+def _is_date(probe: SplitProbe, names: list[str]) -> bool:
     return len(names) > 1 or probe.table[names[0]].dtype.kind == "M"
 
 
-def _dates_events(probe: Probe, names: list[str], times: Indices) -> bool:
+def _dates_events(probe: SplitProbe, names: list[str], times: Indices) -> bool:
     """Whether it seems to say when each row arose, rather than describe the row's subject."""
     name = names[0]
     if not _is_date(probe, names) or hints.is_like(name, hints.SUBJECT_DATE):
@@ -135,14 +135,14 @@ def _dates_events(probe: Probe, names: list[str], times: Indices) -> bool:
     return not (spread_like_births or has_placeholders) and _owner(probe, times) is None
 
 
-def _spread(probe: Probe, names: list[str], upper: float = 0.75) -> np.timedelta64:
+def _spread(probe: SplitProbe, names: list[str], upper: float = 0.75) -> np.timedelta64:
     """From the lower quartile of these dates to the `upper` quantile."""
     dates = row_times(probe.table, names)
     dates = np.sort(dates[~np.isnat(dates)])
     return np.timedelta64(dates[int(upper * len(dates))] - dates[len(dates) // 4])
 
 
-def _owner(probe: Probe, times: Indices) -> Indices | None:
+def _owner(probe: SplitProbe, times: Indices) -> Indices | None:
     """The groups, such as customers, each of which has just one of these times."""
     for name, codes in probe.codes.items():
         column = probe.table[name]
@@ -172,7 +172,10 @@ def _is_sorted(codes: Indices) -> bool:
 
 
 def _wandering(
-    probe: Probe, times: Indices, resorted: Indices | None = None, groups: Indices | None = None
+    probe: SplitProbe,
+    times: Indices,
+    resorted: Indices | None = None,
+    groups: Indices | None = None,
 ) -> float:
     """What holding out stretches of time costs, as a share of the variance; 0 if little.
 
@@ -206,7 +209,7 @@ def _wandering(
     return cost.share if wanders and cost.share >= _WANDERING_SHARE else 0.0
 
 
-def label_overlap(probe: Probe, groups: Indices, times: np.ndarray) -> float:
+def label_overlap(probe: SplitProbe, groups: Indices, times: np.ndarray) -> float:
     """For how long a group's labels resemble its earlier ones, in the units of `times`.
 
     0 unless one label is nearly the one before, as when each looks some weeks ahead. Infinite if

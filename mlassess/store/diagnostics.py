@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from mlassess.store import files
 from mlassess.store.documents import Amount, Count, are_dates, are_numbers
-from mlassess.store.run import Checks, Run, damaged, read_document, read_table
+from mlassess.store.run import Checks, SavedRun, damaged, read_document, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,14 +81,14 @@ class Diagnostics(TypedDict, total=False):
     tree: DrawnTree
 
 
-def read_diagnostics(run: Run) -> Diagnostics:
+def read_diagnostics(run: SavedRun) -> Diagnostics:
     """Empty for a run made by `score`."""
     if files.DIAGNOSTICS not in run.record["files"]:
         return {}
     return read_document(run, files.DIAGNOSTICS, Diagnostics, lambda found: _checks(found, run))
 
 
-def read_images(run: Run, image: ImageShape | None) -> "pd.DataFrame":
+def read_images(run: SavedRun, image: ImageShape | None) -> "pd.DataFrame":
     """The images that the run keeps, which must have the shape given in its diagnostics."""
     pixels = read_table(run, files.ROWS)
     if image is None or pixels.shape[1] != image["height"] * image["width"]:
@@ -102,7 +102,7 @@ def nodes(node: DrawnNode, depth: int = 0) -> Iterator[tuple[DrawnNode, int]]:
         yield from nodes(child, depth + 1)
 
 
-def _checks(found: Diagnostics, run: Run) -> Checks:
+def _checks(found: Diagnostics, run: SavedRun) -> Checks:
     if image := found.get("image"):
         yield "image", min(image["height"], image["width"], image["full_scale"]) > 0
     if timeline := found.get("timeline"):

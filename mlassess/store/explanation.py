@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from mlassess.metrics import METRICS
 from mlassess.store import files
 from mlassess.store.documents import Amount, Count, are_dates, are_numbers
-from mlassess.store.run import Checks, Run, has_file, read_document
+from mlassess.store.run import Checks, SavedRun, has_file, read_document
 
 MOST_LEVELS = 10  # of a category, in its partial dependence
 
@@ -53,7 +53,7 @@ class Explanation(TypedDict):
     notes: list[str]
 
 
-def read_explanation(run: Run) -> Explanation | None:
+def read_explanation(run: SavedRun) -> Explanation | None:
     """None before `explain`, or if its file has been removed."""
     if not has_file(run, files.EXPLANATION):
         return None

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.store import files
-from mlassess.store.run import Run, open_run
+from mlassess.store.run import SavedRun, open_run
 
-Found = tuple[Run, str | None]  # with a note, if a newer run was passed over
+Found = tuple[SavedRun, str | None]  # with a note, if a newer run was passed over
 
 _UNFINISHED = {"running": "is still running", "failed": "failed", "interrupted": "was interrupted"}
 
@@ -16,7 +16,7 @@ def runs_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return Path(given or os.environ.get("MLASSESS_RUNS") or "runs")
 
 
-def list_runs(runs_dir: Path) -> tuple[list[Run], dict[str, str]]:
+def list_runs(runs_dir: Path) -> tuple[list[SavedRun], dict[str, str]]:
     """The runs, oldest first, and by folder name why any other cannot be read."""
     runs, problems = [], {}
     for folder in sorted(runs_dir.iterdir()) if runs_dir.exists() else []:
@@ -28,7 +28,7 @@ def list_runs(runs_dir: Path) -> tuple[list[Run], dict[str, str]]:
     return sorted(runs, key=lambda run: run.fields["created"]), problems
 
 
-def find_run(reference: str, runs_dir: Path) -> Run:
+def find_run(reference: str, runs_dir: Path) -> SavedRun:
     return find_shown(reference, runs_dir)[0]
 
 
@@ -63,7 +63,7 @@ def find_accepted(reference: str, runs_dir: Path) -> Found:
     return run, f"Run {newest.id} failed its gates, so {quote(reference)} means run {run.id}."
 
 
-def _newest_finished(reference: str, runs: list[Run]) -> Found:
+def _newest_finished(reference: str, runs: list[SavedRun]) -> Found:
     """Or the newest, if none has finished."""
     newest = runs[-1]
     run = next((run for run in reversed(runs) if run.finished), newest)
@@ -73,7 +73,7 @@ def _newest_finished(reference: str, runs: list[Run]) -> Found:
     return run, f"Run {newest.id} {state}, so {quote(reference)} means run {run.id}."
 
 
-def _candidates(reference: str, runs_dir: Path) -> list[Run]:
+def _candidates(reference: str, runs_dir: Path) -> list[SavedRun]:
     """The runs that `reference` may mean, oldest first. Only a name or `latest` has several."""
     for folder in (Path(reference), runs_dir / reference):
         if reference and os.path.exists(folder / files.RECORD):
@@ -110,13 +110,13 @@ def find_model(reference: str, runs_dir: Path) -> Found:
     return model_run(run, runs_dir), note
 
 
-def model_run(run: Run, runs_dir: Path) -> Run:
+def model_run(run: SavedRun, runs_dir: Path) -> SavedRun:
     """For a run made by `evaluate`, its model's run; otherwise the run itself."""
     evaluated = run.record.get("evaluates")
     return find_run(evaluated, runs_dir) if evaluated else run
 
 
-def find_pair(base: str, new: str, runs_dir: Path) -> tuple[Run, Run, str | None]:
+def find_pair(base: str, new: str, runs_dir: Path) -> tuple[SavedRun, SavedRun, str | None]:
     """BASE, NEW, and a note on any runs that were passed over.
 
     A name means its newest run, so BASE may have come to mean NEW, and would always pass.

@@ -26,7 +26,7 @@ Checks = Iterator[tuple[str, bool]]  # a field, and whether it holds
 _REMEDY = "Restore the run from a copy, or train it again."
 
 
-class Run(Mapping[str, Any]):
+class SavedRun(Mapping[str, Any]):
     """A run's folder. As a mapping it is the JSON that `mlassess report --json` prints."""
 
     def __init__(self, path: Path, fields: Record | Unfinished) -> None:
@@ -86,14 +86,14 @@ class Run(Mapping[str, Any]):
         return read_table(self, files.predictions_file(part))
 
 
-def open_run(folder: Path, runs_dir: Path) -> Run:
+def open_run(folder: Path, runs_dir: Path) -> SavedRun:
     fields = read_record(folder)
     if fields["status"] == "running" and not _is_alive(folder):
         fields = read_record(folder)  # it may have finished just now
         if fields["status"] == "running":
             fields["status"] = "interrupted"
     fields["path"] = str(folder)
-    run = Run(folder, fields)
+    run = SavedRun(folder, fields)
     if fields["status"] == "finished" and "test" in fields["fingerprints"]:
         counted = count_looks(home_of(run, runs_dir), fields["fingerprints"])
         fields["test_looks"] = max(counted, fields["test_looks"])  # it may have been moved here
@@ -102,7 +102,7 @@ def open_run(folder: Path, runs_dir: Path) -> Run:
     return run
 
 
-def home_of(run: Run, runs_dir: Path) -> Path:
+def home_of(run: SavedRun, runs_dir: Path) -> Path:
     """The runs folder that counts this run's looks: its own, unless it was renamed out of one."""
     folder = run.path.resolve()
     return folder.parent if folder.name == run.id else runs_dir
@@ -156,7 +156,7 @@ def _is_alive(folder: Path) -> bool:
         return False
 
 
-def read_file(run: Run, name: str) -> bytes:
+def read_file(run: SavedRun, name: str) -> bytes:
     """The file's bytes, if they are the ones that were saved."""
     path = run.path / name
     if not has_file(run, name) or Path(name).name != name:
@@ -170,7 +170,7 @@ def read_file(run: Run, name: str) -> bytes:
 
 
 def read_document(
-    run: Run, name: str, kind: type[T], checks: Callable[[T], Checks] = lambda _: iter(())
+    run: SavedRun, name: str, kind: type[T], checks: Callable[[T], Checks] = lambda _: iter(())
 ) -> T:
     """A JSON file as a `kind`. `checks` adds what types cannot say, and stops at a failure."""
     try:
@@ -187,7 +187,7 @@ def read_document(
     return document
 
 
-def read_table(run: Run, name: str) -> "pd.DataFrame":
+def read_table(run: SavedRun, name: str) -> "pd.DataFrame":
     import pyarrow
     import pyarrow.parquet
 
@@ -197,17 +197,17 @@ def read_table(run: Run, name: str) -> "pd.DataFrame":
         raise damaged(run, name, error) from None
 
 
-def has_file(run: Run, name: str) -> bool:
+def has_file(run: SavedRun, name: str) -> bool:
     return name in run.record["files"] and (run.path / name).is_file()
 
 
-def is_intact(run: Run) -> bool:
+def is_intact(run: SavedRun) -> bool:
     try:
         return all(read_file(run, name) for name in run.record["files"])
     except UserError:
         return False
 
 
-def damaged(run: Run, name: str, reason: object) -> UserError:
+def damaged(run: SavedRun, name: str, reason: object) -> UserError:
     stored = migrations.stored_name(run.record["format"], name)
     return UserError(f"{run.path / stored}: this file is damaged or edited: {reason}. {_REMEDY}")

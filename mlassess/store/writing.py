@@ -18,7 +18,7 @@ from mlassess.metrics import Task
 from mlassess.record import FORMAT, Assessment, GateResult, Header, Record, Unfinished
 from mlassess.store import files
 from mlassess.store.provenance import git_state, library_versions
-from mlassess.store.run import Run, open_run, read_record
+from mlassess.store.run import SavedRun, open_run, read_record
 
 
 def table_bytes(frame: pd.DataFrame) -> bytes:
@@ -43,7 +43,7 @@ class RunDraft:
 
     def finish(
         self, assessment: Assessment, gates: list[GateResult], looks: int, seconds: dict[str, float]
-    ) -> Run:
+    ) -> SavedRun:
         """Save the record, and give the run as any command would open it."""
         record: Record = {
             **self.header,
@@ -122,14 +122,14 @@ def _abandon(draft: RunDraft, error: BaseException) -> None:
 
 
 def amend(
-    run: Run, name: str, content: bytes, change: Callable[[Record], Record] = lambda same: same
+    run: SavedRun, name: str, content: bytes, change: Callable[[Record], Record] = lambda same: same
 ) -> None:
     """Add a file to a finished run, and `change` its record before anything is written.
 
     The lock keeps two commands from undoing each other's additions.
     """
     with FileLock(run.path / files.LOCK):
-        record = change(Run(run.path, read_record(run.path)).record)
+        record = change(SavedRun(run.path, read_record(run.path)).record)
         draft = RunDraft(run.path, record)
         draft.add(name, content)
         _save(run.path, {**record, "files": record["files"] | draft.checksums})

@@ -14,16 +14,18 @@ from mlassess.errors import UserError
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Sweep, TrialResult, seed_noise
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
-Entry = tuple[Trial, Run, TrialResult]
+Entry = tuple[Trial, SavedRun, TrialResult]
 
 
 def failure_message(error: Exception) -> str:
     return str(error) if isinstance(error, UserError) else repr(error)
 
 
-def rank(grid: Grid, results: dict[Trial, Run | Exception], reused: Collection[Trial]) -> Sweep:
+def rank(
+    grid: Grid, results: dict[Trial, SavedRun | Exception], reused: Collection[Trial]
+) -> Sweep:
     """Trials are ranked only against those that were scored on the same rows."""
     name = grid.trials[0].config.metrics[0]
     groups: dict[object, list[Entry]] = {}
@@ -96,12 +98,12 @@ def _mark_ties(name: str, part: str, entries: list[Entry]) -> None:
         line["tied_with_best"] = verdict(name, change, 0) != "worse"
 
 
-def _expected(name: str, part: str, runs: list[Run]) -> float | None:
+def _expected(name: str, part: str, runs: list[SavedRun]) -> float | None:
     """Trials are read one at a time, as a large sweep's predictions would not fit in memory."""
     rows = (run.predictions(part)["row"].to_numpy() for run in runs)
     shared = reduce(np.intersect1d, rows) if part == "oob" else None
 
-    def on_shared(run: Run) -> Predictions:
+    def on_shared(run: SavedRun) -> Predictions:
         own = load_predictions(run, part)
         return own if shared is None else own.take(np.flatnonzero(own.about["row"].isin(shared)))
 
@@ -116,7 +118,7 @@ def _on_shared_rows(first: Predictions, second: Predictions) -> tuple[Prediction
     return first.take(left), second.take(right)
 
 
-def _notes(grid: Grid, runs: list[Run], n_groups: int) -> list[str]:
+def _notes(grid: Grid, runs: list[SavedRun], n_groups: int) -> list[str]:
     notes = [
         f"The winner's score is optimistic: it is the best of {len(runs)} on the rows that "
         "chose it. For a fair figure, score sealed rows once with `mlassess test`."

@@ -15,7 +15,7 @@ from mlassess.features.blocks import Features
 from mlassess.features.target import Target
 from mlassess.models.base import load_model
 from mlassess.store.documents import document_bytes
-from mlassess.store.run import Run, damaged, read_document, read_file
+from mlassess.store.run import SavedRun, damaged, read_document, read_file
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor, Proxy
@@ -101,7 +101,7 @@ def predictor_files(
     yield name, document_bytes(SavedPredictor, saved)
 
 
-def load_predictor(run: Run, name: str) -> tuple[Predictor, Layout]:
+def load_predictor(run: SavedRun, name: str) -> tuple[Predictor, Layout]:
     """The predictor that the document `name` describes, and how to read rows for it."""
     saved = read_document(run, name, SavedPredictor)
     if not 0 < len(saved.pipelines) == len(saved.weights):
@@ -145,7 +145,7 @@ def _check_columns(saved: SavedPredictor, columns: list[str]) -> None:
         raise ValueError("its background rows need the columns that its models read")
 
 
-def _load_pipeline(run: Run, name: str, saved: SavedPipeline) -> Pipeline:
+def _load_pipeline(run: SavedRun, name: str, saved: SavedPipeline) -> Pipeline:
     target = saved.target
     if (
         saved.model_type not in MODELS

@@ -19,7 +19,7 @@ from mlassess.reports.html.page import Overview, PagePart, Panel, Piece, Tile, r
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.run import time_column
 from mlassess.reports.text import interval, number, plural
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _MOST_CLASSES, _MOST_POOLED_SCORES = 12, 2_000_000
 _IN_WORDS = {
@@ -30,7 +30,7 @@ _IN_WORDS = {
 }
 
 
-def comparison_page(comparison: Comparison, base: Run, new: Run) -> str:
+def comparison_page(comparison: Comparison, base: SavedRun, new: SavedRun) -> str:
     """One HTML file, with both runs on the rows that they share."""
     comparison = without_folders(comparison)
     names = base.record["name"], new.record["name"]
@@ -96,7 +96,7 @@ def _difference(comparison: Comparison) -> Chart:
 
 
 def _side_by_side(
-    metric: str, runs: dict[str, Predictions], base: Run, new: Run
+    metric: str, runs: dict[str, Predictions], base: SavedRun, new: SavedRun
 ) -> Iterator[Piece]:
     if next(iter(runs.values())).classes:
         yield from _classification(runs)

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.reports.html.drawing import PALE, Chart, blank, short
 from mlassess.store.diagnostics import ImageShape, read_images
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _ACROSS, _SHOWN = 6, 18
 _INCHES_A_LINE, _LINE = 1.12, 1.55  # a line's height, in inches and in pictures
 
 
-def image_charts(run: Run, predictions: Predictions, shape: ImageShape) -> Iterator[Chart]:
+def image_charts(run: SavedRun, predictions: Predictions, shape: ImageShape) -> Iterator[Chart]:
     pixels = read_images(run, shape)
     # The file counts lines of the validation rows, or else of the training rows.
     source = run.predictions("validation" if "validation" in run.metrics else "train")

@@ -51,7 +51,7 @@ def has_probabilities(predictions: Predictions) -> bool:
     return predictions.probabilities is not None and not predictions.are_scores
 
 
-def _calibration(predictions: Predictions) -> curves.Calibration:
+def _calibration(predictions: Predictions) -> curves.CalibrationCurve:
     probabilities = predictions.probabilities
     assert probabilities is not None
     weights = predictions.weights

@@ -26,7 +26,7 @@ from mlassess.reports.run_report import part_name
 from mlassess.reports.text import interval, number, plural
 from mlassess.store.diagnostics import Diagnostics, DrawnTree, read_diagnostics
 from mlassess.store.explanation import Explanation, read_explanation
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _NOT_HELD_OUT = {
     "oob": "This run has no validation rows, so the figures show its out-of-bag predictions.",
@@ -35,7 +35,7 @@ _NOT_HELD_OUT = {
 }
 
 
-def run_page(run: Run) -> str:
+def run_page(run: SavedRun) -> str:
     """One HTML file, which needs neither the data nor the model."""
     record = without_folders(run.record)
     subtitle = f"{record['model']} · run {run.id}"
@@ -43,7 +43,7 @@ def run_page(run: Run) -> str:
         return render(record["name"], subtitle, _sections(run))
 
 
-def run_figures(run: Run) -> list[tuple[str, bytes]]:
+def run_figures(run: SavedRun) -> list[tuple[str, bytes]]:
     """Each figure's file name and content."""
     with style():
         pieces = (piece for section in _sections(run) for piece in section.pieces)
@@ -51,7 +51,7 @@ def run_figures(run: Run) -> list[tuple[str, bytes]]:
         return [(f"{one.name}.png", one.png()) for one in drawn if isinstance(one, Chart)]
 
 
-def _sections(run: Run) -> Iterator[PagePart]:
+def _sections(run: SavedRun) -> Iterator[PagePart]:
     record = without_folders(run.record)
     found, explained = read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
@@ -158,7 +158,7 @@ def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
         yield probabilities.loss_chart(predictions)
 
 
-def _errors(run: Run, predictions: Predictions, found: Diagnostics) -> Iterator[Piece]:
+def _errors(run: SavedRun, predictions: Predictions, found: Diagnostics) -> Iterator[Piece]:
     record = run.record
     metric = metric_names(record)[0]
     if not predictions.classes:

@@ -16,7 +16,7 @@ from mlassess.reports.html.page import Overview, Piece, render_fragment
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.text import number, plural, rounded
 from mlassess.store.explanation import Explanation, read_explanation
-from mlassess.store.run import Run
+from mlassess.store.run import SavedRun
 
 _MOST_NAMED, _LONGEST_NAME = 3, 60
 _CHANGES = {
@@ -42,7 +42,7 @@ _CONCERNS = {
 }
 
 
-def run_summary_html(run: Run) -> str:
+def run_summary_html(run: SavedRun) -> str:
     """A fragment to embed in another page: no figure, no script, and styles for itself alone."""
     if not run.finished:
         _, *status = run_report.run_report(without_folders(run.fields))

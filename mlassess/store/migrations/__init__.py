@@ -4,16 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from mlassess.store.migrations import (
-    estimators,
-    format_1,
-    known_rows,
-    predictors,
-    trends,
-    words,
-)
-
-_FROM_FORMAT_2 = (known_rows, predictors, trends, words, estimators)
+from mlassess.store.migrations import format_1, format_2
 
 
 def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
@@ -31,9 +22,7 @@ def migrate_document(
     """Today's document `name`, from a run whose files are `stored`. ValueError if it is damaged."""
     content = format_1.migrate_document(name, read, stored) if version == 1 else read(name)
     try:
-        document = json.loads(content)
-        for step in _FROM_FORMAT_2:
-            document = step.migrate(name, document)
+        document = format_2.migrate_document(name, json.loads(content))
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"it lacks {error}") from None
     return json.dumps(document).encode()
