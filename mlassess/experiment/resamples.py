@@ -167,7 +167,8 @@ def check_target(config: Config, data: Dataset) -> None:
         raise UserError(
             f"{data.place(at)}, column {quote(config.dataset.target)}: {data.target[at]:g} is "
             f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a "
-            "missing value, add it to dataset.na_values; otherwise use rmse or mae, without log_target."
+            "missing value, add it to dataset.na_values; otherwise use rmse or mae, without "
+            "log_target."
         )
 
 

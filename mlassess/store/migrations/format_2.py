@@ -27,8 +27,9 @@ def _migrate_features(features: dict[str, Any]) -> None:
     for encoder in [*encoders, *features.get("blocks", [])]:
         if "keeps_gaps" in encoder:
             encoder["keeps_missing"] = encoder.pop("keeps_gaps")
-        if encoder["kind"] == "words":  # a word ended at a combining mark
-            encoder["tokenizer"] = "letters"
+        words = encoder.get("words", encoder)  # a summary of text holds its own
+        if words["kind"] == "words":
+            words["tokenizer"] = "letters"  # which end at a combining mark
     for encoder in features.get("encoders", []):
         scales = [encoder["scale"]] if "scale" in encoder else []
         for scale in [*scales, *encoder.get("parts", {}).values()]:
