@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, PrivateAttr
 from pydantic.json_schema import SkipJsonSchema
 
 from mlassess.config.model import Problems
@@ -98,21 +98,19 @@ class Estimator(Learner):
         None, exclude=True, repr=False
     )
     # scikit-learn keeps what set_config was given for one thread only, and fits run in others.
-    settings: SkipJsonSchema[Any] = Field({}, exclude=True, repr=False)
+    _settings: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def section_for(cls, estimator: Any) -> dict[str, Any]:
         """The `model` section for an object. Its parameters are noted, for `compare` to show."""
-        try:
-            _is_estimator(estimator)
-        except ValueError:
-            if isinstance(estimator, type):
-                name = estimator.__name__
-                raise UserError(f"model: {name} is a class. Give an object: {name}().") from None
+        if isinstance(estimator, type):
+            name = estimator.__name__
+            raise UserError(f"model: {name} is a class. Give an object: {name}().")
+        if not estimator_code.can_be_fitted(type(estimator)):
             raise UserError(
                 f"model: a {type(estimator).__name__} is no estimator. Give an object with fit, "
                 "predict and get_params, such as a scikit-learn pipeline."
-            ) from None
+            )
         return {
             "type": "estimator",
             "class": estimator_code.name_of(type(estimator)),
@@ -130,8 +128,9 @@ class Estimator(Learner):
         if prototype is None:
             return self
         probabilities = task == "regression" or parts.offers(prototype, "predict_proba")
-        known = {"prototype": prototype, "probabilities": probabilities, "settings": get_config()}
-        return self.model_copy(update=known)._filled(input=parts.usual_input(prototype))
+        known = self.model_copy(update={"prototype": prototype, "probabilities": probabilities})
+        known._settings = get_config()
+        return known._filled(input=parts.usual_input(prototype))
 
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)
@@ -189,7 +188,7 @@ class Estimator(Learner):
 
         def fit(prototype: Any) -> Any:
             limit = threadpool_limits(training.jobs, user_api="openmp")
-            with limit, _running(prototype, "fit", self.settings):
+            with limit, _running(prototype, "fit", self._settings):
                 estimator = clone(prototype)
                 unset = [name for name, seed in parts.seeds_of(estimator).items() if seed is None]
                 estimator.set_params(**dict.fromkeys(unset, training.seed))
@@ -203,7 +202,7 @@ class Estimator(Learner):
 
         [estimator] = in_threads(fit, [self.prototype], 1)
         n_outputs, decides = max(1, training.n_classes), training.n_classes > 0
-        return EstimatorModel(estimator, X.shape[1], n_outputs, sparse, decides, self.settings)
+        return EstimatorModel(estimator, X.shape[1], n_outputs, sparse, decides, self._settings)
 
     @classmethod
     def load(cls, files: dict[str, bytes]) -> Model:

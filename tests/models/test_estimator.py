@@ -90,6 +90,19 @@ def test_set_config_leaves_the_built_in_models_alone(tmp_path, model):
 
 
 @pytest.mark.slow
+def test_set_config_reaches_a_pipeline_from_python_and_its_saved_run(tmp_path):
+    by_name = make_column_transformer(("passthrough", ["standardscaler__size"]))
+    scaled = make_column_transformer((StandardScaler(), ["size"]))
+    pipeline = make_pipeline(scaled, by_name, LogisticRegression())
+    table = customers()[["size", "bought"]]
+    with sklearn.config_context(transform_output="pandas"):
+        run = mlassess.train(CONFIG, data=table, model=pipeline, runs_dir=tmp_path)
+    scored = run.predictions()
+    again = mlassess.load_run(run.path).predict(table.iloc[scored["row"]])
+    np.testing.assert_allclose(again["probability_Yes"], scored["probability_Yes"])
+
+
+@pytest.mark.slow
 def test_an_outsider_is_imported_only_with_trust(cli):
     config = experiment(cli, "xgboost.XGBClassifier", "bought", {"n_estimators": 10})
     assert "--trust xgboost" in cli.refusal("train", config)
