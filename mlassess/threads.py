@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from mlassess.forest.threads import R as R
-from mlassess.forest.threads import T as T
 from mlassess.forest.threads import in_threads as in_threads
 from mlassess.forest.threads import thread_pool as thread_pool
 
