@@ -20,6 +20,8 @@ KEYS = np.random.default_rng(1).integers(2**63, 2**64, 2000, np.uint64)
 def run(rows, offset=0.0, **about):
     """Predictions for these rows of one table, which `about` may number differently."""
     rows = np.asarray(rows)
+    if "id" in about:
+        about["id"] = [str(one) for one in about["id"]]
     return predictions(TRUTH[rows], TRUTH[rows] + offset, **{"row": rows, **about})
 
 
@@ -66,7 +68,8 @@ def test_numbers_that_passed_to_other_rows_do_not_pair(by):
 
     def rare(rows):
         truth = (np.arange(rows) == 5).astype(int)
-        return predictions(truth, np.eye(2)[truth], **{by: range(rows)})
+        labels = np.arange(rows).astype(str if by == "id" else int)
+        return predictions(truth, np.eye(2)[truth], **{by: labels})
 
     with pytest.raises(UserError, match="too few to show that they are the same rows"):
         pair(rare(100), rare(120))

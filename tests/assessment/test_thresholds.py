@@ -162,7 +162,7 @@ def test_a_threshold_needs_two_classes(cli):
 def sliced(module_cli):
     config = write_experiment(module_cli, table=customers(1000), model="tree", split="random")
     run = module_cli.json("train", config)
-    (module_cli.folder / "table.csv").unlink()
+    (module_cli.folder / "table.csv").rename(module_cli.folder / "moved.csv")
     return run
 
 
@@ -172,7 +172,8 @@ def sliced(module_cli):
 )
 def test_slices_cover_every_validation_row(module_cli, sliced, column, count):
     cli, run, table = module_cli, sliced, customers(1000)
-    slices = cli.json("report", "latest", "--by", column)["by"]["slices"]
+    moved = ["--data", "moved.csv"] * (column == "bought")  # a run keeps no dropped column
+    slices = cli.json("report", "latest", "--by", column, *moved)["by"]["slices"]
     assert len(slices) == count
     pooled = sum(one["rows"] * one["metrics"]["mae"]["value"] for one in slices)
     pooled /= run["rows"]["validation"]

@@ -13,7 +13,7 @@ def predicted(cli, run):
 
 @pytest.mark.slow
 def test_the_scores_are_the_validated_models_and_the_saved_one_learnt_from_more(cli):
-    config = write_experiment(cli, model="tree", split=SPLIT)
+    config = write_experiment(cli, model="tree", repeats=1, split=SPLIT)
     plain, refitted = (cli.json("train", config, f"refit={on}") for on in ("false", "true"))
     by_hand = cli.json("train", config, "split.type=none")
     assert refitted["metrics"] == plain["metrics"]
@@ -33,12 +33,16 @@ def test_the_scores_are_the_validated_models_and_the_saved_one_learnt_from_more(
 def test_no_sealed_row_reaches_the_refit(cli):
     table, models = customers(), []
     for _ in range(2):
-        config = write_experiment(cli, table=table, model="tree", split=SPLIT, refit=True)
+        config = write_experiment(
+            cli, table=table, model="tree", repeats=1, split=SPLIT, refit=True
+        )
         models.append(cli.json("train", config)["files"]["model.npz"])
         table.loc[table["day"] >= "2024-03-20", "amount"] += 100
     assert models[0] == models[1]
 
 
 def test_a_sweeps_trials_skip_the_refit(cli):
-    cli("sweep", write_experiment(cli, model="tree", split=SPLIT, refit=True), "seed=0,1")
+    cli(
+        "sweep", write_experiment(cli, model="tree", repeats=1, split=SPLIT, refit=True), "seed=0,1"
+    )
     assert [run["rows"]["fitted"] == run["rows"]["train"] for run in cli.json("list")] == [True] * 2

@@ -14,7 +14,7 @@ from tests.tables import MODELS, TARGETS, customers, predictions_of, write_exper
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("model", MODELS)
 def test_it_learns_reloads_and_ignores_the_thread_count(cli, model, target):
-    config = write_experiment(cli, target, model=model)
+    config = write_experiment(cli, target, model=model, repeats=1)
     run = cli.json("train", config, "--jobs", 1)
     name = "r2" if target == "amount" else "accuracy"
     scores = {part: run["metrics"][part][name]["value"] for part in ("baseline", "validation")}
@@ -106,7 +106,7 @@ def test_sgd_survives_an_outlier_and_a_large_target(cli):
     table = customers(3000)
     table["amount"] *= 1e4
     table.loc[:3, "age"] = 1e7
-    run = cli.json("train", write_experiment(cli, table=table, model="sgd"))
+    run = cli.json("train", write_experiment(cli, table=table, model="sgd", repeats=1))
     assert run["metrics"]["validation"]["r2"]["value"] > 0.85
 
 
