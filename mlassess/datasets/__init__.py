@@ -1,6 +1,6 @@
 """Files in, typed columns out. One reader serves train, predict, score and init."""
 
-from mlassess.datasets.dataset import Batch, Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Image, Layout
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.new_rows import read_new_rows
@@ -8,7 +8,6 @@ from mlassess.reading.labels import case_warning, label_key, same_label
 from mlassess.reading.selection import ChosenColumns, Kind, column_names, read_columns
 
 __all__ = [
-    "Batch",
     "ChosenColumns",
     "Dataset",
     "Image",

@@ -47,11 +47,3 @@ class Dataset:
 
     def place(self, position: int) -> str:
         return self.places(position)
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Some new rows: the features, typed as in training."""
-
-    columns: pd.DataFrame
-    ids: "pd.Series | None"

@@ -261,7 +261,7 @@ def _likeness(
         steps = min((probe.distance(rows, one, values) for one in others), key=np.mean) - within
         smooth = bool(2 * steps.mean() < 1 - within.mean())
         found.append(Likeness(paired * steps.mean(), standard_errors(steps), smooth, fixed))
-    return max(found)._replace(smooth=found[0].smooth)
+    return max(found)
 
 
 def _is_promising(grouping: Grouping, likeness: Likeness) -> bool:
@@ -280,7 +280,7 @@ def _is_promising(grouping: Grouping, likeness: Likeness) -> bool:
 
 def _priority(grouping: Grouping, likeness: Likeness) -> float:
     """Of groupings that are about as good, an id goes first, then copies, then the coarser."""
-    simple = 0.2 * grouping.is_named(hints.ID) + 0.1 * grouping.is_code
+    simple = 0.2 * grouping.is_named(hints.ID) + 0.3 * grouping.is_code
     simple += 0.05 * grouping.is_copy
     return likeness.gain * (1 + simple - 0.01 * math.log(len(grouping.sizes)))
 
@@ -292,6 +292,7 @@ def _measured(
     are_copies = not grouping.is_code and _share_constant(probe, grouping) >= _COPIED_COLUMNS
     if fixed:  # A few exact copies are certain long before their cost is.
         is_evident = cost.z >= (1 if are_copies else BEYOND_NOISE)
+        is_evident &= are_copies or grouping.is_code or cost.exceeds(NOTICEABLE)
         recalls = is_evident and _repeat_beyond_chance(probe, grouping)
     else:
         recalls = grouping.are_small and _is_costly_to_ignore(probe, grouping, cost)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mlassess.features.text import Words
-from mlassess.store.migrations import words as migration
+from mlassess.store.migrations import format_2
 
 
 def differ(words, first, second):
@@ -31,5 +31,6 @@ def test_an_accent_may_be_a_character_of_its_own():
 def test_a_run_of_format_2_still_ends_a_word_at_a_mark():
     saved = asdict(fitted("म ल"))
     del saved["tokenizer"]
-    document = migration.migrate("features.json", {"blocks": [{"words": saved}]})
-    assert not differ(Words(**document["blocks"][0]["words"]), "मिला", "मैला")
+    predictor = {"pipelines": [{"features": {"blocks": [{"words": saved}]}}]}
+    format_2.migrate_document("predictor.json", predictor)
+    assert not differ(Words(**saved), "मिला", "मैला")
