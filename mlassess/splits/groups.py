@@ -310,7 +310,7 @@ def _measured(
 
 def _is_costly_to_ignore(probe: SplitProbe, grouping: Grouping, cost: HoldOutCost) -> bool:
     """The less the groups look like a study's subjects, the more they must cost."""
-    if grouping.is_named(hints.ENTITY) or (grouping.is_code and grouping.are_even):
+    if grouping.is_named(hints.ENTITY) or (len(grouping.columns) == 1 and grouping.are_even):
         return cost.z >= 2 and cost.ratio >= NOTICEABLE**0.5
     if grouping.is_code:
         return cost.exceeds(LARGE)
