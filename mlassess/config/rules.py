@@ -10,6 +10,7 @@ from mlassess.metrics import METRICS, Task
 
 Problems = Iterator[tuple[Key, str]]
 
+_RATES = ("positive_rate", "false_positive_rate")
 _FOR_PROBABILITIES = "Set calibrate: true, or model.loss: log_loss"
 
 
@@ -93,9 +94,14 @@ def _gate(config: Config, gate: Gate, key: Key) -> Problems:
     given = set(gate.model_dump(exclude_none=True))
     bounded = gate.metric and {"metric"} < given <= {"metric", "min", "max"}
     relative = given - {"margin"} == {"metric", "not_worse_than"}
-    if not (bounded or relative or given == {"finding"}):
-        forms = "{metric, min or max}, {metric, not_worse_than, margin} or {finding}"
-        yield key, f"a gate is one of {forms}."
+    if not (bounded or relative or given in ({"finding"}, {"gap", "by", "max"})):
+        forms = "{metric, min or max}, {metric, not_worse_than, margin}, {gap, by, max}"
+        yield key, f"a gate is one of {forms} or {{finding}}."
+    if gate.gap and not (gate.gap in _RATES and config.task == "classification"):
+        for place, problem in _metric(config, gate.gap, (*key, "gap")):
+            yield place, f"{problem} Two classes also have {' and '.join(_RATES)}."
+    if gate.gap and config.split.type == "none":
+        yield key, "there are no validation rows to judge by. Use a split other than none."
     if gate.finding:
         yield from _finding(gate.finding, (*key, "finding"))
         if gate.finding in config.silence:

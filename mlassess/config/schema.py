@@ -33,6 +33,8 @@ class Gate(Section):
     not_worse_than: Text | None = Field(None, description="A run, or a run's folder.")
     margin: NonNegative | None = None
     finding: FindingCode | None = Field(None, description="Fail if this finding is raised.")
+    gap: Text | None = Field(None, description="A metric or rate whose gap `max` bounds.")
+    by: Text | None = Field(None, description="The column whose groups that gap is between.")
 
 
 class Config(Section):
