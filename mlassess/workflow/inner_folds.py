@@ -11,9 +11,8 @@ from mlassess.rows import Rows
 from mlassess.splits.dividing import Fold, Indices, make_split
 
 _TIME_BLOCKS = 7  # after the first: the recent folds by time are the last of these
-# Outer folds serve as inner ones only if the last learns from most of the rows. Each must learn
-# from the least share, and together they must hold it out.
-_MOST_ROWS, _LEAST_SHARE = 0.6, 0.15
+# Outer folds serve as inner ones only if they learn from, and hold out, these shares of the rows.
+_LEAST_TRAINING, _LEAST_HELD_OUT = 0.6, 0.15
 
 
 class InnerFold(NamedTuple):
@@ -30,7 +29,7 @@ def inner_folds(rows: Rows, count: int, outer: list[Fold], recent: bool = True) 
     """
 
     def make() -> list[InnerFold]:
-        folds = _from_outer_folds(rows, count, outer, recent) or _own_folds(rows, count, recent)
+        folds = _from_outer_folds(rows, count, outer) or _own_folds(rows, count, recent)
         return [
             InnerFold(rows.take(fold.train), rows.take(fold.validation), fold.validation)
             for fold in folds
@@ -39,27 +38,29 @@ def inner_folds(rows: Rows, count: int, outer: list[Fold], recent: bool = True) 
     return rows.cached(("inner folds", count, recent), make)
 
 
-def _from_outer_folds(rows: Rows, count: int, outer: list[Fold], recent: bool) -> list[Fold]:
+def _from_outer_folds(rows: Rows, count: int, outer: list[Fold]) -> list[Fold]:
     """The outer folds cut down to `rows`, which leaves out the fold that is being fitted."""
+    # By time the latest fold counts most, and one long hold-out would outweigh several short ones.
+    if rows.times is not None and count > 1:
+        return []
     are_cross_validation = len(outer) > 1 and rows.times is None
     # Of more folds than this, all the pairs would take more fits than `count` for each fold.
     if are_cross_validation and not count - 1 <= len(outer) <= 2 * count + 1:
         return []
     within = (Fold(rows.find(fold.train), rows.find(fold.validation)) for fold in outer)
     folds = [fold for fold in within if _is_usable(fold, rows)]
-    if not folds or len(folds[-1].train) < _MOST_ROWS * len(rows):
+    if not folds or len(folds[-1].train) < _LEAST_TRAINING * len(rows):
         return []
     if not are_cross_validation:  # the first fold's own inner folds come before it
         first = folds[0].train
-        its_own = _own_folds(rows.take(first), count, recent)
+        its_own = _own_folds(rows.take(first), count)
         earlier = [Fold(first[fold.train], first[fold.validation]) for fold in its_own]
         folds = (earlier + folds)[-(count + 1) :]
-        folds = [fold for fold in folds if len(fold.train) >= _LEAST_SHARE * len(rows)]
     held_out = sum(len(fold.validation) for fold in folds)
-    return folds if held_out >= _LEAST_SHARE * len(rows) else []
+    return folds if held_out >= _LEAST_HELD_OUT * len(rows) else []
 
 
-def _own_folds(rows: Rows, count: int, recent: bool) -> list[Fold]:
+def _own_folds(rows: Rows, count: int, recent: bool = True) -> list[Fold]:
     """A single one holds out a fifth."""
     if rows.times is None:
         return divide(rows, count if count > 1 else 5)[:count]

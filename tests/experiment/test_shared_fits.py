@@ -8,6 +8,7 @@ import pytest
 from mlassess.config.loading import load_config
 from mlassess.experiment.resamples import load_data, make_resamples
 from mlassess.experiment.tasks import REFIT, FitTask, plan_tasks, run_task, run_tasks
+from mlassess.models import blend
 from mlassess.progress import SILENT
 from mlassess.workflow import shared
 from tests.tables import customers, write_experiment
@@ -40,7 +41,9 @@ def outcomes(tasks, fits):
 
 
 @pytest.mark.parametrize("split", [FOLDS, HOLD_OUT, ROLLING], ids=str)
-def test_a_folds_own_answers_never_reach_its_predictions(cli, split):
+def test_a_folds_own_answers_never_reach_its_predictions(cli, split, monkeypatch):
+    if split == ROLLING:
+        monkeypatch.setattr(blend, "_FOLDS", 1)  # as on a large table, where these share fits
     config, resamples, tasks = prepared(cli, split)
     before = outcomes(tasks, run_tasks(config, resamples, tasks, 1, SILENT))
     for fold in {0, len(resamples.folds) - 1}:

@@ -89,7 +89,12 @@ def test_each_pair_of_folds_shares_its_training_rows_and_the_refit_takes_the_fol
     assert [rows for rows, _ in of_refit] == [frozenset(fold.train) for fold in split.folds]
 
 
-@pytest.mark.parametrize("kind", ["random", "time"])
-def test_after_a_hold_out_the_refit_needs_no_new_inner_fit(kind):
-    split, (of_fold, of_refit) = within(3, type=kind, validation=0.2)
+@pytest.mark.parametrize(("kind", "count"), [("random", 3), ("time", 1)])
+def test_after_a_hold_out_the_refit_needs_no_new_inner_fit(kind, count):
+    split, (of_fold, of_refit) = within(count, type=kind, validation=0.2)
     assert of_refit == [*of_fold, (frozenset(split.kept.train), frozenset(split.validation))]
+
+
+def test_several_folds_in_time_do_not_depend_on_how_long_the_hold_out_is():
+    short, long = (within(3, type="time", validation=size)[1][-1] for size in (0.1, 0.3))
+    assert short == long
