@@ -23,6 +23,7 @@ from mlassess.store.lookup import (
     model_run,
     runs_folder,
 )
+from mlassess.store.promotions import shadowing_note
 from mlassess.threads import bounded_threads, usable_cpus
 from mlassess.trust import trusting
 
@@ -202,6 +203,8 @@ def train(
     with _runtime(home, jobs, trusted) as runtime:
         source = config if isinstance(config, Mapping) else Path(config)
         settings = load_config(source, overrides or (), replaced, has_frame=frame is not None)
+        if note := shadowing_note(settings.name, home):
+            warnings.warn(note, stacklevel=2)
         return Run(command.train(settings, runtime, frame), home, trusted)
 
 

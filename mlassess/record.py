@@ -198,6 +198,7 @@ class Record(Header, Assessment):
     git: NotRequired[Git]
     files: dict[str, str]
     by: NotRequired[Slices]  # never saved
+    promoted: NotRequired[list[str]]  # its promoted names, in `list`; never saved
 
 
 class Side(TypedDict):

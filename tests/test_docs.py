@@ -75,7 +75,8 @@ def test_the_monthly_job_promotes_a_better_model_and_keeps_it(cli, real_data):
     pd.concat(months[:4]).to_csv(cli.folder / "history.csv", index=False)
     cli("init", "history.csv", "--target", "cnt", "-o", "bikes.yaml")
     weak, strong = "model={type: tree, max_depth: 2}", "model={type: extra_trees, n_estimators: 20}"
-    cli("train", "bikes.yaml", "name=champion", weak)
+    cli("train", "bikes.yaml", weak)
+    cli("promote", "latest", "champion")
 
     outcomes = []
     for rows, challenger in zip(months[4:6], (strong, weak), strict=True):

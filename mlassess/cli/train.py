@@ -6,6 +6,8 @@ import typer
 
 from mlassess.cli import options, output
 from mlassess.cli.report import show_new_run
+from mlassess.store.lookup import runs_folder
+from mlassess.store.promotions import shadowing_note
 
 
 def train(
@@ -34,6 +36,7 @@ def train(
     output.require_one_format(as_json, markdown)
     settings = load_config(config, overrides or [])  # before the slow imports, to refuse at once
     output.guard(force, [config, settings.dataset.path], None, junit)
+    output.warn(filter(None, [shadowing_note(settings.name, runs_folder(runs_dir))]))
 
     from mlassess.commands import train as command
 

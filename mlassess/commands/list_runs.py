@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mlassess.errors import UserError, quote, suggest
 from mlassess.metrics import METRICS
-from mlassess.store import lookup
+from mlassess.store import lookup, promotions
 from mlassess.store.run import SavedRun
 
 
@@ -20,6 +20,9 @@ class RunList(NamedTuple):
 def list_runs(runs_dir: Path, sort: str | None = None) -> RunList:
     """Oldest first, or best first by a validation score; runs without that score come last."""
     runs, problems = lookup.list_runs(runs_dir)
+    for name, run_id in promotions.promoted_runs(runs_dir).items():
+        for run in (run for run in runs if run.id == run_id):
+            run.record.setdefault("promoted", []).append(name)
     if sort is None:
         return RunList(runs, list(problems.values()), True)
     if sort not in METRICS:

@@ -19,6 +19,7 @@ DIAGNOSTICS = "diagnostics.json"
 EXPLANATION = "explanation.json"
 LOOKS = ".test-looks"  # beside the runs
 OUTPUTS = ".outputs"  # beside the runs: the checksums of tables that were written
+PROMOTIONS = ".promotions.json"  # beside the runs
 LOCK = ".lock"
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".zip", ".gz")
 

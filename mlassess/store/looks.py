@@ -89,6 +89,12 @@ def unseal(runs_dir: Path, fingerprints: Mapping[str, str], rows: KnownRows, so_
     return total
 
 
+def keep_count(runs_dir: Path, fingerprints: Mapping[str, str], total: int) -> None:
+    """Make sure that the folder knows of as many looks as a run does."""
+    with _locked(runs_dir):
+        _raise_to(total, _ledgers(runs_dir, fingerprints))
+
+
 def look_at(runs_dir: Path, rows: KnownRows) -> list[str]:
     """Count a look at every sealed set that holds some of `rows`. Gives a warning if any does."""
     import numpy as np

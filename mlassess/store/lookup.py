@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.store import files
+from mlassess.store import files, promotions
 from mlassess.store.run import SavedRun, open_run
 
 Found = tuple[SavedRun, str | None]  # with a note, if a newer run was passed over
@@ -33,7 +33,7 @@ def find_run(reference: str, runs_dir: Path) -> SavedRun:
 
 
 def find_shown(reference: str, runs_dir: Path) -> Found:
-    """By folder, id, `latest`, name or unique prefix of an id, in that order.
+    """By promoted name, folder, id, `latest`, name or unique prefix of an id, in that order.
 
     A name passes over runs that did not finish. `latest` does not, so that it shows a crash.
     """
@@ -73,8 +73,30 @@ def _newest_finished(reference: str, runs: list[SavedRun]) -> Found:
     return run, f"Run {newest.id} {state}, so {quote(reference)} means run {run.id}."
 
 
+def find_by_id(run_id: str, runs_dir: Path) -> SavedRun | None:
+    """In the runs folder alone, where its own folder may have been renamed."""
+    if Path(run_id).name == run_id and os.path.exists(runs_dir / run_id / files.RECORD):
+        return open_run(runs_dir / run_id, runs_dir)
+    return next((run for run in list_runs(runs_dir)[0] if run.id == run_id), None)
+
+
+def _promoted(name: str, runs_dir: Path) -> SavedRun | None:
+    # An id or a path works even if the file of promoted names is damaged.
+    run_id = promotions.can_be_promoted(name) and promotions.promoted_runs(runs_dir).get(name)
+    if not run_id:
+        return None
+    if run := find_by_id(run_id, runs_dir):
+        return run
+    raise UserError(
+        f"{quote(name)} means run {run_id}, which is gone from {runs_dir}. Restore it, promote "
+        f"another run, or use: mlassess promote --undo {name}"
+    )
+
+
 def _candidates(reference: str, runs_dir: Path) -> list[SavedRun]:
     """The runs that `reference` may mean, oldest first. Only a name or `latest` has several."""
+    if promoted := _promoted(reference, runs_dir):
+        return [promoted]
     for folder in (Path(reference), runs_dir / reference):
         if reference and os.path.exists(folder / files.RECORD):
             return [open_run(folder, runs_dir)]
@@ -98,7 +120,8 @@ def _candidates(reference: str, runs_dir: Path) -> list[SavedRun]:
         raise UserError(problems[unreadable[0]])
     if matches:
         return matches
-    known = [*dict.fromkeys(run.name for run in runs), *(run.id for run in runs)]
+    names = [*promotions.promoted_runs(runs_dir), *(run.name for run in runs)]
+    known = [*dict.fromkeys(names), *(run.id for run in runs)]
     remedy = suggest(reference, known) if runs else "Train one, or give --runs-dir."
     raise UserError(f"there is no run {quote(reference)} in {runs_dir}. {remedy}")
 

@@ -88,7 +88,7 @@ class SavedRun(Mapping[str, Any]):
 
 def open_run(folder: Path, runs_dir: Path) -> SavedRun:
     fields = read_record(folder)
-    if fields["status"] == "running" and not _is_alive(folder):
+    if fields["status"] == "running" and not is_locked(folder):
         fields = read_record(folder)  # it may have finished just now
         if fields["status"] == "running":
             fields["status"] = "interrupted"
@@ -140,7 +140,7 @@ def _checked(fields: dict[str, Any]) -> Record | Unfinished:
     return checked
 
 
-def _is_alive(folder: Path) -> bool:
+def is_locked(folder: Path) -> bool:
     """Training holds the lock, and the system frees it however the process ends."""
     from filelock import FileLock, Timeout
 
