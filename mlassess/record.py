@@ -76,11 +76,47 @@ class Slice(TypedDict):
     slice: str
     rows: int
     metrics: Scores
+    rates: NotRequired[Scores]  # for two classes
 
 
 class Slices(TypedDict):
     column: str
     slices: list[Slice]
+
+
+class WeakSpot(TypedDict):
+    """A segment of the validation rows whose errors are one-sided or larger, beyond chance."""
+
+    column: str
+    level: str  # a value, or a range of them
+    rows: int
+    value: float | None  # the primary metric on these rows
+    kind: Literal["too_low", "too_high", "larger"]
+    predicted: NotRequired[float]  # if one-sided: the mean prediction, or probability
+    actual: NotRequired[float]
+    error: NotRequired[float]  # if larger: the mean absolute error, or the share of mistakes
+    error_elsewhere: NotRequired[float]
+    relative: NotRequired[float]  # how many times as large, where errors are judged in logs
+
+
+class Gain(TypedDict):
+    """What comes of picking every row whose probability is at least `threshold`."""
+
+    threshold: float
+    picked: float  # the share of the rows
+    recall: float
+    precision: float
+    lift: float
+
+
+class ColumnImportance(Estimate):
+    column: str
+
+
+class Coefficient(TypedDict):
+    column: str
+    term: str  # "per unit", or a level against the commonest
+    values: list[float]  # one, or with more than two classes one for each
 
 
 class Data(TypedDict):
@@ -183,6 +219,10 @@ class Assessment(ScoreFields):
     evaluates: NotRequired[str]  # for a run made by `evaluate`, its model's run
     run: NotRequired[str]  # the same, under the name that `predict` gives it
     change: NotRequired[dict[str, Change]]  # and by metric, how the scores have moved
+    weak_spots: NotRequired[list[WeakSpot]]  # left out if they were not searched for
+    gains: NotRequired[list[Gain]]
+    importance: NotRequired[list[ColumnImportance]]  # if it was cheap to measure
+    coefficients: NotRequired[list[Coefficient]]
     findings: list[Finding]
     warnings: list[str]
 
@@ -242,6 +282,7 @@ class TrialResult(TypedDict):
     difference: NotRequired[Estimate]  # from the group's best
     seconds: NotRequired[float]
     passed: NotRequired[bool]
+    failed_gates: NotRequired[list[str]]  # their rules
     error: NotRequired[str]
 
 

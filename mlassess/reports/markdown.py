@@ -28,7 +28,7 @@ def _block(block: Block, first: bool) -> str:
         case Paragraph():
             return _escaped(block.text)
         case Command():
-            return f"    {printable(block.text)}"
+            return "\n".join(f"    {printable(line)}" for line in block.text.split("\n"))
         case Items():
             return "\n".join(
                 f"- **{_escaped(item.label)}**: {_escaped(item.text)}"
