@@ -7,6 +7,7 @@ folder for each real table, with train.csv and an about.json that names its targ
 import json
 import sys
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
@@ -19,7 +20,6 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 import mlassess
 from mlassess.commands.init import init
-from mlassess.commands.predict import Options, predict
 
 MODEL = "model={type: scratch_forest, n_estimators: 30, min_samples_leaf: 3}"
 NEW_CUSTOMERS = 20_000
@@ -67,18 +67,17 @@ CASES = [
 
 def trial(case: Case, seed: int, overrides: tuple[str, ...]) -> tuple[float, float, bool]:
     """The reported score, the saved model's on new customers, and whether the interval holds it."""
+    warnings.simplefilter("ignore", UserWarning)  # of the new customers' ids
     random = np.random.default_rng([CASES.index(case), seed])
     table = case.draw(random, 1 + random.poisson(4, case.customers))
     new = case.draw(random, np.ones(NEW_CUSTOMERS, int))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         table.to_csv(folder / "t.csv", index=False)
-        new.to_parquet(folder / "new.parquet")
         init(folder / "t.csv", "y", destination=folder / "t.yaml")
         settings = [MODEL, f"metrics=[{case.metric}]", *overrides]
         run = mlassess.train(folder / "t.yaml", settings, runs_dir=folder / "runs", jobs=1)
-        predict(run, folder / "new.parquet", folder / "out.parquet", Options(), folder, jobs=1)
-        predicted = pd.read_parquet(folder / "out.parquet")
+        predicted = run.predict(new, jobs=1)
         score = run.record["metrics"]["validation"][case.metric]
     if case.metric == "roc_auc":
         truth = roc_auc_score(new["y"], predicted["probability_1"])
