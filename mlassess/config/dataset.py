@@ -1,10 +1,12 @@
 """The `dataset` section of a config."""
 
+from os.path import normpath
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from mlassess.config.section import Count, Section, Text, expecting
+from mlassess.config.split import Gap
 
 
 class Reading(Section):
@@ -36,6 +38,39 @@ class Reading(Section):
     header_row: Count | None = Field(None, description="The row of column names, counted from 1.")
     skip_rows: list[Count] = Field([], description="Rows that are not data, such as a units row.")
     totals_row: bool | None = Field(None, description="Whether the last row holds totals.")
+    as_of: Text | None = Field(
+        None, description="For joins by time: the column with each row's time, or a cut-off date."
+    )
+    tables: dict[Text, Text] = Field({}, description="Where joined tables are now, by their names.")
+
+
+class JoinConfig(Reading):
+    """Another table, whose columns or summaries are added to each row."""
+
+    path: Text
+    key: Annotated[
+        Text | list[Text] | dict[Text, Text],
+        expecting("a column, a list, or each main column with this table's, as in {origin: code}"),
+    ]
+    time: Text | None = Field(None, description="When each of this table's events happened.")
+    delay: Gap | None = Field(None, description="How much later an event is known.")
+    windows: Annotated[list[Gap], Field(max_length=10)] | None = Field(
+        None, description="How far back summaries reach, such as [7d, 30d]."
+    )
+    name: Text | None = Field(None, description="Starts the new columns' names.")
+    columns: list[Text] | None = Field(None, description="Use only these columns.")
+    drop: list[Text] = Field([], description="Columns not to use.")
+    dates: list[Text] = Field([], description="Columns of dates.")
+    categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")
+    numeric: list[Text] = Field([], description="Columns of numbers.")
+    tables: dict[Text, Text] = Field({}, max_length=0, exclude=True)  # only the main table has any
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """Each key column of the main table, and its name in this one."""
+        if isinstance(self.key, dict):
+            return self.key
+        return {name: name for name in ([self.key] if isinstance(self.key, str) else self.key)}
 
 
 class DatasetConfig(Reading):
@@ -61,6 +96,22 @@ class DatasetConfig(Reading):
     sample: Annotated[Count, expecting("a number of rows")] | None = Field(
         None, description="Train on this many rows at most."
     )
+    join: list[JoinConfig] = Field([], description="Other tables to take features from.")
+
+    @field_validator("join")
+    @classmethod
+    def _with_self_joins(cls, joins: list[JoinConfig], info: ValidationInfo) -> list[JoinConfig]:
+        """A table that is joined with itself is read alike, and gives its earlier outcomes."""
+        main = info.data
+        shared = (main.keys() & JoinConfig.model_fields.keys()) - {"path", "drop", "tables"}
+        own = {key: main[key] for key in shared if main[key] != cls.model_fields[key].default}
+        own |= {"name": "earlier", "columns": [main.get("target") or ""]}
+        return [
+            JoinConfig.model_validate(own | join.model_dump(exclude_defaults=True))
+            if normpath(join.path) == normpath(main.get("path") or "")
+            else join
+            for join in joins
+        ]
 
     def for_file(self, path: str | None, reading: Reading) -> "DatasetConfig":
         """The same roles for the columns of another table, which `reading` says how to read."""

@@ -176,6 +176,10 @@ def _with_absolute_paths(settings: dict[str, Any], document: Document) -> dict[s
 
     if path := settings["dataset"]["path"]:
         settings["dataset"]["path"] = str(absolute(("dataset", "path"), path))
+    for index, join in enumerate(settings["dataset"]["join"]):
+        join["path"] = str(absolute(("dataset", "join", index, "path"), join["path"]))
+    for name, path in (tables := settings["dataset"]["tables"]).items():
+        tables[name] = str(absolute(("dataset", "tables", name), path))
     for index, gate in enumerate(settings["gates"]):
         if run := gate.get("not_worse_than"):
             folder = absolute(("gates", index, "not_worse_than"), run)
