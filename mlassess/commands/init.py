@@ -1,6 +1,7 @@
 """`init`: a first config for a table, and what it takes each column for."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from mlassess.datasets.dataset import Task
 from mlassess.datasets.survey import Survey, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.experiment.personal_ids import personal_id_warning
+from mlassess.locations import S3, STDIN, locate
 from mlassess.metrics import METRICS
 from mlassess.progress import SILENT, Progress
 from mlassess.splits.plan import SplitPlan
@@ -66,15 +68,12 @@ def init(
     progress: Progress = SILENT,
 ) -> Draft:
     """Write a config for `table`. The `key=value` overrides go into it, and steer the rest."""
-    stem = Path(table.name.removesuffix(".gz").removesuffix(".zip")).stem
-    destination = destination or Path(f"{stem}.yaml")
+    destination = destination or Path(f"{_stem(table)}.yaml")
     OutputGuard(force, [table]).check(destination, "config")
     changes = list(parse_overrides(overrides))
     stated = Document(COMMAND_LINE).with_overrides(changes)
     reading, split = _stated_sections(stated)
-    reading = reading.model_copy(
-        update={"path": os.path.normpath(table.absolute()), "target": target}
-    )
+    reading = reading.model_copy(update={"path": locate(table), "target": target})
 
     found = survey_table(reading, task, progress, split)
     _check_target(reading, found)
@@ -115,6 +114,12 @@ def init_example(name: str, destination: Path | None = None, force: bool = False
     destination.parent.mkdir(parents=True, exist_ok=True)
     write_example(name, destination)
     return destination
+
+
+def _stem(table: Path) -> str:
+    """Of the last part of its path that is no wildcard or partition."""
+    name = next(part for part in Path(locate(table)).parts[::-1] if not re.search(r"[*?[=]", part))
+    return Path(name.removesuffix(".gz").removesuffix(".zip")).stem or "table"
 
 
 def _stated_sections(stated: Document) -> tuple[DatasetConfig, SplitConfig]:
@@ -181,6 +186,8 @@ def _dates(data: Dataset) -> list[str]:
 
 def _path_from(destination: Path, source: str) -> str:
     """Relative where the two lie close, so that they can be moved together."""
+    if source == STDIN or source.startswith(S3):
+        return source
     table, folder = Path(source), destination.absolute().parent
     if folder != folder.resolve() or not table.is_relative_to(folder.parent):
         return source

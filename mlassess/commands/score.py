@@ -17,6 +17,7 @@ from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recording import new_assessment
 from mlassess.features.target import best_constant
 from mlassess.findings.model import model_findings
+from mlassess.locations import locate
 from mlassess.metrics import METRICS, Task, default_metrics
 from mlassess.progress import Stopwatch
 from mlassess.record import Assessment
@@ -53,7 +54,7 @@ def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
             file.refuse(column, file.columns[column] < 0, problem)
 
     options = request._asdict() | request.columns._asdict()
-    options |= {"path": str(request.path.absolute()), "columns": None}
+    options |= {"path": locate(request.path), "columns": None}
     given = {key: value for key, value in options.items() if value is not None}
     config = {"score": given, "metrics": names}
     with new_run(runs_dir, request.name or request.path.stem, task, config) as draft:
@@ -74,7 +75,7 @@ def _assess(file: PredictionsFile, names: list[str], scored: Predictions) -> Ass
         outputs = np.tile(constant, (len(scored), 1))
         return scored.with_outputs(outputs, decide(outputs))
 
-    parts, source = {"validation": scored}, str(file.path.absolute())
+    parts, source = {"validation": scored}, locate(file.path)
     return new_assessment(
         names,
         parts,

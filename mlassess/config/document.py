@@ -214,7 +214,7 @@ def split_override(argument: str) -> tuple[str, str]:
     if not equals or not all(name.split(".")):
         raise UserError(
             f"{COMMAND_LINE}: {quote(argument)} is not an override. "
-            "Write key=value, as in model.n_estimators=100."
+            "Write key=value, as in model.n_estimators=100. If it comes from a glob, quote that."
         )
     return name.strip(), text
 

@@ -24,6 +24,7 @@ from mlassess.config.schema import Config
 from mlassess.config.section import Section
 from mlassess.config.validation import validate
 from mlassess.errors import UserError, suggest
+from mlassess.locations import locate
 from mlassess.metrics import METRICS, default_metrics
 
 S = TypeVar("S", bound=Section)
@@ -170,19 +171,18 @@ def _with_defaults(config: Config) -> Config:
 
 
 def _with_absolute_paths(settings: dict[str, Any], document: Document) -> dict[str, Any]:
-    def absolute(key: Key, path: str) -> Path:
-        folder = Path.cwd() if document.place(key) == COMMAND_LINE else document.folder
-        return Path(os.path.normpath(folder / os.path.expanduser(path)))
+    def absolute(key: Key, path: str) -> str:
+        return locate(path, None if document.place(key) == COMMAND_LINE else document.folder)
 
     if path := settings["dataset"]["path"]:
-        settings["dataset"]["path"] = str(absolute(("dataset", "path"), path))
+        settings["dataset"]["path"] = absolute(("dataset", "path"), path)
     for index, join in enumerate(settings["dataset"]["join"]):
-        join["path"] = str(absolute(("dataset", "join", index, "path"), join["path"]))
+        join["path"] = absolute(("dataset", "join", index, "path"), join["path"])
     for name, path in (tables := settings["dataset"]["tables"]).items():
-        tables[name] = str(absolute(("dataset", "tables", name), path))
+        tables[name] = absolute(("dataset", "tables", name), path)
     for index, gate in enumerate(settings["gates"]):
         if run := gate.get("not_worse_than"):
             folder = absolute(("gates", index, "not_worse_than"), run)
             if "/" in run or os.path.isdir(folder):  # otherwise it is an id or a name
-                gate["not_worse_than"] = str(folder)
+                gate["not_worse_than"] = folder
     return settings
