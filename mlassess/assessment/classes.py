@@ -1,10 +1,13 @@
-"""The per-class table and the confusion matrix."""
+"""The per-class table, the confusion matrix and the rates of positive decisions."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Values
-from mlassess.record import ClassReport, ClassScores
+from mlassess.record import ClassReport, ClassScores, Scores
 
 
 def class_report(predictions: Predictions) -> ClassReport:
@@ -39,3 +42,21 @@ def class_report(predictions: Predictions) -> ClassReport:
 def _line(label: str, scores: Values, rows: int) -> ClassScores:
     precision, recall, f1 = (None if np.isnan(score) else float(score) for score in scores)
     return {"label": label, "precision": precision, "recall": recall, "f1": f1, "support": rows}
+
+
+def decision_rates(predictions: Predictions) -> Scores:
+    """The share called positive: of all rows, of the negative ones, and of the positive ones."""
+    everyone = np.ones_like(predictions.truth)
+    among = {
+        "positive_rate": everyone,
+        "false_positive_rate": predictions.truth == 0,
+        "recall": predictions.truth == 1,
+    }
+    rates: Scores = {}
+    for name, rows in among.items():
+        rates[name] = {"value": None, "low": None, "high": None}
+        if predictions.weights[np.flatnonzero(rows)].any():
+            # Were every row positive, the share called so would be the accuracy.
+            own = replace(predictions, truth=everyone).take(np.flatnonzero(rows))
+            rates[name] = scores_with_intervals(["accuracy"], own)[0]["accuracy"]
+    return rates

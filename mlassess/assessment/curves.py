@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Values
+from mlassess.record import Gain
+
+_PICKED = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)  # the shares of rows in a table of gains
 
 
 class ThresholdCurve(NamedTuple):
@@ -16,6 +20,7 @@ class ThresholdCurve(NamedTuple):
     precision: Values
     recall: Values
     false_positive_rate: Values
+    picked: Values  # the share of all rows
 
 
 def threshold_curve(
@@ -28,7 +33,27 @@ def threshold_curve(
     hits = np.cumsum(np.bincount(level, (weights * positive)[counted])[::-1])
     called = np.cumsum(np.bincount(level, weights[counted])[::-1])
     alarms = called - hits
-    return ThresholdCurve(levels[::-1], hits / called, hits / hits[-1], alarms / alarms[-1])
+    rates = hits / called, hits / hits[-1], alarms / alarms[-1], called / called[-1]
+    return ThresholdCurve(levels[::-1], *rates)
+
+
+def gains(predictions: Predictions) -> list[Gain]:
+    """At thresholds that pick set shares of the rows, or more where scores tie. For two classes."""
+    positive, weights = predictions.truth == 1, predictions.weights
+    is_defined = len(predictions.classes) == 2 and len(set(positive[weights > 0])) == 2
+    if not is_defined or predictions.probabilities is None:
+        return []
+    curve = threshold_curve(positive, predictions.probabilities[:, 1], weights)
+    return [
+        {
+            "threshold": float(curve.thresholds[at]),
+            "picked": float(curve.picked[at]),
+            "recall": float(curve.recall[at]),
+            "precision": float(curve.precision[at]),
+            "lift": float(curve.recall[at] / curve.picked[at]),
+        }
+        for at in np.unique(np.searchsorted(curve.picked, _PICKED))
+    ]
 
 
 def along_path(coordinates: Sequence[Values], most: int) -> NDArray[np.intp]:

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 
+from mlassess.assessment.classes import decision_rates
 from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import score_parts
@@ -42,14 +43,16 @@ def at_threshold(run: SavedRun, threshold: float) -> SavedRun:
     for by_part in (record["metrics"], record["class_reports"], record.get("intervals", {})):
         by_part.pop("test", None)
     record.pop("seed_noise", None)
+    record.pop("weak_spots", None)
     record["gates"] = []
     if METRICS[names[0]].needs == "labels":
+        record.pop("importance", None)
         record["findings"] = [
             f for f in record["findings"] if f["code"] not in _ABOUT_THE_PRIMARY_METRIC
         ]
     record["warnings"].append(
-        "Gates, seed noise and test scores belong to the run's own threshold and are left out. "
-        "A threshold picked by looking at these rows makes their scores optimistic."
+        "Gates, weak spots, seed noise and test scores belong to the run's own threshold and are "
+        "left out. A threshold picked by looking at these rows makes their scores optimistic."
     )
     return SavedRun(run.path, record)
 
@@ -61,6 +64,9 @@ def by_column(run: SavedRun, column: str, source: TableSource) -> SavedRun:
     slices: list[Slice] = []
     for code, label in enumerate(labels.categories):
         if len(rows := np.flatnonzero(labels.codes == code)):
-            scores, _ = scores_with_intervals(names, predictions.take(rows))
+            own = predictions.take(rows)
+            scores, _ = scores_with_intervals(names, own)
             slices.append({"slice": label, "rows": len(rows), "metrics": scores})
+            if len(own.classes) == 2:
+                slices[-1]["rates"] = decision_rates(own)
     return SavedRun(run.path, {**run.record, "by": {"column": column, "slices": slices}})

@@ -2,13 +2,23 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from mlassess.assessment.classes import decision_rates
+from mlassess.assessment.intervals import bare_scores
+from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.slices import slice_labels
 from mlassess.config.schema import Config, Gate
-from mlassess.errors import UserError
+from mlassess.datasets import Dataset
+from mlassess.errors import UserError, quote, suggest
 from mlassess.experiment.comparing import Scored, compare_scored, require_metric
+from mlassess.metrics import METRICS
 from mlassess.progress import Progress
 from mlassess.record import Assessment, Finding, GateResult, headline_part, rounded_up
 from mlassess.store.looks import with_test_reuse
 from mlassess.store.lookup import find_accepted
+
+_FEWEST_IN_A_GROUP = 20  # rows; the rate of fewer is mostly chance
 
 
 def load_baselines(config: Config, runs_dir: Path, progress: Progress) -> dict[str, Scored]:
@@ -27,14 +37,26 @@ def load_baselines(config: Config, runs_dir: Path, progress: Progress) -> dict[s
     return baselines
 
 
+def check_gaps(config: Config, data: Dataset, classes: list[str]) -> None:
+    """Refuses a gate on a gap that these rows cannot give, before any wait."""
+    for index, gate in enumerate(config.gates):
+        if gate.by and gate.by not in data.columns:
+            problem = f"the table has no column {quote(gate.by)}."
+            raise UserError(f"gates.{index}.by: {problem} {suggest(gate.by, list(data.columns))}")
+        if gate.gap and gate.gap not in METRICS and len(classes) != 2:
+            raise UserError(f"gates.{index}.gap: {gate.gap} needs two classes. Set dataset.positive.")
+
+
 def apply_gates(
-    config: Config, run: Scored, baselines: dict[str, Scored], test_looks: int = 0
+    config: Config, run: Scored, baselines: dict[str, Scored], data: Dataset, test_looks: int = 0
 ) -> list[GateResult]:
     findings = with_test_reuse(run.assessment["findings"], test_looks, config.silence)
     results = []
     for gate in config.gates:
         if gate.finding:
             results.append(_on_finding(gate, findings))
+        elif gate.gap and run.validation:
+            results.append(_on_gap(gate, run.validation, data))
         elif gate.not_worse_than:
             results.append(_on_comparison(gate, baselines[gate.not_worse_than], run))
         else:
@@ -70,6 +92,30 @@ def _on_bounds(gate: Gate, record: Assessment) -> GateResult:
         "rule": f"{gate.metric} {rule}",
         "message": "undefined on these rows" if value is None else f"{part} {value:.6g}",
     }
+
+
+def _on_gap(gate: Gate, predictions: Predictions, data: Dataset) -> GateResult:
+    assert gate.gap and gate.max is not None
+    rule = f"{gate.gap} differs by at most {gate.max:g} between the groups of {gate.by}"
+    result: GateResult = {"metric": gate.gap, "passed": False, "rule": rule, "message": ""}
+    if gate.by not in data.columns:
+        return {**result, "message": "these rows have no such column", "unchecked": True}
+    labels = slice_labels(data.columns[gate.by].set_axis(data.rows).loc[predictions.about["row"]])
+    values: dict[str, float] = {}
+    for label in labels.categories:
+        own = predictions.take(np.flatnonzero(labels == label))
+        if len(own) >= _FEWEST_IN_A_GROUP:
+            scores = bare_scores([gate.gap], own) if gate.gap in METRICS else decision_rates(own)
+            if (value := scores[gate.gap]["value"]) is not None:
+                values[label] = value
+    if len(values) < 2:
+        return {**result, "message": f"fewer than two groups of {_FEWEST_IN_A_GROUP} rows have one"}
+    low, *_, high = sorted(values, key=values.__getitem__)
+    gap = values[high] - values[low]
+    message = f"{gap:.4f}: from {values[low]:.4f} for {low} to {values[high]:.4f} for {high}"
+    if left_out := len(labels.unique()) - len(values):
+        message += f"; {left_out} with too few rows left out"
+    return {**result, "passed": gap <= gate.max, "message": message}
 
 
 def _on_comparison(gate: Gate, baseline: Scored, run: Scored) -> GateResult:

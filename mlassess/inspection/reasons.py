@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
+from mlassess.assessment.slices import plain_value
 from mlassess.features.arrays import Arrays
 from mlassess.threads import in_threads
 
@@ -31,7 +32,7 @@ WALKS = 16  # for the model alone
 _SCOUTING_WALKS = 4
 _SHORTLIST, _SHORTLIST_WITH_PROXY = 10, 8
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 200
-_LONGEST_VALUE = 60
+DIRECTIONS = {"up": 1, "down": -1}
 
 
 class Reasons(NamedTuple):
@@ -49,6 +50,7 @@ class Explainer:
     background: pd.DataFrame  # one row for each walk
     proxy: Predict | None = None  # a much cheaper function that is close to `predict`
     model_walks: int = 2  # those that `predict` still takes beside a proxy
+    direction: str | None = None  # only effects of this sign are reasons; the others show as 0
 
     def explain(
         self, table: pd.DataFrame, explained: Indices, count: int, jobs: int = 1
@@ -84,17 +86,21 @@ class Explainer:
             base += (exact.starts - walks.starts)[:, :few].mean(axis=1)
         if is_wide:
             scouted = first.mean(axis=1) + corrections
-            ranked = np.argsort(-np.abs(scouted), axis=1, kind="stable")
+            ranked = np.argsort(-self._strength(scouted), axis=1, kind="stable")
         else:
             kept = n_columns
         teams = np.minimum(ranked.argsort(axis=1), kept)
         effects = walks.effects(teams, len(self.background)).mean(axis=1)
         np.add.at(effects, (np.arange(len(rows))[:, None], teams), corrections)
 
-        strongest = np.argsort(-np.abs(effects[:, :kept]), axis=1, kind="stable")[:, :count]
-        shown = np.take_along_axis(effects, strongest, axis=1)
-        np.put_along_axis(effects, strongest, 0, axis=1)
+        strongest = np.argsort(-self._strength(effects[:, :kept]), axis=1, kind="stable")[:, :count]
+        chosen = np.take_along_axis(effects, strongest, axis=1)
+        shown = np.where(self._strength(chosen) > 0, chosen, 0)
+        np.put_along_axis(effects, strongest, chosen - shown, axis=1)
         return Reasons(np.take_along_axis(ranked, strongest, 1), shown, effects.sum(axis=1), base)
+
+    def _strength(self, effects: Values) -> Values:
+        return DIRECTIONS[self.direction] * effects if self.direction else np.abs(effects)
 
 
 class _Pool(NamedTuple):
@@ -179,16 +185,5 @@ def in_words(table: pd.DataFrame, columns: Indices) -> NDArray[np.object_]:
     for place in np.unique(columns):
         rows = np.flatnonzero(columns == place)
         name = table.columns[place]
-        words[rows] = [f"{name} = {_written(value)}" for value in table[name].iloc[rows]]
+        words[rows] = [f"{name} = {plain_value(value)}" for value in table[name].iloc[rows]]
     return words
-
-
-def _written(value: Any) -> str:
-    if pd.isna(value):
-        return "(missing)"
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    text = " ".join(str(value).split())
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
