@@ -58,7 +58,7 @@ def trial(noise, fault, seed, rows=1000):
     scale = {"proportional": 0.2 * predicted, "counts": predicted**0.5}.get(noise, 1)
     if noise == "counts":
         errors = (random.poisson(predicted) - predicted) / scale
-    truth = predicted + scale * (errors * (1 + 1.5 * spread) + 0.75 * shift)
+    truth = predicted + scale * (errors * (1 + 1.5 * spread) + shift)
     return weak_spots("rmse", Predictions(about, truth, predicted, []), table), column
 
 

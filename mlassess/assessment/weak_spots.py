@@ -138,7 +138,9 @@ class _Search:
             yield "larger", self.errors
         else:
             losses, natural = brier(own.truth, own.probabilities), _natural_brier(own, cells)
-            yield "larger", losses - natural * self._mean(losses) / self._mean(natural)
+            claimed = self._mean(1 - np.square(own.probabilities).sum(axis=1))
+            overconfidence = self._mean(losses) / max(claimed, self._mean(natural), _FLOOR**2)
+            yield "larger", losses - natural * overconfidence
 
     @cached_property
     def clusterings(self) -> list[Codes]:

@@ -16,6 +16,7 @@ from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, require_model, saved_config
 from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.inspection import probing
+from mlassess.inspection.shuffling import Unseen
 from mlassess.metrics import skill_metric
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
@@ -33,19 +34,6 @@ from mlassess.workflow.saving import load_predictor
 _TREE_VISITS = 40_000_000
 _FEWEST_ROWS, _MOST_ROWS, _MOST_IMAGES, _MOST_SHUFFLES = 500, 5000, 2000, 5
 _DEPENDENCE_COLUMNS, _FEWEST_AVERAGED, _MOST_AVERAGED = 6, 200, 1000
-
-
-@dataclass(frozen=True)
-class _HeldOut:
-    """A model, and rows that it has not seen."""
-
-    predictor: Predictor
-    table: pd.DataFrame
-    predictions: Predictions
-
-    def sample(self, size: int) -> "_HeldOut":
-        rows = np.sort(np.random.RandomState(0).permutation(len(self.table))[:size])
-        return replace(self, table=self.table.iloc[rows], predictions=self.predictions.take(rows))
 
 
 def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
@@ -77,11 +65,28 @@ def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
             metric = "roc_auc" if held.predictor.are_scores else "brier"
             notes.append(f"A few pixels seldom change a label, so the measure is {metric}.")
 
-    affordable = _TREE_VISITS // (len(groups) * _cost_of_a_row(held.predictor))
+    affordable = _TREE_VISITS // (len(groups) * held.cost_of_a_row)
     held = held.sample(min(max(affordable, _FEWEST_ROWS), _MOST_IMAGES if image else _MOST_ROWS))
     shuffles = min(max(affordable // len(held.table), 1), _MOST_SHUFFLES)
-    result = _importance(run, held, metric, groups, shuffles, runtime)
-    result["notes"] = notes
+    own = held.predictions
+    if (value := statistic(metric, own).value) is None:
+        raise UserError(
+            f"run {run.id}: {metric} is undefined on the {len(own):,} validation rows that "
+            "explain uses. Train again with another metric first in `metrics`."
+        )
+    ranked, method = held.importance(metric, groups, shuffles, runtime.jobs, runtime.progress)
+    result: Explanation = {
+        "id": run.id,
+        "metric": metric,
+        "value": value,
+        "output": "score" if own.are_scores else "probability" if own.classes else "prediction",
+        "rows": len(own),
+        "shuffles": shuffles,
+        "method": method,
+        "importance": ranked,
+        "partial_dependence": [],
+        "notes": notes,
+    }
     if image:
         side, found = probing.patch_side(image), {i["column"]: i for i in result["importance"]}
         values = np.reshape(
@@ -94,7 +99,7 @@ def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
     return result
 
 
-def _refit_last_fold(run: SavedRun, data: Path | None, runtime: Runtime) -> _HeldOut:
+def _refit_last_fold(run: SavedRun, data: Path | None, runtime: Runtime) -> Unseen:
     """For a run that does not hold that fold's model."""
     config, (_, layout) = saved_config(run, data), load_predictor(run, files.PREDICTOR)
     resamples = original_resamples(run, config, layout, runtime.progress)
@@ -103,10 +108,10 @@ def _refit_last_fold(run: SavedRun, data: Path | None, runtime: Runtime) -> _Hel
     assert fit.predictor and fit.validation is not None
     rows = resamples.folds[-1].validation
     predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
-    return _HeldOut(fit.predictor, resamples.rows.columns.iloc[rows], predictions)
+    return Unseen(fit.predictor, resamples.rows.columns.iloc[rows], predictions)
 
 
-def _saved_rows(run: SavedRun, name: str) -> _HeldOut:
+def _saved_rows(run: SavedRun, name: str) -> Unseen:
     """The predictor `name`, with those of the saved validation rows that it has not seen."""
     predictor, _ = load_predictor(run, name)
     table = read_table(run, files.ROWS)
@@ -120,76 +125,16 @@ def _saved_rows(run: SavedRun, name: str) -> _HeldOut:
     if "fold" in predictions.about:
         fold = predictions.about["fold"].to_numpy()
         table = table[fold[table.index] == fold.max()]
-    return _HeldOut(predictor, table, predictions.take(table.index.to_numpy()))
-
-
-def _cost_of_a_row(predictor: Predictor) -> int:
-    """In trees walked. A wide row also takes time to copy."""
-    return sum(one.model.cost + len(one.features.names) // 10 for one in predictor.pipelines)
-
-
-def _importance(
-    run: SavedRun,
-    held: _HeldOut,
-    metric: str,
-    groups: dict[str, list[str]],
-    shuffles: int,
-    runtime: Runtime,
-) -> Explanation:
-    """How much worse `metric` gets when each group of columns is shuffled."""
-    probe = probing.Probe(held.predictor, held.table, runtime.jobs)
-
-    def decided(outputs: Outputs, table: pd.DataFrame) -> Predictions:
-        return held.predictions.with_outputs(outputs, held.predictor.decide(outputs, table))
-
-    def after_shuffling(names: list[str], order: Indices) -> Predictions:
-        table = held.table.copy(deep=False)
-        table[names] = table[names].iloc[order].set_axis(table.index)
-        return decided(probe.shuffled(names, order), table)
-
-    original = decided(probe.untouched, held.table)
-    value = statistic(metric, original).value
-    if value is None:
-        raise UserError(
-            f"run {run.id}: {metric} is undefined on the {len(original):,} validation rows that "
-            "explain uses. Train again with another metric first in `metrics`."
-        )
-    # Every column gets the same shuffles, so that chance does not reorder them.
-    random = np.random.RandomState(1)
-    orders = [random.permutation(len(original)) for _ in range(shuffles)]
-
-    counted = runtime.progress.counting("Shuffling columns", groups.values(), len(groups))
-    shuffled = ([after_shuffling(names, order) for order in orders] for names in counted)
-    estimates, units = importances(metric, original, orders, shuffled)
-    ranked = [
-        Importance(column=column, value=one["value"], low=one["low"], high=one["high"])
-        for column, one in zip(groups, estimates, strict=True)
-    ]
-    # A column without which the metric is undefined matters most of all.
-    ranked.sort(key=lambda one: -np.inf if one["value"] is None else -one["value"])
-    return {
-        "id": run.id,
-        "metric": metric,
-        "value": value,
-        "output": (
-            "score" if original.are_scores else "probability" if original.classes else "prediction"
-        ),
-        "rows": len(original),
-        "shuffles": shuffles,
-        "method": units.method,
-        "importance": ranked,
-        "partial_dependence": [],
-        "notes": [],
-    }
+    return Unseen(predictor, table, predictions.take(table.index.to_numpy()))
 
 
 def _dependences(
-    run: SavedRun, held: _HeldOut, ranked: list[Importance], runtime: Runtime
+    run: SavedRun, held: Unseen, ranked: list[Importance], runtime: Runtime
 ) -> Iterator[Dependence]:
     top = [one["column"] for one in ranked if one["value"] is None or one["value"] > 0]
     del top[_DEPENDENCE_COLUMNS:]
     passes = _DEPENDENCE_COLUMNS * probing.GRID_POINTS
-    affordable = _TREE_VISITS // 2 // (passes * _cost_of_a_row(held.predictor))
+    affordable = _TREE_VISITS // 2 // (passes * held.cost_of_a_row)
     table = held.sample(min(max(affordable, _FEWEST_AVERAGED), _MOST_AVERAGED)).table
     probe = probing.Probe(held.predictor, table, runtime.jobs)
     labels = held.predictions.classes or [run.record["data"]["target"]]

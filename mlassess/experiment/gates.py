@@ -48,7 +48,7 @@ def check_gaps(config: Config, data: Dataset, classes: list[str]) -> None:
 
 
 def apply_gates(
-    config: Config, run: Scored, baselines: dict[str, Scored], data: Dataset, test_looks: int = 0
+    config: Config, run: Scored, baselines: dict[str, Scored], test_looks: int = 0, data: Dataset | None = None
 ) -> list[GateResult]:
     findings = with_test_reuse(run.assessment["findings"], test_looks, config.silence)
     results = []
@@ -94,11 +94,11 @@ def _on_bounds(gate: Gate, record: Assessment) -> GateResult:
     }
 
 
-def _on_gap(gate: Gate, predictions: Predictions, data: Dataset) -> GateResult:
+def _on_gap(gate: Gate, predictions: Predictions, data: Dataset | None) -> GateResult:
     assert gate.gap and gate.max is not None
     rule = f"{gate.gap} differs by at most {gate.max:g} between the groups of {gate.by}"
     result: GateResult = {"metric": gate.gap, "passed": False, "rule": rule, "message": ""}
-    if gate.by not in data.columns:
+    if data is None or gate.by not in data.columns:
         return {**result, "message": "these rows have no such column", "unchecked": True}
     labels = slice_labels(data.columns[gate.by].set_axis(data.rows).loc[predictions.about["row"]])
     values: dict[str, float] = {}

@@ -1,0 +1,61 @@
+"""What a run says unasked: where its model is weak, and what it relies on."""
+
+from mlassess.assessment.statistics import statistic
+from mlassess.assessment.weak_spots import weak_spots
+from mlassess.experiment.results import Results
+from mlassess.experiment.tasks import FitTask
+from mlassess.inspection.coefficients import coefficients
+from mlassess.inspection.shuffling import Unseen
+from mlassess.metrics import skill_metric
+from mlassess.models.estimator import EstimatorModel
+from mlassess.record import Assessment, ColumnImportance
+
+# Work is counted in trees walked by one row, so that every machine makes the same choice.
+_A_RUN = 40_000_000  # to start, read, assess and save
+_FITTING = 10  # a row, against predicting it
+_A_COLUMN = 100_000  # for each member of a blend: to encode it again, and its interval
+_AN_INTERVAL = 50  # for each row of a column
+_SHARE_OF_THE_RUN = 0.1
+_SHUFFLED_ROWS, _SAMPLED_ROWS = 500, 5000
+
+
+def add_insights(results: Results, assessment: Assessment) -> None:
+    """Adds `coefficients`, `weak_spots` and `importance`, where they apply."""
+    data, saved = results.resamples.data, results.predictor(results.saved_task)
+    if data.image:
+        return
+    table = data.columns[saved.columns]
+    if saved.single:
+        learnt = results.resamples.training_indices(results.saved_task.fold)
+        sample = table.iloc[learnt[:: len(learnt) // _SAMPLED_ROWS + 1]]
+        if found := coefficients(saved.single, sample, data.text):
+            assessment["coefficients"] = found
+    if not results.n_folds:
+        return
+    validation = table.iloc[results.resamples.plan.split.validation]
+    validation = validation.drop(columns=list(data.text), errors="ignore")
+    primary = results.config.metrics[0]
+    assessment["weak_spots"] = weak_spots(primary, results.parts["validation"], validation)
+    if ranked := _cheap_importance(results):
+        assessment["importance"] = ranked
+
+
+def _cheap_importance(results: Results) -> list[ColumnImportance]:
+    """Of the last fold's model with one shuffle, unless that is much work beside the run."""
+    resamples, fit = results.resamples, results.fold_fits[-1]
+    predictor, rows = results.predictor(FitTask(results.n_folds - 1)), resamples.folds[-1].validation
+    if any(isinstance(one.model, EstimatorModel) for one in predictor.pipelines):
+        return []  # nothing tells what its predictions cost
+    assert fit.validation is not None
+    predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
+    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions).sample(_SHUFFLED_ROWS)
+
+    fitted = sum(len(resamples.training_indices(task.fold)) for task in results.fits)
+    run = _A_RUN + _FITTING * fitted * unseen.cost_of_a_row
+    each = len(unseen.table) * (unseen.cost_of_a_row + _AN_INTERVAL)
+    work = (len(predictor.columns) + 1) * (each + _A_COLUMN * len(predictor.pipelines))
+    metric = skill_metric(results.config.metrics)
+    if work > _SHARE_OF_THE_RUN * run or statistic(metric, unseen.predictions).value is None:
+        return []
+    ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.columns}, shuffles=1)
+    return [ColumnImportance(**one) for one in ranked]
