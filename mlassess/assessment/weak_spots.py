@@ -84,7 +84,11 @@ class _Search:
                 rows = segments.rows(at)
                 z = self._z(centred, rows)
                 if abs(z) > critical and (facts := self._facts(kind, z, rows)):
-                    spot: Any = {"column": name, "level": segments.name(at), "rows": int(rows.sum())}
+                    spot: Any = {
+                        "column": name,
+                        "level": segments.name(at),
+                        "rows": int(rows.sum()),
+                    }
                     yield _Candidate(abs(z), rows, spot | facts)
 
     @cached_property

@@ -1,14 +1,11 @@
 """`explain`: which columns a run's model relies on, and how its predictions follow them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from mlassess.assessment.importance import importances
-from mlassess.assessment.predictions import Predictions, worst_rows
+from mlassess.assessment.predictions import worst_rows
 from mlassess.assessment.statistics import statistic
 from mlassess.errors import UserError
 from mlassess.experiment.original import original_resamples
@@ -18,16 +15,13 @@ from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.inspection import probing
 from mlassess.inspection.shuffling import Unseen
 from mlassess.metrics import skill_metric
-from mlassess.models.base import Outputs
 from mlassess.progress import Progress
 from mlassess.record import metric_names
-from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.diagnostics import read_diagnostics, read_images
 from mlassess.store.explanation import Dependence, Explanation, Importance
 from mlassess.store.run import SavedRun, has_file, read_table
 from mlassess.store.writing import amend
-from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.saving import load_predictor
 
 # The work is counted in rows sent down a tree, not timed, so every machine gives the same answer.

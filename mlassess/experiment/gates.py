@@ -44,11 +44,17 @@ def check_gaps(config: Config, data: Dataset, classes: list[str]) -> None:
             problem = f"the table has no column {quote(gate.by)}."
             raise UserError(f"gates.{index}.by: {problem} {suggest(gate.by, list(data.columns))}")
         if gate.gap and gate.gap not in METRICS and len(classes) != 2:
-            raise UserError(f"gates.{index}.gap: {gate.gap} needs two classes. Set dataset.positive.")
+            raise UserError(
+                f"gates.{index}.gap: {gate.gap} needs two classes. Set dataset.positive."
+            )
 
 
 def apply_gates(
-    config: Config, run: Scored, baselines: dict[str, Scored], test_looks: int = 0, data: Dataset | None = None
+    config: Config,
+    run: Scored,
+    baselines: dict[str, Scored],
+    test_looks: int = 0,
+    data: Dataset | None = None,
 ) -> list[GateResult]:
     findings = with_test_reuse(run.assessment["findings"], test_looks, config.silence)
     results = []

@@ -43,12 +43,17 @@ def add_insights(results: Results, assessment: Assessment) -> None:
 def _cheap_importance(results: Results) -> list[ColumnImportance]:
     """Of the last fold's model with one shuffle, unless that is much work beside the run."""
     resamples, fit = results.resamples, results.fold_fits[-1]
-    predictor, rows = results.predictor(FitTask(results.n_folds - 1)), resamples.folds[-1].validation
+    predictor, rows = (
+        results.predictor(FitTask(results.n_folds - 1)),
+        resamples.folds[-1].validation,
+    )
     if any(isinstance(one.model, EstimatorModel) for one in predictor.pipelines):
         return []  # nothing tells what its predictions cost
     assert fit.validation is not None
     predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
-    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions).sample(_SHUFFLED_ROWS)
+    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions).sample(
+        _SHUFFLED_ROWS
+    )
 
     fitted = sum(len(resamples.training_indices(task.fold)) for task in results.fits)
     run = _A_RUN + _FITTING * fitted * unseen.cost_of_a_row

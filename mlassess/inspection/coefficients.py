@@ -15,7 +15,9 @@ _MOST_TERMS, _MOST_LEVELS, _MOST_CLASSES, _MOST_COLUMNS = 20, 8, 6, 200
 _AVERAGED = 50  # rows, as the model `linear` lets columns interact
 
 
-def coefficients(pipeline: Pipeline, table: pd.DataFrame, text: tuple[str, ...]) -> list[Coefficient]:
+def coefficients(
+    pipeline: Pipeline, table: pd.DataFrame, text: tuple[str, ...]
+) -> list[Coefficient]:
     """Those that move the predictions of `table` most. None, unless the model is linear.
 
     Each is read off the model as the change from one value of a column to another, which undoes
@@ -61,6 +63,10 @@ def _slopes(pipeline: Pipeline) -> Any:
         return model.coefficients.mean(axis=0)
     estimator = getattr(model, "estimator", None)
     is_linear = type(estimator).__module__.startswith("sklearn.linear_model")
-    if not is_linear or not hasattr(estimator, "coef_") or isinstance(pipeline.features, RawColumns):
+    if (
+        not is_linear
+        or not hasattr(estimator, "coef_")
+        or isinstance(pipeline.features, RawColumns)
+    ):
         return None
     return np.atleast_2d(estimator.coef_).T  # type: ignore[union-attr]
