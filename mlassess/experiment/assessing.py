@@ -12,6 +12,7 @@ from mlassess.errors import listing, quote
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.held_out import held_out_errors
 from mlassess.experiment.if_new import scores_if_new
+from mlassess.experiment.insights import add_insights
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recording import new_assessment
 from mlassess.experiment.results import Results
@@ -58,6 +59,7 @@ def assess(results: Results) -> Assessment:
         assessment["if_new"] = if_new
     if results.n_folds:
         assessment["seed_noise"] = results.seed_noise()
+    add_insights(results, assessment)
     return assessment
 
 

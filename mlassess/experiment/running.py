@@ -7,7 +7,7 @@ from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import track_sealed_rows
-from mlassess.experiment.gates import apply_gates
+from mlassess.experiment.gates import apply_gates, check_gaps
 from mlassess.experiment.resamples import Resamples, check_trainable
 from mlassess.experiment.results import Results
 from mlassess.experiment.saving import run_files
@@ -39,6 +39,7 @@ def run_experiment(
     """`baselines` are the runs that the gates name, and `watch` has timed the loading."""
     config = with_chosen_split(config, resamples)
     check_trainable(config, resamples)
+    check_gaps(config, resamples.data, resamples.rows.classes)
     with new_run(runtime.runs_dir, config.name, config.task, config.plain()) as draft:
         results = fit_all(config, resamples, runtime)
 
@@ -46,7 +47,7 @@ def run_experiment(
             assessment = assess(results)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
-            gates = apply_gates(config, scored, baselines, test_looks)
+            gates = apply_gates(config, scored, baselines, test_looks, resamples.data)
 
         with watch.timing("save"):
             for name, content in run_files(results, assessment["metrics"]):
