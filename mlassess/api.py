@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlassess.errors import UserError, quote
-from mlassess.record import Comparison
+from mlassess.record import Comparison, Monitoring
 from mlassess.store import run as stored
 from mlassess.store.lookup import (
     Found,
@@ -54,7 +54,7 @@ class Run(stored.SavedRun):
         Its paths are absolute, since a notebook may change its folder before the model loads.
         """
         super().__init__(run.path.absolute(), run.fields)
-        self._runs_dir, self._trust, self._alias = runs_dir.absolute(), _modules(trust), alias
+        self._runs_dir, self._trust, self._alias = runs_dir.absolute(), _names(trust), alias
         self._model: SavedModel | None = None
         self._loading = threading.Lock()
 
@@ -118,6 +118,22 @@ class Run(stored.SavedRun):
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
             evaluated = evaluate(self._model_run(), _source(data, reading), runtime, name)
         return Run(evaluated, self._runs_dir, self._trust)
+
+    def monitor(
+        self,
+        data: "pd.DataFrame | PathLike",
+        *,
+        ignore: Iterable[str] | None = None,
+        reading: Overrides | None = None,
+        jobs: int | None = None,
+    ) -> Monitoring:
+        """The JSON of `mlassess monitor`. A failed gate raises nothing: see its `passed`."""
+        from mlassess.commands.monitor import Monitor
+        from mlassess.config.loading import load_reading
+
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            monitor = Monitor(self._saved_model(), runtime.jobs)
+            return monitor.check(_table(data), load_reading(reading or ()), _names(ignore))
 
     def test(
         self, data: "pd.DataFrame | PathLike | None" = None, *, jobs: int | None = None
@@ -188,7 +204,7 @@ def train(
             f"config: a {type(config).__name__} is no config. Give a YAML file or a mapping, and a "
             "DataFrame as data=."
         )
-    trusted, replaced = _modules(trust), dict[str, Any]()
+    trusted, replaced = _names(trust), dict[str, Any]()
     table = None if data is None else _table(data)
     if table is not None:
         replaced["dataset.path"] = str(table.absolute()) if isinstance(table, Path) else None
@@ -246,7 +262,7 @@ def compare(
         raise UserError(f"require: {quote(require)} should be 'not-worse' or 'better'.")
     given = [run for run in (new, base) if isinstance(run, Run)]
     home = given[0]._runs_dir if given and runs_dir is None else runs_folder(runs_dir)
-    trusted = _modules(trust).union(*(run._trust for run in given))
+    trusted = _names(trust).union(*(run._trust for run in given))
     before, after, note = find_pair(_reference(base), _reference(new), home)
     if note:
         warnings.warn(note, stacklevel=2)
@@ -276,8 +292,8 @@ def _check_jobs(jobs: object) -> None:
         raise UserError(f"jobs: {quote(jobs)} should be a whole number from 1 up.")
 
 
-def _modules(trust: Modules) -> set[str]:
-    return {trust} if isinstance(trust, str) else set(trust or ())
+def _names(given: Iterable[str] | None) -> set[str]:
+    return {given} if isinstance(given, str) else set(given or ())
 
 
 def _reference(run: Run | PathLike) -> str:

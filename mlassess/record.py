@@ -306,6 +306,39 @@ class Sweep(TypedDict):
     notes: list[str]
 
 
+class Shift(TypedDict):
+    distance: float  # the share of rows that would have to change for new rows to be like training
+    drifted: bool
+    change: NotRequired[str]  # if so, the largest one in words
+
+
+class ColumnShift(Shift):
+    column: str
+    importance: float  # its share of what moves the predictions
+
+
+class PredictionShift(Shift):
+    of: str
+    usual_deciles: list[float]
+    deciles: list[float]
+
+
+class Monitoring(TypedDict):
+    run: str
+    name: str
+    source: str
+    rows: int
+    sampled: int
+    columns: list[ColumnShift]
+    predictions: PredictionShift
+    expected: Scores
+    validated: Scores
+    findings: list[Finding]
+    gates: list[GateResult]
+    passed: bool
+    warnings: list[str]
+
+
 def metric_names(record: Assessment) -> list[str]:
     """The run's metrics; the first is the primary one."""
     return list(next(iter(record["metrics"].values())))

@@ -68,11 +68,12 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     steady = steady_columns(features.take(sample), times)
     profiled = sample if data.image else learnt
     groups = plan.groups[profiled] if group and plan.groups is not None else None
+    profiled_times = None if plan.times is None else plan.times[profiled]
     summary = TrainingSummary(
         hashed=hashed,
         steps=steps,
         chance=min(1.0, len(learnt) * _chance_of_a_match(data.columns[hashed].take(few), steps)),
-        profile=profile(features[steady].take(profiled), groups),
+        profile=profile(features[steady].take(profiled), groups, profiled_times),
         baseline=resamples.constant(learnt, "mean").tolist(),
         fitted_baseline=resamples.constant(learnt, config.average).tolist(),
         latest=None if plan.times is None else str(plan.times[learnt].max()),
@@ -111,16 +112,20 @@ def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
     yield files.KNOWN_ROWS, table_bytes(memory.rows)
 
 
-def load_memory(run: SavedRun) -> Memory:
+def load_summary(run: SavedRun) -> TrainingSummary:
     def checks(summary: TrainingSummary) -> Iterator[tuple[str, bool]]:
         outputs = len(run.record.get("classes", [])) or 1
         yield "baseline", len(summary.baseline) == len(summary.fitted_baseline) == outputs
         yield "steps", summary.steps.keys() <= set(summary.hashed)
 
+    return read_document(run, files.TRAINING, TrainingSummary, checks)
+
+
+def load_memory(run: SavedRun) -> Memory:
     rows = read_table(run, files.KNOWN_ROWS)
     if missing := {"outline", "content", "key", "sealed"} - set(rows):
         raise damaged(run, files.KNOWN_ROWS, f"it lacks {min(missing)}")
-    return Memory(read_document(run, files.TRAINING, TrainingSummary, checks), rows)
+    return Memory(load_summary(run), rows)
 
 
 def outcomes(data: Dataset) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from mlassess.record import Finding
 
 Groups = NDArray[np.intp]  # (rows,) codes
 
+PERIODS = 12  # into which the training rows' time is cut
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
 _QUANTILES, _MOST_LEVELS = 51, 100
 _DRIFTS_FROM = 0.2  # of the rows, which would have to change for the two sides to look alike
@@ -22,7 +23,7 @@ _RISES_WITH_TIME = 0.99  # a rank correlation
 _STEADIER = 0.98  # of a date's spread; a lag with less is steadier than the date itself
 _FEWEST_RECURRING = 60  # times that repeat a calendar part, if not half of them do
 _CALENDAR = ("year", "quarter", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
-_ADVICE_FOR_NEW_ROWS = "Check how these columns were recorded, or train again with the new rows."
+ADVICE_FOR_NEW_ROWS = "Check how these columns were recorded, or train again with the new rows."
 
 
 class _Saved(BaseModel):
@@ -32,6 +33,7 @@ class _Saved(BaseModel):
 class _Summary(_Saved):
     missing: float  # this and every other share is of all rows
     within_groups: float | None = None  # the intraclass correlation, under a grouped split
+    within_periods: float = Field(0, ge=0, le=1)  # the same for periods, under a time split
 
 
 class Quantiles(_Summary):
@@ -109,20 +111,25 @@ def _settles(cycle: NDArray[np.intp], codes: NDArray[np.intp]) -> bool:
     return np.array_equal(code_of[cycle], codes)
 
 
-def profile(columns: pd.DataFrame, groups: Groups | None = None) -> TrainingProfile:
-    sample, sample_groups = _sample(columns, groups)
+def profile(
+    columns: pd.DataFrame, groups: Groups | None = None, times: NDArray[Any] | None = None
+) -> TrainingProfile:
+    sample, sample_groups = sample_of(columns, groups)
+    periods = None if times is None else sample_of(columns, periods_of(times, PERIODS))[1]
     summaries: dict[str, Quantiles | Levels] = {}
     for name, column in sample.items():
         shared: dict[str, Any] = {"missing": float(column.isna().mean())}
         if sample_groups is not None:
-            shared["within_groups"] = _intraclass_correlation(column, sample_groups)
+            shared["within_groups"] = rank_correlation_within(column, sample_groups)
+        if periods is not None:
+            shared["within_periods"] = rank_correlation_within(column, periods)
         if column.dtype.kind in "fiubM":
             summaries[name] = Quantiles(steps=_quantiles(column), **shared)
         else:
             unseen = _share_of_lone_levels(columns[name], groups)
             summaries[name] = Levels(shares=_shares(column), unseen=unseen, **shared)
     return TrainingProfile(
-        rows=len(sample), group_size=_group_size(sample_groups), columns=summaries
+        rows=len(sample), group_size=group_size(sample_groups), columns=summaries
     )
 
 
@@ -137,7 +144,7 @@ def drift_from(
 
     `rows` is what to call the rows, and `seen` has all the levels of the training categories.
     """
-    columns, groups = _sample(columns, groups)
+    columns, groups = sample_of(columns, groups)
     if not len(columns):
         return []
     distances = {}
@@ -159,7 +166,7 @@ def drift_from(
     named = ", ".join(f"{quote(name)} ({distances[name]:.2f})" for name in drifted[:_MOST_NAMED])
     more = f" and {len(drifted) - _MOST_NAMED} more" if len(drifted) > _MOST_NAMED else ""
     message = f"Training and {rows} rows differ, from 0 (alike) to 1 (apart): {named}{more}."
-    advice = _ADVICE_FOR_NEW_ROWS if rows == "new" else None
+    advice = ADVICE_FOR_NEW_ROWS if rows == "new" else None
     evidence = {name: distances[name] for name in drifted}
     return [finding("drift", message, drifted, advice=advice, distance=evidence)]
 
@@ -174,26 +181,38 @@ def later_dates(training: TrainingProfile, columns: pd.DataFrame) -> list[str]:
     return later
 
 
-def _sample(columns: pd.DataFrame, groups: Groups | None) -> tuple[pd.DataFrame, Groups | None]:
-    size = min(_MOST_ROWS, max(500, _MOST_CELLS // max(1, columns.shape[1])))
+def periods_of(times: NDArray[Any], count: int) -> Groups:
+    """About `count` periods with equal numbers of rows. Equal times stay together."""
+    return np.searchsorted(np.sort(times), times) * count // len(times)
+
+
+def sample_size(n_columns: int) -> int:
+    return min(_MOST_ROWS, max(500, _MOST_CELLS // max(1, n_columns)))
+
+
+def sample_of(columns: pd.DataFrame, groups: Groups | None) -> tuple[pd.DataFrame, Groups | None]:
+    size = sample_size(columns.shape[1])
     if len(columns) <= size:
         return columns, groups
     rows = np.random.default_rng(0).choice(len(columns), size, replace=False)
     return columns.take(rows), None if groups is None else groups[rows]
 
 
-def _group_size(groups: Groups | None) -> float:
+def group_size(groups: Groups | None) -> float:
     return 1.0 if groups is None else float(np.bincount(groups)[groups].mean())
 
 
-def _intraclass_correlation(column: pd.Series, groups: Groups) -> float:
-    """Of the values' ranks: 1 if a group has one value, and 0 if groups are alike."""
+def rank_correlation_within(column: pd.Series, groups: Groups) -> float:
     ranks = pd.Series(pd.factorize(column, sort=True)[0]).rank()
-    freedom = len(ranks) - len(np.unique(groups))
-    if not freedom or not ranks.var():
-        return 0.0
-    within = ((ranks - ranks.groupby(groups).transform("mean")) ** 2).sum() / freedom
-    return max(0.0, float(1 - within / ranks.var()))
+    return float(correlations_within(ranks.to_frame(), groups)[0])
+
+
+def correlations_within(table: pd.DataFrame, groups: Groups) -> NDArray[np.float64]:
+    """Each column's intraclass correlation: 1 if a group has one value, 0 if groups are alike."""
+    table = table.astype(float)
+    freedom = len(table) - len(np.unique(groups))
+    within = ((table - table.groupby(groups).transform("mean")) ** 2).sum() / freedom
+    return np.asarray((1 - within / table.var()).fillna(0).clip(lower=0))
 
 
 def _sampling_error(
@@ -202,15 +221,19 @@ def _sampling_error(
     """By the effective sample size of each side, which groups of similar rows reduce."""
     correlation = summary.within_groups
     if correlation is None:
-        correlation = 0 if groups is None else _intraclass_correlation(column, groups)
-    sides = (training.rows, training.group_size), (len(column), _group_size(groups))
+        correlation = 0 if groups is None else rank_correlation_within(column, groups)
+    sides = (training.rows, training.group_size), (len(column), group_size(groups))
     return float(np.sqrt(sum((1 + (size - 1) * correlation) / rows for rows, size in sides)))
 
 
+def as_numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Dates in microseconds."""
+    values = column.to_numpy("datetime64[us]") if column.dtype.kind == "M" else column.to_numpy()
+    return np.asarray(values.astype(np.float64))
+
+
 def _sorted_numbers(column: pd.Series) -> NDArray[np.float64]:
-    known = column.dropna()
-    values = known.to_numpy("datetime64[us]") if column.dtype.kind == "M" else known.to_numpy()
-    return np.sort(values.astype(np.float64))
+    return np.sort(as_numbers(column.dropna()))
 
 
 def _steps(column: pd.Series, cuts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from mlassess.record import Comparison, Record, headline_part
+from mlassess.record import Comparison, Monitoring, Record, headline_part
 from mlassess.reports.text import interval, number, printable
 
 Case = tuple[str, bool, str]  # name, passed, message
@@ -26,6 +26,11 @@ def comparison_junit(comparison: Comparison) -> bytes:
     name = f"{comparison['metric']} against {comparison['base']['name']}: {required}"
     case = (name, comparison["passed"], ". ".join([message, *comparison["notes"]]))
     return _suite(comparison["new"]["name"], [case])
+
+
+def monitoring_junit(result: Monitoring) -> bytes:
+    cases = [(gate["rule"], gate["passed"], gate["message"]) for gate in result["gates"]]
+    return _suite(result["name"], [("rows read", True, f"{result['rows']:,} rows"), *cases])
 
 
 def _suite(name: str, cases: list[Case]) -> bytes:
