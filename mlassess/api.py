@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlassess.errors import UserError, quote
+from mlassess.locations import locate
 from mlassess.record import Comparison, Monitoring
 from mlassess.store import run as stored
 from mlassess.store.lookup import (
@@ -207,7 +208,7 @@ def train(
     trusted, replaced = _names(trust), dict[str, Any]()
     table = None if data is None else _table(data)
     if table is not None:
-        replaced["dataset.path"] = str(table.absolute()) if isinstance(table, Path) else None
+        replaced["dataset.path"] = locate(table) if isinstance(table, Path) else None
     if model is not None:
         from mlassess.models.estimator import Estimator
         from mlassess.models.estimator_code import packages_of

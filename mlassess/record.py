@@ -119,10 +119,18 @@ class Coefficient(TypedDict):
     values: list[float]  # one, or with more than two classes one for each
 
 
+class JoinedTable(TypedDict):
+    name: str
+    source: str
+    checksum: str
+    unmatched: float  # the share of rows whose key it lacks
+
+
 class Data(TypedDict):
     source: str
     checksum: str
     target: str
+    joins: NotRequired[list[JoinedTable]]
 
 
 class Member(TypedDict):
