@@ -64,7 +64,9 @@ def report(
             if by is not None:
                 found = command.by_column(found, by, TableSource(data, load_reading(reading or [])))
             _draw(found, html, plots, guard)
-    show_run(found, as_json, markdown, junit, force)
+    asks_for_text = as_json or markdown or junit or by is not None or threshold is not None
+    if asks_for_text or not (html or plots):
+        show_run(found, as_json, markdown, junit, force)
 
 
 def _draw(run: SavedRun, html: Path | None, plots: Path | None, guard: OutputGuard) -> None:

@@ -63,10 +63,7 @@ def _slopes(pipeline: Pipeline) -> Any:
         return model.coefficients.mean(axis=0)
     estimator = getattr(model, "estimator", None)
     is_linear = type(estimator).__module__.startswith("sklearn.linear_model")
-    if (
-        not is_linear
-        or not hasattr(estimator, "coef_")
-        or isinstance(pipeline.features, RawColumns)
-    ):
+    slopes = getattr(estimator, "coef_", None) if is_linear else None
+    if slopes is None or isinstance(pipeline.features, RawColumns):
         return None
-    return np.atleast_2d(estimator.coef_).T  # type: ignore[union-attr]
+    return np.atleast_2d(slopes).T

@@ -20,7 +20,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Command:
-    """A line to copy, so it is never wrapped."""
+    """Lines to copy, so they are never wrapped."""
 
     text: str
 

@@ -18,8 +18,8 @@ _TONES: dict[str, Tone] = {"better": "good", "equivalent": "good", "worse": "bad
 
 def comparison_report(comparison: Comparison) -> Iterator[Block]:
     yield Heading(f"{comparison['new']['name']} (NEW) against {comparison['base']['name']} (BASE)")
-    yield from answer(comparison)
     yield from config_changes(comparison)
+    yield from answer(comparison)
 
 
 def answer(comparison: Comparison) -> Iterator[Block]:
@@ -58,6 +58,7 @@ def _noise(side: Side) -> str:
 
 def config_changes(comparison: Comparison) -> Iterator[Block]:
     if changes := comparison["config_changes"]:
-        yield Heading("Config keys that differ")
         rows = [[one["key"], setting(one["base"]), setting(one["new"])] for one in changes]
-        yield TextTable(["key", "BASE", "NEW"], rows, text_columns=3)
+        yield TextTable(["what changed", "BASE", "NEW"], rows, text_columns=3)
+    else:
+        yield Paragraph("No key of the config changed.")

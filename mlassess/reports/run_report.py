@@ -12,6 +12,7 @@ from mlassess.record import (
     headline_part,
     metric_names,
 )
+from mlassess.reports import insights
 from mlassess.reports.blocks import (
     Block,
     Command,
@@ -23,7 +24,7 @@ from mlassess.reports.blocks import (
     Tone,
     notes,
 )
-from mlassess.reports.text import interval, number, override, plural, rounded, setting
+from mlassess.reports.text import as_yaml, interval, number, override, plural, rounded, share
 
 PART_NAMES = {
     "baseline": "baseline",
@@ -50,7 +51,8 @@ def run_report(record: Record | Unfinished) -> Iterator[Block]:
         yield Paragraph(f"No results. The run's status is {record['status']}{reason}", "bad")
         return
     sections = (facts, scores, if_new, change, decisions, folds, members, test_scores, classes)
-    for section in (*sections, slices, warnings, findings, gates):
+    learnt = (insights.gains, insights.coefficients, insights.reliance, insights.weak_spots)
+    for section in (*sections, *learnt, slices, warnings, findings, gates):
         yield from section(record)
 
 
@@ -179,8 +181,8 @@ def decisions(record: Record) -> Iterator[Block]:
         by_time = record["config"]["split"]["type"] == "time"
         yield Paragraph(
             f"Prediction intervals (predict --interval {held['level']:g}) held "
-            f"{held['coverage']:.1%} of {held['rows']:,} {'later ' * by_time}rows that did not set "
-            f"them, and were {number(held['width'])} wide on average."
+            f"{share(held['coverage'])} of {held['rows']:,} {'later ' * by_time}rows that did not "
+            f"set them, and were {number(held['width'])} wide on average."
             + " Errors may change with time, so the future's share cannot be promised."
             * by_time
         )
@@ -227,7 +229,7 @@ def members(record: Record) -> Iterator[Block]:
             yield Paragraph(
                 f"The best single member is {best['name']}. To train it alone:", "faint"
             )
-            yield Command(f"model: {setting(best['config'])}")
+            yield Command(as_yaml({"model": best["config"]}))
 
 
 def _fitting_groups(names: list[str], each: int = 4) -> list[list[str]]:
@@ -273,7 +275,7 @@ def class_line(scores: ClassScores) -> list[str]:
 def _confusion(report: ClassReport) -> Iterator[Block]:
     labels, matrix = [one["label"] for one in report["per_class"]], report["confusion_matrix"]
     widths = [
-        max(len(label), len(str(max(column))))
+        max(len(label), len(f"{max(column):,}"))
         for label, *column in zip(labels, *matrix, strict=False)
     ]
     header = labels
@@ -282,12 +284,12 @@ def _confusion(report: ClassReport) -> Iterator[Block]:
         labels = [
             f"{mark} {label[:_MOST_LABEL]}" for mark, label in zip(header, labels, strict=True)
         ]
-        widths = [max(3, len(str(max(column)))) for column in zip(*matrix, strict=False)]
+        widths = [max(3, len(f"{max(column):,}")) for column in zip(*matrix, strict=False)]
     if sum(widths) + 2 * len(widths) + max(map(len, labels)) <= _WIDTH:
         yield Heading("Confusion matrix (rows are the truth, columns the prediction)")
         yield TextTable(
             ["", *header],
-            [[label, *map(str, row)] for label, row in zip(labels, matrix, strict=False)],
+            [[label, *(f"{n:,}" for n in row)] for label, row in zip(labels, matrix, strict=False)],
         )
         return
     cells = [
@@ -311,6 +313,7 @@ def slices(record: Record) -> Iterator[Block]:
                 for score in [one["metrics"][name]]
             ]
             yield TextTable([by["column"], "rows", name, "95% interval"], rows, stressed=2)
+        yield from insights.rates(by)
 
 
 def warnings(record: Record) -> Iterator[Block]:

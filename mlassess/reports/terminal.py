@@ -35,7 +35,8 @@ def _draw(block: Block, console: Console) -> None:
         case Paragraph():
             console.print(_text(block.text, _STYLES[block.tone]))
         case Command():
-            console.print(_text(f"  {block.text}"), soft_wrap=True)
+            for line in block.text.split("\n"):
+                console.print(_text(f"  {line}"), soft_wrap=True)
         case Items():
             grid = Grid.grid(padding=(0, 2))
             grid.add_column(no_wrap=True)

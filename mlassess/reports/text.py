@@ -23,7 +23,7 @@ def number(value: float | None, signed: bool = False) -> str:
     size, sign = abs(value), "+" if signed else ""
     if size >= 1e10 or 0 < size < 1e-3:
         return f"{value:{sign}.3g}"
-    decimals = 4 if size < 10 else max(0, 4 - int(math.log10(size)))
+    decimals = 4 if size < 10 else 3 if size < 100 else 2 if size < 1000 else 0
     return f"{value:{sign},.{decimals}f}"
 
 
@@ -31,6 +31,17 @@ def rounded(value: float) -> str:
     """To three digits, which is all that a sentence needs."""
     value = float(f"{value:.3g}")
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:g}"
+
+
+def share(value: float) -> str:
+    """Whole percent, with more digits near either end, so that only all is 100% and none 0%."""
+    edge = min(abs(value), abs(1 - value))
+    decimals = 0 if edge == 0 or edge >= 0.02 else min(-math.floor(math.log10(100 * edge)) + 1, 4)
+    return f"{value:,.{decimals}%}"
+
+
+def joined(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
@@ -48,6 +59,14 @@ def override(key: str, value: object) -> str:
 
     in_a_list = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf)
     return shlex.quote(f"{key}={in_a_list.strip()[1:-1]}")
+
+
+def as_yaml(section: object) -> str:
+    """In short lines, to paste into a config."""
+    import yaml
+
+    style: Any = {"default_flow_style": None, "sort_keys": False, "allow_unicode": True}
+    return str(yaml.safe_dump(section, width=64, **style)).rstrip()
 
 
 def plural(count: int, noun: str) -> str:

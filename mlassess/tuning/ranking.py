@@ -44,6 +44,7 @@ def rank(
             continue
         seconds = run.record["seconds"]["fit"]
         line |= {"id": run.id, "seconds": seconds, "passed": run.passed}
+        line["failed_gates"] = [gate["rule"] for gate in run.record["gates"] if not gate["passed"]]
         line["value"] = run.metrics.get(grid.on, {}).get(name, {"value": None})["value"]
         if line["value"] is None:
             unranked.append({**line, "error": f"it has no {grid.on} {name}"})

@@ -40,7 +40,6 @@ def comparison_page(comparison: Comparison, base: SavedRun, new: SavedRun) -> st
     sections = [
         PagePart("The answer", _answer(comparison)),
         PagePart("Side by side", _side_by_side(comparison["metric"], runs, base, new)),
-        PagePart("What changed", comparison_report.config_changes(comparison)),
     ]
     subtitle = f"NEW is {new.record['model']}; BASE is {base.record['model']}"
     with style():
@@ -52,6 +51,7 @@ def _answer(comparison: Comparison) -> Iterator[Piece]:
     tone: Tone = "good" if comparison["passed"] else "bad"
     if verdict == "inconclusive" and comparison["passed"]:
         tone = "warning"
+    yield from comparison_report.config_changes(comparison)
     yield _summary(comparison)
     yield Tile("verdict on NEW", verdict, f"{comparison['rows']:,} paired rows", tone)
     yield Tile("NEW minus BASE", number(change["value"], True), f"95%: {interval(change, True)}")

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.reports.text import printable
+from mlassess.reports.text import printable, rounded
 from mlassess.store.diagnostics import CALENDAR
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines also differ in dash.
@@ -37,6 +37,7 @@ ORANGES = LinearSegmentedColormap.from_list("oranges", ["#fff6e6", "#f5bd4f", "#
 
 _WIDTH = 4.6  # inches
 _TICK_ROOM = 30  # characters
+_MARKS_READ = 10
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is a dollar
     "svg.fonttype": "none",  # the browser sets the text, so it has every script's glyphs
@@ -81,6 +82,22 @@ class Chart:
             text for axes in self.figure.axes for text in (axes.get_xlabel(), axes.get_ylabel())
         ]
 
+    @property
+    def description(self) -> str:
+        """What it shows, for a reader who cannot see it."""
+        axes = self.figure.axes[0]
+        if not axes.axison:
+            return f"A grid of {len(self.figure.axes)} images."
+        across, up = (_axis_in_words(axis) for axis in (axes.xaxis, axes.yaxis))
+        text = f"A chart. Across: {across}. Up: {up}."
+        for line in axes.lines:
+            label, heights = str(line.get_label()), np.asarray(line.get_ydata())
+            if line.get_linestyle() != "None" and len(heights) > 2 and line.get_color() != PALE:
+                first, last = heights[np.argsort(line.get_xdata(), kind="stable")[[0, -1]]]
+                name = "A line" if label.startswith("_") else f"The line of {label}"
+                text += f" {name} goes from {rounded(first)} to {rounded(last)}."
+        return text
+
     def svg(self) -> bytes:
         return self._saved("svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
 
@@ -92,6 +109,14 @@ class Chart:
         buffer = io.BytesIO()
         self.figure.savefig(buffer, format=kind, dpi=200, **options)
         return buffer.getvalue()
+
+
+def _axis_in_words(axis: Axis) -> str:
+    low, high = sorted(axis.get_view_interval())
+    ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
+    marks = [label.get_text() for at, label in ticks if low <= at <= high and label.get_text()]
+    name = " ".join(axis.get_label_text().split())
+    return ", ".join(filter(None, [name, *marks[:_MARKS_READ]])) or "nothing"
 
 
 @contextmanager
@@ -183,6 +208,15 @@ def legend(figure: Figure, columns: int = 3) -> None:
 
 def as_shares(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value + 0.0:.6g}%")
+
+
+def as_relative_errors(axis: Axis) -> None:
+    """Differences of logs, marked at round percentages."""
+    low, high = axis.get_view_interval()
+    errors = {float(f"{error:.1g}") for error in np.expm1(axis.get_majorticklocs())}
+    shown = sorted(error for error in errors if np.expm1(low) < error <= np.expm1(high))
+    labels = [f"{100 * error:+,.6g}%".replace("-", "\N{MINUS SIGN}") for error in shown]
+    axis.set_ticks(np.log1p(shown), [label.replace("+0%", "0%") for label in labels])
 
 
 def as_counts(axis: Axis) -> None:

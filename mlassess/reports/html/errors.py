@@ -3,37 +3,34 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from mlassess.assessment.formulas.values import in_logs
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.resampling import Units
+from mlassess.assessment.slices import plain_value
 from mlassess.assessment.statistics import Values, statistic
 from mlassess.experiment.personal_ids import looks_personal
 from mlassess.metrics import METRICS
-from mlassess.reports.blocks import Paragraph, TextTable
+from mlassess.reports.blocks import Heading, Paragraph, TextTable
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, SERIES, Chart, plot, short
-from mlassess.reports.html.page import Panel
-from mlassess.reports.text import number
+from mlassess.reports.html.page import Piece
+from mlassess.reports.text import number, share
 
 _MOST_DOTS, _WORST, _BINS = 2000, 10, 50
 _TAILS = 0.001  # of the residuals, at each end, are left out of a histogram
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#b5d9ef", BLUE, "#002a42"])
 _DOTS = "Each dot is a row."
-_CELLS = "A darker cell holds more rows."
+_CELLS = "A stronger colour means more rows."
 
 
 def residuals(predictions: Predictions, metric: str) -> Values:
     """Predicted minus actual, on the scale that the metric judges."""
     scaled = in_logs(predictions) if METRICS[metric].takes_logs else predictions
     return np.asarray(scaled.predicted - scaled.truth, np.float64)
-
-
-def _residual_label(target: str, metric: str) -> str:
-    scale = "log " * METRICS[metric].takes_logs
-    return f"error in {scale}{short(target, 20)}"
 
 
 def regression_charts(predictions: Predictions, target: str, metric: str) -> Iterator[Chart]:
@@ -51,11 +48,13 @@ def regression_charts(predictions: Predictions, target: str, metric: str) -> Ite
     caption = f"{how} On the dashed line a prediction is exact.{drawing.unweighted(predictions)}"
     yield Chart("predicted-against-actual", "Predicted against actual", caption, figure)
 
-    figure, axes = plot(f"predicted {name}{scale}", _residual_label(target, metric), 3.6)
+    figure, axes = plot(f"predicted {name}{scale}", f"error in {name}", 3.6)
     how = _cloud(axes, predicted, residuals(predictions, metric), logs, False)
     axes.axhline(0, **{**GUIDE, "color": INK})
     if logs:
         drawing.log_ticks(axes.xaxis, low, high)
+    if METRICS[metric].takes_logs:
+        drawing.as_relative_errors(axes.yaxis)
     caption = f"{how} An error is predicted minus actual, so above the line the model is too high."
     caption += drawing.unweighted(predictions)
     yield Chart("residuals", "Residuals", caption, figure)
@@ -95,7 +94,7 @@ def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Ch
     )
     bins = min(_BINS, 2 * int(np.sqrt(len(every) / len(runs))))
     low, high = min(low, 0), max(high, 0)
-    figure, axes = plot(f"{_residual_label(target, metric)}: predicted minus actual", "rows")
+    figure, axes = plot(f"error in {short(target, 20)}: predicted minus actual", "rows")
     for (label, own), style in zip(errors.items(), SERIES, strict=False):
         counts, edges = np.histogram(own, bins, (low, high))
         axes.stairs(counts, edges, color=style["color"], fill=True, alpha=0.2)
@@ -104,8 +103,10 @@ def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Ch
     drawing.as_counts(axes.yaxis)
     if len(runs) > 1:
         drawing.legend(figure, 2)
-    medians = " and ".join(number(float(np.median(own)), signed=True) for own in errors.values())
-    caption = f"The median error is {medians}."
+    if METRICS[metric].takes_logs:
+        drawing.as_relative_errors(axes.xaxis)
+    too_high = " and ".join(share(float((own > 0).mean())) for own in errors.values())
+    caption = f"{too_high} of the predictions are too high."
     if hidden := int(((every < low) | (every > high)).sum()):
         caption += f" The {hidden:,} most extreme lie outside the plot."
     caption += drawing.unweighted(next(iter(runs.values())))
@@ -135,31 +136,45 @@ def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterato
     yield Chart("error-over-time", "The score over time", caption, figure)
 
 
-def worst_table(predictions: Predictions, metric: str, id_column: str) -> Iterator[Panel]:
+def worst_table(
+    predictions: Predictions, metric: str, id_column: str, columns: pd.DataFrame
+) -> Iterator[Piece]:
+    """`columns` are shown beside each row; they have a line for each prediction."""
     takes_logs, classes = METRICS[metric].takes_logs, predictions.classes
     scaled = in_logs(predictions) if takes_logs else predictions
-    worst = predictions.take(worst_rows(scaled)[:_WORST])
+    lines = worst_rows(scaled)[:_WORST]
+    worst = predictions.take(lines)
     if not len(worst) or (classes and worst.probabilities is None):
         return
     pairs = list(zip(worst.truth.tolist(), worst.predicted.tolist(), strict=True))
     if worst.probabilities is not None:
         title, last = "The most confident mistakes", "score" if worst.are_scores else "probability"
+        is_binary, written = len(classes) == 2, number if worst.are_scores else share
+        last += f" of {classes[1]}" if is_binary else " of the predicted"
         cells = [
-            [classes[true], classes[said], number(outputs[said])]
+            [classes[true], classes[said], written(outputs[1 if is_binary else said])]
             for (true, said), outputs in zip(pairs, worst.probabilities, strict=True)
         ]
     else:
-        title, last = "The worst rows", "error" + " in logs" * takes_logs
+        title, last = "The worst rows", "error"
+        relative = takes_logs and worst.truth.min() > 0
         cells = [
-            [number(true), number(said), number(error, signed=True)]
-            for (true, said), error in zip(pairs, residuals(worst, metric).tolist(), strict=True)
+            [
+                number(true),
+                number(said),
+                f"{said / true - 1:+,.0%}" if relative else number(said - true, signed=True),
+            ]
+            for true, said in pairs
         ]
     has_ids = "id" in worst.about and not looks_personal(id_column, predictions.about["id"])
     names = worst.about["id"] if has_ids else worst.about["row"] + 1
-    table = TextTable(
-        [id_column if has_ids else "row", "actual", "predicted", last],
-        [[str(name), *row] for name, row in zip(names, cells, strict=True)],
-        text_columns=3 if classes else 1,
+    shown = [name for name in columns if not looks_personal(name, columns[name])]
+    values = [[plain_value(columns[name].iloc[line]) for name in shown] for line in lines]
+    yield Heading(title)
+    yield TextTable(
+        [id_column if has_ids else "row", *shown, "actual", "predicted", last],
+        [[str(name), *own, *row] for name, own, row in zip(names, values, cells, strict=True)],
+        text_columns=len(shown) + (3 if classes else 1),
     )
-    counting = Paragraph("Rows count from 1, without the header and empty lines.", "faint")
-    yield Panel(title, [table] if has_ids else [table, counting])
+    if not has_ids:
+        yield Paragraph("Rows count from 1, without the header and empty lines.", "faint")

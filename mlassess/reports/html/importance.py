@@ -1,37 +1,51 @@
 """Figures of what `explain` saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from mlassess.record import ColumnImportance
 from mlassess.reports.explanation import MOST_COLUMNS, grid_label, importance_method
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, BLUES, GREY, INK, PALE, SERIES, Chart, plot, short
-from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, PixelMap
+from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, Importance, PixelMap
 
 _MARKERS, _LONGEST_BESIDE = "os^D", 20
 
 
 def explanation_charts(result: Explanation, remark: str) -> Iterator[Chart]:
     """`remark` ends the captions of the figures that ignore the rows' weights."""
-    yield _pixel_map(result, result["pixel_map"]) if "pixel_map" in result else _bars(result)
-    for rank, dependence in enumerate(result["partial_dependence"], 1):
-        yield _dependence(dependence, result["output"], rank).remarking(remark)
+    if "pixel_map" in result:
+        yield _pixel_map(result, result["pixel_map"])
+    else:
+        yield importance_chart(result["importance"], result["metric"], importance_method(result))
+    dependences = result["partial_dependence"]
+    means = [mean for one in dependences for curve in one["curves"] for mean in curve["values"]]
+    for rank, dependence in enumerate(dependences, 1):
+        chart = _dependence(dependence, result["output"], rank)
+        # One scale for all, so that a column with little effect looks flat.
+        axes, is_sideways = chart.figure.axes[0], dependence["kind"] == "category"
+        ends = [(0, min(means)), (0, max(means))]
+        axes.update_datalim(np.fliplr(ends) if is_sideways else ends, is_sideways, not is_sideways)
+        axes.autoscale(axis="x" if is_sideways else "y")
+        yield chart.remarking(remark)
 
 
-def _bars(result: Explanation) -> Chart:
-    shown = result["importance"][: MOST_COLUMNS - 5]
+def importance_chart(
+    ranked: Sequence[Importance | ColumnImportance], metric: str, method: str
+) -> Chart:
+    shown = ranked[: MOST_COLUMNS - 5]
     value, low, high = np.array([[i["value"], i["low"], i["high"]] for i in shown], float).T
     height = max(2.4, 0.9 + 0.22 * len(shown))
-    figure, axes = plot(f"{result['metric']} worsens by", "", height)
+    figure, axes = plot(f"{metric} worsens by", "", height)
     axes.barh(range(len(shown)), np.nan_to_num(value), 0.65, color=BLUE, alpha=0.75)
     axes.hlines(range(len(shown)), low, high, color=INK, linewidth=1.2)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.locator_params("x", nbins=4)
     drawing.name_rows(axes, [one["column"] for one in shown], 26)
-    caption = f"Lines are 95% intervals. {importance_method(result)}"
+    caption = f"Lines are 95% intervals. {method}"
     return Chart("importance", "Permutation importance", caption, figure)
 
 

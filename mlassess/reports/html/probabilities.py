@@ -8,7 +8,7 @@ from mlassess.record import Record
 from mlassess.reports.html import drawing
 from mlassess.reports.html.curves import OneVsRest
 from mlassess.reports.html.drawing import BLUE, GUIDE, INK, ORANGE, SERIES, Chart, plot, short
-from mlassess.reports.text import number
+from mlassess.reports.text import rounded, share
 
 _POINTS = 500
 _LOSS_BINS, _SMALLEST_PROBABILITY = 10, float(np.finfo(np.float64).eps)
@@ -36,15 +36,28 @@ def threshold_chart(record: Record, predictions: Predictions, ranking: OneVsRest
         axes.step(levels, np.append(values, values[-1]), where="post", label=name, **style)
     caption = "The labels were given with the predictions, so no threshold is marked."
     if (threshold := threshold_in_use(record, predictions)) is not None:
-        axes.axvline(threshold, color=INK, linewidth=1, label=f"threshold {threshold:.3g}")
+        axes.axvline(threshold, color=INK, linewidth=1, label=f"threshold {rounded(threshold)}")
         chosen = record["threshold"]["chosen"] if "threshold" in record else "the default"
-        caption = f"The threshold is {number(threshold)}, {chosen}."
+        caption = f"The threshold is {rounded(threshold)}, {chosen}."
     if "threshold" in record and "folds" in record["threshold"]:
         axes.vlines(record["threshold"]["folds"], 0, 1, **GUIDE)
         caption += " Each fold's rows were labelled at that fold's own, dashed."
     drawing.unit_square(axes)
     drawing.legend(figure)
     return Chart("threshold", "Precision and recall at each threshold", caption, figure)
+
+
+def gains_chart(ranking: OneVsRest) -> Chart:
+    figure, axes = plot("rows picked, the likeliest first", f"caught of {ranking.label}", 3.6)
+    curve = curves.thinned(ranking.curve, _POINTS)
+    axes.plot(np.append(0, curve.picked), np.append(0, curve.recall), label="model", **SERIES[0])
+    axes.plot([0, 1], [0, 1], **GUIDE, label="picking at random")
+    drawing.unit_square(axes)
+    for axis in (axes.xaxis, axes.yaxis):
+        drawing.as_shares(axis)
+    drawing.legend(figure)
+    caption = "The share of the positive rows that is caught by acting on a share of all rows."
+    return Chart("gains", "Gains", caption, figure)
 
 
 def has_probabilities(predictions: Predictions) -> bool:
@@ -106,7 +119,7 @@ def loss_chart(predictions: Predictions) -> Chart:
     poor = given < 0.5
     poor_share = np.average(poor, weights=predictions.weights)
     caption = (
-        f"Log loss punishes confident mistakes. The {poor_share:.1%} of rows whose true class "
-        f"got under one half make {losses[poor].sum() / losses.sum():.1%} of it."
+        f"Log loss punishes confident mistakes. The {share(poor_share)} of rows whose true class "
+        f"got under one half make {share(losses[poor].sum() / losses.sum())} of it."
     )
     return Chart("loss", "The loss against the predicted probability", caption, figure)

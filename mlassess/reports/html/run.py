@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
 import yaml
 
+from mlassess.assessment.curves import gains
 from mlassess.assessment.predictions import Predictions
 from mlassess.experiment.saved import load_predictions
-from mlassess.metrics import METRICS
+from mlassess.metrics import METRICS, skill_metric
 from mlassess.record import ClassReport, Record, headline_part, is_trained, metric_names
-from mlassess.reports import run_report
+from mlassess.reports import insights, run_report
 from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, TextTable
 from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
 from mlassess.reports.html import curves, errors, probabilities
@@ -16,18 +18,20 @@ from mlassess.reports.html.confusion import confusion_charts
 from mlassess.reports.html.drawing import Chart, style, unweighted
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
 from mlassess.reports.html.images import image_charts
-from mlassess.reports.html.importance import explanation_charts
+from mlassess.reports.html.importance import explanation_charts, importance_chart
 from mlassess.reports.html.page import Folded, PagePart, Panel, Piece, Tile, Verbatim, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.split import split_pieces
-from mlassess.reports.html.summary import findings, summary
+from mlassess.reports.html.summary import findings, ranked_columns, summary
 from mlassess.reports.html.tree import TreeBox, branches, tree_chart
 from mlassess.reports.run_report import part_name
 from mlassess.reports.text import interval, number, plural
+from mlassess.store import files
 from mlassess.store.diagnostics import Diagnostics, DrawnTree, read_diagnostics
 from mlassess.store.explanation import Explanation, read_explanation
-from mlassess.store.run import SavedRun
+from mlassess.store.run import SavedRun, has_file, read_table
 
+_MAIN_COLUMNS = 3
 _NOT_HELD_OUT = {
     "oob": "This run has no validation rows, so the figures show its out-of-bag predictions.",
     "train": "This run has no validation rows, so the figures show its training rows, on "
@@ -58,11 +62,14 @@ def _sections(run: SavedRun) -> Iterator[PagePart]:
     remark = unweighted(predictions)
     yield PagePart("The answer", [summary(record, predictions, explained), *_answer(record)])
     yield PagePart("What matters", _explanation(record, explained, remark))
+    yield PagePart("Coefficients", _without_heading(insights.coefficients(record)))
+    yield PagePart("Acting on it", _gains(record, predictions))
+    yield PagePart("By group", run_report.slices(record))
     yield PagePart("The split", _split(record, found))
     if predictions.classes:
         yield PagePart("Classes", _classes(record, remark))
         yield PagePart("Curves", _curves(record, predictions))
-    yield PagePart("Errors", _errors(run, predictions, found))
+    yield PagePart("Errors", _errors(run, predictions, found, explained))
     yield PagePart("The blend", _without_heading(run_report.members(record)))
     if "ensemble" in found:
         title = "The forest" if member_noun(record) == "tree" else "The bag"
@@ -79,6 +86,7 @@ def _answer(record: Record) -> Iterator[Piece]:
         yield Paragraph(_NOT_HELD_OUT[part], "warning")
     yield from run_report.change(record)
     yield from run_report.gates(record)
+    yield from insights.weak_spots(record)
     yield from findings(record)
     yield from run_report.warnings(record)
     # The warning about missing validation rows stands above already.
@@ -136,6 +144,14 @@ def _class_table(report: ClassReport, part: str) -> Panel:
     return Panel(f"The weakest classes among the {part} rows", [table, every])
 
 
+def _gains(record: Record, predictions: Predictions) -> Iterator[Piece]:
+    if picks := gains(predictions):
+        yield probabilities.gains_chart(curves.class_rankings(predictions)[0])
+        heading, table = insights.gains({**record, "gains": picks})
+        assert isinstance(heading, Heading)
+        yield Panel(heading.text, [table])
+
+
 def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
     if predictions.probabilities is None:
         return
@@ -158,7 +174,9 @@ def _curves(record: Record, predictions: Predictions) -> Iterator[Piece]:
         yield probabilities.loss_chart(predictions)
 
 
-def _errors(run: SavedRun, predictions: Predictions, found: Diagnostics) -> Iterator[Piece]:
+def _errors(
+    run: SavedRun, predictions: Predictions, found: Diagnostics, explained: Explanation | None
+) -> Iterator[Piece]:
     record = run.record
     metric = metric_names(record)[0]
     if not predictions.classes:
@@ -167,8 +185,18 @@ def _errors(run: SavedRun, predictions: Predictions, found: Diagnostics) -> Iter
     if "image" in found:
         yield from image_charts(run, predictions, found["image"])
     else:
-        yield from errors.worst_table(predictions, metric, _setting(record, "dataset", "id", "id"))
-    yield from run_report.slices(record)
+        id_column, main = _setting(record, "dataset", "id", "id"), _main_columns(run, explained)
+        yield from errors.worst_table(predictions, metric, id_column, main)
+
+
+def _main_columns(run: SavedRun, explained: Explanation | None) -> pd.DataFrame:
+    """Of the validation rows: those that matter most if that is known, or else the first."""
+    if "validation" not in run.metrics or not has_file(run, files.ROWS):
+        return pd.DataFrame()
+    table = read_table(run, files.ROWS)
+    known = [*ranked_columns(run.record, explained), *run.record.get("weak_spots", [])]
+    names = dict.fromkeys([*(one["column"] for one in known), *table])
+    return table[[name for name in names if name in table][:_MAIN_COLUMNS]]
 
 
 def time_column(record: Record) -> str:
@@ -183,14 +211,15 @@ def _setting(record: Record, section: str, key: str, option: str) -> str:
 
 
 def _tree(tree: DrawnTree, target: str, remark: str) -> Iterator[Piece]:
-    yield Paragraph(
-        f"{tree_method(tree, target)} A darker box has a higher value.{remark}", "faint"
-    )
+    yield Paragraph(f"{tree_method(tree, target)} A bluer box has a higher value.{remark}", "faint")
     yield branches(tree)
 
 
 def _explanation(record: Record, result: Explanation | None, remark: str) -> Iterator[Piece]:
     if result is None:
+        if ranked := record.get("importance"):
+            method = "Each column was shuffled once among a sample of the validation rows."
+            yield importance_chart(ranked, skill_metric(metric_names(record)), method)
         yield from _how_to_explain(record)
         return
     if not holds_at_threshold(record, result["metric"]):
@@ -215,6 +244,8 @@ def _how_to_explain(record: Record) -> Iterator[Block]:
         )
         return
     else:
+        if "importance" in record:
+            unknown = "How the predictions follow each column"
         yield Paragraph(f"{unknown} has not been measured yet. To add that to this page:")
         run = record["id"]
     yield Command(f"mlassess explain {run}")

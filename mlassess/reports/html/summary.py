@@ -1,7 +1,6 @@
 """A run in a few plain sentences, which open its page and stand for it in a notebook."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 import numpy as np
@@ -9,13 +8,13 @@ import numpy as np
 from mlassess.assessment.predictions import Predictions
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS, skill_metric
-from mlassess.record import Record, headline_part, is_trained, metric_names
-from mlassess.reports import run_report
+from mlassess.record import ColumnImportance, Record, headline_part, is_trained, metric_names
+from mlassess.reports import insights, run_report
 from mlassess.reports.blocks import Paragraph
 from mlassess.reports.html.page import Overview, Piece, render_fragment
 from mlassess.reports.html.paths import without_folders
-from mlassess.reports.text import number, plural, rounded
-from mlassess.store.explanation import Explanation, read_explanation
+from mlassess.reports.text import joined, number, plural, rounded, share
+from mlassess.store.explanation import Explanation, Importance, read_explanation
 from mlassess.store.run import SavedRun
 
 _MOST_NAMED, _LONGEST_NAME = 3, 60
@@ -57,6 +56,7 @@ def run_summary_html(run: SavedRun) -> str:
         *run_report.decisions(record),
         *run_report.test_scores(record),
         *run_report.gates(record),
+        *insights.weak_spots(record),
         *findings(record),
         *run_report.warnings(record),
     ]
@@ -76,7 +76,7 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
     paragraphs = [
         [f"This model predicts {target}.", *errors, *_cost(record), *_against_guessing(record)],
         [*_rows(record, predictions), *_change(record)],
-        [*_reliance(explained), _concerns(record)],
+        [*_reliance(record, explained), _concerns(record)],
     ]
     return Overview([" ".join(sentences) for sentences in paragraphs])
 
@@ -84,17 +84,6 @@ def summary(record: Record, predictions: Predictions, explained: Explanation | N
 def _named(text: str) -> str:
     cut = text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "…"
     return f"“{cut}”"
-
-
-def _joined(phrases: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
-
-
-def _share(value: float) -> str:
-    """Whole percent, with more digits near either end, so that only all is 100% and none 0%."""
-    edge = min(abs(value), abs(1 - value))
-    decimals = 0 if edge == 0 or edge >= 0.02 else min(-math.floor(math.log10(100 * edge)) + 1, 4)
-    return f"{value:,.{decimals}%}"
 
 
 def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
@@ -106,16 +95,11 @@ def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
 
     half, most = map(rounded, bounds(misses))
     if METRICS[metric_names(record)[0]].takes_logs and truth.min() > 0:
-        shares = [_share(bound) for bound in bounds(misses / truth)]
-        yield (
-            f"Half of its predictions are within {shares[0]} of the true value, and nine in ten "
-            f"are within {shares[1]}. In the column's own units, half are within {half}."
-        )
-    else:
-        yield (
-            f"Half of its predictions are within {half} of the true value, and nine in ten are "
-            f"within {most}."
-        )
+        half, most = map(share, bounds(misses / truth))
+    yield (
+        f"Half of its predictions are within {half} of the true value, and nine in ten are within "
+        f"{most}."
+    )
 
 
 def _classes(record: Record, predictions: Predictions) -> Iterator[str]:
@@ -123,21 +107,27 @@ def _classes(record: Record, predictions: Predictions) -> Iterator[str]:
     right = truth == predictions.predicted
     sizes = np.bincount(truth, weights)
     commonest = _named(predictions.classes[sizes.argmax()])
-    yield (
-        f"It is right for {_share(np.average(right, weights=weights))} of rows; always answering "
-        f"{commonest} would be right for {_share(sizes.max() / sizes.sum())}."
-    )
+    if _is_judged_by_accuracy(record):
+        yield (
+            f"It is right for {share(np.average(right, weights=weights))} of rows; always "
+            f"answering {commonest} would be right for {share(sizes.max() / sizes.sum())}."
+        )
     actual, called = (weights[codes == 1].sum() for codes in (truth, predictions.predicted))
     if len(predictions.classes) != 2 or not actual:
         return
     label, found = _named(predictions.classes[1]), weights[right & (truth == 1)].sum()
     if called:
         yield (
-            f"It finds {_share(found / actual)} of the {label} rows, and when it says {label} it "
-            f"is right {_share(found / called)} of the time."
+            f"It finds {share(found / actual)} of the {label} rows, and when it says {label} it "
+            f"is right {share(found / called)} of the time."
         )
     else:
         yield f"It never answers {label}."
+
+
+def _is_judged_by_accuracy(record: Record) -> bool:
+    """Only the main score is set against guessing, so that the question has one answer."""
+    return metric_names(record)[0] == "accuracy"
 
 
 def _cost(record: Record) -> Iterator[str]:
@@ -165,10 +155,12 @@ def _against_guessing(record: Record) -> Iterator[str]:
         lead = f"it is no better than {guessing}"
     elif flagged or (silenced and overlaps):
         lead = f"its lead over {guessing} could be chance"
+    elif _is_judged_by_accuracy(record):
+        return
     elif metric.higher_is_better:
-        lead = f"it gets {_share(1 - own / guessed)} of the way from {guessing} to being perfect"
+        lead = f"it gets {share(1 - own / guessed)} of the way from {guessing} to being perfect"
     else:
-        lead = f"its error is {_share(1 - own / guessed)} smaller than that of {guessing}"
+        lead = f"its error is {share(1 - own / guessed)} smaller than that of {guessing}"
     yield f"By its main score, {lead}."
 
 
@@ -215,12 +207,20 @@ def _change(record: Record) -> Iterator[str]:
         yield _CHANGES[change["verdict"]]
 
 
-def _reliance(explained: Explanation | None) -> Iterator[str]:
-    if explained is None or "pixel_map" in explained:
+def ranked_columns(
+    record: Record, explained: Explanation | None
+) -> Sequence[Importance | ColumnImportance]:
+    """By `explain`, or else as `train` measured them."""
+    return explained["importance"] if explained else record.get("importance", [])
+
+
+def _reliance(record: Record, explained: Explanation | None) -> Iterator[str]:
+    if explained and "pixel_map" in explained:
         return
-    clear = [_named(one["column"]) for one in explained["importance"] if (one["low"] or 0) > 0]
+    ranked = ranked_columns(record, explained)
+    clear = [_named(one["column"]) for one in ranked if (one["low"] or 0) > 0]
     if clear:
-        yield f"It relies most on {_joined(clear[:_MOST_NAMED])}."
+        yield f"It relies most on {joined(clear[:_MOST_NAMED])}."
 
 
 def _concerns(record: Record) -> str:
@@ -234,7 +234,10 @@ def _concerns(record: Record) -> str:
         concern = _CONCERNS.get(found["code"], found["code"].replace("-", " "))
         columns = [_named(name) for name in found["columns"][:_MOST_NAMED]]
         more = ["others"] * (len(found["columns"]) > _MOST_NAMED)
-        concerns.append(f"{concern} ({_joined(columns + more)})" if columns else concern)
+        concerns.append(f"{concern} ({joined(columns + more)})" if columns else concern)
+    spots = record.get("weak_spots", [])
+    if places := [f"where {_named(one['column'])} is {_named(one['level'])}" for one in spots]:
+        concerns.append(f"it is weak {joined(places)}")
     if concerns:
         return f"To look into: {'; '.join(dict.fromkeys(concerns))}. The details are below."
     silenced = record["config"].get("silence") or []

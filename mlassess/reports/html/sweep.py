@@ -9,11 +9,11 @@ from mlassess.metrics import METRICS
 from mlassess.record import Sweep, TrialResult
 from mlassess.reports.blocks import Block, Command, Heading, Paragraph
 from mlassess.reports.html import drawing
-from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, Chart, plot, short, style
+from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, RED, Chart, plot, short, style
 from mlassess.reports.html.page import Overview, PagePart, Piece, Tile, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.run_report import PART_NAMES
-from mlassess.reports.sweep_report import failed_trials, sweep_report
+from mlassess.reports.sweep_report import failed_trials, sweep_report, ties
 from mlassess.reports.text import number, plural, setting
 
 _MOST_TICKS, _MOST_CHARTS = 8, 24
@@ -22,6 +22,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "tied with it": {"marker": "o", "color": BLUE, "ms": 7, "zorder": 3},
     "worse": {"marker": "x", "color": GREY, "ms": 6},
 }
+_FAILED: dict[str, Any] = {"marker": "s", "color": RED, "fillstyle": "none", "ms": 13}
 
 
 def sweep_page(sweep: Sweep) -> str:
@@ -66,17 +67,15 @@ def _answer(sweep: Sweep) -> Iterator[Piece]:
 def _summary(sweep: Sweep) -> Overview:
     trials = sweep["trials"]
     best = next(trial["value"] for trial in trials if trial["id"] == sweep["best"])
-    tied = sum(trial["tied_with_best"] for trial in trials) - 1
-    text = f"Of {plural(len(trials), 'choice')} of settings, the best scored {number(best)}"
-    text += f", and {tied:,} more came too close to tell apart." if tied else "."
+    text = f"Of {plural(len(trials), 'choice')} of settings, the best scored {number(best)}."
     if (expected := sweep.get("expected")) is not None:
         text += f" Its lead is partly chance: expect about {number(expected)} on new rows."
-    return Overview([text])
+    return Overview([text, ties(trials)])
 
 
 def _trials(sweep: Sweep) -> list[Block]:
-    """The terminal's report, less the heading and the notes, which open the page."""
-    return list(sweep_report({**sweep, "notes": []}))[1:]
+    """The terminal's report, less the heading, the ties and the notes, which open the page."""
+    return list(sweep_report({**sweep, "notes": []}))[2 if sweep["best"] else 1 :]
 
 
 def _charts(sweep: Sweep) -> Iterator[Piece]:
@@ -132,12 +131,16 @@ def _against(name: str, key: str, trials: list[TrialResult], sweep: Sweep) -> Ch
                 rasterized=many,
                 **look,
             )
+    if failed := [at for at, trial in enumerate(trials) if not trial["passed"]]:
+        axes.plot(
+            (places + shifts)[failed], scores[failed], ls="", label="failed a gate", **_FAILED
+        )
     ticks = range(0, len(values), -(-len(values) // _MOST_TICKS))
     labels = [short(values[at], 18) for at in ticks]
     if drawing.name_ticks(axes, ticks, labels):
         figure.set_figheight(4)
     axes.set_xlim(-0.5, len(values) - 0.5)
     axes.margins(y=0.1)
-    drawing.legend(figure)
+    drawing.legend(figure, 2 if failed else 3)
     caption = "Each mark is a trial. The dashed line joins the best trial at each value."
     return Chart(name, key, caption, figure)

@@ -38,6 +38,7 @@ _MEANINGS = {
     "positive class": "The answer that is looked for.",
     "threshold": "A row is put in the positive class if its probability is at least this.",
     "confusion matrix": "For each true class, how many rows were given each answer.",
+    "called positive": "The share of all rows that the model puts in the positive class.",
     "support": "The number of rows that truly are in the class.",
     "macro avg": "The average over the classes, each counting the same.",
     "weighted avg": "The average in which a larger class counts for more.",
@@ -48,6 +49,8 @@ _MEANINGS = {
     "false positive": "A false alarm: a row wrongly called positive.",
     "false negative": "A missed case: a positive row that was not found.",
     "stratified": "Each part has the same mix of classes.",
+    "lift": "How many times as many positives are found as by picking rows at random.",
+    "coefficient": "How far a linear model's output moves with one column.",
     "calibration": (
         "Whether probabilities can be taken at their word: of rows given 30%, 30% come true."
     ),
