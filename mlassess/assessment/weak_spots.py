@@ -172,7 +172,7 @@ class _Search:
 
     def _facts(self, kind: Kind, z: float, rows: Mask) -> dict[str, Any] | None:
         """What to say of the segment, unless its plain figures do not bear the test out."""
-        own = self.predictions
+        own, logs = self.predictions, METRICS[self.metric].takes_logs
         if kind == "sided":
             assert self.outcomes
             predicted, actual = (self._mean(values, rows) for values in self.outcomes)
@@ -180,14 +180,15 @@ class _Search:
             if lean * np.sign(z) < _LEAST_EFFECT or (predicted > actual) != (z > 0):
                 return None
             side = "too_high" if z > 0 else "too_low"
-            return {"kind": side, "predicted": predicted, "actual": actual}
+            ratio = {"relative": float(np.exp(self._mean(self.errors, rows)))} if logs else {}
+            return {"kind": side, "predicted": predicted, "actual": actual, **ratio}
         inside, outside = (self._mean(np.abs(self.errors), part) for part in (rows, ~rows))
         if inside <= _LEAST_RATIO * outside:
             return None
         misses = self.errors if own.classes else np.abs(own.predicted - own.truth)
         errors = {"error": self._mean(misses, rows), "error_elsewhere": self._mean(misses, ~rows)}
-        is_relative = METRICS[self.metric].takes_logs and outside > 0
-        return {"kind": kind, **errors, **({"relative": inside / outside} if is_relative else {})}
+        ratio = {"relative": inside / outside} if logs and outside else {}
+        return {"kind": kind, **errors, **ratio}
 
 
 def _pairs(values: Values, codes: Codes) -> float:

@@ -36,6 +36,9 @@ def _weakness(spot: WeakSpot, classes: list[str]) -> str:
             f"a true {share(actual)}"
         )
     miss = abs(predicted - actual)
+    if "relative" in spot:
+        typical = share(abs(spot["relative"] - 1))
+        return f"predictions are typically {typical} {side}, and by {rounded(miss)} on average"
     relative = f" ({share(miss / actual)})" if min(predicted, actual) > 0 else ""
     return f"predictions are {rounded(miss)} {side} on average{relative}"
 

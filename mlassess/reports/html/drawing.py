@@ -113,8 +113,9 @@ class Chart:
 
 def _axis_in_words(axis: Axis) -> str:
     low, high = sorted(axis.get_view_interval())
-    ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
-    marks = [label.get_text() for at, label in ticks if low <= at <= high and label.get_text()]
+    places = list(axis.get_majorticklocs())
+    labels = axis.get_major_formatter().format_ticks(places)
+    marks = [label for at, label in zip(places, labels, strict=True) if low <= at <= high]
     name = " ".join(axis.get_label_text().split())
     return ", ".join(filter(None, [name, *marks[:_MARKS_READ]])) or "nothing"
 
