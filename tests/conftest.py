@@ -7,7 +7,7 @@ from hypothesis import settings
 from mlassess.threads import one_blas_thread
 from tests.command import Command
 
-pytest_plugins = ["tests.files"]
+pytest_plugins = ["tests.files", "tests.servers"]
 
 # As the command sets them, for fits inside the tests.
 os.environ["OMP_WAIT_POLICY"] = "passive"
@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A test that starts the command is slow. The longest go first, so that no core idles."""
     for item in items:
-        if {"cli", "module_cli", "real_data"} & set(item.fixturenames):
+        if {"cli", "module_cli", "real_data", "postgres", "s3"} & set(item.fixturenames):
             item.add_marker("slow")
     items.sort(key=lambda item: not ("tutorial" in item.name or "stay_in_bounds" in item.name))
 

@@ -1,7 +1,7 @@
 """`predict`: new rows through a saved run, a batch at a time."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.conformal import Intervals
+from mlassess.commands.input_columns import identified, rejects_of
 from mlassess.config.dataset import Reading
 from mlassess.datasets.new_rows import NewBatch, read_new_rows
 from mlassess.errors import UserError, quote
@@ -20,7 +21,8 @@ from mlassess.experiment.held_out import load_whole_predictor
 from mlassess.experiment.saved import require_model
 from mlassess.features.arrays import Arrays
 from mlassess.features.surprises import Surprises
-from mlassess.inspection.reasons import Explainer, in_words
+from mlassess.inspection.reasons import DIRECTIONS, Explainer, in_words
+from mlassess.locations import locate
 from mlassess.record import describe_fitted
 from mlassess.store.outputs import OutputGuard
 from mlassess.store.run import SavedRun
@@ -39,6 +41,7 @@ class Predicted(TypedDict):
     run: str
     output: str
     rows: int
+    rejected: int
     columns: list[str]
     learnt_from: str
     reason_scale: NotRequired[str]
@@ -52,6 +55,7 @@ class Options:
     spread: bool = False
     interval: float | None = None  # the share of rows that intervals are to hold
     reasons: int = 0  # how many for each row
+    direction: str | None = None  # of the reasons
 
     def __post_init__(self) -> None:
         level, count = self.interval, self.reasons
@@ -61,6 +65,19 @@ class Options:
             )
         if not isinstance(count, Integral) or count < 0:
             raise UserError(f"--reasons: {quote(count)} is not a count. Give one such as 3.")
+        if self.direction not in (None, *DIRECTIONS):
+            raise UserError(f"--direction: {quote(self.direction)} is unknown. Give up or down.")
+        if self.direction and not count:
+            raise UserError("--direction chooses among reasons. Add --reasons 3.")
+
+
+@dataclass(frozen=True)
+class Destination:
+    output: Path
+    keep: Sequence[str] = ()  # input columns to copy
+    rejects: Path | None = None  # for rows that cannot be read; without it they are refused
+    verbatim: bool = False
+    force: bool = False
 
 
 class SavedModel:
@@ -87,8 +104,9 @@ class SavedModel:
         labels = self._typed_labels if typed and self._typed_labels is not None else self._labels
         keeps_ids = typed and self.id_name is not None and self.id_name in rows.columns
         layout = self._layout_without_id if keeps_ids else self.layout
-        new_rows = read_new_rows(rows, layout, options.reading)
-        batches = list(self._batches(new_rows, options, jobs, surprises, labels))
+        self.check(options)
+        new_rows = _read_ahead(read_new_rows(rows, layout, options.reading), jobs)
+        batches = [self.columns(batch, options, jobs, surprises, labels) for batch in new_rows]
         columns = batches[0]
         if len(batches) > 1:
             joined = pd.concat(map(pd.DataFrame, batches))
@@ -99,14 +117,6 @@ class SavedModel:
         if options.reasons:
             table.attrs["reason_scale"] = self.reason_scale
         return table, self.warnings(options, surprises)
-
-    def tables(
-        self, source: Path, options: Options, jobs: int, surprises: Surprises
-    ) -> Iterator[pd.DataFrame]:
-        """The command's columns for each batch of rows. Adds to `surprises` as it goes."""
-        new_rows = read_new_rows(source, self.layout, options.reading)
-        for columns in self._batches(new_rows, options, jobs, surprises, self._labels):
-            yield pd.DataFrame(columns, copy=False)
 
     def warnings(self, options: Options, surprises: Surprises) -> list[str]:
         found = list(self.predictor.training_values.warnings(surprises))
@@ -128,7 +138,7 @@ class SavedModel:
         label = quote(self.classes[1]) if len(self.classes) == 2 else "the predicted class"
         return f"the {output} of {label}"
 
-    def _check(self, options: Options) -> None:
+    def check(self, options: Options) -> None:
         """Refuse what this run cannot give, before any row is read."""
         single = self.predictor.single
         if options.spread and not (single and single.model.n_members > 1):
@@ -163,24 +173,19 @@ class SavedModel:
             raise UserError(f"--interval: {error}") from None
         return intervals
 
-    def _batches(
-        self,
-        batches: Iterator[NewBatch],
-        options: Options,
-        jobs: int,
-        surprises: Surprises,
-        labels: Any,
-    ) -> Iterator[dict[str, Any]]:
-        self._check(options)
-        for batch in _read_ahead(batches) if jobs > 1 else batches:
-            table = Arrays(batch.features, batch.n_rows)
-            self.predictor.training_values.count(table, surprises)
-            columns: dict[str, Any] = {}
-            if batch.ids is not None and self.id_name:
-                columns[self.id_name] = batch.ids.array
-            for name, values in self._columns(table, options, jobs, labels):
-                columns[name + "_" * (name in columns)] = values  # the target may be called spread
-            yield columns
+    def columns(
+        self, batch: NewBatch, options: Options, jobs: int, surprises: Surprises, labels: Any = None
+    ) -> dict[str, Any]:
+        """The id and what is predicted, each (rows,). Adds to `surprises`."""
+        table = Arrays(batch.features, batch.n_rows)
+        self.predictor.training_values.count(table, surprises)
+        columns: dict[str, Any] = {}
+        if batch.ids is not None and self.id_name:
+            columns[self.id_name] = batch.ids.array
+        labels = self._labels if labels is None else labels
+        for name, values in self._columns(table, options, jobs, labels):
+            columns[name + "_" * (name in columns)] = values  # the target may be called spread
+        return columns
 
     def _columns(
         self, table: Arrays, options: Options, jobs: int, labels: Any
@@ -201,29 +206,41 @@ class SavedModel:
             # For each row, the output that `reason_scale` names.
             explained = predicted if len(classes) > 2 else np.full(len(table), len(classes) // 2)
             rows = table.frame(predictor.columns)
-            yield from _reasons(predictor, rows, explained, options.reasons, jobs)
+            yield from _reasons(predictor, rows, explained, options, jobs)
 
 
 def predict(
-    run: SavedRun,
-    source: Path,
-    output: Path,
-    options: Options,
-    runs_dir: Path,
-    jobs: int,
-    verbatim: bool = False,
-    force: bool = False,
+    run: SavedRun, source: Path, to: Destination, options: Options, runs_dir: Path, jobs: int
 ) -> Predicted:
-    """Write one row to `output` for each row of `source`."""
+    """Write one row for each row of `source`, to the output or else to the rejects."""
     model = SavedModel(run)
-    file = TableFile(output, OutputGuard(force, [source, run.source], runs_dir), verbatim)
-    surprises = Surprises()
-    columns, rows = file.write(model.tables(source, options, jobs, surprises))
+    model.check(options)
+    guard = OutputGuard(to.force, [source, run.source], runs_dir)
+    output = TableFile(to.output, guard, to.verbatim)
+    rejects = TableFile(to.rejects, guard, to.verbatim) if to.rejects else None
+    if to.rejects and to.rejects.resolve() == to.output.resolve():
+        raise UserError(f"--rejects: {to.rejects} is also the output. Name another file.")
+    batches = read_new_rows(source, model.layout, options.reading, lenient=bool(rejects))
+    surprises, rows, rejected, reason = Surprises(), 0, 0, ""
+    with output.writing() as add, rejects.writing() if rejects else nullcontext() as add_rejects:
+        for batch in _read_ahead(batches, jobs):
+            if add_rejects:
+                add_rejects(rejects_of(batch))
+            if batch.n_rows:
+                predicted = model.columns(batch, options, jobs, surprises)
+                table = identified(predicted, batch, to.keep, output.is_typed)
+                add(table)
+            rows, rejected = rows + batch.n_rows, rejected + len(batch.rejected)
+            reason = reason or next(iter(batch.rejected.values()), "")
+        if not rows:
+            raise UserError(f"{locate(source)}: no row can be read, so none was written. {reason}")
+    columns = list(table)
     result: Predicted = {
         "id": run.id,
         "run": run.id,
-        "output": str(output),
+        "output": str(to.output),
         "rows": rows,
+        "rejected": rejected,
         "columns": columns,
         "learnt_from": describe_fitted(run.record),
         "warnings": model.warnings(options, surprises),
@@ -231,13 +248,19 @@ def predict(
     if model.id_name and model.id_name not in columns:
         no_id = f"The file has no {quote(model.id_name)} column; rows keep their order."
         result["warnings"].append(no_id)
+    if rejected:
+        share = f"{rejected:,} of {rows + rejected:,} rows"
+        result["warnings"].append(f"{share} could not be read: see {to.rejects}.")
     if options.reasons:
         result["reason_scale"] = model.reason_scale
     return result
 
 
-def _read_ahead(batches: Iterator[NewBatch]) -> Iterator[NewBatch]:
+def _read_ahead(batches: Iterator[NewBatch], jobs: int) -> Iterator[NewBatch]:
     """The same batches, each read in a thread while the one before it is being predicted."""
+    if jobs == 1:
+        yield from batches
+        return
     with thread_pool(1) as pool:
         coming = pool.submit(next, batches, None)
         while batch := coming.result():
@@ -246,13 +269,14 @@ def _read_ahead(batches: Iterator[NewBatch]) -> Iterator[NewBatch]:
 
 
 def _reasons(
-    predictor: Predictor, table: pd.DataFrame, explained: NDArray[Any], count: int, jobs: int
+    predictor: Predictor, table: pd.DataFrame, explained: NDArray[Any], options: Options, jobs: int
 ) -> Iterator[NamedValues]:
-    explainer = Explainer(partial(predictor.outputs, jobs=1), predictor.background)
+    outputs = partial(predictor.outputs, jobs=1)
+    explainer = Explainer(outputs, predictor.background, direction=options.direction)
     if proxy := predictor.proxy:
         cheap = partial(predictor.alone(proxy.pipeline).outputs, jobs=1)
         explainer = replace(explainer, proxy=cheap, model_walks=proxy.model_walks)
-    found = explainer.explain(table, explained, count, jobs)
+    found = explainer.explain(table, explained, options.reasons, jobs)
     for rank, effects in enumerate(found.effects.T):
         words = in_words(table, found.columns[:, rank])
         words[effects == 0] = None  # fewer columns than were asked for moved this row

@@ -13,12 +13,13 @@ from mlassess.datasets.images import load_digits
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.mnist import load_mnist
 from mlassess.datasets.roles import LoadRequest
-from mlassess.datasets.table import load_sheet, load_table
+from mlassess.datasets.table import load_sheet
 from mlassess.errors import UserError
+from mlassess.locations import locate
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.files import File
 from mlassess.reading.frame import frame_checksum, open_frame
-from mlassess.reading.sheet import Sheet, open_source
+from mlassess.reading.sheet import Sheet
+from mlassess.reading.tables import open_table
 
 FRAME_SOURCE = "DataFrame"
 
@@ -60,5 +61,5 @@ def load_dataset(
     if config.path is None:
         raise UserError("dataset.path is missing. Name the table's file.")
     usual_separator = layout.separator if layout else None
-    source = open_source(File.at(place), config, request.wanted, usual_separator or "")
-    return load_table(Sheet.read(source, config, progress), request, [place])
+    source = open_table(config.path, config, request.wanted, usual_separator or "")
+    return load_sheet(Sheet.read(source, config, progress), request, locate(place), source.checksum)

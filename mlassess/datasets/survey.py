@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +12,15 @@ from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.ids import find_id
 from mlassess.datasets.roles import LoadRequest
-from mlassess.datasets.table import load_table
+from mlassess.datasets.table import load_sheet
 from mlassess.datasets.target import missing_codes
 from mlassess.errors import UserError
+from mlassess.locations import locate
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.columns import ColumnReader
-from mlassess.reading.files import File
-from mlassess.reading.sheet import Column, Sheet, open_source
+from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.source import Source
+from mlassess.reading.tables import open_table
 
 _MOST_NUMBERED_CLASSES = 10
 
@@ -47,24 +48,23 @@ def survey_table(
 ) -> Survey:
     """Works out the task, the id and missing-value codes, unless given, and reads the table so."""
     split = split or SplitConfig()
-    found = _survey(config, task, progress, split, {})
+    request = LoadRequest(config, task or "regression", split.time_column, split.group)
+    source = open_table(config.path or "", config, request.wanted)
+    found = _survey(source, request, task, progress, {})
     if codes := _feature_missing_codes(found, config):
-        return _survey(config, task, progress, split, codes)
+        return _survey(source, request, task, progress, codes)
     return found
 
 
 def _survey(
-    config: DatasetConfig,
+    source: Source,
+    request: LoadRequest,
     task: Task | None,
     progress: Progress,
-    split: SplitConfig,
     codes: dict[str, list[str]],
 ) -> Survey:
     """`codes` are the features' missing-value codes; the target's are found here."""
-    path = Path(config.path or "")
-    request = LoadRequest(config, task or "regression", split.time_column, split.group)
-    source = open_source(File.at(path), config, request.wanted)
-    names = source.names
+    config, names = request.config, source.names
     target = names.find(config.target or "", "--target")
     sheet = Sheet.read(source, config, progress)
     reader = ColumnReader(source, config)
@@ -95,7 +95,8 @@ def _survey(
 
     na_values = _with_codes(config.na_values, codes, names.all)
     config = config.model_copy(update={"id": id_name, "na_values": na_values})
-    dataset = load_table(sheet, replace(request, config=config, task=task), [path])
+    request = replace(request, config=config, task=task)
+    dataset = load_sheet(sheet, request, locate(config.path or ""), source.checksum)
     used = {*dataset.features, config.weight, id_name}
     unused = [name for name in dataset.columns if name not in used]
     return Survey(

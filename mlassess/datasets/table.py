@@ -13,9 +13,9 @@ from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.expressions.derived import inputs_of
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
 from mlassess.datasets.layout import Layout
-from mlassess.datasets.new_rows import TrainedReader
 from mlassess.datasets.roles import TRAINED, LoadRequest, Roles
 from mlassess.datasets.target import TypedTarget, read_target, read_weights
+from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
 from mlassess.reading.dates import is_typed_date

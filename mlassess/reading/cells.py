@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -134,6 +135,16 @@ class Cells:
     def blank(self, chosen: Mask) -> "Cells":
         """The same text cells, with the chosen values emptied."""
         return Cells(pc.if_else(chosen, "", self.values), self.codes) if chosen.any() else self
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """(rows,), whatever the width of the integers or the unit of the times."""
+        kind = self.values.type
+        is_plain = pa.types.is_primitive(kind) and not pa.types.is_integer(kind)
+        cells = self if is_plain else self.as_text()
+        values = cells.values
+        if pa.types.is_timestamp(kind):
+            values = values.cast(pa.timestamp("us"), safe=False)
+        return cells.spread(pd.util.hash_array(values.to_numpy(zero_copy_only=False)))
 
     def as_text(self) -> "Cells":
         if self.is_text:

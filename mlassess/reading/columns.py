@@ -62,6 +62,7 @@ class ColumnReader:
         learnt_na: NaSetting = (),
     ) -> None:
         self.numbers = NumberReader(source, reading, learnt_mark, learnt_na)
+        self._digits_are_codes = source.typed
         form, names = reading.date_format, source.names
         self._shared_format = form if isinstance(form, str) else None
         self._formats = {
@@ -98,7 +99,8 @@ class ColumnReader:
         if values is not None:
             if form := self._number_format(column, values, declared=False):
                 return self._packed_dates(column, values, form)
-            if _are_codes(column.cells, values):
+            is_text = self._digits_are_codes and column.cells.is_text and not np.isnan(values).all()
+            if _are_codes(column.cells, values) or (is_text and _are_digits(column.cells)):
                 return self.category(column)
             return self._numbers(column, values)
         if self._looks_like_dates(column):
@@ -274,13 +276,17 @@ def read_packed(column: Column, values: Floats, form: str) -> Times:
     """(rows,) numbers as dates, in one of NUMBER_FORMATS."""
     times = packed_dates.from_numbers(values, form)
     if (wrong := np.isnat(times) & ~np.isnan(values)).any():
-        raise column.refuse_row(
-            int(wrong.argmax()),
+        raise column.refuse_rows(
+            wrong,
             f"is no date in the column's format, {quote(form)}. If it means missing, list it in "
             "dataset.na_values. To train on the column as it is, list it in dataset.numeric or "
             "dataset.categorical.",
         )
     return times
+
+
+def _are_digits(cells: Cells) -> bool:
+    return bool(matches(cells.values, r"\d*").all())
 
 
 def _are_codes(cells: Cells, values: Floats) -> bool:

@@ -191,8 +191,8 @@ def _by_fields(
         if _differing(readings, fitting).any():
             firsts = " or ".join(_ORDER_WORDS[order[0]] for order in fitting)
             forms = " or ".join(quote(fields.format(order)) for order in fitting)
-            raise column.refuse(
-                differing,
+            raise column.refuse_row(
+                column.cells.first(differing),
                 "can be read as more than one date, and no row tells which comes first, "
                 f"{firsts}. Set dataset.date_format to {forms}.",
             )

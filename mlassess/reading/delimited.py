@@ -23,7 +23,7 @@ from mlassess.errors import UserError, quote
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.files import File
 from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_header, names_found
-from mlassess.reading.source import Block, Source
+from mlassess.reading.source import Block, MalformedRows, Source
 from mlassess.threads import in_threads
 
 SEPARATORS = ",;\t|"
@@ -65,7 +65,7 @@ class _Head:
 def open_delimited(file: File, reading: Reading, wanted: Collection[str], usual: str) -> Source:
     """`usual` is a separator to try beside the common ones."""
     csv.field_size_limit(_LONGEST_ROW)
-    with _open_text(file, reading.encoding) as stream:
+    with open_text(file, reading.encoding) as stream:
         text = _whole_rows(file, stream, _HEAD_CHARACTERS).removeprefix("\ufeff")
         for _ in range(_HEAD_LINES - text.count("\n")):
             text += _whole_rows(file, stream, 0) if len(text) < _LONGEST_ROW else ""
@@ -127,7 +127,7 @@ def _head(text: str, separator: str, reading: Reading, wanted: Collection[str]) 
 
 
 @contextmanager
-def _open_text(file: File, encoding: str) -> Iterator[io.TextIOWrapper]:
+def open_text(file: File, encoding: str) -> Iterator[io.TextIOWrapper]:
     with file.open() as stream:
         try:
             text = io.TextIOWrapper(stream, encoding)
@@ -160,6 +160,7 @@ def _whole_rows(file: File, stream: io.TextIOWrapper, size: int) -> str:
 class _Parsed:
     columns: list[Cells]
     blank: Mask  # (rows,): the lines without so much as a separator
+    malformed: MalformedRows | None = None
 
 
 class _Body:
@@ -196,7 +197,8 @@ class _Body:
             if unfinished or parsed is None:
                 parsed, unfinished = self._by_csv(unfinished + text, first)
             count = len(parsed.blank)
-            block = Block(parsed.columns, np.arange(first, first + count), min(done / size, 1))
+            numbers = np.arange(first, first + count)
+            block = Block(parsed.columns, numbers, min(done / size, 1), malformed=parsed.malformed)
             # Where there is only one column, a blank line is how a missing value is written.
             yield block if self.least == 1 else block.take(np.flatnonzero(~parsed.blank))
             first += count
@@ -213,7 +215,7 @@ class _Body:
 
     def _texts(self) -> Iterator[str]:
         size = max(BLOCK_CHARACTERS, _CHARACTERS_PER_COLUMN * self.width)
-        with _open_text(self.file, self.reading.encoding) as stream:
+        with open_text(self.file, self.reading.encoding) as stream:
             for _ in range(self.head.lines):
                 stream.readline()
             while text := _whole_rows(self.file, stream, size):
@@ -283,15 +285,13 @@ class _Body:
             if end - start > 1 and not self._well_quoted("\n".join(lines[start:end])):
                 raise self._unclosed(first + index, lines[start])
             if len(rows[index]) != self.width or self.most < self.width:
-                if fitted := self._fitted(rows[index], first + index):
-                    rows[index] = fitted
-                else:
+                if not (fitted := self._fitted(rows[index], first + index)):
                     misfits[first + index] = rows[index]
-        if misfits:
-            raise self._wrong_width(misfits)
+                rows[index] = fitted or [""] * self.width
         columns = zip(*rows, strict=True) if rows else [()] * self.width
         arrays = (pa.array(column, pa.string()).dictionary_encode() for column in columns)
-        return _Parsed(list(map(Cells.of, arrays)), blank), "\n".join(lines[ends[-1] :])
+        malformed = self._wrong_width(misfits) if misfits else None
+        return _Parsed(list(map(Cells.of, arrays)), blank, malformed), "\n".join(lines[ends[-1] :])
 
     def _fitted(self, row: list[str], number: int) -> list[str] | None:
         filled = _filled_width([cell.strip() for cell in row])
@@ -301,13 +301,17 @@ class _Body:
             return None
         return (row + [""] * self.width)[: self.width]
 
-    def _wrong_width(self, misfits: dict[int, list[str]]) -> UserError:
+    def _wrong_width(self, misfits: dict[int, list[str]]) -> MalformedRows:
+        def fields(row: list[str]) -> str:
+            return f"{len(row)} field{'s' * (len(row) > 1)} where the header has {self.least}"
+
+        joined = self.head.separator.join
         number, row = next(iter(misfits.items()))
         numbers = ", ".join(map(str, islice(misfits, _MOST_NAMED_ROWS)))
         numbers += " and the rest" * (len(misfits) > _MOST_NAMED_ROWS)
-        return UserError(
-            f"{self.file.name}, row {number} has {len(row)} field{'s' * (len(row) > 1)} where "
-            f"the header has {self.least}: {quote(self.head.separator.join(row))}. Mend the "
+        return MalformedRows.of(
+            f"{self.file.name}, row {number} has {fields(row)}: {quote(joined(row))}. Mend the "
             f"row{'s' * (len(misfits) > 1)}, or list {numbers} in dataset.skip_rows. If the file "
-            "was split wrongly, set dataset.separator or dataset.header_row."
+            "was split wrongly, set dataset.separator or dataset.header_row.",
+            {number: f"It has {fields(row)}: {joined(row)}" for number, row in misfits.items()},
         )

@@ -7,12 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal, cast
 
 from mlassess import limits
 from mlassess.errors import UserError, listing
+from mlassess.reading.spool import Opener
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -26,49 +27,57 @@ class File:
     path: Path
     format: Literal["plain", "gzip", "zip", "parquet", "workbook"]
     member: str | None = None  # of a zip
+    copy: Opener | None = None  # of bytes that are not at `path` on this computer
+    label: str | None = None  # its name in messages, if its folders matter
 
     @classmethod
-    def at(cls, path: Path, member: str | None = None) -> "File":
+    def at(cls, path: Path, member: str | None = None, copy: Opener | None = None) -> "File":
         """Goes by the first bytes, since names lie. Refuses what unpacks past the limit."""
-        if path.is_dir():
+        if not copy and path.is_dir():
             raise UserError(f"{path} is a folder. Name a file in it.")
-        if path.exists() and not path.is_file():
-            raise UserError(f"{path} is a pipe or a device. Save the table as a file first.")
-        with reading_errors(path), path.open("rb") as stream:
+        if not copy and path.exists() and not path.is_file():
+            raise UserError(f"{path} is a pipe or a device. Pipe the table to stdin, and give -.")
+        file = cls(path, "plain", copy=copy)
+        with file.raw() as stream:
             start = stream.read(4)
-            if start == _ZIP:
-                names = zip_members(path)
-                if _WORKBOOK_PARTS.intersection(names):
-                    return cls(path, "workbook")
-                return cls(path, "zip", member or _only_table(path, names))
-            if start.startswith(_GZIP):
-                _check_gzip_size(path)
-                return cls(path, "gzip")
+        if start == _ZIP:
+            names = zip_members(file)
+            if _WORKBOOK_PARTS.intersection(names):
+                return replace(file, format="workbook")
+            return replace(file, format="zip", member=member or _only_table(path, names))
+        if start.startswith(_GZIP):
+            _check_gzip_size(file)
+            return replace(file, format="gzip")
         if start == _PARQUET:
-            return cls(path, "parquet")
-        return cls(path, "workbook" if start == _OLD_EXCEL else "plain")
+            return replace(file, format="parquet")
+        return replace(file, format="workbook") if start == _OLD_EXCEL else file
 
     @property
     def name(self) -> str:
-        return f"{self.path.name}/{self.member}" if self.member else self.path.name
+        name = self.label or self.path.name
+        return f"{name}/{self.member}" if self.member else name
+
+    @contextmanager
+    def raw(self) -> Iterator[IO[bytes]]:
+        with reading_errors(self.path), self.copy() if self.copy else self.path.open("rb") as raw:
+            yield raw
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes."""
-        with reading_errors(self.path):
+        with self.raw() as raw:
             if self.member:
-                with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as stream:
+                with zipfile.ZipFile(raw) as archive, archive.open(self.member) as stream:
                     yield stream
             elif self.format == "gzip":
-                with gzip.open(self.path) as unpacked:
+                with gzip.open(raw) as unpacked:
                     yield cast(IO[bytes], unpacked)
             else:
-                with self.path.open("rb") as stream:
-                    yield stream
+                yield raw
 
     def size(self) -> int:
         """Unpacked bytes, for progress: a gzip file only records them modulo 4 GiB."""
-        with reading_errors(self.path), self.path.open("rb") as stream:
+        with self.raw() as stream:
             if self.member:
                 return zipfile.ZipFile(stream).getinfo(self.member).file_size
             if self.format == "gzip":
@@ -77,14 +86,18 @@ class File:
             return stream.seek(0, io.SEEK_END)
 
 
-def checksum(*paths: Path) -> str:
+def checksum(*files: File | Path) -> str:
     """SHA-256 of the files' bytes, one file after another."""
-    digest, buffer = hashlib.sha256(), memoryview(bytearray(2**20))
-    for path in paths:
-        with reading_errors(path), path.open("rb") as stream:
-            while size := stream.readinto(buffer):
-                digest.update(buffer[:size])
+    digest = hashlib.sha256()
+    for file in files:
+        with _as_file(file).raw() as stream:
+            while chunk := stream.read(2**20):
+                digest.update(chunk)
     return digest.hexdigest()
+
+
+def _as_file(file: File | Path) -> File:
+    return file if isinstance(file, File) else File(file, "plain")
 
 
 @contextmanager
@@ -99,8 +112,9 @@ def reading_errors(path: Path) -> Iterator[None]:
         raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def zip_members(path: Path) -> list[str]:
-    with reading_errors(path), zipfile.ZipFile(path) as archive:
+def zip_members(file: File | Path) -> list[str]:
+    path = _as_file(file).path
+    with _as_file(file).raw() as raw, zipfile.ZipFile(raw) as archive:
         entries = archive.infolist()
     # zipfile stops at the declared size, so a false one gains nothing.
     if sum(entry.file_size for entry in entries) > limits.UNPACKED_BYTES:
@@ -123,19 +137,19 @@ def _only_table(path: Path, names: list[str]) -> str:
     return (tables or names)[0]
 
 
-def _check_gzip_size(path: Path) -> None:
+def _check_gzip_size(file: File) -> None:
     """Only unpacking tells the size. Do that first, so that none of it is held in memory."""
-    size = path.stat().st_size
+    size = file.size()
     if size * _BEST_DEFLATE_RATIO <= limits.UNPACKED_BYTES:
         return
-    with path.open("rb") as packed, gzip.open(packed) as stream:
+    with file.raw() as packed, gzip.open(packed) as stream:
         while stream.read(2**20):
             unpacked, ratio = stream.tell(), stream.tell() / packed.tell()
             # Tables shrink about tenfold. Far beyond that, the start is evidence enough.
             if unpacked > limits.UNPACKED_BYTES / 32 and ratio > _SUSPECT_RATIO:
                 unpacked = int(ratio * size)
             if unpacked > limits.UNPACKED_BYTES:
-                raise _too_large(path)
+                raise _too_large(file.path)
 
 
 def _too_large(path: Path) -> UserError:

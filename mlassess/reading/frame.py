@@ -53,17 +53,9 @@ def frame_checksum(frame: pd.DataFrame) -> str:
     digest = hashlib.sha256(json.dumps(source.names.all).encode())
     for block in source.read():
         for cells in block.columns:
-            kind = cells.values.type
-            if pa.types.is_timestamp(kind):
-                digest.update(str(kind.tz).encode())
-                values = cells.values.cast(pa.timestamp("us"), safe=False)
-            elif pa.types.is_integer(kind) or not pa.types.is_primitive(kind):
-                cells = cells.as_text()
-                values = cells.values
-            else:
-                values = cells.values
-            hashes = pd.util.hash_array(values.to_numpy(zero_copy_only=False))
-            digest.update(cells.spread(hashes).tobytes())
+            if pa.types.is_timestamp(cells.values.type):
+                digest.update(str(cells.values.type.tz).encode())
+            digest.update(cells.hashes().tobytes())
     return digest.hexdigest()
 
 

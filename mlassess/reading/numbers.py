@@ -124,7 +124,7 @@ class NumberReader:
         is_coerced = column.index in self.coerced
         if DURATION in units or (is_coerced and may_be_durations(glance(column.cells.values))):
             return self._durations(column, remedy)
-        return self._convert(column, self._candidates(column).in_units(units), remedy)
+        return self._convert(column, self._candidates(column).in_units(units), remedy, units)
 
     def note_coerced(self, column: Column, strays: Mask) -> None:
         if rows := column.cells.count(strays):
@@ -151,8 +151,8 @@ class NumberReader:
         had = {"": "had none", DURATION: "were durations"}.get(learnt, f"were in {quote(learnt)}")
         has = f"is in {quote(odd[0])}" if odd[0] else "has no unit"
         example = " (12% is 0.12)" if "%" in (learnt, odd[0]) else ""
-        raise column.refuse_row(
-            int(wrong.argmax()),
+        raise column.refuse_rows(
+            wrong,
             f"{has}, and the training rows {had}. Write the numbers as they were then. If they "
             f"are on the same scale{example}, list the column in dataset.ignore_units.",
         )
@@ -193,14 +193,16 @@ class NumberReader:
         self.seen.add(".")
         return values
 
-    def _convert(self, column: Column, could_be: Candidates, remedy: str) -> Floats:
+    def _convert(
+        self, column: Column, could_be: Candidates, remedy: str, known: Collection[str] = ()
+    ) -> Floats:
         if column.index in self.coerced:
             self.note_coerced(column, could_be.words)
             could_be = could_be.without_words()
         if could_be.words.any():
             raise _stray(column, could_be.words, remedy)
         mark = self._column_mark(column, could_be)
-        self.units[column.index] = units = _one_unit(column, could_be)
+        self.units[column.index] = units = _one_unit(column, could_be, known)
         digits = pc.if_else(could_be.missing, None, could_be.bare)
         digits = pc.replace_substring_regex(digits, rf"[^\deE+\-{mark}]", "")
         divisors = np.ones(len(digits))
@@ -256,8 +258,8 @@ class NumberReader:
         elif _parts_thousands(could_be.bare, unsure) and len(set(has_comma[unsure])) == 1:
             mark = "." if has_comma[unsure].all() else ","
         else:
-            raise column.refuse(
-                unsure,
+            raise column.refuse_row(
+                column.cells.first(unsure),
                 "could have a decimal mark or a thousands mark, and nothing in the file tells "
                 "which. Set dataset.decimal to '.' or ','.",
             )
@@ -330,17 +332,19 @@ def _mostly_numbers(cells: Cells, numbers: Mask, words: Mask) -> bool:
 
 
 def _stray(column: Column, words: Mask, remedy: str) -> UserError:
-    row = column.cells.first(words)
-    if re.fullmatch(INFINITY, column.cells.at(row)):
-        return column.refuse_row(row, _INFINITE)
-    return column.refuse_row(row, f"is not a number. {column.stray_remedy(words)} {remedy}".strip())
+    if re.fullmatch(INFINITY, column.cells.at(column.cells.first(words))):
+        return column.refuse(words & matches(column.cells.values, INFINITY), _INFINITE)
+    return column.refuse(words, f"is not a number. {column.stray_remedy(words)} {remedy}".strip())
 
 
-def _one_unit(column: Column, could_be: Candidates) -> list[str]:
-    """The column's unit, and "" if a number has none, which only a sum of money may."""
+def _one_unit(column: Column, could_be: Candidates, known: Collection[str]) -> list[str]:
+    """The column's unit, and "" if a number has none, which only a sum of money may.
+
+    Of several, one that is `known` from training is the right one.
+    """
     units, numbers = could_be.amounts.units, could_be.numbers
     found: list[str] = units.filter(numbers).unique().to_pylist()
-    first = next(filter(None, found), "")
+    first = next(filter(None, [unit for unit in found if unit in known] or found), "")
     is_money = first and matches(pa.array([first]), f".*{MONEY}").all()
     odd = numbers & ~among(units, [first, ""] if is_money else [first])
     if odd.any():

@@ -58,7 +58,7 @@ def _open(file: File) -> Iterator[pyarrow.parquet.ParquetFile]:
     pa.array(pd.PeriodIndex([], freq="D").array)
     try:
         with pyarrow.parquet.ParquetFile(
-            file.path,
+            file.copy() if file.copy else file.path,
             pre_buffer=False,
             buffer_size=2**16,
             coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's 9999-12-31 wraps round

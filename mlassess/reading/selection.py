@@ -9,9 +9,9 @@ import pandas as pd
 
 from mlassess.config.dataset import Reading
 from mlassess.reading.columns import ColumnReader, unique_ids
-from mlassess.reading.files import File, checksum
 from mlassess.reading.labels import CodedLabels, fold_label, read_labels
-from mlassess.reading.sheet import Places, Sheet, open_source
+from mlassess.reading.sheet import Places, Sheet
+from mlassess.reading.tables import open_table
 from mlassess.reading.totals import check_totals_sum, check_totals_word
 
 Kind = Literal["number", "label", "id", "time", "category", "auto"]
@@ -31,12 +31,12 @@ class ChosenColumns:
 
 def column_names(path: Path | str, reading: Reading, wanted: Collection[str] = ()) -> list[str]:
     """`wanted` are names known to be there, which help to find the header and the sheet."""
-    return open_source(File.at(Path(path)), reading, wanted).names.named
+    return open_table(path, reading, wanted).names.named
 
 
 def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) -> ChosenColumns:
     """Every data row, complete or not. Label columns share one spelling of each label."""
-    source = open_source(File.at(Path(path)), reading, list(kinds))
+    source = open_table(path, reading, list(kinds))
     indices = {name: source.names.find(name) for name in kinds}
     sheet = Sheet.read(source, reading)
     check_totals_word(sheet, reading.totals_row)
@@ -61,7 +61,7 @@ def read_columns(path: Path | str, kinds: Mapping[str, Kind], reading: Reading) 
             columns[name] = (_respelled(labels, first) if first else labels).categorical()
             first = first or labels
     check_totals_sum(sheet, sheet.places, amounts, reading.totals_row)
-    return ChosenColumns(pd.DataFrame(columns, copy=False), checksum(Path(path)), sheet.places)
+    return ChosenColumns(pd.DataFrame(columns, copy=False), source.checksum(), sheet.places)
 
 
 def _respelled(labels: CodedLabels, first: CodedLabels) -> CodedLabels:

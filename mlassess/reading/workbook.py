@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.cells import spell
-from mlassess.reading.files import File, reading_errors
+from mlassess.reading.files import File
 from mlassess.reading.header import (
     SEARCHED_ROWS,
     Names,
@@ -29,7 +29,7 @@ from mlassess.reading.xlsx import scan_sheet
 
 def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Source:
     """One sheet, held whole: the one named, else the one with most of the `wanted` names."""
-    with reading_errors(file.path), _workbook_errors(file), file.path.open("rb") as stream:
+    with file.raw() as stream, _workbook_errors(file):
         book = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(file, book, reading, wanted)
         unsaved = scan_sheet(file, sheet)

@@ -30,9 +30,11 @@ def scan_sheet(file: File, sheet: str) -> dict[int, str]:
 
     Refuses a sheet whose values reach too far. A cell that is only formatted does not count.
     """
-    if not zipfile.is_zipfile(file.path):
+    with file.raw() as raw:
+        is_zip = zipfile.is_zipfile(raw)
+    if not is_zip:
         return {}
-    with zipfile.ZipFile(file.path) as archive:
+    with file.raw() as raw, zipfile.ZipFile(raw) as archive:
         if _BOOK not in archive.namelist():
             return {}
         book = ElementTree.fromstring(archive.read(_BOOK))

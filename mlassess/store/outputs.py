@@ -8,6 +8,9 @@ one, so its checksum is recorded in the runs folder.
 import hashlib
 import os
 import re
+import shutil
+import sys
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +19,10 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from mlassess.errors import UserError
+from mlassess.locations import S3, file_system, find_files, locate
 from mlassess.store import files
+
+STDOUT = Path("-")  # as the place of a table
 
 Kind = Literal["page", "junit", "figure", "config", "table"]
 
@@ -40,8 +46,10 @@ class OutputGuard:
 
     def check(self, path: Path | None, kind: Kind) -> None:
         """Refuse an output that would lose a file. Call it before the work, to refuse at once."""
-        if path is None:
+        if path is None or (path, kind) == (STDOUT, "table"):
             return
+        if locate(path).startswith(S3):
+            raise UserError(f"{locate(path)}: outputs are local files. Name one, and copy it.")
         if path.is_dir():
             raise UserError(f"{path} is a folder. Name a file.")
         if path.exists() and not path.is_file():
@@ -62,9 +70,14 @@ class OutputGuard:
     def writing(self, path: Path, kind: Kind) -> Iterator[BinaryIO]:
         """A file that takes the place of `path` once the block has succeeded."""
         self.check(path, kind)
-        if _is_stream(path):
-            with path.open("ab") as file:
-                yield file
+        to_stdout = (path, kind) == (STDOUT, "table")
+        if to_stdout or _is_stream(path):
+            with tempfile.TemporaryFile() as whole:  # a reader cannot tell a part from the whole
+                yield whole
+                whole.seek(0)
+                name = sys.stdout.fileno() if to_stdout else path
+                with suppress(BrokenPipeError), open(name, "ab", closefd=not to_stdout) as stream:
+                    shutil.copyfileobj(whole, stream)
             return
         with files.replacing(path) as draft:
             with draft.open("wb") as file:
@@ -86,7 +99,7 @@ class OutputGuard:
                 return f"or add to {folder}, which is part of the saved runs"
         if not path.exists():
             return None
-        sources = [source for source in self.inputs if source and os.path.exists(source)]
+        sources = (file for source in self.inputs if source for file in _local_files(source))
         if any(map(path.samefile, sources)):
             return "an input of this command or of its run"
         if kind == "config" and path.suffix.lower() in files.TABLE_SUFFIXES:
@@ -104,6 +117,16 @@ class OutputGuard:
             with suppress(OSError):  # with read-only runs, writing it again takes --force
                 (self.runs_dir / files.OUTPUTS).mkdir(parents=True, exist_ok=True)
                 (self.runs_dir / files.OUTPUTS / _entry(draft, name)).touch()
+
+
+def _local_files(source: Path | str) -> list[str]:
+    location = locate(source)
+    if os.path.isfile(location):
+        return [location]
+    with suppress(UserError, OSError):  # reading it will say what is wrong
+        if not location.startswith(S3):
+            return find_files(file_system(location), location)[1]
+    return []
 
 
 def _entry(path: Path, name: str) -> str:

@@ -1,7 +1,8 @@
 """A table written a batch at a time, as CSV, TSV or Parquet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -37,23 +38,45 @@ class TableFile:
 
     def write(self, batches: Iterator[pd.DataFrame]) -> tuple[list[str], int]:
         """Gives the columns' names, and the number of rows."""
-        suffix, rows = self.path.suffix.lower(), 0
-        first = next(batches)  # input that is refused outright sends nothing down a pipe
-        with self.guard.writing(self.path, "table") as file:
-            if suffix in _PARQUET:
-                schema = pyarrow.Schema.from_pandas(first, preserve_index=False)
-                with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-                    for batch in chain([first], batches):
-                        writer.write_table(pyarrow.Table.from_pandas(batch, schema))
-                        rows += len(batch)
-            else:
-                separator = "\t" if suffix == ".tsv" else ","
-                header = pd.DataFrame([list(first)], dtype="string")
-                file.write(_lines(header, separator, self.verbatim))
-                for batch in chain([first], batches):
-                    file.write(_lines(batch, separator, self.verbatim))
-                    rows += len(batch)
+        rows, first = 0, next(batches)
+        with self.writing() as add:
+            for batch in chain([first], batches):
+                add(batch)
+                rows += len(batch)
         return list(first), rows
+
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[pd.DataFrame], None]]:
+        """A function that adds a batch. The file appears only once the block has succeeded."""
+        separator = "\t" if self.path.suffix.lower() == ".tsv" else ","
+        writers: list[pyarrow.parquet.ParquetWriter] = []
+
+        def add_text(batch: pd.DataFrame) -> None:
+            if not file.tell():
+                header = pd.DataFrame([list(batch)], dtype="string")
+                file.write(_lines(header, separator, self.verbatim))
+            if len(batch):
+                file.write(_lines(batch, separator, self.verbatim))
+
+        def add_parquet(batch: pd.DataFrame) -> None:
+            table = pyarrow.Table.from_pandas(batch, preserve_index=False)
+            if not writers:
+                writers.append(pyarrow.parquet.ParquetWriter(file, table.schema))
+                stack.callback(writers[0].close)
+            try:
+                writers[0].write_table(table.cast(writers[0].schema))
+            except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError) as error:
+                raise UserError(
+                    f"{self.path}: a copied column changes its type within the input ({error}). "
+                    "Write a .csv file instead."
+                ) from None
+
+        with self.guard.writing(self.path, "table") as file, ExitStack() as stack:
+            yield add_parquet if self.is_typed else add_text
+
+    @property
+    def is_typed(self) -> bool:
+        return self.path.suffix.lower() in _PARQUET
 
 
 def _lines(table: pd.DataFrame, separator: str, verbatim: bool) -> pyarrow.Buffer:

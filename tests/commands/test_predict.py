@@ -83,9 +83,8 @@ def test_batches_give_the_same_file(cli, monkeypatch, name):
     customers(60_000).to_csv(cli.folder / "large.csv", index=False)
     cli("predict", "latest", "large.csv", "-o", "whole.csv")
     monkeypatch.setattr(new_rows, "BATCH_CELLS", 1000)
-    predict.predict(
-        run, cli.folder / "large.csv", cli.folder / name, predict.Options(), cli.folder, 1
-    )
+    to = predict.Destination(cli.folder / name)
+    predict.predict(run, cli.folder / "large.csv", to, predict.Options(), cli.folder, 1)
     batched = read(cli) if name == "p.csv" else pd.read_parquet(cli.folder / name)
     pd.testing.assert_frame_equal(batched, read(cli, "whole.csv"), check_dtype=False)
 

@@ -111,7 +111,7 @@ def test_a_column_that_was_empty_in_training_takes_anything(files):
 def test_a_row_of_units_in_an_unread_column_gets_no_prediction(files):
     trained = files.load("a,b,c,d,e,y\n1,2,3,4,5,6\n")
     table = "a,b,c,d,e,y\n-,,,,,kg\n1,2,3,4,5,6\n"
-    with pytest.raises(UserError, match="row 2 has no value"):
+    with pytest.raises(UserError, match="row 2, column 'y': 'kg' is in a row that has no value"):
         files.predict(trained, table)
     assert len(files.predict(trained, table, skip_rows=[2])) == 1
 

@@ -205,7 +205,7 @@ def test_a_senseless_key_is_named(files, keys):
 
 def test_a_path_that_is_no_file(files):
     assert "does not exist" in files.refusal(files.folder / "absent.csv")
-    assert "is a folder" in files.refusal(files.folder)
+    assert "holds no table" in files.refusal(files.folder)
 
 
 @pytest.mark.parametrize("form", ["gzip", "zip", "workbook"])
