@@ -83,7 +83,7 @@ def find_structures(
         time = next((one for one in times if one.leads), None)
     if not time and not group and can_measure:
         beside = groups[0].blocks if groups else None
-        times += find_order(probe, beside)
+        times += [] if data.places.shuffled else find_order(probe, beside)
         time = next((one for one in times if one.leads), None)
         groups += [] if time else find_neighbours(probe, beside)
         group = next((one for one in groups if one.leads), None)

@@ -35,6 +35,11 @@ def find_columns(data: Dataset, names: list[str], key: str) -> list[str]:
 
 def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
     """(rows,) of dates or numbers, missing at the few undated rows."""
+    if config.follows_file and data.places.shuffled:
+        raise UserError(
+            "split.file_order: a query's rows come in no fixed order. Select a column that dates "
+            "them, and name it in split.column."
+        )
     if config.follows_file:
         return data.rows.astype(np.float64)
     if not config.time_columns:
