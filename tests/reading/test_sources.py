@@ -9,6 +9,7 @@ import pytest
 
 from mlassess.errors import UserError
 from mlassess.locations import locate
+from tests.manual import blocks, follow_page
 from tests.servers import PASSWORD, free_port
 
 TABLE = pd.DataFrame({"x": [0.5, 1.5, 2.5, 4.5], "kind": list("abab"), "y": [3, 1, 4, 1]})
@@ -120,7 +121,7 @@ def test_s3_reads_as_a_local_folder_does(cli, s3, monkeypatch):
         client.upload_file(path, "shop", f"sales/{path.relative_to(folder)}")
 
     cli("init", "s3://shop/sales/", "--target", "y", "model=tree", "repeats=1", env=s3)
-    assert "path: s3://shop/sales " in (cli.folder / "sales.yaml").read_text()
+    assert 'path: "s3://shop/sales"' in (cli.folder / "sales.yaml").read_text()
     remote = cli.json("train", "sales.yaml", env=s3)
     local = cli.json("train", "sales.yaml", "dataset.path=local")
     assert remote["data"] == local["data"] | {"source": "s3://shop/sales"}
@@ -248,3 +249,17 @@ def test_a_query_from_init_to_predict(cli, postgres):
     assert (cli.folder / "p.csv").read_text() == written
     for path in filter(lambda path: path.is_file(), cli.folder.rglob("*")):
         assert PASSWORD.encode() not in path.read_bytes() and b"127.0.0.1" not in path.read_bytes()
+
+
+def test_the_manual_trains_on_a_query(cli):
+    pytest.importorskip("sqlalchemy", reason="needs the extra `sql`")
+    n = np.arange(120)
+    table = {"id": n, "plan": np.where(n % 3, "basic", "gold"), "monthly_fee": n * 7 % 40}
+    table = pd.DataFrame(table).assign(signed_up="2024-01-31", churned=n * 7 % 40 > 25)
+    with closing(sqlite3.connect(cli.folder / "shop.db")) as connection:
+        table.to_sql("customers", connection, index=False)
+    cli.write("customers.sql", dict(blocks("docs/sources.md"))["sql"])
+    cli.environment["MLASSESS_DATABASE"] = "sqlite:///shop.db"
+    follow_page(cli, "docs/sources.md", {"train customers.yaml": "model=tree"})
+    predicted = pd.read_csv(cli.folder / "predictions.csv")
+    assert (predicted[["id", "churned", "plan"]] == table[["id", "churned", "plan"]]).all(axis=None)
