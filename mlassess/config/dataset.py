@@ -83,6 +83,7 @@ class DatasetConfig(Reading):
     log_target: bool = Field(False, description="Fit on log1p; report in the original units.")
     id: Text | None = Field(None, description="Names rows in predictions; never a feature.")
     weight: Text | None = Field(None, description="Weighs the rows; never a feature.")
+    exposure: Text | None = Field(None, description="The target grows with it; never a feature.")
     drop: list[Text] = Field([], description="Columns that are not features.")
     dates: list[Text] = Field([], description="Columns to expand into date parts.")
     categorical: list[Text] = Field([], description="Columns of codes, even if they are numbers.")

@@ -1,6 +1,6 @@
 """The whole config."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 from pydantic.json_schema import models_json_schema
@@ -9,7 +9,7 @@ from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
-from mlassess.config.model import MODELS, AnyModel, Average, model_class
+from mlassess.config.model import MODELS, AnyModel, Average, OpenFraction, model_class
 from mlassess.config.section import NonNegative, Section, Seed, Text
 from mlassess.config.split import SplitConfig
 from mlassess.config.threshold import ThresholdRule
@@ -49,6 +49,10 @@ class Config(Section):
     split: SplitConfig = SplitConfig.model_validate({})
     model: AnyModel
     metrics: list[MetricName] = Field([], description="The first is the primary one.")
+    quantile: OpenFraction | None = Field(None, description="Predict this quantile, such as 0.9.")
+    monotone: dict[Text, Literal["increasing", "decreasing"]] = Field(
+        {}, description="The way that the prediction must go as each of these columns rises."
+    )
     threshold: Annotated[ThresholdRule, BeforeValidator(_number_as_rule)] | None = None
     calibrate: bool = Field(False, description="Correct the probabilities on inner folds.")
     refit: bool = Field(False, description="After scoring, fit on all but the sealed rows.")
