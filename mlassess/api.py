@@ -105,6 +105,27 @@ class Run(stored.SavedRun):
             warnings.warn(note, stacklevel=2)
         return predictions
 
+    def forecast(
+        self,
+        history: "pd.DataFrame | PathLike | None" = None,
+        future: "pd.DataFrame | PathLike | None" = None,
+        interval: float | None = None,
+        *,
+        reading: Overrides | None = None,
+        jobs: int | None = None,
+    ) -> "pd.DataFrame":
+        """The next steps of every series, as `mlassess forecast` writes them."""
+        from mlassess.commands.forecast import ForecastRequest, forecast_frame
+        from mlassess.config.loading import load_reading
+
+        newer, ahead = (None if one is None else _table(one) for one in (history, future))
+        request = ForecastRequest(newer, ahead, interval, load_reading(reading or ()))
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            table, notes = forecast_frame(self._model_run(), request, runtime.jobs)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return table
+
     def evaluate(
         self,
         data: "pd.DataFrame | PathLike",

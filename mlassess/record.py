@@ -167,6 +167,36 @@ class IfNew(TypedDict):
     keys: dict[str, Any]  # of the `split` section, which would make this the main score
 
 
+class SeriesScore(TypedDict):
+    series: str
+    value: float
+    baseline: float | None
+
+
+class BacktestScores(TypedDict):
+    """What a forecast run was scored on. Each score is the primary metric."""
+
+    horizon: int
+    step: str
+    seasons: list[int]
+    series: int  # how many were scored
+    known: list[str]
+    past: list[str]  # the columns that serve only as history
+    origins: list[str]  # the first period of each forecast
+    baseline: str
+    by_step: list[float | None]
+    baseline_by_step: list[float | None]
+    worst_series: list[SeriesScore]
+
+
+class SeriesBaseline(TypedDict):
+    """For an ordinary run on a table of series: the best simple rule, by the primary metric."""
+
+    series: list[str]
+    rule: str
+    value: float | None
+
+
 class Change(TypedDict):
     """A score on new rows, beside the one on the model's validation rows."""
 
@@ -215,6 +245,8 @@ class Assessment(ScoreFields):
     split: str
     split_reason: NotRequired[str]
     if_new: NotRequired[list[IfNew]]
+    backtest: NotRequired[BacktestScores]
+    series_baseline: NotRequired[SeriesBaseline]
     data: Data
     classes: NotRequired[list[str]]
     rows: dict[str, int]

@@ -38,6 +38,11 @@ def pair(base: Predictions, new: Predictions) -> tuple[Predictions, Predictions]
         raise UserError(
             "one is a regression and the other a classification. Pick runs of one task."
         )
+    if ("step" in base.about) != ("step" in new.about):
+        raise UserError(
+            "only one is a forecast, and the other may use what was not known at an origin. Pick "
+            "two forecasts."
+        )
     match = _best_match(base, new)
     shared = len(match.in_base)
     overlap = (
@@ -68,7 +73,7 @@ def _best_match(base: Predictions, new: Predictions) -> _Match:
     if "key" not in base.about or "key" not in new.about:
         return _match(base, new, "row")
     by_key = _match(base, new, "key")
-    if by_key.complete:
+    if by_key.complete or "step" in base.about:
         return by_key
     # Keys follow the rows' contents, so an edited column changes them though no row has moved.
     by_row = _match(base, new, "row")
@@ -109,7 +114,9 @@ def _rows_needed(base: Predictions, new: Predictions) -> int:
 
 
 def _remedy(match: _Match, base: Predictions) -> str:
-    if "time" in base.about:
+    if "step" in base.about:
+        advice = "Give both the same horizon, and the same first origin in split.validation"
+    elif "time" in base.about:
         advice = "Start both validation periods on one date with split.validation"
     else:
         advice = "Train both with the same split, and with split.stable: true if the table grows"

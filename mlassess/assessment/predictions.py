@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _ABOUT = ("row", "key", "id", "fold", "time", "group", "weight")
+_ABOUT_FORECASTS = ("series", "origin", "step", "naive_error")
 
 
 def decide(
@@ -76,7 +77,7 @@ class Predictions:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, classes: list[str]) -> "Predictions":
-        about = frame[[name for name in _ABOUT if name in frame]]
+        about = frame[[name for name in _ABOUT + _ABOUT_FORECASTS if name in frame]]
         if not classes:
             return cls(about, frame["truth"].to_numpy(), frame["prediction"].to_numpy(), [])
         truth, predicted = (

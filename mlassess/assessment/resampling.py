@@ -16,7 +16,7 @@ LITTLE_BOOTSTRAPS_FROM = 50_000  # units
 STRETCHES_IN_A_BLOCK = 4
 _LITTLE_BAGS = 10
 _WEIGHTS_AT_ONCE = 1 << 20
-_FEWEST_BLOCKS = 10
+_FEWEST_BLOCKS, _FEWEST_HORIZONS = 10, 4
 
 Codes = NDArray[np.intp]
 
@@ -37,12 +37,13 @@ class Units:
     def of(cls, about: pd.DataFrame) -> "Units":
         weights = weights_of(about)
         groups = None
-        if "group" in about:
-            codes, _ = pd.factorize(about["group"], use_na_sentinel=False)
-            groups = cls.from_codes("groups", codes, weights)
+        for column, noun in (("group", "groups"), ("series", "series")):
+            if column in about:
+                codes, _ = pd.factorize(about[column], use_na_sentinel=False)
+                groups = cls.from_codes(noun, codes, weights)
         # Rows of one time, such as one month, can only speak for that time.
         if "time" in about and about["time"].nunique() > 1:
-            blocks, stretches = _blocks(about["time"].to_numpy())
+            blocks, stretches = _blocks(about["time"].to_numpy(), _block_count(about))
             return replace(
                 cls.from_codes("blocks of time", blocks, weights),
                 stretches=cls.from_codes("stretches of time", stretches, weights),
@@ -64,7 +65,7 @@ class Units:
         name = "Bag of Little Bootstraps" if large else "bootstrap"
         method = f"{name} over {self.count:,} {self.noun}"
         if self.groups:
-            method += f" and {self.groups.count:,} groups"
+            method += f" and {self.groups.count:,} {self.groups.noun}"
         if self.pools_folds:
             method += ", widened as the folds share training rows"
         return method
@@ -86,7 +87,17 @@ class Units:
         return (membership.T.tocsr() @ terms).tocsr()
 
 
-def _blocks(times: NDArray[Any]) -> tuple[Codes, Codes]:
+def _block_count(about: pd.DataFrame) -> int:
+    """Forecasts from one origin err together, so their blocks are about a horizon long."""
+    count = max(_FEWEST_BLOCKS, round(len(about) ** (1 / 3)))
+    if "step" not in about:
+        return count
+    return min(
+        count, max(_FEWEST_HORIZONS, round(about["time"].nunique() / int(about["step"].max())))
+    )
+
+
+def _blocks(times: NDArray[Any], n_blocks: int) -> tuple[Codes, Codes]:
     """Each row's block, and its shorter stretch: about equal in size, never parting a timestamp.
 
     Few long blocks keep slow swings inside one block, at the price of a wider t quantile.
@@ -100,7 +111,6 @@ def _blocks(times: NDArray[Any]) -> tuple[Codes, Codes]:
         of_row: Codes = piece[moment]
         return of_row
 
-    n_blocks = max(_FEWEST_BLOCKS, round(len(times) ** (1 / 3)))
     return cut_into(n_blocks), cut_into(n_blocks * STRETCHES_IN_A_BLOCK)
 
 

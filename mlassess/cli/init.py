@@ -31,6 +31,9 @@ def init(
         typer.Option("--output", "-o", metavar="CONFIG", help="Default: FILE's name, as .yaml."),
     ] = None,
     task: Annotated[Task | None, typer.Option(help="Default: what the target suggests.")] = None,
+    horizon: Annotated[
+        int | None, typer.Option(metavar="N", help="Forecast series, this many steps ahead.")
+    ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write a shipped config, such as digits.")
     ] = None,
@@ -43,8 +46,11 @@ def init(
     \b
     Example:
       mlassess init sales.csv --target price
+      mlassess init sales.csv --target units --horizon 28
       mlassess init --example digits
     """
+    if horizon is not None:
+        settings = [*(settings or []), f"forecast.horizon={horizon}"]
     if example is not None:
         if file or target or task or settings:
             raise UserError("--example writes a config as it is shipped. Give it no table.")

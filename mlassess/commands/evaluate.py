@@ -8,6 +8,7 @@ import numpy as np
 from mlassess import limits
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.gates import apply_gates, load_baselines
+from mlassess.experiment.new_periods import NewPeriods
 from mlassess.experiment.new_rows import (
     LabelledTable,
     NewRows,
@@ -34,11 +35,13 @@ def evaluate(
         [rows] = unseen_by_all([new], source)
     with watch.timing("assess"):
         scored = assess_new_rows(new, rows, runtime)
-        gates = apply_gates(new.config, scored, _baselines_on(source, new, runtime))
+        gates = apply_gates(new.config, scored, _baselines_on(source, new, runtime), data=new.data)
     return save_evaluation(new, scored, gates, watch, runtime, name)
 
 
-def _baselines_on(source: LabelledTable, new: NewRows, runtime: Runtime) -> dict[str, Scored]:
+def _baselines_on(
+    source: LabelledTable, new: NewRows | NewPeriods, runtime: Runtime
+) -> dict[str, Scored]:
     """The runs that the gates name, each scored on the rows that are new to both models."""
     baselines = load_baselines(new.config, runtime.runs_dir, runtime.progress)
     for reference, baseline in baselines.items():
@@ -51,7 +54,7 @@ def _baselines_on(source: LabelledTable, new: NewRows, runtime: Runtime) -> dict
 
 
 def save_evaluation(
-    new: NewRows,
+    new: NewRows | NewPeriods,
     scored: Scored,
     gates: list[GateResult],
     watch: Stopwatch,
@@ -61,7 +64,7 @@ def save_evaluation(
     """Under a name of its own, so that the model's name keeps meaning the model."""
     assert scored.validation is not None
     predictions = scored.validation.to_frame()
-    columns = new.rows.columns[np.isin(new.data.rows, predictions["row"])]
+    columns = new.data.columns[new.data.features][np.isin(new.data.rows, predictions["row"])]
     name = (name or f"{new.run.name}@{Path(new.data.source).stem}")[: limits.NAME_CHARACTERS]
     with new_run(runtime.runs_dir, name, new.config.task, new.run.record["config"]) as draft:
         with watch.timing("save"):

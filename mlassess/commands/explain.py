@@ -52,6 +52,9 @@ def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
 
     metric, image = skill_metric(metric_names(run.record)), read_diagnostics(run).get("image")
     groups = {name: [name] for name in held.predictor.columns}
+    if scaling := held.predictor.scaling:
+        groups = {name: [name] for name in groups if name not in (scaling.level, scaling.scale)}
+        notes.append("A lag is measured from its series' own level, in units of its usual error.")
     if image:
         read_images(run, image)  # refuses a shape that does not fit
         groups = probing.patches(image, list(held.table))

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.commands.init_forecast import propose_forecast
 from mlassess.commands.init_text import config_text
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
 from mlassess.config.examples import example_names, write_example
+from mlassess.config.forecast import FORECAST_METRICS, ForecastConfig
 from mlassess.config.loading import resolve
 from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
@@ -75,16 +77,27 @@ def init(
     reading, split = _stated_sections(stated)
     reading = reading.model_copy(update={"path": locate(table), "target": target})
 
+    forecast = None
+    if "forecast" in stated.values:
+        forecast, task = validate(ForecastConfig, stated, ("forecast",)), task or "regression"
+        reading = reading.model_copy(update={"id": reading.id})  # or a counter is taken for one
+
     found = survey_table(reading, task, progress, split)
     _check_target(reading, found)
-    plan = propose_split(split, found.dataset)
-    dataset = _dataset_settings(reading, found, destination, stated.values.get("metrics"))
+    if forecast:
+        section, plan, roles = propose_forecast(forecast, split, found.dataset, reading)
+        metrics = FORECAST_METRICS
+    else:
+        section, plan, roles = {}, propose_split(split, found.dataset), {}
+        metrics = stated.values.get("metrics", [])
+    dataset = _dataset_settings(reading, found, destination, metrics)
     settings = {
         "task": found.task,
         "dataset": dataset,
         "split": _split_settings(plan.config),
+        **({"forecast": section} if forecast else {}),
         "model": "auto",
-        "metrics": _metrics(found.dataset, dataset),
+        "metrics": metrics if forecast else _metrics(found.dataset, dataset),
         "refit": True,
     }
     others = [change for change in changes if change[0].split(".")[0] not in ("dataset", "split")]
@@ -100,7 +113,7 @@ def init(
         without_target=found.dataset.without_target,
         split=plan.description,
         reason=plan.reason,
-        columns=_uses(found, plan),
+        columns=_uses(found, plan, roles),
         warnings=_warnings(found, plan),
     )
 
@@ -253,14 +266,14 @@ def _warnings(found: Survey, plan: SplitPlan) -> list[str]:
     return warnings
 
 
-def _uses(found: Survey, plan: SplitPlan) -> list[ColumnUse]:
+def _uses(found: Survey, plan: SplitPlan, in_forecast: dict[str, str]) -> list[ColumnUse]:
     data = found.dataset
     kind = "category" if data.classes else "number"
     distinct = len(np.unique(data.target))
     uses = [ColumnUse(found.target, "target", kind, data.without_target, distinct)]
     if found.id:
         uses.append(ColumnUse(found.id, "id", "text", 0, len(data.target)))
-    roles = dict.fromkeys(plan.features, "feature")
+    roles = dict.fromkeys(plan.features, "feature") | in_forecast
     roles |= dict.fromkeys(plan.config.time_columns, "time")
     roles |= {found.weight: "weight"} if found.weight else {}
     roles |= {plan.config.group: "group"} if plan.config.group else {}

@@ -19,6 +19,7 @@ from mlassess.config.document import (
     parse_overrides,
     read_document,
 )
+from mlassess.config.forecast import FORECAST_METRICS
 from mlassess.config.model import MODELS, model_class, models_taking
 from mlassess.config.schema import Config
 from mlassess.config.section import Section
@@ -162,11 +163,17 @@ def _with_defaults(config: Config) -> Config:
     model = config.model.with_defaults(config.task)
     split = config.split.with_defaults(config.dataset.dates)
     in_logs = config.dataset.log_target or config.dataset.type == "bulldozers"
-    metrics = config.metrics or [
-        name
-        for name in default_metrics(config.task, log_target=in_logs)
-        if METRICS[name].needs != "probabilities" or config.calibrate or model.gives_probabilities
-    ]
+    metrics = (
+        config.metrics
+        or (config.forecast and FORECAST_METRICS)
+        or [
+            name
+            for name in default_metrics(config.task, log_target=in_logs)
+            if METRICS[name].needs != "probabilities"
+            or config.calibrate
+            or model.gives_probabilities
+        ]
+    )
     return config.model_copy(update={"model": model, "split": split, "metrics": metrics})
 
 

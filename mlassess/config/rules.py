@@ -49,6 +49,8 @@ def metric_problem(name: str, task: Task) -> str | None:
 def _metric(config: Config, name: str, key: Key) -> Problems:
     if problem := metric_problem(name, config.task):
         yield key, problem
+    elif name == "mase" and not config.forecast:
+        yield key, "mase is for a forecast. Run init with --horizon, or use wape."
     elif METRICS[name].needs == "probabilities" and not config.gives_probabilities:
         yield key, f"{name} needs probabilities. {_FOR_PROBABILITIES}, or use another metric."
 
@@ -71,6 +73,10 @@ def _dataset(config: Config) -> Problems:
 
 def _split(config: Config) -> Problems:
     yield from config.split.problems()
+    if config.forecast and config.task != "regression":
+        yield ("task",), "a forecast predicts amounts. Set this to regression."
+    elif config.forecast:
+        yield from config.forecast.problems(config.dataset, config.split)
     if config.dataset.type == "mnist" and config.split.test is not None:
         yield ("split", "test"), "MNIST's official test images are the sealed part. Remove it."
 

@@ -9,6 +9,7 @@ from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
+from mlassess.config.forecast import ForecastConfig
 from mlassess.config.model import MODELS, AnyModel, Average, OpenFraction, model_class
 from mlassess.config.section import NonNegative, Section, Seed, Text
 from mlassess.config.split import SplitConfig
@@ -47,6 +48,7 @@ class Config(Section):
     task: Task
     dataset: DatasetConfig
     split: SplitConfig = SplitConfig.model_validate({})
+    forecast: ForecastConfig | None = None
     model: AnyModel
     metrics: list[MetricName] = Field([], description="The first is the primary one.")
     quantile: OpenFraction | None = Field(None, description="Predict this quantile, such as 0.9.")

@@ -16,6 +16,7 @@ from mlassess.experiment.insights import add_insights
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recording import new_assessment
 from mlassess.experiment.results import Results
+from mlassess.experiment.series_baseline import add_series_baseline
 from mlassess.experiment.tasks import trained_task
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
@@ -60,6 +61,7 @@ def assess(results: Results) -> Assessment:
     if results.n_folds:
         assessment["seed_noise"] = results.seed_noise()
     add_insights(results, assessment)
+    add_series_baseline(results, assessment)
     return assessment
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.comparison import change_between, verdict
 from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.weak_spots import weak_spots
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
@@ -18,6 +19,7 @@ from mlassess.errors import UserError, listing, quote
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import known_rows
 from mlassess.experiment.memory import Memory, load_memory, remember
+from mlassess.experiment.new_periods import NewPeriods
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recognising import Recognised, recognise
@@ -27,9 +29,10 @@ from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.findings.drift import drift_from, later_dates
 from mlassess.findings.model import model_findings
+from mlassess.locations import locate
 from mlassess.metrics import METRICS
 from mlassess.reading.labels import label_key
-from mlassess.record import Change, Estimate, Finding, headline_part
+from mlassess.record import Assessment, Change, Estimate, Finding, headline_part
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
@@ -79,8 +82,10 @@ class NewRows:
         return self.data.rows[~self.recognised.learnt & ~self.undated]
 
 
-def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows:
+def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows | NewPeriods:
     """Read the table as the run's own was read, and recognise the rows that it knows."""
+    if "backtest" in run.record:
+        return NewPeriods.read(run, source.table, source.reading)
     config = saved_config(run, source.original)
     predictor, layout = load_predictor(run, files.PREDICTOR)
     if has_file(run, files.TRAINING):
@@ -101,7 +106,7 @@ def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows:
         )
 
     path, frame = (source.table, None) if isinstance(source.table, Path) else (None, source.table)
-    dataset = config.dataset.for_file(str(path.absolute()) if path else None, source.reading)
+    dataset = config.dataset.for_file(locate(path) if path else None, source.reading)
     data = load_data(
         config.model_copy(update={"dataset": dataset}), runtime.progress, frame, layout
     )
@@ -145,23 +150,42 @@ def _in_classes_of(
     return codes[data.target], [*known, *unseen]
 
 
-def unseen_by_all(tables: list[NewRows], source: LabelledTable) -> list[Indices]:
+def unseen_by_all(tables: list[NewRows | NewPeriods], source: LabelledTable) -> list[Indices]:
     """For each model, the indices of the rows that none of them has learnt from."""
     places = tables[0].usable
     for table in tables[1:]:
         places = np.intersect1d(places, table.usable, assume_unique=True)
     if not len(places):
         runs = " or ".join(table.run.id for table in tables)
+        first = tables[0]
+        notes = first.recognised.notes if isinstance(first, NewRows) else []
         raise UserError(
-            f"{source.name}: run {runs} learnt from all of its {len(tables[0].rows):,} labelled "
+            f"{source.name}: run {runs} learnt from all of its {len(first.data.rows):,} labelled "
             "rows, and a score on those would flatter it. Give a table with new rows."
-            + "".join(f" {note}" for note in tables[0].recognised.notes)
+            + "".join(f" {note}" for note in notes)
         )
     return [np.flatnonzero(np.isin(table.data.rows, places)) for table in tables]
 
 
-def assess_new_rows(new: NewRows, scored: Indices, runtime: Runtime) -> Scored:
-    """Score the rows `scored`, and count a look at any that are sealed."""
+def assess_new_rows(new: NewRows | NewPeriods, scored: Indices, runtime: Runtime) -> Scored:
+    """Score the rows `scored`, beside the scores that the model had when it was trained."""
+    trained = new.run.record
+    if isinstance(new, NewPeriods):
+        assessment, predictions = new.assess(scored, runtime.jobs)
+    else:
+        assessment, predictions = _assess(new, scored, runtime)
+    assessment["evaluates"] = assessment["run"] = new.run.id
+    if "seed_noise" in trained:
+        assessment["seed_noise"] = trained["seed_noise"]
+    if (part := headline_part(trained)) != "train":
+        now = assessment["metrics"]["validation"]
+        before = trained["metrics"][part]
+        assessment["change"] = {name: _change(name, before[name], now[name]) for name in now}
+    return Scored(trained, assessment, predictions)
+
+
+def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment, Predictions]:
+    """Also counts a look at any of the rows that are sealed."""
     config, data, trained = new.config, new.data, new.run.record
     known = _as_in_ledger(new).take(scored)
     homes = {runtime.runs_dir.resolve(), home_of(new.run, runtime.runs_dir).resolve()}
@@ -199,16 +223,12 @@ def assess_new_rows(new: NewRows, scored: Indices, runtime: Runtime) -> Scored:
         findings=[found for found in findings if found["code"] not in config.silence],
         warnings=[*warnings, *_warnings(new, scored)],
     )
-    assessment["evaluates"] = assessment["run"] = new.run.id
     if new.predictor.threshold is not None:
         assessment["threshold"] = {"value": new.predictor.threshold, "chosen": "the saved model's"}
-    if "seed_noise" in trained:
-        assessment["seed_noise"] = trained["seed_noise"]
-    if (part := headline_part(trained)) != "train":
-        now = assessment["metrics"]["validation"]
-        before = trained["metrics"][part]
-        assessment["change"] = {name: _change(name, before[name], now[name]) for name in now}
-    return Scored(trained, assessment, predictions)
+    if not data.image:
+        columns = new.rows.columns.iloc[scored].drop(columns=list(data.text), errors="ignore")
+        assessment["weak_spots"] = weak_spots(config.metrics[0], predictions, columns)
+    return assessment, predictions
 
 
 def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from mlassess.assessment.curves import gains
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.assessment.summary import Baseline, score_parts
 from mlassess.config.threshold import ThresholdRule
@@ -39,4 +40,6 @@ def new_assessment(
     if scored := parts.get("validation"):
         by_place = fingerprint(scored.about["row"], scored.truth)
         assessment["fingerprints"] = {"validation": by_place, **pairing_fingerprints(scored)}
+        if table := gains(scored):
+            assessment["gains"] = table
     return assessment

@@ -1,7 +1,7 @@
 """A data set and its split: all that runs with the same data settings can share."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
 from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
+from mlassess.forecasting.backtest import Backtest, plan_backtest
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
@@ -33,6 +34,7 @@ class Resamples:
     data: Dataset
     plan: SplitPlan
     rows: Rows  # all of them, the sealed ones too
+    backtest: Backtest | None = None  # of a forecast, whose `data` has a row for each step
     # Work that later fits can reuse. Only a sweep keeps more than the latest fold's.
     keeps_all: bool = False
     taken: dict[int | None, Rows] = field(default_factory=dict)
@@ -68,7 +70,11 @@ class Resamples:
         self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
     ) -> Predictions:
         keys = self.plan.keys
-        return make_predictions(self.data, self.rows, keys, indices, outputs, threshold, are_scores)
+        made = make_predictions(self.data, self.rows, keys, indices, outputs, threshold, are_scores)
+        if self.backtest:
+            about = self.backtest.about.iloc[indices].reset_index(drop=True)
+            return replace(made, about=made.about.assign(**about))
+        return made
 
 
 def make_predictions(
@@ -119,7 +125,11 @@ def load_data(
 
 
 def make_resamples(config: Config, data: Dataset) -> Resamples:
-    plan = plan_split(config.split, data, config.dataset.sample)
+    backtest = None
+    if config.forecast:
+        data, plan, backtest = plan_backtest(config, data)
+    else:
+        plan = plan_split(config.split, data, config.dataset.sample)
     target, classes = data.target, data.classes
     if config.dataset.positive is not None:  # after the split, so that it moves no row
         positive = find_class(config.dataset.positive, classes, "dataset.positive")
@@ -136,7 +146,7 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         text=tuple(name for name in data.text if name in plan.features),
         full_scale=data.image.full_scale if data.image else None,
     )
-    return Resamples(data, plan, rows)
+    return Resamples(data, plan, rows, backtest)
 
 
 def data_key(config: Config) -> str:
@@ -148,7 +158,8 @@ def data_key(config: Config) -> str:
 def resamples_key(config: Config) -> str:
     """Equal for configs that make the same Resamples."""
     dataset = config.dataset
-    return json.dumps([data_key(config), dataset.sample, dataset.positive, dict(config.split)])
+    sections = [dict(config.split), dict(config.forecast or {})]
+    return json.dumps([data_key(config), dataset.sample, dataset.positive, sections])
 
 
 def check_target(config: Config, data: Dataset) -> None:
@@ -175,7 +186,7 @@ def check_target(config: Config, data: Dataset) -> None:
 def check_trainable(config: Config, resamples: Resamples) -> None:
     """Refuse what this config cannot do with these rows, before any fitting."""
     data, target, classes = resamples.data, resamples.rows.target, resamples.rows.classes
-    check_target(config, data)
+    check_target(config, resamples.backtest.source if resamples.backtest else data)
     if config.threshold and len(classes) > 2:
         raise UserError(
             f"threshold: this needs two classes, and there are {len(classes)}: {listing(classes)}. "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
+from mlassess.experiment.backtesting import assess_backtest, forecast_files
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import track_sealed_rows
 from mlassess.experiment.gates import apply_gates, check_gaps
@@ -44,13 +45,15 @@ def run_experiment(
         results = fit_all(config, resamples, runtime)
 
         with watch.timing("assess"):
-            assessment = assess(results)
+            assessment = assess_backtest(results) if config.forecast else assess(results)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
             gates = apply_gates(config, scored, baselines, test_looks, resamples.data)
 
         with watch.timing("save"):
-            for name, content in run_files(results, assessment["metrics"]):
+            parts = assessment["metrics"]
+            saved = forecast_files(results) if config.forecast else run_files(results, parts)
+            for name, content in saved:
                 draft.add(name, content)
         timings = [watch.seconds, *(fit.seconds for fit in results.fits.values())]
         seconds = {stage: sum(one.get(stage, 0.0) for one in timings) for stage in _STAGES}

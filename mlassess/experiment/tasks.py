@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mlassess.assessment.calibration import Calibration
 from mlassess.config.schema import Config
 from mlassess.experiment.resamples import Resamples
+from mlassess.forecasting.fitting import fit_forecaster
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress, Stopwatch
 from mlassess.splits.dividing import Indices
@@ -67,9 +68,9 @@ def plan_tasks(config: Config, n_folds: int) -> list[FitTask]:
     """Fold by fold, so that a fold's matrices are made once; the refit comes last."""
     model, seeds = config.model, config.repeats or 1
     by_default = config.repeats is None and model.is_randomised
-    if by_default and model.n_members < _MEMBERS_FOR_JACKKNIFE:
+    if by_default and (config.forecast or model.n_members < _MEMBERS_FOR_JACKKNIFE):
         seeds = _SEEDS
-    first_repeated = n_folds - 1 if by_default and model.blended else 0
+    first_repeated = n_folds - 1 if by_default and (model.blended or config.forecast) else 0
     tasks = [
         FitTask(fold, repeat)
         for fold in range(n_folds)
@@ -124,10 +125,13 @@ def run_task(
 
     with watch.timing("prepare"):
         rows = resamples.training_rows(task.fold)
-        if not workflow.model.blended and not workflow.model.most_rows:
+        if not (workflow.model.blended or workflow.model.most_rows or resamples.backtest):
             encode(workflow, rows, jobs)  # ahead, so that a sweep's first trial looks no slower
     with watch.timing("fit"):
-        predictor = fit_workflow(workflow, rows, jobs, progress, shared)
+        if resamples.backtest:
+            predictor = fit_forecaster(workflow, rows, resamples.backtest, jobs)
+        else:
+            predictor = fit_workflow(workflow, rows, jobs, progress, shared)
 
     is_last = task == FitTask(n_folds - 1)
     shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out

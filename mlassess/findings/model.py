@@ -22,6 +22,7 @@ _IMBALANCED_FROM = 0.85  # the share of the commonest class
 _OVERFITS_FROM = 0.25  # of the baseline's squared error, between training and held-out rows
 _ENSEMBLE_KEEPS = 0.2  # of its training skill, at the least, on rows it has not seen
 _SHIFT_FROM = 1.1  # the validation error over the out-of-bag one
+_CONSTANT = "a baseline that ignores every feature"
 _BIASED_FROM = 0.1
 _CLEARLY_BIASED = 0.05  # the least that must be left at the interval's end, if logs are no cause
 
@@ -35,6 +36,7 @@ def model_findings(
     ensemble: bool = False,
     last_fold: tuple[Predictions, Predictions] | None = None,
     drifting: Sequence[str] = (),
+    baseline_name: str = _CONSTANT,
 ) -> list[Finding]:
     """Check `parts`, which holds any of train, oob and validation.
 
@@ -55,7 +57,7 @@ def model_findings(
         guessed = guesses(judge, baseline)
         if part == "oob":  # a row that was in every bag has no prediction
             guessed = guessed.take(np.flatnonzero(guessed.about["row"].isin(scored.about["row"])))
-        found.append(no_better_than_baseline(judge, part, scored, guessed))
+        found.append(no_better_than_baseline(judge, part, scored, guessed, baseline_name))
     found.append(imbalance(names, scored))
     found.append(overfitting(parts, log_target, ensemble))
     if last_fold:
@@ -76,7 +78,7 @@ def _has_own_threshold(scored: Predictions) -> bool:
 
 
 def no_better_than_baseline(
-    name: str, part: str, model: Predictions, baseline: Predictions
+    name: str, part: str, model: Predictions, baseline: Predictions, baseline_name: str = _CONSTANT
 ) -> Finding | None:
     """Raised unless `compare` would call the model better than the baseline on the same rows."""
     ours, theirs = statistic(name, model).value, statistic(name, baseline).value
@@ -89,7 +91,7 @@ def no_better_than_baseline(
         return None  # with no interval, there is only the score to go by
     message = (
         f"The {_PART_NAMES[part]} {name} of {ours:.4g} is not clearly better "
-        f"than the {theirs:.4g} of a baseline that ignores every feature."
+        f"than the {theirs:.4g} of {baseline_name}."
     )
     return finding("no-better-than-baseline", message, model=ours, baseline=theirs)
 

@@ -36,7 +36,7 @@ class Probe:
 
     @cached_property
     def untouched(self) -> Outputs:
-        return self._outputs(self.matrices)
+        return self._outputs(self.matrices, Arrays.of(self.table))
 
     def shuffled(self, columns: list[str], order: Indices) -> Outputs:
         """Row i takes the values that row `order[i]` has in `columns`."""
@@ -51,11 +51,13 @@ class Probe:
         for name, values in changed.items():
             table[name] = values
         arrays, pairs = Arrays.of(table), zip(self.predictor.pipelines, self.matrices, strict=True)
-        return self._outputs([one.features.updated(matrix, arrays, names) for one, matrix in pairs])
+        matrices = [one.features.updated(matrix, arrays, names) for one, matrix in pairs]
+        return self._outputs(matrices, arrays)
 
-    def _outputs(self, matrices: list[Matrix]) -> Outputs:
+    def _outputs(self, matrices: list[Matrix], table: Arrays) -> Outputs:
         pairs = zip(self.predictor.pipelines, matrices, strict=True)
-        return self.predictor.combine(one.outputs_for(matrix, self.jobs) for one, matrix in pairs)
+        outputs = self.predictor.combine(one.outputs_for(own, self.jobs) for one, own in pairs)
+        return self.predictor.scaling.restore(outputs, table) if self.predictor.scaling else outputs
 
 
 def patch_side(image: ImageShape) -> int:

@@ -13,6 +13,7 @@ from mlassess.record import (
     metric_names,
 )
 from mlassess.reports import insights
+from mlassess.reports.backtest import backtest
 from mlassess.reports.blocks import (
     Block,
     Command,
@@ -52,7 +53,7 @@ def run_report(record: Record | Unfinished) -> Iterator[Block]:
         return
     sections = (facts, scores, if_new, change, decisions, folds, members, test_scores, classes)
     learnt = (insights.gains, insights.coefficients, insights.reliance, insights.weak_spots)
-    for section in (*sections, *learnt, slices, warnings, findings, gates):
+    for section in (*sections, backtest, *learnt, slices, warnings, findings, gates):
         yield from section(record)
 
 
@@ -179,8 +180,9 @@ def decisions(record: Record) -> Iterator[Block]:
             )
     if held := record.get("prediction_intervals"):
         by_time = record["config"]["split"]["type"] == "time"
+        command = "forecast" if "backtest" in record else "predict"
         yield Paragraph(
-            f"Prediction intervals (predict --interval {held['level']:g}) held "
+            f"Prediction intervals ({command} --interval {held['level']:g}) held "
             f"{share(held['coverage'])} of {held['rows']:,} {'later ' * by_time}rows that did not "
             f"set them, and were {number(held['width'])} wide on average."
             + " Errors may change with time, so the future's share cannot be promised."

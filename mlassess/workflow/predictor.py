@@ -22,6 +22,7 @@ from mlassess.record import Member
 from mlassess.threads import in_threads
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.scaling import Scaling
 
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
 
@@ -45,6 +46,7 @@ class Predictor:
     threshold: float | None = None
     calibration: Calibration | None = None
     never_negative: bool = False  # a mean below 0 is raised to it
+    scaling: Scaling | None = None  # of a forecast, whose pipelines learn a scaled target
     # These are added to the predictor that a run keeps.
     intervals: Intervals | None = None  # of a regression that has errors on unseen rows
     background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
@@ -58,12 +60,13 @@ class Predictor:
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
-        return list(dict.fromkeys(n for one in self.pipelines for n in one.features.columns))
+        read = [name for one in self.pipelines for name in one.features.columns]
+        return list(dict.fromkeys(read + (self.scaling.columns if self.scaling else [])))
 
     @property
     def single(self) -> Pipeline | None:
-        """Its pipeline, if it has only one."""
-        return self.pipelines[0] if len(self.pipelines) == 1 else None
+        """Its pipeline, if that alone gives its outputs."""
+        return self.pipelines[0] if len(self.pipelines) == 1 and not self.scaling else None
 
     @cached_property
     def training_values(self) -> TrainingValues:
@@ -81,6 +84,8 @@ class Predictor:
         outputs = self.combine(
             one.outputs_for(one.features.transform(arrays, jobs), jobs) for one in self.pipelines
         )
+        if self.scaling:
+            outputs = self.scaling.restore(outputs, arrays)
         if self.group_effects:
             outputs = self.group_effects.apply(outputs, arrays, self.in_logs)
         return np.maximum(outputs, 0) if self.never_negative else outputs
@@ -92,7 +97,7 @@ class Predictor:
     def combine(self, each: Iterable[Outputs]) -> Outputs:
         """The predictor's outputs, from those of each of its pipelines."""
         mean = next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
-        if self.never_negative:
+        if self.never_negative and not self.scaling:
             mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
 

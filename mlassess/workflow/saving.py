@@ -19,6 +19,7 @@ from mlassess.store.run import SavedRun, damaged, read_document, read_file
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.predictor import Predictor, Proxy
+from mlassess.workflow.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class SavedPredictor:
     layout: Layout  # how the training file was read
     calibration: Calibration | None = None
     never_negative: bool = False
+    scaling: Scaling | None = None
     intervals: Intervals | None = None
     background: list[SavedColumn] | None = None
     proxy: Proxy | None = None
@@ -92,6 +94,7 @@ def predictor_files(
         layout=layout,
         calibration=predictor.calibration,
         never_negative=predictor.never_negative,
+        scaling=predictor.scaling,
         intervals=predictor.intervals,
         background=None if rows is None else [SavedColumn.of(one) for _, one in rows.items()],
         proxy=predictor.proxy,
@@ -118,6 +121,7 @@ def load_predictor(run: SavedRun, name: str) -> tuple[Predictor, Layout]:
         threshold=saved.threshold,
         calibration=saved.calibration,
         never_negative=saved.never_negative,
+        scaling=saved.scaling,
         intervals=saved.intervals,
         proxy=saved.proxy,
         group_effects=saved.group_effects,

@@ -14,6 +14,7 @@ from mlassess.reports import insights, run_report
 from mlassess.reports.blocks import Block, Command, Heading, Item, Items, Paragraph, TextTable
 from mlassess.reports.explanation import MOST_COLUMNS, importance_table, tree_method
 from mlassess.reports.html import curves, errors, probabilities
+from mlassess.reports.html.backtest import backtest_pieces
 from mlassess.reports.html.confusion import confusion_charts
 from mlassess.reports.html.drawing import Chart, style, unweighted
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
@@ -61,6 +62,7 @@ def _sections(run: SavedRun) -> Iterator[PagePart]:
     predictions = load_predictions(run, headline_part(record))
     remark = unweighted(predictions)
     yield PagePart("The answer", [summary(record, predictions, explained), *_answer(record)])
+    yield PagePart("The backtest", backtest_pieces(record, predictions))
     yield PagePart("What matters", _explanation(record, explained, remark))
     yield PagePart("Coefficients", _without_heading(insights.coefficients(record)))
     yield PagePart("Acting on it", _gains(record, predictions))
@@ -105,7 +107,8 @@ def _tiles(record: Record) -> Iterator[Tile]:
         yield Tile(f"validated {name}", number(change["validated"]["value"]), "when it was trained")
     direction = METRICS[name].direction
     baseline = number(metrics["baseline"][name]["value"])
-    yield Tile(f"baseline {name}", baseline, f"a constant guess; {direction} is better")
+    guess = record["backtest"]["baseline"] if "backtest" in record else "a constant guess"
+    yield Tile(f"baseline {name}", baseline, f"{guess}; {direction} is better")
     if gates := record.get("gates"):
         met = sum(gate["passed"] for gate in gates)
         verdict = "passed" if met == len(gates) else "failed"

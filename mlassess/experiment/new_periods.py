@@ -1,0 +1,117 @@
+"""A forecast run and a table of later rows, which is scored as a backtest without refitting."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlassess.assessment.predictions import Predictions
+from mlassess.config.dataset import Reading
+from mlassess.config.schema import Config
+from mlassess.datasets import Dataset
+from mlassess.errors import UserError
+from mlassess.experiment.backtesting import USUAL_LEVEL, assess_forecasts
+from mlassess.experiment.resamples import load_data
+from mlassess.experiment.saved import saved_config
+from mlassess.forecasting.backtest import describe_origins, describe_rows, observed
+from mlassess.forecasting.intervals import coverage
+from mlassess.forecasting.lags import SCALE, Lags, Targets
+from mlassess.forecasting.saving import SavedForecast, load_forecast
+from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, joined
+from mlassess.history.events import Integers
+from mlassess.locations import locate
+from mlassess.progress import SILENT
+from mlassess.record import Assessment
+from mlassess.splits.dividing import Indices
+from mlassess.store import files
+from mlassess.store.run import SavedRun
+from mlassess.workflow.saving import load_predictor
+
+
+@dataclass(frozen=True, eq=False)
+class NewPeriods:
+    run: SavedRun
+    config: Config
+    saved: SavedForecast
+    data: Dataset
+    table: SeriesTable  # the run's history with the new rows
+    places: Integers  # (table's rows,): the index in `data` of a row that is new, else -1
+
+    @classmethod
+    def read(cls, run: SavedRun, source: Path | pd.DataFrame, reading: Reading) -> "NewPeriods":
+        """A row is new if it is later than all that the model saw of its series."""
+        saved, history = load_forecast(run)
+        data, newer = read_periods(run, saved, source, reading)
+        table, learnt = (
+            as_series(saved.spec, joined(history, newer)),
+            as_series(saved.spec, history),
+        )
+        ends = np.full(len(table.lasts), np.iinfo(np.int64).min)
+        ends[: len(learnt.lasts)] = learnt.periods[learnt.lasts]
+        is_new = table.periods > ends[table.series]
+        return cls(
+            run,
+            saved_config(run),
+            saved,
+            data,
+            table,
+            np.where(is_new, table.columns.index - len(history), -1),
+        )
+
+    @property
+    def usable(self) -> Integers:
+        """The places in the file of the rows that this model may be scored on."""
+        return self.data.rows[np.sort(self.places[self.places >= 0])]
+
+    def assess(self, scored: Indices, jobs: int) -> tuple[Assessment, Predictions]:
+        """A series' origins lie a horizon apart, from the first of its rows that is `scored`."""
+        table, spec, data = self.table, self.saved.spec, self.data
+        rows = np.flatnonzero(np.isin(self.places, scored))
+        series, periods = table.series[rows], table.periods[rows]
+        ahead = (
+            periods - pd.Series(periods).groupby(series).transform("min").to_numpy()
+        ) % spec.horizon
+        targets, rows = observed(table, Targets(series, periods - ahead, ahead + 1))
+        if not len(rows):
+            raise UserError(f"{data.source}: none of its series has a history to forecast from.")
+        order = np.argsort(self.places[rows])
+        lags, rows = Lags(table, targets.take(order)), rows[order]
+        features = lags.frame(table.columns[spec.known].iloc[rows])
+        predicted = load_predictor(self.run, files.PREDICTOR)[0].outputs(features, jobs)[:, 0]
+        about = describe_rows(lags).assign(row=data.rows[self.places[rows]])
+        if data.weights is not None:
+            about["weight"] = data.weights[self.places[rows]]
+        predictions = Predictions(about, table.target[rows], predicted, [])
+        origins = describe_origins(table, np.unique(targets.origins))
+        unscored = len(scored) - len(rows)
+        assessment = assess_forecasts(
+            self.config,
+            predictions,
+            lags,
+            self.saved.baseline,
+            data,
+            split=f"new rows of {Path(data.source).name}, as a {origins}",
+            rows={
+                "fitted": self.run.record["rows"]["fitted"],
+                "learnt": len(data.rows) - len(scored),
+            },
+            warnings=[f"{unscored:,} rows start a new series, and are not scored."]
+            * bool(unscored),
+        )
+        if held := coverage(
+            predictions, features[SCALE].to_numpy(), USUAL_LEVEL, self.saved.intervals
+        ):
+            assessment["prediction_intervals"] = held
+        return assessment, predictions
+
+
+def read_periods(
+    run: SavedRun, saved: SavedForecast, source: Path | pd.DataFrame, reading: Reading
+) -> tuple[Dataset, pd.DataFrame]:
+    """A table read as the run's own was, and the columns of it that a history holds."""
+    config = saved_config(run)
+    path, frame = (locate(source), None) if isinstance(source, Path) else (None, source)
+    config = config.model_copy(update={"dataset": config.dataset.for_file(path, reading)})
+    data = load_data(config, SILENT, frame, saved.layout)
+    return data, checked_columns(saved.spec, data)

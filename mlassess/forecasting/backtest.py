@@ -1,0 +1,200 @@
+"""The origins of a backtest, and the rows that its models learn from and are scored on."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlassess.config.schema import Config
+from mlassess.config.split import SplitConfig, is_number, parse_moment
+from mlassess.datasets import Dataset
+from mlassess.datasets.layout import Layout
+from mlassess.errors import UserError
+from mlassess.forecasting.lags import Lags, Targets, whole_horizons
+from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
+from mlassess.history.events import Integers
+from mlassess.reading.kinds import ColumnKind, NumberColumn
+from mlassess.splits.dividing import Fold, Indices, Split, written_time
+from mlassess.splits.keys import Hashes, content_hashes, mix
+from mlassess.splits.plan import SplitPlan
+from mlassess.workflow.predictor import Predictor
+
+_FOLDS, _MOST_ORIGINS = 4, 48
+_ENOUGH_SCORED = 2_000  # rows; few series, or a short horizon, take more origins to get there
+_TRAINING_ROWS, _STEPS_AN_ORIGIN = 100_000, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """Beside the data set of its rows, which `targets` describes one by one."""
+
+    table: SeriesTable
+    source: Dataset  # as it was read
+    origins: Integers  # of the folds
+    targets: Targets
+    about: pd.DataFrame  # what a prediction is saved with
+    # An inner fold, and then the scored ones. Each is also an inner fold of those after it.
+    folds: list[Fold]
+    # A fit by its workflow and rows, since one fold's is the next one's inner fit.
+    fits: dict[Any, Predictor] = field(default_factory=dict)
+
+
+def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, Backtest]:
+    """The table as rows of (series, origin, step), and their split."""
+    assert config.forecast
+    spec = find_spec(config.forecast, config.split, source)
+    table = as_series(spec, checked_columns(spec, source))
+    origins = choose_origins(config.split, table)
+    blocks = np.array_split(origins, min(_FOLDS, len(origins)))
+    spacing = origins[1] - origins[0] if len(origins) > 1 else spec.horizon
+    blocks.insert(0, blocks[0] - spacing * len(blocks[0]))
+    n_series = len(table.lasts)
+    every = np.concatenate(blocks)
+    scored = whole_horizons(
+        np.arange(n_series).repeat(len(every)), np.tile(every, n_series), spec.horizon
+    )
+    sampled = sample_targets(table, origins[0], config.dataset.sample or _TRAINING_ROWS)
+    sampled = sampled.take(~np.isin(sampled.origins, every))
+    targets, cells = observed(table, Targets(*np.hstack([scored, sampled])))
+    places = table.columns.index.to_numpy()[cells]
+    trainable = np.ones(len(cells), bool) if source.trainable is None else source.trainable[places]
+    folds = [
+        Fold(
+            np.flatnonzero(trainable & (targets.periods < block[0])),
+            np.flatnonzero(np.isin(targets.origins, block)),
+        )
+        for block in blocks
+    ]
+    outer = [fold for fold in folds[1:] if len(fold.validation) and len(fold.train) > 1]
+    if not outer:
+        raise _too_short(table, config.split)
+    origins = np.unique(np.concatenate([targets.origins[fold.validation] for fold in outer]))
+
+    lags = Lags(table, targets)
+    columns = lags.frame(table.columns[spec.known].iloc[cells])
+    about = describe_rows(lags)
+    data = replace(
+        source,
+        columns=columns,
+        features=list(columns),
+        target=table.target[cells],
+        ids=None,
+        rows=source.rows[places],
+        layout=Layout(features=_kinds(columns, source.layout), target=source.layout.target),
+        weights=None if source.weights is None else source.weights[places],
+        trainable=None,
+        text=tuple(name for name in source.text if name in spec.known),
+    )
+    refit, nothing = np.flatnonzero(trainable), np.empty(0, np.intp)
+    kept = outer[0] if len(outer) == 1 else Fold(refit, nothing)
+    plan = SplitPlan(
+        config=config.split.model_copy(update={"type": "time"}),
+        split=Split(outer, kept, nothing, refit),
+        times=spec.calendar.times(targets.periods),
+        groups=None,
+        features=data.features,
+        description=describe_origins(table, origins),
+        unsampled=kept.train,
+        keys=about["key"].to_numpy(),
+    )
+    return data, plan, Backtest(table, source, origins, targets, about, [folds[0], *outer])
+
+
+def choose_origins(split: SplitConfig, table: SeriesTable) -> Integers:
+    """The last one's horizon ends with the table. They lie a horizon apart, if there is room."""
+    horizon, start, count = table.spec.horizon, split.validation, split.folds
+    end = int(table.periods.max()) + 1
+    firsts = table.periods[table.firsts]
+    span = end - int(np.median(firsts[table.series]))
+    if isinstance(start, str):
+        calendar = table.spec.calendar
+        is_date = calendar.unit != "number"
+        if not is_date and not is_number(start):
+            raise UserError(f"split.validation: {start} is a date, and the times are numbers.")
+        moment = np.datetime64(parse_moment(start)) if is_date else float(start)
+        first = int(calendar.periods(np.array([moment]))[0][0])
+        return np.arange(first, max(first + 1, end - horizon + 1), horizon)[:count]
+    if span < horizon + 3:
+        raise _too_short(table, split)
+    if not count:
+        wanted = -(-_ENOUGH_SCORED // (horizon * len(firsts)))
+        count = max(_FOLDS, min(wanted, _MOST_ORIGINS, span // 3 // horizon))
+    room = max(span // 2 - horizon, min(count - 1, (span - horizon) // 3))
+    spacing = int(np.clip(room // (count - 1), 1, horizon))
+    return end - horizon - spacing * np.arange(min(count, room // spacing + 1))[::-1]
+
+
+def observed(table: SeriesTable, targets: Targets) -> tuple[Targets, Indices]:
+    """Those whose series has a row before the origin and one at the period, with the latter."""
+    cells = table.find(targets.series, targets.periods)
+    usable = (cells >= 0) & (table.events.windows(targets.series, targets.origins).count > 0)
+    return targets.take(usable), cells[usable]
+
+
+def describe_rows(lags: Lags) -> pd.DataFrame:
+    """The columns that tell a forecast's predictions apart, and that its metrics need."""
+    table, (series, origins, steps) = lags.table, lags.targets
+    codes, names = pd.factorize(table.names)
+    times = table.spec.calendar.times
+    about = pd.DataFrame({"time": times(lags.targets.periods), "step": steps})
+    keys = mix(content_hashes(about) + _series_hashes(table)[series])
+    return about.assign(
+        key=keys,
+        series=pd.Categorical.from_codes(codes[series], names),
+        origin=times(origins),
+        naive_error=lags.naive_error,
+    )
+
+
+def describe_origins(table: SeriesTable, origins: Integers) -> str:
+    first, last = map(written_time, table.spec.calendar.times(origins[[0, -1]]))
+    if len(origins) == 1:
+        return f"backtest from the one origin {first}"
+    return f"backtest from {len(origins)} origins, {first} to {last}"
+
+
+def sample_targets(table: SeriesTable, first_origin: int, n_rows: int) -> Targets:
+    """About `n_rows` to learn from: some origins of each series, and some steps from each.
+
+    A hash of the series and origin decides, so no row's lot depends on the values of any.
+    """
+    horizon = table.spec.horizon
+    # The table's size counts only if most of it lies in the backtest.
+    earlier = int((table.periods < first_origin).sum())
+    each = 2 * n_rows / max(2 * earlier, len(table.periods) / 2)
+    count = int(np.clip(round(each), min(_STEPS_AN_ORIGIN, horizon), horizon))
+    origins = table.periods + 1
+    hashes = mix(_series_hashes(table)[table.series] + origins.astype(np.uint64))
+    chosen = np.flatnonzero(hashes / 2.0**64 < each / count)
+    starts = (mix(hashes[chosen]) % np.uint64(horizon)).astype(np.int64)
+    steps = (starts[:, None] + np.arange(count) * horizon // count) % horizon + 1
+    return Targets(table.series[chosen].repeat(count), origins[chosen].repeat(count), steps.ravel())
+
+
+def _series_hashes(table: SeriesTable) -> Hashes:
+    return content_hashes(table.columns[table.spec.series].iloc[table.lasts])
+
+
+def _kinds(columns: pd.DataFrame, layout: Layout) -> list[ColumnKind]:
+    """A column that is no number is one of the table's own, or the last value of one."""
+
+    def kind(name: str) -> ColumnKind:
+        if columns[name].dtype.kind == "f":
+            return NumberColumn(name=name)
+        spellings = (name, name.removeprefix("last_"), name.removesuffix("_"))
+        own = next(layout.kinds[one] for one in spellings if one in layout.kinds)
+        return own.model_copy(update={"name": name})
+
+    return list(map(kind, columns))
+
+
+def _too_short(table: SeriesTable, split: SplitConfig) -> UserError:
+    spec, start = table.spec, split.validation
+    first, last = map(written_time, spec.calendar.times(np.sort(table.periods)[[0, -1]]))
+    remedy = "Move split.validation" if isinstance(start, str) else "Shorten the horizon"
+    return UserError(
+        f"forecast.horizon: the series run from {first} to {last} in steps of "
+        f"{spec.calendar.describe()}, which leaves too little to learn from and then score "
+        f"{spec.horizon} steps. {remedy}, or add history."
+    )
