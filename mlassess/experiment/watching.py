@@ -1,6 +1,7 @@
 """What is usual for a run's columns and predictions, and how far new rows are from that."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,7 @@ class Yardstick:
         swings = {"within_periods": self._seasonality(clustering)}
         columns = {name: one.model_copy(update=swings) for name, one in training.columns.items()}
         training = training.model_copy(update={"columns": columns})
+        clustering = replace(clustering, profiled_periods=1)
         # Predictions of learnt rows alone say too little of what is usual.
         alarms = 0 if self.part == "train" else _PREDICTION_ALARMS / len(columns)
         shifts = [find_shift(training, own[name], new[name], clustering, alarms) for name in new]
@@ -122,7 +124,9 @@ class Yardstick:
             name: clustering.correlations(self.profile.columns[name], self.rows[name])[1]
             for name in self.importance.keys() & self.profile.columns.keys()
         }
-        return sum(share * by_column.get(name, 1.0) for name, share in self.importance.items())
+        variances = {name: share**2 for name, share in self.importance.items()}
+        seasonal = sum(one * by_column.get(name, 1.0) for name, one in variances.items())
+        return seasonal / (sum(variances.values()) or 1)
 
 
 def _importance(predictor: Predictor, rows: pd.DataFrame, jobs: int) -> dict[str, float]:

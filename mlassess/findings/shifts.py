@@ -38,6 +38,7 @@ class Clustering:
     groups: Groups | None  # of the held-out rows
     periods: Groups | None  # of the same, each about as long as the new batch
     new_group_size: float
+    profiled_periods: int = drift.PERIODS  # 1 if the profile may have seen only one season
 
     def correlations(self, summary: Quantiles | Levels, held_out: pd.Series) -> tuple[float, float]:
         """The column's, within a group and within a period: training's or the held-out rows'."""
@@ -70,9 +71,10 @@ def find_shift(
     by_group, by_period = clustering.correlations(summary, held_out)
     like_column = (np.array(words) != _MISSING) | (summary.missing > 0 and not before[0].any())
     in_groups = np.maximum(_within(before, clustering.groups), by_group * like_column)
-    like_column &= np.array(words) != _FAR
+    like_column &= (np.array(words) != _FAR) | (clustering.profiled_periods == 1)
     in_periods = np.maximum(_within(before, clustering.periods), by_period * like_column)
-    n_usual = _effective(training.rows, training.group_size, in_groups, in_periods / drift.PERIODS)
+    in_profile = in_periods / clustering.profiled_periods
+    n_usual = _effective(training.rows, training.group_size, in_groups, in_profile)
     n_now = _effective(len(new), clustering.new_group_size, in_groups, in_periods)
 
     is_firm = _g_statistic(usual, n_usual, now, n_now) > chdtri(1, false_alarms / len(words))
