@@ -76,6 +76,7 @@ class Run(stored.SavedRun):
         spread: bool | None = False,
         interval: float | None = None,
         reasons: int | None = 0,
+        direction: str | None = None,
         reading: Overrides | None = None,
         jobs: int | None = None,
     ) -> "pd.DataFrame":
@@ -95,6 +96,7 @@ class Run(stored.SavedRun):
             spread=bool(spread),
             interval=interval,
             reasons=0 if reasons is None else reasons,
+            direction=direction,
         )
         if reading:
             options = replace(options, reading=load_reading(reading))

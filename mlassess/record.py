@@ -227,6 +227,14 @@ class Unfinished(Header):
     error: NotRequired[str]
 
 
+class QuantileShares(TypedDict):
+    """Where the true values lie against a predicted quantile."""
+
+    quantile: float
+    below: float
+    equal: float
+
+
 class ScoreFields(TypedDict):
     """What predictions alone decide. Fields that would be empty are left out."""
 
@@ -234,6 +242,7 @@ class ScoreFields(TypedDict):
     intervals: NotRequired[dict[str, str]]
     class_reports: NotRequired[dict[str, ClassReport]]
     costs: NotRequired[dict[str, Cost]]
+    quantile_shares: NotRequired[dict[str, QuantileShares]]  # by part
     folds: NotRequired[list[dict[str, float | None]]]
     fold_summary: NotRequired[dict[str, dict[str, float | None]]]
 
@@ -397,7 +406,7 @@ def seed_noise(record: Assessment) -> SeedNoise:
 def with_scores(record: Record, scores: ScoreFields) -> Record:
     """A copy in which the parts that `scores` holds are added or replaced."""
     merged: Record = {**record, **scores, "metrics": record["metrics"] | scores["metrics"]}
-    for field in ("intervals", "class_reports", "costs"):
+    for field in ("intervals", "class_reports", "costs", "quantile_shares"):
         if field in scores:
             merged[field] = record.get(field, {}) | scores[field]  # type: ignore[operator]
     return merged
