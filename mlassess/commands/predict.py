@@ -106,7 +106,9 @@ class SavedModel:
         layout = self._layout_without_id if keeps_ids else self.layout
         self.check(options)
         new_rows = _read_ahead(read_new_rows(rows, layout, options.reading), jobs)
-        batches = [self.columns(batch, options, jobs, surprises, labels) for batch in new_rows]
+        batches = []
+        for batch in new_rows:
+            batches.append(self.columns(batch, options, jobs, surprises, labels))
         columns = batches[0]
         if len(batches) > 1:
             joined = pd.concat(map(pd.DataFrame, batches))
@@ -116,7 +118,7 @@ class SavedModel:
         table = pd.DataFrame(columns, rows.index, copy=False)
         if options.reasons:
             table.attrs["reason_scale"] = self.reason_scale
-        return table, self.warnings(options, surprises)
+        return table, [*batch.warnings, *self.warnings(options, surprises)]
 
     def warnings(self, options: Options, surprises: Surprises) -> list[str]:
         found = list(self.predictor.training_values.warnings(surprises))
@@ -215,7 +217,8 @@ def predict(
     """Write one row for each row of `source`, to the output or else to the rejects."""
     model = SavedModel(run)
     model.check(options)
-    guard = OutputGuard(to.force, [source, run.source], runs_dir)
+    joined = [*(join.config.path for join in model.layout.joins), *options.reading.tables.values()]
+    guard = OutputGuard(to.force, [source, run.source, *joined], runs_dir)
     output = TableFile(to.output, guard, to.verbatim)
     rejects = TableFile(to.rejects, guard, to.verbatim) if to.rejects else None
     if to.rejects and to.rejects.resolve() == to.output.resolve():
@@ -243,7 +246,7 @@ def predict(
         "rejected": rejected,
         "columns": columns,
         "learnt_from": describe_fitted(run.record),
-        "warnings": model.warnings(options, surprises),
+        "warnings": [*batch.warnings, *model.warnings(options, surprises)],
     }
     if model.id_name and model.id_name not in columns:
         no_id = f"The file has no {quote(model.id_name)} column; rows keep their order."

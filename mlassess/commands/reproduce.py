@@ -9,8 +9,9 @@ import numpy as np
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.loading import load_config
 from mlassess.config.schema import Config
+from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.comparing import config_changes
-from mlassess.experiment.original import with_hash_of
+from mlassess.experiment.original import changed_tables, with_hash_of
 from mlassess.experiment.resamples import check_trainable, load_data, make_resamples
 from mlassess.experiment.running import Runtime, fit_all
 from mlassess.experiment.saved import load_predictions, saved_config
@@ -53,7 +54,7 @@ def reproduce(run: SavedRun, data: Path | None, runtime: Runtime) -> Reproductio
         "reproduced": not differing,
         "rows": sum(map(len, saved.values())),
         "rows_differing": differing,
-        "changes": list(_changes(run, original, config, resamples.data.checksum)),
+        "changes": list(_changes(run, original, config, resamples.data)),
     }
 
 
@@ -66,10 +67,10 @@ def _differing(old: Predictions, new: Predictions | None) -> int:
     return int((~same).sum())
 
 
-def _changes(run: SavedRun, original: Config, config: Config, checksum: str) -> Iterator[Cause]:
-    data = run.record["data"]
-    if checksum != data["checksum"]:
-        message = f"its checksum was {data['checksum'][:12]}, and is now {checksum[:12]}"
+def _changes(run: SavedRun, original: Config, config: Config, data: Dataset) -> Iterator[Cause]:
+    if data.checksum != (checksum := run.record["data"]["checksum"]):
+        message = f"its checksum was {checksum[:12]}, and is now {data.checksum[:12]}"
+        message = "; ".join([*changed_tables(run, data), message])
         yield {"kind": "data", "message": message}
     for change in config_changes(original.plain(), config.plain()):
         message = f"{change['key']} was {change['base']}, and is now {change['new']}"

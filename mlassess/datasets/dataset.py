@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mlassess.datasets.layout import Image, Layout
 from mlassess.reading.sheet import Places
+from mlassess.record import JoinedTable
 
 Task = Literal["regression", "classification"]
 
@@ -34,7 +35,8 @@ class Dataset:
     places: Places
     weights: NDArray[np.float64] | None = None
     trainable: NDArray[np.bool_] | None = None  # the rows that dataset.train_where lets train
-    derived: tuple[str, ...] = ()  # the columns that dataset.derive added
+    derived: tuple[str, ...] = ()  # the columns that are there for dataset.derive or dataset.join
+    joins: list[JoinedTable] = field(default_factory=list)
     text: tuple[str, ...] = ()  # the features that are free text, each cell a category
     # For dates with offsets from UTC, whose `columns` show the local clock: the times in UTC.
     instants: dict[str, NDArray[np.datetime64]] = field(default_factory=dict)

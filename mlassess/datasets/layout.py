@@ -10,7 +10,8 @@ from pydantic.dataclasses import dataclass
 from mlassess import limits
 from mlassess.config.dataset import Reading
 from mlassess.datasets.expressions.derived import Formulas
-from mlassess.reading.kinds import ColumnKind, NumberColumn, Saved
+from mlassess.history.summaries import SavedJoin
+from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn, Saved
 
 _Reading = TypeVar("_Reading", bound=Reading)
 _Side = Annotated[int, Field(ge=1, le=limits.COLUMNS)]
@@ -26,10 +27,12 @@ class Image:
 class Layout(Saved):
     features: list[ColumnKind] = Field([])  # in a table; derived ones too
     image: Image | None = None  # in place of `features`
-    inputs: list[ColumnKind] = Field([])  # no features themselves, but used by the expressions
+    inputs: list[ColumnKind] = Field([])  # no features themselves, but used by expressions or joins
+    joins: list[SavedJoin] = Field([])
     derive: dict[str, str] = Field({})
     target: ColumnKind | None = None
     id: str | None = None
+    exposure: str | None = None  # among `features`, as new rows need it; no model learns from it
     na_values: list[str] | dict[str, list[str]] = Field([])
     coerce: list[str] = Field([])
     encoding: str | None = None
@@ -50,9 +53,14 @@ class Layout(Saved):
         return {kind.name: kind for kind in (*self.features, *self.inputs)}
 
     @cached_property
+    def computed(self) -> list[str]:
+        """The joined columns, and then the derived ones."""
+        return [*(one.name for join in self.joins for one in join.columns), *self.derive]
+
+    @cached_property
     def required(self) -> list[str]:
         """The columns that a file of new rows must have."""
-        return [name for name in self.kinds if name not in self.derive]
+        return [name for name in self.kinds if name not in self.computed]
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -64,10 +72,16 @@ class Layout(Saved):
             return self
         kept = set(names)
         needed = self.formulas.needed_for(kept, list(self.kinds))
-        inputs = needed - kept
+        joins = [join for one in self.joins if (join := one.keeping(needed)).columns]
+        inputs = [kind for name, kind in self.kinds.items() if name in needed - kept]
+        for name in dict.fromkeys(name for join in joins for name in join.inputs):
+            if name not in needed:  # keys are matched as written, so a run need not list them
+                kind = self.kinds[name]
+                inputs.append(CategoryColumn(name=name) if kind.kind == "category" else kind)
         changes = {
             "features": [kind for kind in self.features if kind.name in kept],
-            "inputs": [kind for name, kind in self.kinds.items() if name in inputs],
+            "inputs": inputs,
+            "joins": joins,
             "derive": {name: text for name, text in self.derive.items() if name in needed},
         }
         fields = {key: getattr(self, key) for key in Layout.model_fields}

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from mlassess.config.dataset import Reading
+from mlassess.datasets.joins import joined_cells, trained_joins
+from mlassess.datasets.joins.sheets import TypedSheet
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.ready_columns import take_ready
 from mlassess.datasets.roles import find_required
@@ -38,6 +40,7 @@ class NewBatch:
     sheet: Sheet | None = None  # as the rows were written, with those that were rejected
     rejected: dict[int, str] = field(default_factory=dict)  # by position in `sheet`, the reason
     rows_before: Mapping[str, int] = field(default_factory=dict)  # in earlier batches, by file
+    warnings: list[str] = field(default_factory=list)  # of the joins, about all rows so far
 
     @cached_property
     def columns(self) -> pd.DataFrame:
@@ -54,7 +57,7 @@ def read_new_rows(
     reading = layout.inherited_by(overrides)
     ready: dict[str, Any] = {}
     if isinstance(rows, pd.DataFrame):
-        ready, rest = take_ready(rows, layout, overrides)
+        ready, rest = ({}, rows) if layout.joins else take_ready(rows, layout, overrides)
         if rest is None:
             yield NewBatch(ready, len(rows), None)
             return
@@ -67,6 +70,7 @@ def read_new_rows(
     indices = dict(zip(unread, find_required(names, unread), strict=True))
     id_index = names.find(layout.id) if layout.id and names.every(layout.id) else None
     reader = TrainedReader(source, reading, layout)
+    joins = trained_joins(layout, reading, rows)
 
     def typed(sheet: Sheet, refusals: Refusals) -> NewBatch:
         columns = _rows_of(ready, sheet)
@@ -77,8 +81,9 @@ def read_new_rows(
         with refusals.gathering():
             _check_rows_are_data(sheet, [*indices.values(), id_index], taken)
         refusals.check()
-        for index, name in enumerate(layout.derive, len(names.all)):
-            cells = layout.formulas.compute(name, columns, len(sheet))
+        joined = joined_cells(joins, TypedSheet(sheet, reader, layout))
+        for index, name in enumerate(layout.computed, len(names.all)):
+            cells = joined.get(name) or layout.formulas.compute(name, columns, len(sheet))
             columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
         return NewBatch(_features(columns, layout), len(sheet), ids)
@@ -86,7 +91,8 @@ def read_new_rows(
     before = Counter[str]()
     for sheet, rejected in _sheets(source, reading):
         batch = _readable(sheet, rejected, typed) if lenient else typed(sheet, Refusals())
-        yield replace(batch, sheet=sheet, rejected=rejected, rows_before=before)
+        warnings = [warning for join in joins for warning in join.warnings()]
+        yield replace(batch, sheet=sheet, rejected=rejected, rows_before=before, warnings=warnings)
         before = before + Counter(sheet.places.sizes())
 
 

@@ -9,6 +9,7 @@ from mlassess.datasets.expressions.derived import Formulas
 from mlassess.datasets.expressions.parser import parse
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.history.summaries import SavedJoin
 from mlassess.reading.header import Names
 
 TRAINED = "the run's columns"  # the role of a column that a layout says how to read
@@ -82,20 +83,22 @@ def find_required(names: Names, required: list[str]) -> list[int]:
 
 
 class Roles:
-    """The name and the config keys of each column: the file's, and then the derived ones."""
+    """The name and the config keys of each column: the file's, the joined, and the derived."""
 
-    def __init__(self, request: LoadRequest, file: Names) -> None:
+    def __init__(self, request: LoadRequest, file: Names, joins: list[SavedJoin]) -> None:
         config, layout = request.config, request.layout
-        if layout:
-            find_required(file, layout.required)
         self.formulas = Formulas({**config.derive, **(layout.derive if layout else {})})
-        names = self._with_derived(request, file)
+        joined = [one.name for join in joins for one in join.columns]
+        names = self._with_derived(request, file, joined)
+        self.joined = range(len(file.all), len(file.all) + len(joined))
         self.names = list(names.all)
         self.keys: list[dict[str, str]] = [{} for _ in names.all]  # each key's spelling of it
         self.derived = range(len(file.all), len(names.all))
         self.unnamed = names.unnamed
         for name, key in request.mentions():
             self._assign(names, name, key, optional=bool(layout) and key in _OPTIONAL)
+        self.matched = {names.find(name) for join in joins for name in join.inputs}
+        self._check_joins()
         for index, keys in enumerate(self.keys):
             if not (layout or "dataset.drop" in keys or index in names.unnamed):
                 names.find(names.all[index])  # refuses a repeated name
@@ -110,9 +113,21 @@ class Roles:
     def index(self, key: str) -> int | None:
         return next((index for index, keys in enumerate(self.keys) if key in keys), None)
 
-    def _with_derived(self, request: LoadRequest, file: Names) -> Names:
+    def _check_joins(self) -> None:
+        if self.index("dataset.target") in self.matched:
+            raise UserError("dataset.join matches rows by the target. Name another column.")
+        for index in self.joined:
+            for key in self.keys[index].keys() - _OPTIONAL - {TRAINED}:
+                raise UserError(
+                    f"{key}: {quote(self.names[index])} is a joined column, which changes with "
+                    "its table. Name a column of the main table."
+                )
+
+    def _with_derived(self, request: LoadRequest, file: Names, joined: list[str]) -> Names:
         """The file's names and those of the derived columns, whose expressions are checked."""
         written = ["" if index in file.unnamed else name for index, name in enumerate(file.all)]
+        # As computed, not as a later export has them.
+        written = [*("" if name in joined else name for name in written), *joined]
         essential = {name for name, key in request.mentions() if key not in _OPTIONAL}
         self.used: set[int] = set()  # the columns that an expression reads
         for name, expression in self.formulas.expressions.items():

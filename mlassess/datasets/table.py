@@ -12,8 +12,15 @@ from numpy.typing import NDArray
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.expressions.derived import inputs_of
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
+from mlassess.datasets.joins import (
+    checksum_with,
+    joined_cells,
+    new_joins,
+    trained_joins,
+)
+from mlassess.datasets.joins.sheets import TypedSheet
 from mlassess.datasets.layout import Layout
-from mlassess.datasets.roles import TRAINED, LoadRequest, Roles
+from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, as_list, find_required
 from mlassess.datasets.target import TypedTarget, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
@@ -54,11 +61,20 @@ class _Loader:
 
     def __init__(self, whole: Sheet, request: LoadRequest) -> None:
         self.whole, self.request, self.config = whole, request, request.config
-        self.roles = Roles(request, whole.source.names)
         self.trained = None
         if request.layout:
+            find_required(whole.source.names, request.layout.required)
             self.trained = TrainedReader(whole.source, self.config, request.layout)
         self.reader = self.trained or ColumnReader(whole.source, self.config)
+        main = TypedSheet(whole, self.reader, request.layout)
+        if request.layout:
+            self.joins = trained_joins(request.layout, self.config, self.config.path)
+        else:
+            self.joins = new_joins(
+                main, self.config, next(iter(as_list(request.time_column)), None)
+            )
+        self.joined = joined_cells(self.joins, main)
+        self.roles = Roles(request, whole.source.names, [join.saved for join in self.joins])
         self.id_index = self.roles.index("dataset.id")
         self.sheet, self.refusals = whole, Refusals()
         with self.refusals.gathering():
@@ -76,21 +92,27 @@ class _Loader:
         self._derive(typed)
         names, target = self.roles.names, self.target
         warnings = [f"Column {quote(target.kind.name)} {target.note}"] if target.note else []
+        warnings += [warning for join in self.joins for warning in join.warnings()]
         if self.request.layout:
             features = self.request.layout.feature_names
         else:
             features = self._choose_features(typed, warnings)
         by_name = self._by_name(typed)
         columns = {name: column.values for name, column in by_name.items()}
-        self._check_totals([by_name[name] for name in features], columns)
+        joined = {names[index] for index in self.roles.joined}
+        own = {name: values for name, values in columns.items() if name not in joined}
+        self._check_totals([by_name[name] for name in features if name in own], own)
         trainable = self._trainable(columns)
         self.whole.release(range(len(self.whole.parts)))
         pa.default_memory_pool().release_unused()
         layout = self.request.layout or self._layout(by_name, features)
-        if self.id_index is not None:
-            is_input = names[self.id_index] in layout.kinds
-            if not (is_input or self.roles.keys[self.id_index].keys() & _SPLIT):
+        derived = [names[index] for index in self.roles.derived]
+        if self.id_index is not None and not self.roles.keys[self.id_index].keys() & _SPLIT:
+            if names[self.id_index] not in layout.kinds:
                 columns.pop(names[self.id_index], None)
+            elif self.id_index not in self.roles.used:  # only a join reads it
+                derived.append(names[self.id_index])
+        tables = [join.record() for join in self.joins]
         return Dataset(
             columns=pd.DataFrame(columns, copy=False),
             features=features,
@@ -102,13 +124,14 @@ class _Loader:
             sealed=None,
             image=layout.image,
             source=source,
-            checksum=digest(),
+            checksum=digest() if self.trained else checksum_with(digest(), tables),
             warnings=warnings,
             layout=layout,
             places=self.sheet.places,
             weights=self.weights,
             trainable=trainable,
-            derived=tuple(names[index] for index in self.roles.derived),
+            derived=tuple(derived),
+            joins=tables,
             text=tuple(name for name in features if by_name[name].kind.kind == "text"),
             instants={name: one.utc for name, one in by_name.items() if one.utc is not None},
             number_steps={name: one.step for name, one in by_name.items() if one.step},
@@ -136,7 +159,8 @@ class _Loader:
         def is_typed(index: int) -> bool:
             keys = roles.keys[index].keys()
             if index == self.id_index:
-                return index in roles.used or bool(keys & {"dataset.train_where", *_SPLIT})
+                is_read = index in roles.used | roles.matched
+                return is_read or bool(keys & {"dataset.train_where", *_SPLIT})
             return "dataset.target" not in keys
 
         def type_and_release(index: int) -> Typed | UserError:
@@ -159,12 +183,15 @@ class _Loader:
         return typed
 
     def _derive(self, typed: dict[int, Typed]) -> None:
-        """Adds the derived columns."""
+        """Adds the joined and the derived columns."""
         roles = self.roles
         for index in roles.derived:
             name = roles.names[index]
-            earlier = {name: column.values for name, column in self._by_name(typed).items()}
-            cells = roles.formulas.compute(name, earlier, len(self.sheet))
+            if index in roles.joined:
+                cells = self.joined.pop(name).take(self.target.known)
+            else:
+                earlier = {name: column.values for name, column in self._by_name(typed).items()}
+                cells = roles.formulas.compute(name, earlier, len(self.sheet))
             column = Column(name, cells, self.sheet.places, index)
             typed[index] = self._type(column)
 
@@ -238,7 +265,8 @@ class _Loader:
             else:
                 features.append(name)
                 warnings += [f"Column {quote(name)} {column.note}"] if column.note else []
-                warnings += [] if keys - {"dataset.train_where"} else _type_warnings(name, column)
+                is_stated = keys - {"dataset.train_where"} or index in self.roles.joined
+                warnings += [] if is_stated else _type_warnings(name, column)
         if not features:
             raise UserError(
                 f"{self.sheet.source.names.file} has no column left to learn from. "
@@ -292,6 +320,7 @@ class _Loader:
             features=[typed[name].kind for name in features],
             inputs=[column.kind for name, column in typed.items() if name not in chosen],
             derive=config.derive,
+            joins=[join.saved for join in self.joins],
             target=self.target.kind,
             id=config.id,
             na_values=config.na_values,

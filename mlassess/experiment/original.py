@@ -1,10 +1,12 @@
 """Loading again the rows that a run was trained on."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from mlassess.config.schema import Config
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.loading import FRAME_SOURCE
 from mlassess.errors import UserError
@@ -20,6 +22,14 @@ def with_hash_of(run: SavedRun, config: Config) -> Config:
         return config
     split = config.split.model_copy(update={"hash_as_written": True})
     return config.model_copy(update={"split": split})
+
+
+def changed_tables(run: SavedRun, data: Dataset) -> Iterator[str]:
+    """Says which joined tables differ from those that the run was trained with."""
+    then = {table["name"]: table["checksum"] for table in run.record["data"].get("joins", [])}
+    for table in data.joins:
+        if table["checksum"] != then.get(table["name"]):
+            yield f"the joined table {table['source']} has changed (its checksum differs)"
 
 
 def original_resamples(
@@ -41,10 +51,13 @@ def original_resamples(
         unchecked = config.dataset.model_copy(update={"ignore_units": [config.dataset.target]})
         config = config.model_copy(update={"dataset": unchecked})
     config = with_hash_of(run, config)
-    as_trained = load_data(config, progress, frame, layout)
+    dataset = config.dataset.model_copy(update={"as_of": None})  # the layout has each join's own
+    as_trained = load_data(config.model_copy(update={"dataset": dataset}), progress, frame, layout)
     # These choose rows by every column of the table, and a layout holds only the model's.
     needs_all = config.split.stable or config.split.together or config.dataset.train_where
-    data = load_data(config, progress, frame) if needs_all else as_trained
+    data = load_data(config, progress, frame) if needs_all or dataset.join else as_trained
+    for change in changed_tables(run, data):
+        raise UserError(f"{change}. Put back the one that run {run.id} had, or train again.")
     if data.checksum != run.record["data"]["checksum"]:
         raise UserError(
             f"{data.source}: the data has changed since run {run.id} was trained (its checksum "

@@ -1,10 +1,11 @@
 """Summaries of events by key, as of a time.
 
-Keys are codes from 0, and a negative code matches nothing. Times are whole numbers in any one unit.
+Keys are codes from 0, and a negative code matches nothing. Times are numbers in any one unit.
 A window holds the events of one key from `since`, included, to `before`, excluded.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Times = Integers | Floats
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Windows:
 class Events:
     """Events sorted by key and then time. Ties keep their given order."""
 
-    def __init__(self, keys: Integers, times: Integers) -> None:
+    def __init__(self, keys: Integers, times: Times) -> None:
+        self.times = times
         self._n = max(len(times), 1)
         by_time = np.argsort(times, kind="stable")
         self._all_times = times[by_time]
@@ -43,7 +46,7 @@ class Events:
         self._keys, ranks = np.divmod(self._places, self._n)
         self._order = by_time[ranks]
 
-    def windows(self, keys: Integers, before: Integers, since: Integers | None = None) -> Windows:
+    def windows(self, keys: Integers, before: Times, since: Times | None = None) -> Windows:
         """One window for each query. Without `since`, it reaches back to the key's first event."""
         offsets = keys.astype(np.int64) * self._n
         first = np.searchsorted(self._places, offsets)
@@ -59,7 +62,7 @@ class Events:
         indices[found] = self._order[position[found]]
         return indices
 
-    def lag(self, values: Floats, windows: Windows, back: int | Integers = 0) -> Floats:
+    def lag(self, values: Times, windows: Windows, back: int | Integers = 0) -> Floats:
         """The value of the event that `last` names, or NaN. `values` are in the given order."""
         return np.append(values, np.nan)[self.last(windows, back)]
 
@@ -67,7 +70,20 @@ class Events:
         """Prepare `values`, in the events' given order, for sums and means over any windows."""
         return RunningTotals(values[self._order], self._keys)
 
-    def _position(self, offsets: Integers, times: Integers) -> Integers:
+    def pauses(self, before: float) -> Floats:
+        """The times between a key's successive events `before` a time, without those of 0."""
+        times = self.times[self._order].astype(np.float64)
+        times[(times >= before) | (self._keys < 0)] = np.nan
+        pauses = np.diff(times)[np.diff(self._keys) == 0]
+        return np.asarray(pauses[pauses > 0])
+
+    @cached_property
+    def overdue(self) -> float:
+        """When the silence after the last event becomes twice as long as any earlier one."""
+        times = self._all_times[np.isfinite(self._all_times)]
+        return float(times[-1] + 2 * np.diff(times).max()) if len(times) > 1 else np.inf
+
+    def _position(self, offsets: Integers, times: Times) -> Integers:
         return np.searchsorted(self._places, offsets + np.searchsorted(self._all_times, times))
 
 
@@ -78,10 +94,13 @@ class RunningTotals:
     """
 
     def __init__(self, values: Floats, keys: Integers) -> None:
-        known = np.isfinite(values)
-        sums = pd.Series(np.where(known, values, 0.0)).groupby(keys, sort=False).cumsum()
-        self._sums = np.concatenate([[0.0], sums.to_numpy()])
-        self._counts = np.concatenate([[0], np.cumsum(known)])
+        self._values, self._keys = values, keys
+        self._counts = np.concatenate([[0], np.cumsum(np.isfinite(values))])
+
+    @cached_property
+    def _sums(self) -> Floats:
+        known = pd.Series(np.where(np.isfinite(self._values), self._values, 0.0))
+        return np.concatenate([[0.0], known.groupby(self._keys, sort=False).cumsum()])
 
     def count(self, windows: Windows) -> Integers:
         """How many values of each window are known."""

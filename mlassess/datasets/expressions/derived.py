@@ -57,11 +57,18 @@ class Formulas:
                     f"{expression.key} takes the derived columns past the limit of "
                     f"{limits.EXPRESSION_TEXT:,} characters of text. Shorten them, with left(...)."
                 )
-            # Each text is held once, however many rows have it.
-            text = pa.array([*values.cat.categories, ""], pa.string())
-            codes = values.array.codes.astype(np.int32) % len(text)
-            return Cells.of(pa.DictionaryArray.from_arrays(codes, text))
-        return Cells(pa.array(values.to_numpy(), from_pandas=True))
+            return as_cells(values.array)
+        return as_cells(values.to_numpy())
+
+
+def as_cells(values: Any) -> Cells:
+    """A computed column as a file might hold it. Each text is held once."""
+    if not isinstance(values, pd.Categorical):
+        return Cells(pa.array(values, from_pandas=True))
+    values = values.remove_unused_categories()
+    text = pa.array([*values.categories, ""], pa.string())
+    codes = values.codes.astype(np.int32) % len(text)
+    return Cells.of(pa.DictionaryArray.from_arrays(codes, text))
 
 
 def _characters(column: Any) -> int:
