@@ -96,8 +96,14 @@ def _on_bounds(gate: Gate, record: Assessment) -> GateResult:
         "metric": gate.metric,
         "passed": passed,
         "rule": f"{gate.metric} {rule}",
-        "message": "undefined on these rows" if value is None else f"{part} {value:.6g}",
+        "message": "undefined on these rows" if value is None else f"{part} {_beside(value, gate)}",
     }
+
+
+def _beside(value: float, gate: Gate) -> str:
+    """As a table of scores has it, unless that would look the same as a bound."""
+    is_short = 1e-3 <= abs(value) < 10 and round(value, 4) not in (gate.min, gate.max)
+    return f"{value:.4f}" if is_short else f"{value:,.6g}"
 
 
 def _on_gap(gate: Gate, predictions: Predictions, data: Dataset | None) -> GateResult:
@@ -118,7 +124,9 @@ def _on_gap(gate: Gate, predictions: Predictions, data: Dataset | None) -> GateR
         return {**result, "message": f"fewer than two groups of {_FEWEST_IN_A_GROUP} rows have one"}
     low, *_, high = sorted(values, key=values.__getitem__)
     gap = values[high] - values[low]
-    message = f"{gap:.4f}: from {values[low]:.4f} for {low} to {values[high]:.4f} for {high}"
+    message = (
+        f"{_beside(gap, gate)}: from {values[low]:.4f} for {low} to {values[high]:.4f} for {high}"
+    )
     if left_out := len(labels.unique()) - len(values):
         message += f"; {left_out} with too few rows left out"
     return {**result, "passed": gap <= gate.max, "message": message}

@@ -12,11 +12,11 @@ from mlassess.record import Assessment, ColumnImportance
 
 # Work is counted in trees walked by one row, so that every machine makes the same choice.
 _A_RUN = 40_000_000  # to start, read, assess and save
-_FITTING = 10  # a row, against predicting it
+_FITTING, _BLENDING = 10, 30  # to learn from a row, against predicting it
 _A_COLUMN = 100_000  # for each member of a blend: to encode it again, and its interval
 _AN_INTERVAL = 50  # for each row of a column
 _SHARE_OF_THE_RUN = 0.1
-_SHUFFLED_ROWS, _SAMPLED_ROWS = 500, 5000
+_FEWEST_SHUFFLED, _MOST_ROWS = 500, 2000
 
 
 def add_insights(results: Results, assessment: Assessment) -> None:
@@ -27,7 +27,7 @@ def add_insights(results: Results, assessment: Assessment) -> None:
     table = data.columns[saved.columns]
     if saved.single:
         learnt = results.resamples.training_indices(results.saved_task.fold)
-        sample = table.iloc[learnt[:: len(learnt) // _SAMPLED_ROWS + 1]]
+        sample = table.iloc[learnt[:: len(learnt) // _MOST_ROWS + 1]]
         if found := coefficients(saved.single, sample, data.text):
             assessment["coefficients"] = found
     if not results.n_folds:
@@ -51,16 +51,19 @@ def _cheap_importance(results: Results) -> list[ColumnImportance]:
         return []  # nothing tells what its predictions cost
     assert fit.validation is not None
     predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
-    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions).sample(
-        _SHUFFLED_ROWS
-    )
-
+    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions)
     fitted = sum(len(resamples.training_indices(task.fold)) for task in results.fits)
-    run = _A_RUN + _FITTING * fitted * unseen.cost_of_a_row
-    each = len(unseen.table) * (unseen.cost_of_a_row + _AN_INTERVAL)
-    work = (len(predictor.columns) + 1) * (each + _A_COLUMN * len(predictor.pipelines))
-    metric = skill_metric(results.config.metrics)
-    if work > _SHARE_OF_THE_RUN * run or statistic(metric, unseen.predictions).value is None:
+    run = _A_RUN + fitted * unseen.cost_of_a_row * (_FITTING if predictor.single else _BLENDING)
+    for_a_column = _SHARE_OF_THE_RUN * run / (len(predictor.columns) + 1)
+    for_its_rows = for_a_column - _A_COLUMN * len(predictor.pipelines)
+    affordable = int(for_its_rows / (unseen.cost_of_a_row + _AN_INTERVAL))
+    if affordable < min(len(rows), _FEWEST_SHUFFLED):
+        return []
+    unseen, metric = (
+        unseen.sample(min(affordable, _MOST_ROWS)),
+        skill_metric(results.config.metrics),
+    )
+    if statistic(metric, unseen.predictions).value is None:
         return []
     ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.columns}, shuffles=1)
     return [ColumnImportance(**one) for one in ranked]

@@ -13,8 +13,8 @@ from mlassess.experiment.resamples import load_data
 from mlassess.experiment.saved import saved_config
 from mlassess.progress import SILENT
 from mlassess.reading.columns import ColumnReader
-from mlassess.reading.files import File, checksum
-from mlassess.reading.sheet import Sheet, open_source
+from mlassess.reading.sheet import Sheet
+from mlassess.reading.tables import open_table
 from mlassess.record import is_trained
 from mlassess.store import files
 from mlassess.store.run import SavedRun, has_file, read_table
@@ -83,11 +83,11 @@ def _training_table(run: SavedRun, path: Path | None) -> tuple[pd.DataFrame, str
 
 
 def _one_column(path: Path, name: str, reading: Reading) -> tuple[pd.DataFrame, str]:
-    source = open_source(File.at(path), reading, [name])
+    source = open_table(path, reading, [name])
     column = Sheet.read(source, reading).column(source.names.find(name), name)
     reader = ColumnReader(source, reading)
     try:
         values = reader.infer(column).values
     except UserError:  # slices of a column that has no clear type go by its text
         values = reader.category(column).values
-    return pd.DataFrame({name: values}), checksum(path)
+    return pd.DataFrame({name: values}), source.checksum()

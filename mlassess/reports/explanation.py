@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from mlassess.reports.blocks import Block, Heading, Paragraph, TextTable, notes
-from mlassess.reports.text import interval, number, printable
+from mlassess.reports.text import interval, number, printable, share
 from mlassess.store.diagnostics import DrawnNode, DrawnTree
 from mlassess.store.explanation import Dependence, Explanation, PixelMap
 
@@ -34,7 +34,10 @@ def explanation_report(result: Explanation) -> Iterator[Block]:
 
 def importance_table(result: Explanation, most: int) -> TextTable:
     shown = result["importance"][:most]
-    rows = [[one["column"], number(one["value"]), interval(one)] for one in shown]
+    top = shown[0]["value"] or 0
+    rows = [
+        [one["column"], number(one["value"], like=top), interval(one, like=top)] for one in shown
+    ]
     if (hidden := len(result["importance"]) - most) > 0:
         rows.append([f"({hidden:,} more in --json)", "", ""])
     first = "pixels" if "pixel_map" in result else "column"
@@ -103,7 +106,7 @@ def _tree_lines(node: DrawnNode, twig: str = "", stem: str = "") -> Iterator[lis
 
 
 def node_value(node: DrawnNode) -> str:
-    return f"{node['label']} ({node['value']:.1%})" if "label" in node else number(node["value"])
+    return f"{node['label']} ({share(node['value'])})" if "label" in node else number(node["value"])
 
 
 def tree_method(tree: DrawnTree, target: str) -> str:

@@ -16,15 +16,18 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def number(value: float | None, signed: bool = False) -> str:
-    """Four decimals for a score; for larger and smaller amounts, about as many digits."""
+def number(value: float | None, signed: bool = False, like: float = 0) -> str:
+    """Four decimals for a score; for larger and smaller amounts, about as many digits.
+
+    It has no more decimals than `like`, a larger number in the same column.
+    """
     if value is None:
         return "n/a"
-    size, sign = abs(value), "+" if signed else ""
+    size, sign = max(abs(value), like), "+" if signed else ""
     if size >= 1e10 or 0 < size < 1e-3:
         return f"{value:{sign}.3g}"
     decimals = 4 if size < 10 else 3 if size < 100 else 2 if size < 1000 else 0
-    return f"{value:{sign},.{decimals}f}"
+    return f"{value:{sign}z,.{decimals}f}"
 
 
 def rounded(value: float) -> str:
@@ -44,9 +47,9 @@ def joined(phrases: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
-def interval(estimate: Mapping[str, Any], signed: bool = False) -> str:
+def interval(estimate: Mapping[str, Any], signed: bool = False, like: float = 0) -> str:
     low, high = estimate.get("low"), estimate.get("high")
-    return "n/a" if low is None else f"{number(low, signed)} to {number(high, signed)}"
+    return "n/a" if low is None else f"{number(low, signed, like)} to {number(high, signed, like)}"
 
 
 def setting(value: object) -> str:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from mlassess.record import ClassReport
 from mlassess.reports.html.drawing import BLUES, INK, ORANGES, Chart, blank, name_ticks, short
+from mlassess.reports.text import share
 
 _MOST_NAMED, _TICKS, _MOST_CELLS, _SHADES = 10, 10, 125, 40
 _SHADING = (
-    "Blue is right and orange is wrong. Both darken with the share of the true class; the "
-    "darkest orange is the likeliest mistake."
+    "Blue is right and orange is wrong. Both grow with the share of the true class; the "
+    "strongest orange is the likeliest mistake."
 )
 
 
@@ -84,7 +85,7 @@ def _counted(counts: NDArray[Any], shares: NDArray[Any], labels: list[str]) -> F
     darkness, roomy = _darkness(shares), len(labels) <= 4
     for (true, predicted), count in np.ndenumerate(counts):
         if roomy:
-            text = f"{count:,}\n{shares[true, predicted]:.1%}"
+            text = f"{count:,}\n{share(shares[true, predicted])}"
         else:
             text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count or "")
         colour = "white" if true == predicted and darkness[true, true] > 0.75 else INK

@@ -214,7 +214,8 @@ def as_shares(axis: Axis) -> None:
 def as_relative_errors(axis: Axis) -> None:
     """Differences of logs, marked at round percentages."""
     low, high = axis.get_view_interval()
-    errors = {float(f"{error:.1g}") for error in np.expm1(axis.get_majorticklocs())}
+    evenly = ticker.MaxNLocator(6).tick_values(low, high)
+    errors = {float(f"{error:.1g}") for error in np.expm1(evenly)}
     shown = sorted(error for error in errors if np.expm1(low) < error <= np.expm1(high))
     labels = [f"{100 * error:+,.6g}%".replace("-", "\N{MINUS SIGN}") for error in shown]
     axis.set_ticks(np.log1p(shown), [label.replace("+0%", "0%") for label in labels])

@@ -172,9 +172,9 @@ def worst_table(
     values = [[plain_value(columns[name].iloc[line]) for name in shown] for line in lines]
     yield Heading(title)
     yield TextTable(
-        [id_column if has_ids else "row", *shown, "actual", "predicted", last],
-        [[str(name), *own, *row] for name, own, row in zip(names, values, cells, strict=True)],
-        text_columns=len(shown) + (3 if classes else 1),
+        [id_column if has_ids else "row", "actual", "predicted", last, *shown],
+        [[str(name), *row, *own] for name, own, row in zip(names, values, cells, strict=True)],
+        text_columns=3 if classes else 1,
     )
     if not has_ids:
         yield Paragraph("Rows count from 1, without the header and empty lines.", "faint")
