@@ -34,6 +34,10 @@ def init(
     horizon: Annotated[
         int | None, typer.Option(metavar="N", help="Forecast series, this many steps ahead.")
     ] = None,
+    join: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Another table to take features from. May be repeated."),
+    ] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write a shipped config, such as digits.")
     ] = None,
@@ -52,7 +56,7 @@ def init(
     if horizon is not None:
         settings = [*(settings or []), f"forecast.horizon={horizon}"]
     if example is not None:
-        if file or target or task or settings:
+        if file or target or task or settings or join:
             raise UserError("--example writes a config as it is shipped. Give it no table.")
         from mlassess.commands.init import init_example
 
@@ -72,6 +76,7 @@ def init(
             settings or [],
             task=task,
             destination=out,
+            joins=join or [],
             force=force,
             progress=progress,
         )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mlassess.commands.init_forecast import propose_forecast
+from mlassess.commands.init_joins import with_joins
 from mlassess.commands.init_text import config_text
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
@@ -66,16 +67,19 @@ def init(
     *,
     task: Task | None = None,
     destination: Path | None = None,
+    joins: Sequence[Path] = (),
     force: bool = False,
     progress: Progress = SILENT,
 ) -> Draft:
     """Write a config for `table`. The `key=value` overrides go into it, and steer the rest."""
     destination = destination or Path(f"{_stem(table)}.yaml")
-    OutputGuard(force, [table]).check(destination, "config")
+    OutputGuard(force, [table, *joins]).check(destination, "config")
     changes = list(parse_overrides(overrides))
     stated = Document(COMMAND_LINE).with_overrides(changes)
     reading, split = _stated_sections(stated)
     reading = reading.model_copy(update={"path": locate(table), "target": target})
+    if joins or reading.join:
+        reading = with_joins(reading, split, joins, task)
 
     forecast = None
     if "forecast" in stated.values:
@@ -190,6 +194,13 @@ def _dataset_settings(
     settings: dict[str, Any] = {"path": _path_from(destination, data.source)}
     settings |= {key: value for key, value in guessed.items() if value}
     merged = {"path", "type", "target", "positive", "dates", "text", "drop", "na_values"}
+    if given.join:  # with the windows that were chosen, so that they last as the tables grow
+        joins = [join.config.model_dump(exclude_defaults=True) for join in data.layout.joins]
+        for join in joins:
+            join["path"] = _path_from(destination, join["path"])
+            if join.get("as_of") == given.as_of:
+                join.pop("as_of", None)
+        chosen["join"] = joins
     return settings | {key: value for key, value in chosen.items() if key not in merged}
 
 

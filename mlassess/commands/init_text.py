@@ -20,6 +20,7 @@ _COMMENTS = {
     "dataset.categorical": "codes, even where they look like numbers",
     "dataset.text": "free text, learnt from word by word",
     "dataset.na_values": "these also mean missing",
+    "dataset.as_of": "joined events count only if they come before this",
     "split.type": "random, time or none",
     "split.group": "rows that share it stay on one side; never a feature",
     "split.together": "equal rows stay on one side",
@@ -57,7 +58,10 @@ def _section(name: str, value: object, remark: str | None) -> Iterator[str]:
     yield f"{_yaml(name)}:"
     yield from textwrap.wrap(remark or "", _WIDTH, initial_indent="  # ", subsequent_indent="  # ")
     for key, item in value.items():
-        yield _line(key, item, _COMMENTS.get(f"{name}.{key}"), indent="  ")
+        if key == "join":
+            yield from ["  join:", *(f"    - {_yaml(one)}" for one in item)]
+        else:
+            yield _line(key, item, _COMMENTS.get(f"{name}.{key}"), indent="  ")
 
 
 def _line(key: str, value: object, comment: str | None, indent: str = "") -> str:

@@ -46,6 +46,8 @@ def assess(results: Results) -> Assessment:
         warnings=_warnings(results),
     )
     assessment["fingerprints"] |= split_fingerprints(resamples)
+    if data.joins:
+        assessment["data"]["joins"] = data.joins
     if plan.reason:
         assessment["split_reason"] = plan.reason
     if members := results.predictor(results.saved_task).members:

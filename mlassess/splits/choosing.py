@@ -11,6 +11,7 @@ from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError
 from mlassess.splits.dividing import Indices
+from mlassess.splits.earlier_outcomes import by_time_of_outcomes
 from mlassess.splits.groups import find_groups, find_neighbours
 from mlassess.splits.keys import file_columns
 from mlassess.splits.probe import SplitProbe, Structure, latest
@@ -50,6 +51,7 @@ def choose_split(config: SplitConfig, data: Dataset, features: list[str] | None 
     The cheap model learns from `features`. By default those are all the file's columns, so that
     dropping or deriving one moves no row.
     """
+    config = by_time_of_outcomes(config, data)
     if config.type != "auto":
         return Choice(config.with_defaults(), None)
     if config.follows_file or data.image:

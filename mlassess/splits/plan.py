@@ -20,6 +20,7 @@ from mlassess.splits.dividing import (
     thinned,
     written_time,
 )
+from mlassess.splits.earlier_outcomes import check_outcomes
 from mlassess.splits.keys import Hashes, row_keys
 from mlassess.splits.units import find_columns, in_dates, side_keys, split_groups, split_times
 
@@ -51,6 +52,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     """Choose the split if the config leaves it open, and divide the rows."""
     choice = choose_split(config, data)
     config, n_rows = choice.config, len(data.target)
+    check_outcomes(config, data)
     if config.id_parts and data.ids is None:
         raise UserError("split.id_parts needs an id. Name its column in dataset.id.")
     times, groups = times_and_groups(config, data)

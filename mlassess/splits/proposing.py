@@ -23,7 +23,10 @@ _SEEDS_TRIED = 20
 
 def propose_split(given: SplitConfig, data: Dataset) -> SplitPlan:
     """A plan whose config keeps what `given` states, and fills in the rest."""
-    choice = choose_split(given, data, data.features)
+    joined = set(data.layout.computed) - set(data.layout.derive)
+    choice = choose_split(
+        given, data, [name for name in data.features if name not in joined] or None
+    )
     config = choice.config
     if "stable" not in given.model_fields_set:
         config = config.model_copy(update={"stable": True})
