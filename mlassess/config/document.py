@@ -211,7 +211,7 @@ def parse_value(text: str) -> Any:
 
 def split_override(argument: str) -> tuple[str, str]:
     name, equals, text = argument.partition("=")
-    if not equals or not all(name.split(".")):
+    if not equals or "/" in name.split(".")[0] or not all(name.split(".")):
         raise UserError(
             f"{COMMAND_LINE}: {quote(argument)} is not an override. "
             "Write key=value, as in model.n_estimators=100. If it comes from a glob, quote that."
