@@ -84,6 +84,11 @@ class SavedModel:
     """A run's predictor, loaded once. Predicting changes nothing in it, so threads may share it."""
 
     def __init__(self, run: SavedRun) -> None:
+        if "backtest" in run.record:
+            raise UserError(
+                f"run {run.id} is a forecast, made from each series' history. Use `mlassess "
+                f"forecast {run.id} -o OUT`, with --history for newer rows."
+            )
         self.run = require_model(run)
         self.predictor, self.layout = load_whole_predictor(run)
         self.id_name: str | None = run.record["config"]["dataset"]["id"]
@@ -91,7 +96,7 @@ class SavedModel:
         self.classes = run.record.get("classes", [])
         self._layout_without_id = self.layout.model_copy(update={"id": None})
         self._labels = pd.array(self.classes, "string")
-        self._typed_labels = _typed_labels(self.classes)
+        self.typed_labels = _typed_labels(self.classes)
 
     def frame(
         self, rows: pd.DataFrame, options: Options, jobs: int, typed: bool = False
@@ -101,7 +106,7 @@ class SavedModel:
         If `typed`, the ids are the caller's own, and classes such as 0 and 1 are not text.
         """
         surprises = Surprises()
-        labels = self._typed_labels if typed and self._typed_labels is not None else self._labels
+        labels = self.typed_labels if typed and self.typed_labels is not None else self._labels
         keeps_ids = typed and self.id_name is not None and self.id_name in rows.columns
         layout = self._layout_without_id if keeps_ids else self.layout
         self.check(options)

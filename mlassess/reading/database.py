@@ -53,8 +53,8 @@ def _fetch(name: str, query: str, records: Records) -> list[str]:
     from sqlalchemy.exc import SQLAlchemyError
 
     address = _address(name)
-    engine, read_only = _engine(address)
     try:
+        engine, read_only = _engine(address)
         connection = engine.connect()
     except (SQLAlchemyError, ValueError) as error:
         cause = re.sub(r"""(".*"|'.*')""", "...", _cause(error, address).rpartition("failed: ")[2])

@@ -37,6 +37,8 @@ def open_table(
     root, files = _fetch(location)
     if files[0].path == root:
         return open_source(files[0], reading, wanted, usual)
+    if any(file.path.suffix.lower() == ".sql" for file in files):
+        raise UserError(f"{location} matches a .sql file. Name one query by itself.")
     opener = partial(open_source, reading=reading, wanted=wanted, usual=usual)
     return _Folder(root, files, opener, reading).source()
 

@@ -1,8 +1,8 @@
 """The guard for every file that a command writes outside the runs.
 
 A file is replaced only if it is empty, or is an output of the same kind that has not changed since
-it was written. Pages, JUnit reports and figures carry their own checksum. A table has no place for
-one, so its checksum is recorded in the runs folder.
+it was written. Pages, JUnit reports and figures carry their own checksum. That of a table or a
+model is recorded in the runs folder.
 """
 
 import hashlib
@@ -24,13 +24,16 @@ from mlassess.store import files
 
 STDOUT = Path("-")  # as the place of a table
 
-Kind = Literal["page", "junit", "figure", "config", "table"]
+Kind = Literal["page", "junit", "figure", "config", "table", "model"]
+
+_RECORDED = ("table", "model")  # they have no place for a checksum of their own
 
 _NOUNS = {
     "page": "a page",
     "junit": "a JUnit report",
     "figure": "a figure",
     "table": "a table of predictions",
+    "model": "a model",
 }
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _LARGEST_MARKED = 1 << 28  # no page is this large, and a data file is not read whole to find out
@@ -60,7 +63,7 @@ class OutputGuard:
             return
         if kind == "config":
             raise UserError(f"{path} exists. Replace it with --force, or give -o another name.")
-        if not (self._is_recorded(path) if kind == "table" else _is_marked(path, kind)):
+        if not (self._is_recorded(path) if kind in _RECORDED else _is_marked(path, kind)):
             raise UserError(
                 f"{path}: that would overwrite a file that is not known to be {_NOUNS[kind]} as "
                 "mlassess wrote it. Name another file, or replace it with --force."
@@ -82,7 +85,7 @@ class OutputGuard:
         with files.replacing(path) as draft:
             with draft.open("wb") as file:
                 yield file
-            if kind == "table":
+            if kind in _RECORDED:
                 self._record(draft, path.name)
 
     def save(self, path: Path, kind: Kind, content: bytes) -> None:
