@@ -17,7 +17,6 @@ from sklearn.metrics import roc_auc_score
 
 import mlassess
 from mlassess.commands.monitor import Monitor
-from mlassess.commands.predict import SavedModel
 from mlassess.config.dataset import Reading
 
 SIZES = (100, 300, 1000, 3000)
@@ -26,7 +25,7 @@ MODELS = (
     {"type": "gradient_boosting"},
     {"type": "random_forest", "n_estimators": 30, "min_samples_leaf": 5},
 )
-ORDINARY, SHIFTED = 25, 5  # batches for each model and size
+ORDINARY, SHIFTED = 25, 2  # batches for each model and size
 HARMFUL = 0.03  # of AUC
 RUNS = tempfile.TemporaryDirectory()
 
@@ -46,7 +45,7 @@ def trained(table, target, model, split, task="classification", drop=()):
         "refit": True,
     }
     run = mlassess.train(config, data=table, runs_dir=RUNS.name, jobs=1)
-    monitor = Monitor(SavedModel(run), jobs=1)
+    monitor = Monitor(run, jobs=1)
     return run, lambda rows: monitor.check(rows.drop(columns=target), Reading())
 
 

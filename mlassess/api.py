@@ -156,7 +156,7 @@ class Run(stored.SavedRun):
         from mlassess.config.loading import load_reading
 
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
-            monitor = Monitor(self._saved_model(), runtime.jobs)
+            monitor = Monitor(self._model_run(), runtime.jobs)
             return monitor.check(_table(data), load_reading(reading or ()), _names(ignore))
 
     def test(

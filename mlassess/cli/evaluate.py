@@ -33,7 +33,7 @@ def evaluate(
     output.require_one_format(as_json, markdown)
     found, note = find_model(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
-    output.guard(force, [file, data, found.source], None, junit)
+    output.guard(force, [file, data, *found.tables], None, junit)
 
     from mlassess.commands import evaluate as command
     from mlassess.config.loading import load_reading

@@ -32,17 +32,18 @@ def monitor(
     output.require_one_format(as_json, markdown)
     found, note = find_model(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
-    output.guard(force, [file, found.source], html, junit)
 
     from mlassess.commands.monitor import Monitor
-    from mlassess.commands.predict import SavedModel
+    from mlassess.config.dataset import Reading
     from mlassess.config.loading import load_reading
     from mlassess.reports.junit import monitoring_junit
     from mlassess.reports.monitoring_report import monitoring_report
 
+    settings: Reading = load_reading(reading or [])
+    output.guard(force, [file, *found.tables, *settings.tables.values()], html, junit)
     with options.runtime_for(runs_dir, jobs) as runtime:
-        watching = Monitor(SavedModel(found), runtime.jobs)
-        result = watching.check(file, load_reading(reading or []), ignore or [])
+        watching = Monitor(found, runtime.jobs)
+        result = watching.check(file, settings, ignore or [])
     if junit:
         output.save(junit, "junit", monitoring_junit(result), force)
     if html:

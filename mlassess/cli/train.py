@@ -35,7 +35,8 @@ def train(
 
     output.require_one_format(as_json, markdown)
     settings = load_config(config, overrides or [])  # before the slow imports, to refuse at once
-    output.guard(force, [config, settings.dataset.path], None, junit)
+    joined = [join.path for join in settings.dataset.join]
+    output.guard(force, [config, settings.dataset.path, *joined], None, junit)
     output.warn(filter(None, [shadowing_note(settings.name, runs_folder(runs_dir))]))
 
     from mlassess.commands import train as command

@@ -19,16 +19,18 @@ from mlassess.features.arrays import Arrays
 from mlassess.features.surprises import Surprises
 from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, Groups, sample_size
 from mlassess.record import ColumnShift, Estimate, Finding, GateResult, Monitoring, PredictionShift
+from mlassess.store.run import SavedRun
 
 _MATTERS_FROM = 0.02  # the importance of the drifted columns together
 _FEW_ROWS = 100
 
 
 class Monitor:
-    def __init__(self, model: SavedModel, jobs: int) -> None:
-        self.model, self.jobs = model, jobs
-        self.config = saved_config(model.run)
-        self.usual = Yardstick(model.run, model.predictor, jobs)
+    def __init__(self, run: SavedRun, jobs: int) -> None:
+        if "backtest" in run.record:
+            raise UserError(f"run {run.id} is a forecast. Score later rows with `evaluate`.")
+        self.model, self.config, self.jobs = SavedModel(run), saved_config(run), jobs
+        self.usual = Yardstick(run, self.model.predictor, jobs)
 
     def check(
         self, source: Path | pd.DataFrame, reading: Reading, ignore: Collection[str] = ()
@@ -40,7 +42,7 @@ class Monitor:
             remedy = suggest(unknown[0], kinds)
             raise UserError(f"--ignore: the model reads no column {quote(unknown[0])}. {remedy}")
         surprises = Surprises()
-        new, groups = self._sample(source, reading, surprises)
+        new, groups, warnings = self._sample(source, reading, surprises)
         outputs = predictor.outputs(new, self.jobs)
 
         clustering = usual.clustering(surprises.rows, len(new), groups)
@@ -56,7 +58,7 @@ class Monitor:
             validated, predicted = run.metrics[usual.part], predictor.decide(outputs, new)
             expected = expected_scores(usual.scored, validated, outputs, predicted)
         gates = list(self._drift_gates(findings))
-        warnings = self.model.warnings(Options(), surprises)
+        warnings += self.model.warnings(Options(), surprises)
         for gate in (gate for gate in self.config.gates if gate.metric):
             if gate.metric in expected and not gate.not_worse_than:
                 gates.append(_on_expected(gate, expected[gate.metric]))
@@ -84,8 +86,8 @@ class Monitor:
 
     def _sample(
         self, source: Path | pd.DataFrame, reading: Reading, surprises: Surprises
-    ) -> tuple[pd.DataFrame, Groups | None]:
-        """A uniform sample of bounded size, and its groups. All rows count in `surprises`."""
+    ) -> tuple[pd.DataFrame, Groups | None, list[str]]:
+        """A bounded uniform sample, its groups, and warnings. `surprises` counts all rows."""
         predictor = self.model.predictor
         # The group is no feature, but it can be read as an id is.
         layout = self.model.layout.model_copy(update={"id": self.config.split.group})
@@ -101,7 +103,7 @@ class Monitor:
         groups = None if batch.ids is None else pd.factorize(rows.index, use_na_sentinel=False)[0]
         # Batches with different levels are joined as plain text.
         levels = dict.fromkeys(batch.columns.select_dtypes("category"), "category")
-        return rows.astype(levels).reset_index(drop=True), groups
+        return rows.astype(levels).reset_index(drop=True), groups, batch.warnings
 
     def _drift_gates(self, findings: list[Finding]) -> Iterator[GateResult]:
         """These need no config. A gate on `drift` there is stricter: any column fails it."""

@@ -58,6 +58,14 @@ class SavedRun(Mapping[str, Any]):
         return self.record["data"]["source"] if self.finished else None
 
     @property
+    def tables(self) -> list[str]:
+        """Where its table and those that it joins were."""
+        if not self.finished:
+            return []
+        data = self.record["data"]
+        return [data["source"], *(joined["source"] for joined in data.get("joins", []))]
+
+    @property
     def finished(self) -> bool:
         return self.fields["status"] == "finished"
 
