@@ -13,6 +13,8 @@ _FROM_0 = (0.0, math.inf)
 _UP_TO_1 = (-math.inf, 1.0)
 _SHARE = (0.0, 1.0)
 
+TWEEDIE_POWER = 1.5  # halfway between Poisson's and the gamma's, as is usual for claim amounts
+
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
@@ -24,6 +26,9 @@ class Metric:
     direction: Literal["lower", "higher", "nearer 0"]  # completes "... is better"
     bounds: tuple[float, float]
     meaning: str  # one sentence, for a reader who is no statistician
+    objective: str | None = None  # the `model.loss` that fits for it, if not the usual one
+    is_deviance: bool = False  # so it is undefined if a prediction rules out the true value
+    ranks_values: bool = False  # so only the order of the predictions counts
     takes_logs: bool = False  # so no true value may be negative
     divides_by_truth: bool = False  # so it is undefined if a true value is 0
     takes_absolute_errors: bool = False  # so a median suits it better than a mean
@@ -34,6 +39,11 @@ class Metric:
     @property
     def task(self) -> Task:
         return "regression" if self.needs == "values" else "classification"
+
+    @property
+    def needs_amounts(self) -> bool:
+        """Whether it is for counts and amounts, of which none may be negative."""
+        return self.is_deviance or self.ranks_values
 
     @property
     def higher_is_better(self) -> bool:
@@ -95,7 +105,7 @@ METRICS = {
         needs="values",
         direction="lower",
         bounds=_FROM_0,
-        meaning="The typical miss in the target's own units, with large misses counting extra.",
+        meaning="The root of the mean squared miss, in the target's units: large ones count extra.",
         mean_baseline=True,
     ),
     "rmsle": Metric(
@@ -104,7 +114,7 @@ METRICS = {
         needs="values",
         direction="lower",
         bounds=_FROM_0,
-        meaning="The typical miss relative to the true value: 0.1 is about 10% too high or low.",
+        meaning="The rmse of the logarithms, so a miss counts by its ratio to the true value.",
         takes_logs=True,
     ),
     "r2": Metric(
@@ -161,6 +171,49 @@ METRICS = {
         bounds=(-math.inf, math.inf),
         meaning="How far the predicted total is from the true total: -0.1 is 10% too low.",
         mean_baseline=True,
+    ),
+    "poisson_deviance": Metric(
+        formula=f"{_FORMULAS}.values:mean_poisson_deviance",
+        loss=f"{_LOSSES}:poisson_deviance",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="How far off the expected counts are. Chance keeps it well above 0 for any model.",
+        objective="poisson",
+        is_deviance=True,
+        mean_baseline=True,
+    ),
+    "tweedie_deviance": Metric(
+        formula=f"{_FORMULAS}.values:mean_tweedie_deviance",
+        loss=f"{_LOSSES}:tweedie_deviance",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="How far off the expected amounts are, where most are 0 and a few are large.",
+        objective="tweedie",
+        is_deviance=True,
+        mean_baseline=True,
+    ),
+    "gini": Metric(
+        formula=f"{_FORMULAS}.ranks:gini",
+        loss=f"{_LOSSES}:poisson_deviance",
+        needs="values",
+        direction="higher",
+        bounds=(-1.0, 1.0),
+        meaning="How well the rows are ordered from low to high: 0 is at random, and 1 is perfect.",
+        objective="poisson",
+        ranks_values=True,
+        mean_baseline=True,
+    ),
+    "pinball": Metric(
+        formula=f"{_FORMULAS}.values:mean_pinball_loss",
+        loss=f"{_LOSSES}:pinball",
+        needs="values",
+        direction="lower",
+        bounds=_FROM_0,
+        meaning="The average miss of a quantile: at 0.9, a shortfall costs 9 times an excess.",
+        objective="quantile",
+        takes_absolute_errors=True,
     ),
     "accuracy": Metric(
         formula=f"{_FORMULAS}.labels:accuracy",

@@ -20,7 +20,7 @@ T = TypeVar("T")
 class Rows:
     """Each array has one entry for each row."""
 
-    columns: pd.DataFrame  # the features: float64, category or datetime64[us]
+    columns: pd.DataFrame  # the features and any exposure: float64, category or datetime64[us]
     target: NDArray[Any]  # values, or codes into `classes`
     classes: list[str]  # none for regression; of two, the second is the positive one
     weights: NDArray[np.float64] | None = None
@@ -29,6 +29,9 @@ class Rows:
     gap: Gap | None = None  # in time, between what is learnt from and what is predicted
     text: tuple[str, ...] = ()  # the columns that hold free text
     full_scale: int | None = None  # of pixels, if the rows are images
+    exposure: str | None = None  # the column that the target is in proportion to
+    quantile: float | None = None  # of the target, if that is what is to be predicted
+    monotone: dict[str, int] = field(default_factory=dict)  # by column: 1 rising, or -1 falling
     taken: Indices | None = None  # from the whole table; None if these rows are that table
     # What has been made of these rows, such as a matrix, for other fits to reuse.
     encodings: dict[Any, Any] = field(default_factory=dict)
@@ -55,6 +58,32 @@ class Rows:
     def positions(self) -> Indices:
         """In the whole table."""
         return np.arange(len(self)) if self.taken is None else self.taken
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether the predictions must have a form that not every step can keep."""
+        return bool(self.exposure or self.quantile or self.monotone)
+
+    @property
+    def exposures(self) -> NDArray[np.float64]:
+        """All are 1 if there are none."""
+        return np.asarray(self.columns[self.exposure]) if self.exposure else np.ones(len(self))
+
+    def as_rates(self) -> "Rows":
+        """As a model learns them: the target for one unit of exposure, weighted by the exposure."""
+
+        def divide() -> "Rows":
+            return replace(
+                self.without([str(self.exposure)]),
+                target=self.target / np.where(self.exposures, self.exposures, np.inf),
+                weights=self.exposures * (1.0 if self.weights is None else self.weights),
+                exposure=None,
+            )
+
+        return self.cached("rates", divide) if self.exposure else self
+
+    def without(self, columns: list[str]) -> "Rows":
+        return replace(self, columns=self.columns.drop(columns=columns), encodings={})
 
     @cached_property
     def key(self) -> bytes:

@@ -6,12 +6,13 @@ A loss takes the truth (rows,), as values or class codes, and the outputs (rows,
 
 import pkgutil
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.metrics import METRICS
+from mlassess.metrics import METRICS, TWEEDIE_POWER
 
 Array = NDArray[Any]
 Loss = Callable[[Array, Array], Array]
@@ -20,9 +21,9 @@ _LEAST_PROBABILITY = 1e-15
 _TINY = 1e-100
 
 
-def loss_of(metric: str) -> Loss:
+def loss_of(metric: str, quantile: float = 0.5) -> Loss:
     loss: Loss = pkgutil.resolve_name(METRICS[metric].loss)
-    return loss
+    return partial(pinball, quantile=quantile) if loss is pinball else loss
 
 
 def unit_of(truth: Array) -> float:
@@ -51,6 +52,20 @@ def poisson_deviance(truth: Array, outputs: Array) -> Array:
     from scipy.special import kl_div
 
     return np.asarray(2 * kl_div(truth, outputs[:, 0]))
+
+
+def tweedie_deviance(truth: Array, outputs: Array) -> Array:
+    """Infinite or NaN where the output is below 0, or is 0 and the truth is not."""
+    power, means = TWEEDIE_POWER, outputs[:, 0]
+    saturated = truth ** (2 - power) / ((1 - power) * (2 - power))
+    observed = truth * np.where(truth, means, 1) ** (1 - power) / (1 - power)
+    expected = means ** (2 - power) / (2 - power)
+    return np.asarray(np.maximum(2 * (saturated - observed + expected), 0))
+
+
+def pinball(truth: Array, outputs: Array, quantile: float = 0.5) -> Array:
+    excess = truth - outputs[:, 0]
+    return np.asarray(np.maximum(quantile * excess, (quantile - 1) * excess))
 
 
 def gamma_deviance(truth: Array, outputs: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_ABOUT = ("row", "key", "id", "fold", "time", "group", "weight")
+_ABOUT = ("row", "key", "id", "fold", "time", "group", "weight", "exposure", "quantile")
 _ABOUT_FORECASTS = ("series", "origin", "step", "naive_error")
 
 
@@ -35,7 +35,7 @@ def weights_of(about: pd.DataFrame) -> NDArray[np.float64]:
 class Predictions:
     """With two classes, the second is the positive one."""
 
-    about: pd.DataFrame  # row, and as they apply: key, id, fold, time, group and weight
+    about: pd.DataFrame  # row, and those others of _ABOUT that apply
     truth: NDArray[Any]  # values, or codes into classes
     predicted: NDArray[Any]
     classes: list[str]  # empty for regression
@@ -49,6 +49,17 @@ class Predictions:
     def weights(self) -> NDArray[np.float64]:
         return weights_of(self.about)
 
+    @property
+    def exposures(self) -> NDArray[np.float64]:
+        """(rows,): what each truth and prediction is a total over. All are 1 if there are none."""
+        return np.asarray(self.about.get("exposure", np.ones(len(self))), np.float64)
+
+    @property
+    def quantile(self) -> float | None:
+        """The one that is predicted, if any."""
+        is_known = "quantile" in self.about and len(self)
+        return float(self.about["quantile"].iloc[0]) if is_known else None
+
     def take(self, rows: NDArray[Any]) -> "Predictions":
         return replace(
             self,
@@ -60,6 +71,11 @@ class Predictions:
 
     def with_outputs(self, outputs: NDArray[np.float64], predicted: NDArray[Any]) -> "Predictions":
         return replace(self, predicted=predicted, probabilities=outputs if self.classes else None)
+
+    def guessing(self, constants: NDArray[np.float64]) -> "Predictions":
+        """A baseline's. `constants` is (outputs,) or (rows, outputs), for a unit of exposure."""
+        outputs = constants * self.exposures[:, None]
+        return replace(self.with_outputs(outputs, decide(outputs)), are_scores=False)
 
     def at_threshold(self, threshold: float) -> "Predictions":
         assert self.probabilities is not None
@@ -108,3 +124,9 @@ def worst_rows(predictions: Predictions) -> NDArray[np.intp]:
     if predictions.probabilities is None:
         return wrong
     return wrong[np.argsort(-predictions.probabilities[wrong, predicted[wrong]], kind="stable")]
+
+
+def ruled_out(predictions: Predictions) -> NDArray[np.bool_]:
+    """(rows,): where a deviance is infinite, as the expected amount is too low for the true one."""
+    predicted = predictions.predicted
+    return np.asarray((predicted < 0) | ((predicted == 0) & (predictions.truth > 0)))

@@ -13,7 +13,7 @@ from mlassess.assessment.statistics import statistic, values
 from mlassess.assessment.thresholds import expected_cost
 from mlassess.config.threshold import ThresholdRule
 from mlassess.metrics import METRICS
-from mlassess.record import ScoreFields, Scores
+from mlassess.record import QuantileShares, ScoreFields, Scores
 
 Baseline = Callable[[str], Predictions]  # for a metric, the guesses of a model without features
 _ByName = dict[str, float | None]
@@ -39,6 +39,8 @@ def score_parts(
             fields.setdefault("class_reports", {})[part] = class_report(predictions)
         if rule and rule.costs and predictions.weights.any():
             fields.setdefault("costs", {})[part] = expected_cost(rule.costs, predictions)
+        if predictions.quantile and predictions.weights.any():
+            fields.setdefault("quantile_shares", {})[part] = _quantile_shares(predictions)
         if part == "validation" and "fold" in predictions.about:
             folds = _scores_by_fold(names, predictions)
             fields["folds"] = folds
@@ -57,11 +59,20 @@ def guesses(name: str, baseline: Baseline) -> Predictions:
     training. Ranked together they would score below chance, so for ranking all rows are tied.
     """
     predictions = baseline(name)
+    if METRICS[name].ranks_values:
+        return predictions.guessing(np.ones(1))
     if METRICS[name].needs != "scores":
         return predictions
     n_classes = len(predictions.classes)
     tied = np.broadcast_to(1 / n_classes, (len(predictions), n_classes))
     return replace(predictions, probabilities=tied)
+
+
+def _quantile_shares(scored: Predictions) -> QuantileShares:
+    assert scored.quantile
+    below = np.average(scored.truth < scored.predicted, weights=scored.weights)
+    equal = np.average(scored.truth == scored.predicted, weights=scored.weights)
+    return {"quantile": scored.quantile, "below": float(below), "equal": float(equal)}
 
 
 def _scores_by_fold(names: Sequence[str], pooled: Predictions) -> list[_ByName]:

@@ -1,11 +1,12 @@
 """`score`: a run made from another tool's predictions."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.predictions import Predictions, ruled_out
 from mlassess.commands.score_classes import class_predictions
 from mlassess.commands.score_columns import PredictionsFile, ScoreColumns, split_names
 from mlassess.config.dataset import Reading
@@ -33,6 +34,7 @@ class ScoreRequest(NamedTuple):
     metrics: str | None  # joined by commas
     positive: str | None
     name: str | None
+    quantile: float | None = None
 
 
 def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
@@ -41,17 +43,25 @@ def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
     with watch.timing("load"):
         file = PredictionsFile(request.path, request.columns, reading)
         names = list(dict.fromkeys(split_names(request.metrics, [])))
-        task = request.task or file.infer_task(names, request.positive)
+        task = request.task or ("regression" if request.quantile else None)
+        task = task or file.infer_task(names, request.positive)
         _check_options(request, file, task, names)
         file.read(task)
         scored = (
             file.values() if task == "regression" else class_predictions(file, request.positive)
         )
+    if request.quantile:
+        scored = replace(scored, about=scored.about.assign(quantile=request.quantile))
     names = _metrics(names, scored)
     if any(METRICS[name].takes_logs for name in names):
         problem = "is negative and has no logarithm. Use rmse or mae"
         for column in (*file.truth, str(file.named.prediction)):
             file.refuse(column, file.columns[column] < 0, problem)
+    if any(METRICS[name].needs_amounts for name in names):
+        file.refuse(file.truth[0], scored.truth < 0, "is negative, so no amount. Use rmse or mae")
+    if any(METRICS[name].is_deviance for name in names):
+        problem = "makes the deviance infinite. Give predictions above 0, or use rmse"
+        file.refuse(str(file.named.prediction), ruled_out(scored), problem)
 
     options = request._asdict() | request.columns._asdict()
     options |= {"path": locate(request.path), "columns": None}
@@ -71,9 +81,12 @@ def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
 def _assess(file: PredictionsFile, names: list[str], scored: Predictions) -> Assessment:
     def baseline(metric: str) -> Predictions:
         average: Average = "mean of logs" if METRICS[metric].takes_logs else "mean"
-        constant = best_constant(scored.truth, len(scored.classes), average)
-        outputs = np.tile(constant, (len(scored), 1))
-        return scored.with_outputs(outputs, decide(outputs))
+        average = "median" if METRICS[metric].objective == "quantile" else average
+        truth, exposures = scored.truth, scored.exposures
+        if not scored.classes:
+            truth = truth / np.where(exposures, exposures, np.inf)
+        constant = best_constant(truth, len(scored.classes), average, exposures, scored.quantile)
+        return scored.guessing(constant)
 
     parts, source = {"validation": scored}, locate(file.path)
     return new_assessment(
@@ -96,6 +109,10 @@ def _check_options(
         raise UserError(
             "--task regression takes one --truth column and a --prediction column, and no classes."
         )
+    if task == "classification" and (request.quantile or file.named.exposure):
+        raise UserError("--quantile and --exposure are for regression. Remove them.")
+    if request.quantile is not None and not 0 < request.quantile < 1:
+        raise UserError(f"--quantile: {request.quantile:g} is not between 0 and 1. Try 0.9.")
     for name in names:
         if problem := metric_problem(name, task):
             raise UserError(f"--metrics: {problem}")
@@ -104,6 +121,10 @@ def _check_options(
 
 
 def _metrics(names: list[str], scored: Predictions) -> list[str]:
+    if scored.quantile:
+        return ["pinball", *(name for name in names if name != "pinball")]
+    if "exposure" in scored.about:
+        return names or ["poisson_deviance", "gini", "bias"]
     if names or not scored.classes:
         return names or ["rmse", "mae", "mse", "r2"]
     if scored.probabilities is None:

@@ -27,6 +27,7 @@ class ScoreColumns(NamedTuple):
     id: str | None
     time: str | None
     group: str | None
+    exposure: str | None = None
 
 
 class PredictionsFile:
@@ -61,6 +62,7 @@ class PredictionsFile:
             named.group: "category",
             named.time: "time",
             named.id: "id",
+            named.exposure: "number",
         }
         roles |= dict.fromkeys(self.truth, answer if len(self.truth) == 1 else "category")
         roles[named.prediction] = answer
@@ -82,6 +84,8 @@ class PredictionsFile:
     def infer_task(self, metrics: list[str], positive: str | None) -> Task:
         if self.outputs or len(self.truth) > 1 or positive is not None:
             return "classification"
+        if self.named.exposure:
+            return "regression"
         if metrics and metrics[0] in METRICS:
             return METRICS[metrics[0]].task
         kinds: dict[str, Kind] = dict.fromkeys([*self.truth, str(self.named.prediction)], "auto")
@@ -103,6 +107,9 @@ class PredictionsFile:
         for role, name in (("id", named.id), ("time", named.time), ("group", named.group)):
             if name:
                 about[role] = pd.factorize(columns[name])[0] if role == "group" else columns[name]
+        if named.exposure:
+            about["exposure"] = exposures = columns[named.exposure].to_numpy()
+            self.refuse(named.exposure, exposures < 0, "is negative. Correct it or remove the row")
         return about
 
     def values(self) -> Predictions:

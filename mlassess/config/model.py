@@ -69,10 +69,13 @@ class ModelConfig(Section):
 
     aliases: ClassVar[Mapping[str, str]] = {}  # other names for parameters
     blended: ClassVar[bool] = False  # whether it is made of other models
+    objectives: ClassVar[tuple[str, ...]] = ()  # the metrics' objectives that its `loss` takes
+    keeps_monotone: ClassVar[bool] = False  # whether it obeys `Training.monotone`
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, serialise: Any) -> Any:
-        unused = [name for name in _PREPARING if getattr(self, name) is None]
+        optional = (*_PREPARING, "loss") if self.objectives else _PREPARING
+        unused = [name for name in optional if getattr(self, name) is None]
         return {name: value for name, value in serialise(self).items() if name not in unused}
 
     def for_prepared_rows(self) -> Self:
@@ -86,6 +89,14 @@ class ModelConfig(Section):
     def with_defaults(self, task: Task) -> Self:
         """With the parameters filled in whose default depends on the task."""
         return self
+
+    def aimed_at(self, objective: str | None) -> Self:
+        """With that loss, if it has it and none is stated."""
+        return self._filled(loss=objective) if objective in self.objectives else self
+
+    def parts(self) -> Iterator[tuple[tuple[str | int, ...], "ModelConfig"]]:
+        """Each stated model that is fitted for it, with its key within the section."""
+        yield (), self
 
     def problems(self, task: Task) -> Problems:
         """What is wrong with these parameters, beyond the type of each."""

@@ -195,6 +195,18 @@ def read_weights(column: Column, numbers: NumberReader) -> Floats:
     return weights
 
 
+def check_exposures(column: Column, exposures: Floats, target: Floats | None = None) -> None:
+    """Refuses one that is missing or negative, or is 0 beside a target that is not."""
+    if (wrong := ~(exposures >= 0)).any():
+        raise column.refuse_rows(
+            wrong, "is no exposure. dataset.exposure needs a number of 0 or more in every row."
+        )
+    if target is not None and (wrong := (exposures == 0) & (target != 0)).any():
+        raise column.refuse_rows(
+            wrong, "is no exposure for a target other than 0. Correct it, or remove the row."
+        )
+
+
 def _check_classes(where: str, labels: CodedLabels) -> None:
     count = len(labels.levels)
     if labels.numeric and _continuous(labels):

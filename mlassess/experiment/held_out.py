@@ -13,6 +13,7 @@ from mlassess.errors import quote
 from mlassess.experiment.results import Results
 from mlassess.experiment.saved import load_predictions
 from mlassess.inspection.background import choose_background
+from mlassess.metrics import METRICS
 from mlassess.splits.units import find_columns
 from mlassess.store import files
 from mlassess.store.run import SavedRun, damaged, has_file, read_table
@@ -73,10 +74,13 @@ def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | Non
     together, is_tuned = resamples.plan.config.together, model.blended or model.is_tuned
     if resamples.rows.groups is None or not (together and is_tuned and results.n_folds):
         return None
-    columns = predictor.columns
+    columns = predictor.features
     if together != "copies":
         columns = find_columns(resamples.data, together, "split.together")
-    if predictor.are_scores or not set(columns) <= set(predictor.columns):
+    if predictor.are_scores or not set(columns) <= set(predictor.features):
+        return None
+    # A mean residual does not suit a quantile, nor a jump at one value a monotone column.
+    if resamples.rows.quantile or resamples.rows.monotone.keys() & columns:
         return None
     scored, in_logs = results.parts["validation"], predictor.in_logs
     held_out = resamples.rows.take(resamples.plan.split.validation)
@@ -85,7 +89,11 @@ def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | Non
     correlation = intraclass_correlation(residuals_of(held_out, outputs, in_logs), held_out.groups)
     learnt = resamples.training_rows(results.saved_task.fold)
     residuals = residuals_of(learnt, predictor.outputs(learnt.columns, 1), in_logs)
-    return fit_group_effects(learnt, columns, residuals, correlation)
+    is_amount = bool(learnt.exposure) or METRICS[results.config.metrics[0]].needs_amounts
+    relative = is_amount and not in_logs and learnt.target.min() >= 0
+    if learnt.exposure and not relative:
+        return None
+    return fit_group_effects(learnt, columns, residuals, correlation, bool(relative))
 
 
 def load_whole_predictor(run: SavedRun) -> tuple[Predictor, Layout]:

@@ -1,7 +1,7 @@
 """A data set and its split: all that runs with the same data settings can share."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, replace, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from mlassess.datasets import Dataset, load_dataset
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
+from mlassess.experiment.monotone import monotone_features
 from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
 from mlassess.forecasting.backtest import Backtest, plan_backtest
@@ -27,6 +28,7 @@ from mlassess.splits.choosing import Structures
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.keys import Hashes
 from mlassess.splits.plan import SplitPlan, plan_split, unsealed_structures
+from mlassess.workflow.decisions import exposure_and_quantile
 
 
 @dataclass(eq=False)
@@ -61,10 +63,11 @@ class Resamples:
         return rows
 
     def constant(self, indices: Indices, average: Average) -> Values:
-        """(outputs,) The guess without features that these rows give."""
-        rows = self.rows
+        """(outputs,) The guess without features that these rows give, for a unit of exposure."""
+        rows = self.rows.as_rates()
         weights = None if rows.weights is None else rows.weights[indices]
-        return best_constant(rows.target[indices], len(rows.classes), average, weights)
+        target = rows.target[indices]
+        return best_constant(target, len(rows.classes), average, weights, rows.quantile)
 
     def predictions(
         self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
@@ -94,6 +97,7 @@ def make_predictions(
         "time": rows.times,
         "group": rows.groups,
         "weight": rows.weights,
+        **exposure_and_quantile(rows),
     }
     about = {name: values[indices] for name, values in known.items() if values is not None}
     return Predictions(
@@ -135,16 +139,21 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         positive = find_class(config.dataset.positive, classes, "dataset.positive")
         target = (target == positive).astype(np.int32)
         classes = against_rest(classes, positive)
+    features, monotone, notes = monotone_features(config, data, plan.features, classes)
+    plan, exposure = replace(plan, warnings=[*plan.warnings, *notes]), data.layout.exposure
     rows = Rows(
-        columns=data.columns[plan.features],
+        columns=data.columns[[*features, exposure] if exposure else features],
         target=target,
         classes=classes,
         weights=data.weights,
         times=plan.times,
         groups=plan.groups,
         gap=plan.config.gap,
-        text=tuple(name for name in data.text if name in plan.features),
+        text=tuple(name for name in data.text if name in features),
         full_scale=data.image.full_scale if data.image else None,
+        exposure=exposure,
+        quantile=config.quantile,
+        monotone=monotone,
     )
     return Resamples(data, plan, rows, backtest)
 
@@ -158,7 +167,7 @@ def data_key(config: Config) -> str:
 def resamples_key(config: Config) -> str:
     """Equal for configs that make the same Resamples."""
     dataset = config.dataset
-    sections = [dict(config.split), dict(config.forecast or {})]
+    sections = [dict(config.split), dict(config.forecast or {}), config.quantile, config.monotone]
     return json.dumps([data_key(config), dataset.sample, dataset.positive, sections])
 
 
@@ -173,11 +182,12 @@ def check_target(config: Config, data: Dataset) -> None:
         )
     users = [name for name in config.metrics if METRICS[name].takes_logs]
     users += ["dataset.log_target"] * config.dataset.log_target
+    users += [name for name in config.metrics if METRICS[name].needs_amounts]
     if users and (data.target < 0).any():
         at = int((data.target < 0).argmax())
         raise UserError(
             f"{data.place(at)}, column {quote(config.dataset.target)}: {data.target[at]:g} is "
-            f"negative, and a logarithm is needed by {' and '.join(users)}. If it stands for a "
+            f"negative, and amounts from 0 up are needed by {' and '.join(users)}. If it is a "
             "missing value, add it to dataset.na_values; otherwise use rmse or mae, without "
             "log_target."
         )
@@ -204,8 +214,10 @@ def check_trainable(config: Config, resamples: Resamples) -> None:
                 f"only one class, {quote(classes[seen[0]])}. Add rows of another, or change the "
                 "split or dataset.sample."
             )
-        if data.weights is not None and not data.weights[fold.train].any():
+        weights = resamples.rows.as_rates().weights
+        if weights is not None and not weights[fold.train].any():
+            key = "exposure" if data.weights is None else "weight"
             raise UserError(
-                "dataset.weight: every training row has a weight of 0. Change the split or the "
-                "weights."
+                f"dataset.{key}: every training row has a weight of 0. Change the split or the "
+                f"{key}s."
             )

@@ -35,6 +35,7 @@ class Members:
     def predictions_of(self, mean: Outputs) -> Predictions:
         """The predictions of a model whose members' outputs average to `mean`."""
         outputs = from_logs(mean) if self.in_logs else mean
+        outputs = outputs * self.rows.exposures[:, None]
         for fold, calibration in enumerate(self.calibrations, 1):
             if calibration:
                 in_fold = np.asarray(self.rows.about.get("fold", 1) == fold).reshape(-1, 1)
@@ -169,7 +170,5 @@ class Results:
         baselines = {}
         for average in averages:
             constants = [self.resamples.constant(fold.train, average) for fold in folds]
-            outputs = np.repeat(constants, sizes, axis=0)
-            guessed = scored.with_outputs(outputs, decide(outputs))
-            baselines[average] = replace(guessed, are_scores=False)
+            baselines[average] = scored.guessing(np.repeat(constants, sizes, axis=0))
         return baselines

@@ -71,14 +71,22 @@ def from_logs(logs: Values) -> Values:
 
 
 def best_constant(
-    values: NDArray[Any], n_classes: int, average: Average, weights: Values | None = None
+    values: NDArray[Any],
+    n_classes: int,
+    average: Average,
+    weights: Values | None = None,
+    quantile: float | None = None,
 ) -> Values:
-    """(outputs,) The guess without features: the class frequencies, or that average."""
+    """(outputs,) The guess without features: the class frequencies, or that average.
+
+    A `quantile` takes the median's place.
+    """
     if n_classes:
         totals = np.bincount(values, weights, minlength=n_classes)
         return np.asarray(totals / totals.sum())
     if average == "median":
-        return np.asarray(np.quantile(values, [0.5], weights=weights, method="inverted_cdf"))
+        levels = [quantile or 0.5]
+        return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
     if average == "mean of logs":
         return from_logs(np.average(np.log1p(values), weights=weights, keepdims=True))
     return np.average(values, weights=weights, keepdims=True)

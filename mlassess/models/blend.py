@@ -1,5 +1,6 @@
 """A weighted mean of other models. workflow/fitting.py fits it."""
 
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
@@ -34,6 +35,9 @@ class Blended(ModelConfig):
         """For fitting on `rows`, with the members sized for a table of `n_rows`."""
         raise NotImplementedError
 
+    def parts(self) -> Iterator[tuple[tuple[str | int, ...], ModelConfig]]:
+        yield from ()
+
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)
         for name in ("features", "half_life"):
@@ -54,6 +58,14 @@ class Blend(Blended):
     def with_defaults(self, task: Task) -> Self:
         members = [member.with_defaults(task) for member in self.members]
         return self.model_copy(update={"members": members})
+
+    def aimed_at(self, objective: str | None) -> Self:
+        members = [member.aimed_at(objective) for member in self.members]
+        return self.model_copy(update={"members": members})
+
+    def parts(self) -> Iterator[tuple[tuple[str | int, ...], ModelConfig]]:
+        for index, member in enumerate(self.members):
+            yield from ((("members", index, *key), part) for key, part in member.parts())
 
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)

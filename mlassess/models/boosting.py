@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Lock
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,7 +14,7 @@ from mlassess.assessment import losses
 from mlassess.config.features import Recipe
 from mlassess.config.model import Average, Estimators, MaxFeatures, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Share
-from mlassess.metrics import Task
+from mlassess.metrics import TWEEDIE_POWER, Task
 from mlassess.models.bagging import Baggable
 from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
 from mlassess.models.boosted import BoostedModel, lightgbm
@@ -25,9 +26,12 @@ _OBJECTIVES: dict[str, tuple[str, losses.Loss]] = {
     "squared_error": ("regression", losses.squared_error),
     "absolute_error": ("regression_l1", losses.absolute_error),
     "poisson": ("poisson", losses.poisson_deviance),
+    "tweedie": ("tweedie", losses.tweedie_deviance),
+    "quantile": ("quantile", losses.pinball),
     "gamma": ("gamma", losses.gamma_deviance),
 }
-_LOG_LINKED = ("poisson", "gamma")
+_LOG_LINKED = ("poisson", "tweedie", "gamma")
+_OF_QUANTILES = ("absolute_error", "quantile")
 _ROUNDS, _MOST_ROUNDS = 100, 1000  # without early stopping, and with it
 _PATIENCE = 2.5  # over the learning rate: the rounds without a gain, after which it stops
 _NUDGE = 0.005  # of the learning rate, for each repeat
@@ -68,6 +72,8 @@ class GradientBoosting(Baggable):
         "reg_lambda": "l2_regularization",
         "max_bin": "max_bins",
     }
+    objectives: ClassVar[tuple[str, ...]] = ("poisson", "tweedie", "quantile")
+    keeps_monotone: ClassVar[bool] = True
 
     def with_defaults(self, task: Task) -> Self:
         stops = self.n_estimators is None if self.early_stopping is None else self.early_stopping
@@ -82,7 +88,7 @@ class GradientBoosting(Baggable):
         choices = tuple(_OBJECTIVES) if task == "regression" else ("log_loss",)
         yield from self._check_choice("loss", task, choices)
         if self.trend and (task != "regression" or self.loss in _LOG_LINKED):
-            yield ("trend",), "this needs the loss squared_error or absolute_error. Remove it."
+            yield ("trend",), "this needs the loss squared_error, absolute_error or quantile."
 
     def start_up(self, progress: Progress) -> float:
         lightgbm()
@@ -93,11 +99,9 @@ class GradientBoosting(Baggable):
         return self.model_copy(update={"learning_rate": self.learning_rate * (1 + _NUDGE * repeat)})
 
     def estimated_average(self, metric: str, log_target: bool) -> Average:
-        return (
-            "median"
-            if self.loss == "absolute_error"
-            else super().estimated_average(metric, log_target)
-        )
+        if self.loss in _OF_QUANTILES:
+            return "median"
+        return super().estimated_average(metric, log_target)
 
     @property
     def recipe(self) -> Recipe:
@@ -163,8 +167,12 @@ class GradientBoosting(Baggable):
         if not n_classes:
             objective, _ = _OBJECTIVES[self.loss or "squared_error"]
         subsample = min(1.0, max(self.subsample, _FEWEST_SAMPLED / n_rows))
+        monotone = [training.monotone.get(feature, 0) for feature in range(n_features)]
         return {
             "objective": objective,
+            "alpha": training.quantile,
+            "tweedie_variance_power": TWEEDIE_POWER,
+            "monotone_constraints": monotone if any(monotone) else None,
             "num_class": n_classes if n_classes > 2 else 1,
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth or -1,
@@ -199,6 +207,11 @@ class _Rounds:
         X, y = _without_trend(training.X, training.y, trend)
         parameters = settings.parameters(replace(training, X=X))
         weights = training.sample_weight(balanced=bool(settings.class_weight))
+        # LightGBM fits quantiles by setting each leaf anew, which would undo a constraint.
+        self._pinball = None
+        if training.monotone and settings.loss in _OF_QUANTILES:
+            self._pinball = _PinballGradients(y, weights, training.quantile)
+            parameters["objective"] = "none"
         rows = lightgbm().Dataset(
             X, y, weight=weights, categorical_feature=training.unordered, params=parameters
         )
@@ -215,6 +228,8 @@ class _Rounds:
         loss: losses.Loss = losses.log_loss
         if not self._training.n_classes:
             _, loss = _OBJECTIVES[settings.loss or "squared_error"]
+        if settings.loss == "quantile":
+            loss = partial(losses.pinball, quantile=self._training.quantile)
         X, sums = self._split_off_trend(held_out.X)
         done, best, least = 0, 1, np.inf
         while done < (end := min(best + patience, settings.n_estimators or _ROUNDS)):
@@ -240,6 +255,8 @@ class _Rounds:
         with self._lock:
             self._grow(rounds, self._training.progress)
             text = self._booster.model_to_string(num_iteration=self._lengths[rounds])
+        if self._pinball:
+            text = text.replace("\nfeature_names=", "\nobjective=regression\nfeature_names=", 1)
         n_outputs = max(1, self._training.n_classes)
         return BoostedModel([text], self._n_features, n_outputs, self._trend)
 
@@ -249,7 +266,9 @@ class _Rounds:
             parameters = {"verbosity": -1, "num_threads": self._training.jobs}
             lightgbm().Dataset(np.zeros((1, 1)), params=parameters).construct()
         for done in range(len(self._lengths), rounds + 1):
-            self._booster.update()
+            self._booster.update(fobj=self._pinball)
+            if self._pinball and done == 1:
+                self._pinball.add_start(self._booster)
             self._lengths.append(self._booster.current_iteration())
             progress.update("Rounds", done, rounds)
 
@@ -275,6 +294,28 @@ class _Rounds:
         if self._settings.loss in _LOG_LINKED:
             return np.exp(sums)
         return linked(sums, {0: IDENTITY, 2: LOGISTIC}.get(self._training.n_classes, SOFTMAX))
+
+
+class _PinballGradients:
+    """An objective for LightGBM. Its steps shrink with the errors, so that the fit settles."""
+
+    def __init__(self, y: Any, weights: Any, quantile: float) -> None:
+        self._weights = np.ones(len(y)) if weights is None else weights
+        self._start = np.quantile(y, quantile, weights=self._weights, method="inverted_cdf")
+        self._y, self._quantile = y - self._start, quantile
+
+    def __call__(self, sums: Any, rows: Any) -> tuple[Any, Any]:
+        errors, quantile = sums - self._y, self._quantile
+        loss = np.average(losses.pinball(self._y, sums[:, None], quantile), weights=self._weights)
+        # Newton's step is one over the errors' density at 0, which their loss stands in for.
+        step = loss / (quantile * (1 - quantile))
+        slopes = np.where(errors > 0, 1 - quantile, -quantile) * (errors != 0)
+        return step * slopes * self._weights, self._weights
+
+    def add_start(self, booster: Any) -> None:
+        """To the first tree's leaves. The sums that LightGBM trains on stay without it."""
+        for leaf in range(booster.dump_model()["tree_info"][0]["num_leaves"]):
+            booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + self._start)
 
 
 def _without_trend(X: Matrix, y: Any, trend: float | None) -> tuple[Matrix, Any]:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 _CATEGORICAL = 1  # the bit of decision_type that marks a split on a set
 _LARGEST = 1e300
 _OBJECTIVE = re.compile(
-    r"regression|regression_l1|poisson|gamma|binary sigmoid:1|multiclass num_class:([1-9]\d{0,3})"
+    r"regression|regression_l1|quantile|poisson|tweedie|gamma"
+    r"|binary sigmoid:1|multiclass num_class:([1-9]\d{0,3})"
 )
 
 

@@ -10,7 +10,8 @@ from mlassess.models import archive
 from mlassess.models.base import Matrix, Model, Outputs
 
 # The links. They are saved in runs, so never renumber them.
-IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX = range(5)
+IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX, LOG = range(6)
+_LARGEST_LOG = 300.0
 _CELLS_AT_ONCE = 1 << 21
 
 
@@ -23,7 +24,7 @@ class LinearModel(Model):
         """`coefficients` is (members, features, decisions); `intercepts`, (members, decisions)."""
         self.coefficients, self.intercepts, self.link = coefficients, intercepts, link
         self.n_members, self.n_features, decisions = coefficients.shape
-        self.n_outputs = decisions if link == IDENTITY else max(2, decisions)
+        self.n_outputs = decisions if link in (IDENTITY, LOG) else max(2, decisions)
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         # A dense product makes a float64 copy of its rows, so take them a block at a time.
@@ -48,7 +49,7 @@ class LinearModel(Model):
             raise ValueError("its arrays have the wrong shapes")
         if not all(a.dtype == np.float64 and np.isfinite(a).all() for a in (weights, intercepts)):
             raise ValueError("its coefficients are not finite numbers")
-        if link.tolist() not in (IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX):
+        if link.tolist() not in (IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX, LOG):
             raise ValueError("its link function is unknown")
         return cls(weights, intercepts, int(link))
 
@@ -63,6 +64,8 @@ def linked(decisions: Outputs, link: int) -> Outputs:
     """(rows, decisions) to (rows, outputs): values, probabilities, or scores between 0 and 1."""
     if link == IDENTITY:
         return decisions
+    if link == LOG:
+        return np.asarray(np.exp(np.minimum(decisions, _LARGEST_LOG)))
     if decisions.shape[1] == 1:
         decisions = np.hstack([-decisions, decisions])
     if link in (LOGISTIC, SOFTMAX):

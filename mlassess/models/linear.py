@@ -3,23 +3,25 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from threading import Lock
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from mlassess.assessment.losses import log_loss, squared_error
 from mlassess.config.features import Recipe
+from mlassess.config.model import Average, Problems
 from mlassess.config.section import Count, Positive
+from mlassess.metrics import Task
 from mlassess.models.base import FitPath, HeldOut, Learner, Matrix, Model, Outputs, Training
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
+from mlassess.models.glm import LOGISTIC_CURVATURE, glm_path, row_loss
 
 _ALPHAS = [1024 / 4**step for step in range(8)]
 _USUAL_STEP = 3
 _LEAST_GAIN = 0.001
-_CURVATURE = 0.25  # of log loss beside squared error's, so that one alpha suits both
 
 
 class Linear(Learner):
@@ -30,6 +32,24 @@ class Linear(Learner):
         None, description="The penalty. Left out: chosen on inner folds."
     )
     max_rows: Count | None = Field(None, description="Of more rows, it learns from a sample.")
+    loss: Literal["squared_error", "poisson", "tweedie", "quantile"] | None = None
+
+    objectives: ClassVar[tuple[str, ...]] = ("poisson", "tweedie", "quantile")
+    keeps_monotone: ClassVar[bool] = True
+
+    def problems(self, task: Task) -> Problems:
+        yield from super().problems(task)
+        if self.loss and task == "classification":
+            yield ("loss",), "this is for regression. Remove it."
+
+    def estimated_average(self, metric: str, log_target: bool) -> Average:
+        if self.loss == "quantile":
+            return "median"
+        return super().estimated_average(metric, log_target)
+
+    @property
+    def count_parameter(self) -> str | None:
+        return "loss" if self.loss in ("poisson", "tweedie") else None
 
     @property
     def recipe(self) -> Recipe:
@@ -70,6 +90,8 @@ class Linear(Learner):
         """A model for each penalty. Each starts from the last, which is quicker than from 0."""
         weights = training.sample_weight(balanced=bool(self.class_weight))
         weights = np.ones(len(training.y)) if weights is None else weights
+        if training.monotone or self.loss in self.objectives:
+            return glm_path(self.loss, replace(training, weights=weights), alphas)
         path = _logistic_path if training.n_classes else _ridge_path
         return path(training.X, training.y, weights, alphas)
 
@@ -79,15 +101,15 @@ class _Penalties:
 
     def __init__(self, linear: Linear, training: Training) -> None:
         self._training, self._lock = training, Lock()
+        self._loss = row_loss(linear.loss, training)
         self._fitted: list[LinearModel] = []
         self._to_come = linear.fits(training, _ALPHAS)
 
     def best_step(self, held_out: HeldOut) -> int:
-        loss = log_loss if self._training.n_classes else squared_error
         losses = []
         for step in range(len(_ALPHAS)):
             outputs = self.outputs_at(step, held_out.X, 1)
-            losses.append(held_out.weights @ loss(held_out.y, outputs))
+            losses.append(held_out.weights @ self._loss(held_out.y, outputs))
             # The first steps can be flat, where the penalty still holds every coefficient near 0.
             if step >= _USUAL_STEP and losses[-1] > (1 - _LEAST_GAIN) * losses[-2]:
                 break
@@ -117,7 +139,7 @@ def _logistic_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iter
     logistic = LogisticRegression(solver="newton-cg", tol=1e-3, max_iter=30, warm_start=True)
     for alpha in alphas:
         with without_solver_warnings():
-            logistic.set_params(C=1 / (_CURVATURE * alpha)).fit(X, y, weights)
+            logistic.set_params(C=1 / (LOGISTIC_CURVATURE * alpha)).fit(X, y, weights)
         coefficients = logistic.coef_.T[None].astype(np.float64)
         intercepts = logistic.intercept_[None].astype(np.float64)
         yield LinearModel(coefficients, intercepts, LOGISTIC if intercepts.size == 1 else SOFTMAX)

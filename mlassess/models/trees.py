@@ -137,6 +137,11 @@ class _Pruned(TreeLearner):
     ccp_alpha: NonNegative = 0.0
 
     library: ClassVar[str]
+    keeps_monotone: ClassVar[bool] = True
+
+    def parameters(self, training: Training) -> dict[str, Any]:
+        monotone = [training.monotone.get(feature, 0) for feature in range(training.X.shape[1])]
+        return super().parameters(training) | {"monotonic_cst": monotone if any(monotone) else None}
 
     def start_up(self, progress: Progress) -> float:
         from mlassess.forest import compiling

@@ -1,4 +1,4 @@
-"""The steps that follow the model: calibration, and a threshold."""
+"""The steps that follow the model: exposure, a quantile's level, calibration and a threshold."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.thresholds import choose_threshold
 from mlassess.errors import UserError
+from mlassess.features.target import best_constant
 from mlassess.models.base import Outputs
 from mlassess.rows import Rows
 from mlassess.workflow.predictor import Predictor
@@ -19,7 +20,9 @@ def with_decisions(
     predictor: Predictor, workflow: Workflow, rows: Rows, outputs: Outputs | None
 ) -> Predictor:
     """`outputs` (rows, classes) are from models that had not seen the row, or NaN."""
-    rule = workflow.threshold
+    predictor, rule = replace(predictor, exposure=rows.exposure), workflow.threshold
+    if rows.quantile and outputs is not None:
+        predictor = _levelled(predictor, rows, outputs[:, 0])
     if rule and rule.value is not None:
         predictor = replace(predictor, threshold=rule.value)
     if not workflow.tuning_key:
@@ -45,9 +48,28 @@ def with_decisions(
     return predictor
 
 
+def _levelled(predictor: Predictor, rows: Rows, inner: Outputs) -> Predictor:
+    """Shifted so that the right share of unseen rows is below it. A fit's own rows flatter that."""
+    rates = rows.as_rates()
+    weights = np.ones(len(rows)) if rates.weights is None else rates.weights
+    known = ~np.isnan(inner) & (weights > 0)
+    if not known.any():
+        return predictor
+    truth, predicted = rates.target[known], inner[known] / rows.exposures[known]
+    if predictor.in_logs:
+        truth, predicted = np.log1p(truth), np.log1p(predicted)
+    [shift] = best_constant(truth - predicted, 0, "median", weights[known], rows.quantile).tolist()
+    pipelines = [
+        replace(one, target=replace(one.target, offset=one.target.offset + shift))
+        for one in predictor.pipelines
+    ]
+    return replace(predictor, pipelines=pipelines)
+
+
 def inner_predictions(rows: Rows, outputs: Outputs, are_scores: bool = False) -> Predictions:
     """Of those of `rows` that have outputs and weight."""
     known = {"time": rows.times, "group": rows.groups, "weight": rows.weights}
+    known |= exposure_and_quantile(rows)
     about = pd.DataFrame(
         {name: values for name, values in known.items() if values is not None},
         index=range(len(rows)),
@@ -55,3 +77,11 @@ def inner_predictions(rows: Rows, outputs: Outputs, are_scores: bool = False) ->
     probabilities = outputs if rows.classes else None
     made = Predictions(about, rows.target, decide(outputs), rows.classes, probabilities, are_scores)
     return made.take(np.flatnonzero(~np.isnan(outputs).any(axis=1) & (made.weights > 0)))
+
+
+def exposure_and_quantile(rows: Rows) -> dict[str, Outputs | None]:
+    """As columns of `Predictions.about`."""
+    return {
+        "exposure": rows.exposures if rows.exposure else None,
+        "quantile": np.full(len(rows), rows.quantile) if rows.quantile else None,
+    }

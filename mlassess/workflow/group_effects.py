@@ -29,6 +29,7 @@ class GroupEffects:
     columns: list[str]
     groups: list[list[Cell]]  # each group's value in each column
     offsets: list[list[float]]  # (groups, outputs), in logs if the predictor averages those
+    relative: bool = False  # an offset is a share of the prediction, which so stays above 0
 
     @cached_property
     def _places(self) -> dict[tuple[Cell, ...], int]:
@@ -45,6 +46,8 @@ class GroupEffects:
         if outputs.shape[1] > 1:
             chances = np.maximum(before + offsets, _LEAST_KEPT * before)
             outputs[known] = chances / chances.sum(axis=1, keepdims=True)
+        elif self.relative:
+            outputs[known] = before * (1 + offsets)
         else:
             outputs[known] = from_logs(np.log1p(before) + offsets) if in_logs else before + offsets
         return outputs
@@ -70,7 +73,7 @@ def intraclass_correlation(residuals: Outputs, groups: Indices) -> float:
 
 
 def fit_group_effects(
-    rows: Rows, columns: list[str], residuals: Outputs, correlation: float
+    rows: Rows, columns: list[str], residuals: Outputs, correlation: float, relative: bool = False
 ) -> GroupEffects | None:
     """Each group's mean residual in training, shrunk as far as the `correlation` asks."""
     assert rows.groups is not None
@@ -82,11 +85,14 @@ def fit_group_effects(
     totals = np.bincount(groups, weights)
     sums = pd.DataFrame(residuals * weights[:, None]).groupby(groups).sum().to_numpy()
     offsets = sums / (totals[:, None] + (1 - correlation) / correlation)
+    if relative:
+        expected = np.bincount(groups, weights * (rows.target - residuals[:, 0]))
+        offsets *= (totals / np.where(expected > 0, expected, np.inf))[:, None]
 
     named = np.flatnonzero(rows.columns[columns].iloc[firsts].notna().any(axis=1))
     kept = named[np.argsort(-totals[named], kind="stable")[: _MOST_CELLS // len(columns)]]
     keys = _keys(Arrays.of(rows.columns.iloc[firsts[kept]]), columns)
-    return GroupEffects(columns, [list(key) for key in keys], offsets[kept].tolist())
+    return GroupEffects(columns, [list(key) for key in keys], offsets[kept].tolist(), relative)
 
 
 def _keys(table: Arrays, columns: list[str]) -> list[tuple[Cell, ...]]:

@@ -47,6 +47,7 @@ class Predictor:
     calibration: Calibration | None = None
     never_negative: bool = False  # a mean below 0 is raised to it
     scaling: Scaling | None = None  # of a forecast, whose pipelines learn a scaled target
+    exposure: str | None = None  # the column that the pipelines' outputs are multiplied by
     # These are added to the predictor that a run keeps.
     intervals: Intervals | None = None  # of a regression that has errors on unseen rows
     background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
@@ -60,6 +61,11 @@ class Predictor:
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
+        return [*self.features, self.exposure] if self.exposure else self.features
+
+    @property
+    def features(self) -> list[str]:
+        """Those other than the exposure."""
         read = [name for one in self.pipelines for name in one.features.columns]
         return list(dict.fromkeys(read + (self.scaling.columns if self.scaling else [])))
 
@@ -84,18 +90,23 @@ class Predictor:
         outputs = self.combine(
             one.outputs_for(one.features.transform(arrays, jobs), jobs) for one in self.pipelines
         )
-        if self.scaling:
-            outputs = self.scaling.restore(outputs, arrays)
+        outputs = self.scaled(outputs, arrays)
         if self.group_effects:
             outputs = self.group_effects.apply(outputs, arrays, self.in_logs)
         return np.maximum(outputs, 0) if self.never_negative else outputs
+
+    def scaled(self, outputs: Outputs, table: Tabular) -> Outputs:
+        """What `combine` gives, on each row's own scale: that of its exposure, or of its series."""
+        if self.scaling:
+            return self.scaling.restore(outputs, Arrays.of(table))
+        return outputs * np.asarray(table[self.exposure])[:, None] if self.exposure else outputs
 
     def alone(self, index: int) -> "Predictor":
         """With only that one of its pipelines."""
         return replace(self, pipelines=[self.pipelines[index]], weights=[1.0], proxy=None)
 
     def combine(self, each: Iterable[Outputs]) -> Outputs:
-        """The predictor's outputs, from those of each of its pipelines."""
+        """Its outputs before they are `scaled`, from those of each of its pipelines."""
         mean = next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
         if self.never_negative and not self.scaling:
             mean = np.maximum(mean, 0)

@@ -63,6 +63,7 @@ class SavedPredictor:
     calibration: Calibration | None = None
     never_negative: bool = False
     scaling: Scaling | None = None
+    exposure: str | None = None
     intervals: Intervals | None = None
     background: list[SavedColumn] | None = None
     proxy: Proxy | None = None
@@ -95,6 +96,7 @@ def predictor_files(
         calibration=predictor.calibration,
         never_negative=predictor.never_negative,
         scaling=predictor.scaling,
+        exposure=predictor.exposure,
         intervals=predictor.intervals,
         background=None if rows is None else [SavedColumn.of(one) for _, one in rows.items()],
         proxy=predictor.proxy,
@@ -122,6 +124,7 @@ def load_predictor(run: SavedRun, name: str) -> tuple[Predictor, Layout]:
         calibration=saved.calibration,
         never_negative=saved.never_negative,
         scaling=saved.scaling,
+        exposure=saved.exposure,
         intervals=saved.intervals,
         proxy=saved.proxy,
         group_effects=saved.group_effects,
@@ -141,6 +144,8 @@ def _check_columns(saved: SavedPredictor, columns: list[str]) -> None:
     effects = saved.intervals.log_size.effects if saved.intervals else []
     if not {*saved.missing_shares, *(effect.column for effect in effects)} <= {None, *columns}:
         raise ValueError("it names a column that its models do not read")
+    if saved.exposure != saved.layout.exposure:
+        raise ValueError("its exposure is not that of its layout")
     if groups := saved.group_effects:
         shape = len(groups.groups), saved.pipelines[0].target.n_classes or 1
         if np.shape(groups.offsets) != shape or not set(groups.columns) <= set(columns):

@@ -7,6 +7,7 @@ import numpy as np
 from mlassess.errors import UserError
 from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Features
+from mlassess.features.monotone import fit_monotone, matrix_signs
 from mlassess.features.recipes import Encoded, fit_features
 from mlassess.features.target import Target
 from mlassess.models.base import FitPath, HeldOut, Matrix, Outputs, Training, balanced_weights
@@ -39,7 +40,7 @@ class Fit:
         key = held_out.key, step
         if key not in self._outputs:
             outputs = self.path.outputs_at(step, self._matrix(held_out, jobs), jobs)
-            self._outputs[key] = self.target.decode(outputs)
+            self._outputs[key] = self.target.decode(outputs) * held_out.exposures[:, None]
         return self._outputs[key]
 
     def _matrix(self, held_out: Rows, jobs: int) -> Matrix:
@@ -48,7 +49,8 @@ class Fit:
         return held_out.cached(key, lambda: self.features.transform(arrays, jobs))
 
     def _encoded(self, held_out: Rows, jobs: int) -> HeldOut:
-        y, weights, seen = held_out.target, held_out.weights, self.target.seen
+        rates = held_out.as_rates()
+        y, weights, seen = rates.target, rates.weights, self.target.seen
         # A class that the model never saw says nothing of where to stop, so it gets no weight.
         is_known = np.isin(y, seen) if seen else np.ones(len(y), bool)
         if self.workflow.model.class_weight:
@@ -60,7 +62,8 @@ class Fit:
 
 def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Fit:
     """Sample the rows that the model takes, encode them, weigh recent ones, and fit."""
-    model = workflow.learner
+    model, rows = workflow.learner, rows.as_rates()
+    assert model.keeps_monotone or not rows.monotone
     _check_counts(workflow, rows)
     if model.most_rows and len(rows) > model.most_rows:
         rows = rows.thinned(model.most_rows)
@@ -82,6 +85,8 @@ def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> 
         progress=progress,
         weights=None if weights is None else weights / weights.mean(),
         groups=rows.groups,
+        quantile=rows.quantile or 0.5,
+        monotone=matrix_signs(encoded.features, rows.monotone),
     )
     path = model.for_prepared_rows().path(training)
     return Fit(workflow, encoded.features, target, path, warnings)
@@ -90,9 +95,8 @@ def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> 
 def encode(workflow: Workflow, rows: Rows, jobs: int) -> Encoded:
     """Features fitted on `rows`, once for all the fits that have the same feature settings."""
     recipe, ordered, log = workflow.model.recipe, workflow.ordered, workflow.log_target
-    return rows.cached(
-        _features_key(workflow), lambda: fit_features(recipe, rows, ordered, log, jobs)
-    )
+    rows, fit = rows.as_rates(), fit_monotone if rows.monotone else fit_features
+    return rows.cached(_features_key(workflow), lambda: fit(recipe, rows, ordered, log, jobs))
 
 
 def _features_key(workflow: Workflow) -> tuple[object, ...]:

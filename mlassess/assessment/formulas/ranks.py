@@ -11,7 +11,7 @@ import numpy as np
 
 from mlassess.assessment.formulas.labels import cases_by_class, pooled_cases
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Statistic, Values
+from mlassess.assessment.statistics import Statistic, Values, effective_count
 
 # From the weight of the positives and of the negatives at each distinct score, lowest first, to
 # the value and its slopes in the weight of a positive and of a negative at each score.
@@ -28,6 +28,28 @@ def roc_auc(predictions: Predictions) -> Statistic:
 
 def average_precision(predictions: Predictions) -> Statistic:
     return _ranked(predictions, _average_precision)
+
+
+def gini(predictions: Predictions) -> Statistic:
+    """Of the Lorenz curve ordered by the predicted rate, over that ordered by the true rate."""
+    weights, exposures = predictions.weights, predictions.exposures
+    amounts, sizes = weights * predictions.truth, weights * exposures
+    indices, influences = [], []
+    for totals in (predictions.predicted, predictions.truth):
+        ranked = totals / np.where(exposures, exposures, np.inf)
+        if "exposure" in predictions.about:  # dividing by it must not part equal rates
+            ranked = (ranked / np.abs(ranked).max(initial=1e-300)).astype(np.float32)
+        _, level = np.unique(ranked, return_inverse=True)
+        area, by_amount, by_size = _roc_auc(np.bincount(level, amounts), np.bincount(level, sizes))
+        indices.append(2 * area - 1)
+        influences.append(2 * (amounts * by_amount[level] + sizes * by_size[level]))
+    terms = np.column_stack(influences)
+    start = indices - terms.sum(axis=0)
+    return Statistic(
+        terms,
+        lambda sums: (start[0] + sums[..., 0]) / (start[1] + sums[..., 1]),
+        effective_count(amounts),
+    )
 
 
 def _ranked(predictions: Predictions, ranking: _Ranking) -> Statistic:

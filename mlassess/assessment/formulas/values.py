@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlassess.assessment.losses import unit_of
+from mlassess.assessment.losses import pinball, poisson_deviance, tweedie_deviance, unit_of
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import (
     Statistic,
@@ -59,6 +59,20 @@ def mean_absolute_percentage_error(predictions: Predictions) -> Statistic:
     sizes = np.abs(predictions.truth)
     most = _largest_error(predictions) / sizes.min()
     return mean_of(np.abs(_errors(predictions)) / sizes, predictions, most)
+
+
+def mean_poisson_deviance(predictions: Predictions) -> Statistic:
+    return mean_of(poisson_deviance(predictions.truth, predictions.predicted[:, None]), predictions)
+
+
+def mean_tweedie_deviance(predictions: Predictions) -> Statistic:
+    return mean_of(tweedie_deviance(predictions.truth, predictions.predicted[:, None]), predictions)
+
+
+def mean_pinball_loss(predictions: Predictions) -> Statistic:
+    quantile = predictions.quantile or 0.5
+    losses = pinball(predictions.truth, predictions.predicted[:, None], quantile)
+    return mean_of(losses, predictions, _largest_error(predictions))
 
 
 def r2(predictions: Predictions) -> Statistic:
