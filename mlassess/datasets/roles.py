@@ -19,13 +19,17 @@ _OPTIONAL = {"dataset.id", "dataset.drop", *(f"dataset.{key}" for key in _TYPES)
 _CLASHES = {
     "dataset.target": (
         *("dataset.id", "dataset.drop", "dataset.dates", "dataset.text", "dataset.weight"),
-        *("split.column", "split.group"),
+        *("dataset.exposure", "split.column", "split.group"),
     ),
     "dataset.dates": ("dataset.categorical", "dataset.ordered", "dataset.numeric", "dataset.text"),
     "dataset.numeric": ("dataset.categorical", "dataset.ordered", "dataset.text"),
     "dataset.coerce": ("dataset.categorical", "dataset.ordered", "dataset.text"),
     "dataset.text": ("dataset.categorical", "dataset.ordered"),
     "dataset.weight": ("dataset.categorical", "dataset.ordered", "dataset.text", "dataset.dates"),
+    "dataset.exposure": (
+        *("dataset.categorical", "dataset.ordered", "dataset.text", "dataset.dates"),
+        *("dataset.id", "dataset.weight", "split.column", "split.group"),
+    ),
 }
 
 
@@ -53,6 +57,7 @@ class LoadRequest:
             "dataset.target": config.target,
             "dataset.id": config.id,
             "dataset.weight": config.weight,
+            "dataset.exposure": config.exposure,
             **{f"dataset.{key}": list(getattr(config, key)) for key in (*_TYPES, "drop")},
         }
         for key, columns in named.items():

@@ -21,7 +21,7 @@ from mlassess.datasets.joins import (
 from mlassess.datasets.joins.sheets import TypedSheet
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, as_list, find_required
-from mlassess.datasets.target import TypedTarget, read_target, read_weights
+from mlassess.datasets.target import TypedTarget, check_exposures, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
@@ -35,7 +35,7 @@ from mlassess.threads import in_threads, thread_pool
 
 _NEARLY_ALL = 0.9
 _ROWS_WORTH_THREADS = 50_000
-_NEVER_FEATURES = {"dataset.drop", "dataset.id", "dataset.weight"}
+_NEVER_FEATURES = {"dataset.drop", "dataset.id", "dataset.weight", "dataset.exposure"}
 _SPLIT = {"split.column", "split.group"}
 _AS_CATEGORIES = {"dataset.categorical", "dataset.ordered"}
 
@@ -93,8 +93,8 @@ class _Loader:
         names, target = self.roles.names, self.target
         warnings = [f"Column {quote(target.kind.name)} {target.note}"] if target.note else []
         warnings += [warning for join in self.joins for warning in join.warnings()]
-        if self.request.layout:
-            features = self.request.layout.feature_names
+        if learnt := self.request.layout:
+            features = [name for name in learnt.feature_names if name != learnt.exposure]
         else:
             features = self._choose_features(typed, warnings)
         by_name = self._by_name(typed)
@@ -211,6 +211,11 @@ class _Loader:
         if "dataset.weight" in keys:
             self.weights = read_weights(column, reader.numbers)
             return reader.number(column)
+        if "dataset.exposure" in keys:
+            typed = self.trained.as_in_training(column) if self.trained else reader.number(column)
+            target = None if self.refusals.errors else self.target.values
+            check_exposures(column, typed.values, target)
+            return typed
         if self.trained and TRAINED in keys:
             return self.trained.as_in_training(column)
         unnamed = column.index in self.roles.unnamed and not keys
@@ -315,6 +320,9 @@ class _Loader:
     def _layout(self, typed: dict[str, Typed], features: list[str]) -> Layout:
         numbers, config = self.reader.numbers, self.config
         marks = {numbers.given} if numbers.given else numbers.seen
+        index = self.roles.index("dataset.exposure")
+        exposure = None if index is None else self.roles.names[index]
+        features = [*features, exposure] if exposure else features
         chosen = set(features)
         everything = Layout(
             features=[typed[name].kind for name in features],
@@ -323,6 +331,7 @@ class _Loader:
             joins=[join.saved for join in self.joins],
             target=self.target.kind,
             id=config.id,
+            exposure=exposure,
             na_values=config.na_values,
             coerce=config.coerce,
             encoding=config.encoding,

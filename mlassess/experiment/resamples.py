@@ -1,7 +1,7 @@
 """A data set and its split: all that runs with the same data settings can share."""
 
 import json
-from dataclasses import dataclass, field, replace, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
