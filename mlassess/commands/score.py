@@ -67,7 +67,7 @@ def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
     options |= {"path": locate(request.path), "columns": None}
     given = {key: value for key, value in options.items() if value is not None}
     config = {"score": given, "metrics": names}
-    with new_run(runs_dir, request.name or request.path.stem, task, config) as draft:
+    with new_run(runs_dir, request.name or Path(locate(request.path)).stem, task, config) as draft:
         with watch.timing("assess"):
             if "id" in scored.about:  # the ids may be those of another run's sealed rows
                 file.warnings += looks.look_at(runs_dir, known_by_id(scored))

@@ -53,7 +53,7 @@ def glm_path(loss: str | None, training: Training, alphas: list[float]) -> Itera
         each, pulls = family.loss_and_slope(X @ slopes - means @ slopes + level)
         pulls = weights * pulls
         gradient = np.append(X.T @ pulls - means * pulls.sum() + alpha * slopes, pulls.sum())
-        return weights @ each + alpha * slopes @ slopes / 2, gradient / scales
+        return float(weights @ each + alpha * slopes @ slopes / 2), gradient / scales
 
     found = np.zeros(len(means) + 1)
     for alpha in alphas:

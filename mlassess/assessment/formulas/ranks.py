@@ -40,7 +40,8 @@ def gini(predictions: Predictions) -> Statistic:
         if "exposure" in predictions.about:  # dividing by it must not part equal rates
             ranked = (ranked / np.abs(ranked).max(initial=1e-300)).astype(np.float32)
         _, level = np.unique(ranked, return_inverse=True)
-        area, by_amount, by_size = _roc_auc(np.bincount(level, amounts), np.bincount(level, sizes))
+        by_level = (np.bincount(level, one).astype(np.float64) for one in (amounts, sizes))
+        area, by_amount, by_size = _roc_auc(*by_level)
         indices.append(2 * area - 1)
         influences.append(2 * (amounts * by_amount[level] + sizes * by_size[level]))
     terms = np.column_stack(influences)
