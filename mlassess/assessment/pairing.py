@@ -147,6 +147,8 @@ def _could_agree_by_chance(shared: Predictions) -> bool:
 
 
 def _require_same_weights(base: Predictions, new: Predictions, by: str) -> None:
+    if base.quantile != new.quantile:
+        raise UserError("they predict different quantiles. Give both the same `quantile`.")
     differs = ~np.isclose(base.weights, new.weights, rtol=10 * _FLOAT32, atol=0)
     if not differs.any():
         return

@@ -35,6 +35,12 @@ def score(
         str | None, typer.Option(metavar="COL", help="Resample blocks of this time.")
     ] = None,
     group: Annotated[str | None, typer.Option(metavar="COL", help="Resample whole groups.")] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COL", help="What each truth and prediction is over.")
+    ] = None,
+    quantile: Annotated[
+        float | None, typer.Option(metavar="Q", help="The predictions are of this quantile.")
+    ] = None,
     positive: Annotated[
         str | None, typer.Option(metavar="LABEL", help="This class against the rest.")
     ] = None,
@@ -58,8 +64,8 @@ def score(
     from mlassess.threads import bounded_threads
 
     output.require_one_format(as_json, markdown)
-    columns = ScoreColumns(truth, prediction, probability, logits, id_column, time, group)
-    request = action.ScoreRequest(file, columns, task, metrics, positive, name)
+    columns = ScoreColumns(truth, prediction, probability, logits, id_column, time, group, exposure)
+    request = action.ScoreRequest(file, columns, task, metrics, positive, name, quantile)
     with bounded_threads(jobs):
         run = action.score(request, load_reading(reading or []), runs_folder(runs_dir))
     output.note(f"Saved {run.path}")

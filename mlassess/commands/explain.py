@@ -51,7 +51,7 @@ def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
         held = _saved_rows(run, files.VALIDATED if saved_apart else files.PREDICTOR)
 
     metric, image = skill_metric(metric_names(run.record)), read_diagnostics(run).get("image")
-    groups = {name: [name] for name in held.predictor.columns}
+    groups = {name: [name] for name in held.predictor.features}
     if scaling := held.predictor.scaling:
         groups = {name: [name] for name in groups if name not in (scaling.level, scaling.scale)}
         notes.append("A lag is measured from its series' own level, in units of its usual error.")

@@ -21,6 +21,7 @@ from mlassess.config.loading import resolve
 from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
 from mlassess.datasets import Dataset, label_key
+from mlassess.datasets.counts import amount_metrics
 from mlassess.datasets.dataset import Task
 from mlassess.datasets.survey import Survey, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
@@ -40,7 +41,7 @@ _SPLIT_KEYS = ("type", "column", "file_order", *GROUP_KEYS, "gap", "validation",
 @dataclass(frozen=True)
 class ColumnUse:
     name: str
-    role: str  # target, id, weight, time, group, feature or dropped
+    role: str  # target, id, weight, exposure, time, group, feature or dropped
     kind: str  # number, date, category or text
     missing: int
     distinct: int
@@ -86,6 +87,7 @@ def init(
         forecast, task = validate(ForecastConfig, stated, ("forecast",)), task or "regression"
         reading = reading.model_copy(update={"id": reading.id})  # or a counter is taken for one
 
+    task = task or ("regression" if "quantile" in stated.values else None)
     found = survey_table(reading, task, progress, split)
     _check_target(reading, found)
     if forecast:
@@ -104,6 +106,8 @@ def init(
         "metrics": metrics if forecast else _metrics(found.dataset, dataset),
         "refit": True,
     }
+    if "quantile" in stated.values:
+        settings["metrics"] = ["pinball"]
     others = [change for change in changes if change[0].split(".")[0] not in ("dataset", "split")]
     document = Document(str(destination), values=settings).with_overrides(others)
     resolve(document)  # refuses what `train` would
@@ -184,7 +188,7 @@ def _dataset_settings(
         "sheet": found.sheet,
         "target": found.target,
         "positive": _positive(given, data),
-        "log_target": found.task == "regression" and _wants_logs(data.target, metrics),
+        "log_target": not (data.classes or given.exposure) and _wants_logs(data.target, metrics),
         "id": found.id,
         "dates": list(dict.fromkeys([*given.dates, *_dates(data)])),
         "text": list(dict.fromkeys([*given.text, *data.text])),
@@ -251,7 +255,7 @@ def _metrics(data: Dataset, dataset: dict[str, Any]) -> list[str]:
         return ["accuracy", "f1", "log_loss"]
     if dataset.get("log_target"):
         return ["rmsle", "rmse", "mae", "r2"]
-    return ["rmse", "mae", "r2"]
+    return amount_metrics(data.target, bool(data.layout.exposure)) or ["rmse", "mae", "r2"]
 
 
 def _split_settings(split: SplitConfig) -> dict[str, Any]:
@@ -286,6 +290,7 @@ def _uses(found: Survey, plan: SplitPlan, in_forecast: dict[str, str]) -> list[C
         uses.append(ColumnUse(found.id, "id", "text", 0, len(data.target)))
     roles = dict.fromkeys(plan.features, "feature") | in_forecast
     roles |= dict.fromkeys(plan.config.time_columns, "time")
+    roles |= {data.layout.exposure: "exposure"} if data.layout.exposure else {}
     roles |= {found.weight: "weight"} if found.weight else {}
     roles |= {plan.config.group: "group"} if plan.config.group else {}
     for name, column in data.columns.items():

@@ -10,11 +10,12 @@ from mlassess.config.section import WrittenFloat, WrittenInt
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 _COMMENT_COLUMN, _WIDTH = 30, 100
 _COMMENTS = {
-    "task": "regression or classification",
+    "task": "regression, which includes counts, or classification",
     "dataset.path": "a relative path starts at this file",
     "dataset.positive": "the class that precision and recall are about",
     "dataset.log_target": "fit on log1p, so that errors count in proportion",
     "dataset.id": "names rows in predictions; never a feature",
+    "dataset.exposure": "the target is in proportion to it; never a feature",
     "dataset.drop": "not features",
     "dataset.dates": "expanded into year, month, weekday and so on",
     "dataset.categorical": "codes, even where they look like numbers",

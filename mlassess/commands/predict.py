@@ -208,7 +208,8 @@ class SavedModel:
             yield f"{self.target}_low", low
             yield f"{self.target}_high", high
         if options.spread and predictor.single:
-            yield "spread", _spread(predictor.single, table, predicted, jobs)
+            spread = _spread(predictor.single, table, predicted, jobs)
+            yield "spread", predictor.scaled(spread[:, None], table)[:, 0]
         if options.reasons:
             # For each row, the output that `reason_scale` names.
             explained = predicted if len(classes) > 2 else np.full(len(table), len(classes) // 2)

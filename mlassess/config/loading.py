@@ -21,6 +21,7 @@ from mlassess.config.document import (
 )
 from mlassess.config.forecast import FORECAST_METRICS
 from mlassess.config.model import MODELS, model_class, models_taking
+from mlassess.config.objectives import with_objective
 from mlassess.config.schema import Config
 from mlassess.config.section import Section
 from mlassess.config.validation import validate
@@ -160,6 +161,7 @@ def _tidy_parameters(model: Any, key: Key, document: Document) -> None:
 
 def _with_defaults(config: Config) -> Config:
     """Defaults that depend on other keys."""
+    config = with_objective(config)
     model = config.model.with_defaults(config.task)
     split = config.split.with_defaults(config.dataset.dates)
     in_logs = config.dataset.log_target or config.dataset.type == "bulldozers"

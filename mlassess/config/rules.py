@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mlassess.advice import ADVICE
 from mlassess.config.document import Key
+from mlassess.config.objectives import objective_problems
 from mlassess.config.schema import Config, Gate
 from mlassess.errors import quote, suggest
 from mlassess.metrics import METRICS, Task
@@ -24,6 +25,7 @@ def problems(config: Config, has_frame: bool) -> Problems:
     for key, problem in config.model.problems(config.task):
         yield ("model", *key), problem
     yield from _classes_only(config)
+    yield from objective_problems(config)
     for index, name in enumerate(config.metrics):
         yield from _metric(config, name, ("metrics", index))
         if name in config.metrics[:index]:

@@ -16,7 +16,7 @@ from mlassess.reading.header import Names, check_width
 from mlassess.reading.sheet import Places
 
 _KEYS_FOR_TABLES = (
-    *("id", "weight", "drop", "derive", "train_where"),
+    *("id", "weight", "exposure", "drop", "derive", "train_where"),
     *("dates", "categorical", "numeric", "ordered", "text", "coerce"),
 )
 

@@ -31,7 +31,7 @@ def take_ready(
     for position, (name, column) in enumerate(frame.items()):
         is_read = name in layout.kinds and name not in layout.derive and name != layout.id
         values = _values(column, layout.kinds[name], layout.decimal) if is_read else None
-        if values is None:
+        if values is None or (name == layout.exposure and not (values >= 0).all()):
             rest.append(position)
         else:
             ready[name] = values

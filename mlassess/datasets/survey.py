@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
+from mlassess.datasets.counts import is_count
 from mlassess.datasets.dataset import Dataset, Task
 from mlassess.datasets.ids import find_id
 from mlassess.datasets.roles import LoadRequest
@@ -97,7 +98,7 @@ def _survey(
     config = config.model_copy(update={"id": id_name, "na_values": na_values})
     request = replace(request, config=config, task=task)
     dataset = load_sheet(sheet, request, locate(config.path or ""), source.checksum)
-    used = {*dataset.features, config.weight, id_name}
+    used = {*dataset.features, config.weight, dataset.layout.exposure, id_name}
     unused = [name for name in dataset.columns if name not in used]
     return Survey(
         dataset=dataset,
@@ -157,8 +158,8 @@ def _amounts(target: Column, reader: ColumnReader) -> NDArray[np.float64] | None
 
 
 def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:
-    """Classes are text, two values, or a few small whole numbers that recur."""
-    if config.log_target and config.positive is None:
+    """Classes are text, two values, or a few small whole numbers that recur and are no count."""
+    if (config.log_target or config.exposure) and config.positive is None:
         return "regression"
     if values is None or config.positive is not None:
         return "classification"
@@ -168,4 +169,4 @@ def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:
         return "classification"
     few = len(kinds) <= min(_MOST_NUMBERED_CLASSES, len(values) / 5)
     codes = (kinds == np.round(kinds)).all() and kinds[-1] - kinds[0] <= _MOST_NUMBERED_CLASSES
-    return "classification" if few and codes else "regression"
+    return "classification" if few and codes and not is_count(values) else "regression"

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.target import check_exposures
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
 from mlassess.reading.columns import ColumnReader, Typed, read_packed
 from mlassess.reading.dates import read_dates
@@ -55,7 +56,10 @@ class TrainedReader(ColumnReader):
         if self._layout.image:
             return Typed(self._pixels(column, self._layout.image.full_scale), learnt)
         if isinstance(learnt, NumberColumn):
-            return self.number_as(column, learnt)
+            typed = self.number_as(column, learnt)
+            if column.name == self._layout.exposure:
+                check_exposures(column, typed.values)
+            return typed
         if isinstance(learnt, CategoryColumn):
             return Typed(read_known(column, self.numbers, learnt.known), learnt)
         if isinstance(learnt, DateColumn):

@@ -7,7 +7,7 @@ import numpy as np
 from mlassess.advice import finding
 from mlassess.assessment import thresholds
 from mlassess.assessment.conformal import measure_coverage
-from mlassess.assessment.predictions import Predictions
+from mlassess.assessment.predictions import Predictions, ruled_out
 from mlassess.errors import listing, quote
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.held_out import held_out_errors
@@ -188,6 +188,12 @@ def _warnings(results: Results) -> Iterator[str]:
             yield "No out-of-bag score: each row's own group is in the bag, and would flatter it."
         elif unscored > 0.01 * len(parts["train"]):
             yield f"{unscored:,} rows were in every bag, so the out-of-bag score leaves them out."
+    deviances = [name for name in config.metrics if METRICS[name].is_deviance]
+    if deviances and (count := ruled_out(parts.get("validation", parts["train"])).sum()):
+        yield (
+            f"{deviances[0]} is undefined: {count:,} predictions are 0 or less. Those of auto, "
+            "gradient_boosting and linear never are, if that is the first of the metrics."
+        )
     if any(METRICS[name].takes_logs for name in config.metrics):
         negative = int((parts.get("validation", parts["train"]).predicted < 0).sum())
         if negative:

@@ -65,5 +65,5 @@ def _cheap_importance(results: Results) -> list[ColumnImportance]:
     )
     if statistic(metric, unseen.predictions).value is None:
         return []
-    ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.columns}, shuffles=1)
+    ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.features}, shuffles=1)
     return [ColumnImportance(**one) for one in ranked]

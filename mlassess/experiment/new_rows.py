@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.comparison import change_between, verdict
-from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.weak_spots import weak_spots
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
@@ -113,7 +113,8 @@ def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows 
     check_target(config, data)
     times, groups = times_and_groups(config.split, data)
     target, classes = _in_classes_of(run, config, data)
-    rows = Rows(data.columns[data.features], target, classes, data.weights, times, groups)
+    rows = Rows(data.columns[layout.feature_names], target, classes, data.weights, times, groups)
+    rows = replace(rows, exposure=layout.exposure, quantile=config.quantile)
     recognised = recognise(memory, config, data, partial(_usual_error, run))
     keys = row_keys(data, memory.summary.as_written)
     return NewRows(run, config, predictor, memory, data, rows, keys, recognised)
@@ -198,7 +199,7 @@ def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment
         summary = new.memory.summary
         constant = summary.baseline if METRICS[metric].mean_baseline else summary.fitted_baseline
         outputs = _widened(np.tile(constant, (len(scored), 1)), new.rows.classes)
-        return replace(predictions.with_outputs(outputs, decide(outputs)), are_scores=False)
+        return predictions.guessing(outputs)
 
     findings = _drift(new, scored)
     findings += model_findings(

@@ -189,7 +189,7 @@ def time_shift(
 
 def biased_totals(scored: Predictions, log_target: bool) -> Finding | None:
     """Only for amounts: where values of both signs cancel, a total means little."""
-    if scored.classes or scored.truth.min() < 0:
+    if scored.classes or scored.quantile or scored.truth.min() < 0:
         return None
     bias = statistic("bias", scored).value
     if bias is None or abs(bias) < _BIASED_FROM:

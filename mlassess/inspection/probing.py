@@ -57,7 +57,7 @@ class Probe:
     def _outputs(self, matrices: list[Matrix], table: Arrays) -> Outputs:
         pairs = zip(self.predictor.pipelines, matrices, strict=True)
         outputs = self.predictor.combine(one.outputs_for(own, self.jobs) for one, own in pairs)
-        return self.predictor.scaling.restore(outputs, table) if self.predictor.scaling else outputs
+        return self.predictor.scaled(outputs, table)
 
 
 def patch_side(image: ImageShape) -> int:

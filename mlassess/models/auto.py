@@ -10,6 +10,7 @@ from mlassess.config.model import Average, ModelConfig, model_class
 from mlassess.metrics import METRICS
 from mlassess.models.blend import Blended, BlendPlan
 from mlassess.models.boosted import lightgbm
+from mlassess.models.objectives import suited
 from mlassess.progress import Progress
 from mlassess.rows import Rows
 
@@ -83,7 +84,7 @@ class Auto(Blended):
                 members[name] = model.with_defaults(
                     "classification" if rows.classes else "regression"
                 )
-        return BlendPlan(
+        plan = BlendPlan(
             members=members,
             weights=None,
             folds=size.folds,
@@ -92,6 +93,7 @@ class Auto(Blended):
             may_leave_out=True,
             never_negative=not rows.classes and bool(rows.target.min() >= 0),
         )
+        return suited(plan, rows, metric)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a model is fitted on, and what a fitted one can do."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ class Training:
     progress: Progress
     weights: NDArray[np.float64] | None = None  # (rows,), with a mean of 1
     groups: NDArray[np.intp] | None = None  # (rows,); new rows belong to none of them
+    quantile: float = 0.5  # for a model whose loss is `quantile`
+    monotone: dict[int, int] = field(default_factory=dict)  # by column of X: 1 rising, -1 falling
 
     def sample_weight(self, balanced: bool) -> NDArray[np.float64] | None:
         """The rows' weights; if `balanced`, scaled so that each class weighs the same in all."""

@@ -178,6 +178,13 @@ def decisions(record: Record) -> Iterator[Block]:
                 f"Expected cost: {number(cost['value'])} a row on the {part_name(record, part)} "
                 f"rows, against {number(cost['baseline'])} for the cheaper constant answer."
             )
+    for part in (headline_part(record), "test"):
+        if shares := record.get("quantile_shares", {}).get(part):
+            equal = f", and {share(shares['equal'])} on it" * bool(shares["equal"])
+            yield Paragraph(
+                f"Quantile {shares['quantile']:g}: {share(shares['below'])} of the "
+                f"{part_name(record, part)} rows lie below their prediction{equal}."
+            )
     if held := record.get("prediction_intervals"):
         by_time = record["config"]["split"]["type"] == "time"
         command = "forecast" if "backtest" in record else "predict"

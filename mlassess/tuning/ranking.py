@@ -52,7 +52,7 @@ def rank(
             rows = run.record["fingerprints"]["train" if grid.on == "oob" else "validation"]
             # Folds pool the same rows however they are cut, but some cuts are easier.
             settings = repr(run.record["config"]["split"]), trial.config.dataset.weight
-            key = rows, *settings, *run.record.get("classes", [])
+            key = rows, *settings, trial.config.quantile, *run.record.get("classes", [])
             groups.setdefault(key, []).append((trial, run, line))
 
     sweep: Sweep = {

@@ -209,7 +209,7 @@ def training_outputs(
         return predictor.outputs(rows.columns, jobs), None
     both = pipeline.model.predict_with_oob(encode(workflow, rows, jobs).matrix, jobs)
     whole, out_of_bag = (predictor.combine([pipeline.target.decode(one)]) for one in both)
-    return whole, out_of_bag
+    return predictor.scaled(whole, rows.columns), predictor.scaled(out_of_bag, rows.columns)
 
 
 def tunes_out_of_bag(model: ModelConfig, rows: Rows) -> bool:

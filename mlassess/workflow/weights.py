@@ -61,7 +61,8 @@ def _loss_of_weights(
     outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow
 ) -> Callable[[Values], float]:
     """The primary metric's mean loss on the scored rows, for the blend with some weights."""
-    truth, loss, in_logs = rows.target[scored], loss_of(workflow.metric), workflow.log_target
+    truth, in_logs = rows.target[scored], workflow.log_target
+    loss = loss_of(workflow.metric, rows.quantile or 0.5)
     row_weights = rows.recency(_HALF_LIFE) * (1.0 if rows.weights is None else rows.weights)
     row_weights = row_weights[scored]
     if METRICS[workflow.metric].balances_classes:
