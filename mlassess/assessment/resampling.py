@@ -16,7 +16,7 @@ LITTLE_BOOTSTRAPS_FROM = 50_000  # units
 STRETCHES_IN_A_BLOCK = 4
 _LITTLE_BAGS = 10
 _WEIGHTS_AT_ONCE = 1 << 20
-_FEWEST_BLOCKS, _FEWEST_HORIZONS = 10, 4
+_FEWEST_BLOCKS, _FEWEST_HORIZONS = 10, 5
 
 Codes = NDArray[np.intp]
 
@@ -37,13 +37,18 @@ class Units:
     def of(cls, about: pd.DataFrame) -> "Units":
         weights = weights_of(about)
         groups = None
-        for column, noun in (("group", "groups"), ("series", "series")):
-            if column in about:
-                codes, _ = pd.factorize(about[column], use_na_sentinel=False)
-                groups = cls.from_codes(noun, codes, weights)
+        n_blocks = max(_FEWEST_BLOCKS, round(len(about) ** (1 / 3)))
+        if "group" in about:
+            codes, _ = pd.factorize(about["group"], use_na_sentinel=False)
+            groups = cls.from_codes("groups", codes, weights)
+        if "step" in about:  # forecasts from one origin err together, so a block is a horizon long
+            horizons = round(about["time"].nunique() / int(about["step"].max()))
+            n_blocks = min(n_blocks, max(_FEWEST_HORIZONS, horizons))
+            if horizons < n_blocks:
+                groups = cls.from_codes("series", pd.factorize(about["series"])[0], weights)
         # Rows of one time, such as one month, can only speak for that time.
         if "time" in about and about["time"].nunique() > 1:
-            blocks, stretches = _blocks(about["time"].to_numpy(), _block_count(about))
+            blocks, stretches = _blocks(about["time"].to_numpy(), n_blocks)
             return replace(
                 cls.from_codes("blocks of time", blocks, weights),
                 stretches=cls.from_codes("stretches of time", stretches, weights),
@@ -85,16 +90,6 @@ class Units:
         n_rows = len(self.of_row)
         membership = sparse.csr_array((np.ones(n_rows), self.of_row, np.arange(n_rows + 1)))
         return (membership.T.tocsr() @ terms).tocsr()
-
-
-def _block_count(about: pd.DataFrame) -> int:
-    """Forecasts from one origin err together, so their blocks are about a horizon long."""
-    count = max(_FEWEST_BLOCKS, round(len(about) ** (1 / 3)))
-    if "step" not in about:
-        return count
-    return min(
-        count, max(_FEWEST_HORIZONS, round(about["time"].nunique() / int(about["step"].max())))
-    )
 
 
 def _blocks(times: NDArray[Any], n_blocks: int) -> tuple[Codes, Codes]:

@@ -77,7 +77,8 @@ def forecast_frame(
     targets = whole_horizons(np.arange(len(ends)), ends + 1, spec.horizon)
     keys = table.columns[spec.series].iloc[table.lasts[targets.series]].reset_index(drop=True)
 
-    lags = Lags(table, targets).frame(_known_ahead(run, saved, request, table, targets))
+    known = _known_ahead(run, saved, request, table, targets)
+    lags = Lags(table, targets).frame(known, saved.level_weights)
     predicted = load_predictor(run, files.PREDICTOR)[0].outputs(lags, jobs)[:, 0]
     columns = dict(keys.items()) | _time_columns(table, targets, offset) | {spec.target: predicted}
     if level:

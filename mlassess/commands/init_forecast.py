@@ -14,7 +14,14 @@ from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.backtest import choose_origins, describe_origins
 from mlassess.forecasting.keys import find_keys, find_season
-from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec, joined
+from mlassess.forecasting.series import (
+    SeriesTable,
+    as_series,
+    checked_columns,
+    find_spec,
+    is_joined_in_time,
+    joined,
+)
 from mlassess.splits.dividing import Fold, Split
 from mlassess.splits.plan import SplitPlan
 from mlassess.splits.times import row_times
@@ -86,6 +93,7 @@ def _filled_ahead(table: SeriesTable, data: Dataset, reading: DatasetConfig) -> 
     """
     spec = table.spec
     changing = [n for n in spec.past if table.columns[n].groupby(table.series).nunique().max() > 1]
+    changing = [name for name in changing if not is_joined_in_time(data, name)]
     if not data.without_target or not changing:
         return []
     layout = data.layout.keeping([*spec.time, *changing])

@@ -89,6 +89,8 @@ def assess_forecasts(
         findings=[one for one in findings if one["code"] not in config.silence],
         warnings=[*data.warnings, *warnings],
     )
+    if data.joins:
+        assessment["data"]["joins"] = data.joins
     assessment["backtest"] = _scores(config.metrics[0], lags.table.spec, scored, baseline, rule)
     return assessment
 
@@ -158,6 +160,7 @@ def forecast_files(results: Results) -> Iterator[tuple[str, bytes]]:
     saved = SavedForecast(
         spec=spec,
         layout=source.layout.keeping(spec.columns),
+        level_weights=backtest.level_weights,
         baseline=_rule(results),
         intervals=StepIntervals.fit(scored, _scales(results)),
         utc_offset=utc_offset(spec, source),

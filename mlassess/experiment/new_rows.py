@@ -226,6 +226,8 @@ def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment
     )
     if new.predictor.threshold is not None:
         assessment["threshold"] = {"value": new.predictor.threshold, "chosen": "the saved model's"}
+    if data.joins:
+        assessment["data"]["joins"] = data.joins
     if not data.image:
         columns = new.rows.columns.iloc[scored].drop(columns=list(data.text), errors="ignore")
         assessment["weak_spots"] = weak_spots(config.metrics[0], predictions, columns)

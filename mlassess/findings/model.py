@@ -134,12 +134,19 @@ def overfitting(
     if ensemble and skill > _ENSEMBLE_KEEPS * train:
         return None
     message = (
-        f"The model removes {train:.0%} of the baseline's error on its training rows, but "
-        f"{max(skill, 0):.0%} on the {_PART_NAMES[part]} rows."
+        f"By {_measure(parts[part])}, the model removes {train:.0%} of the baseline's error on its "
+        f"training rows, but {max(skill, 0):.0%} on the {_PART_NAMES[part]} rows."
     )
     if "oob" not in parts and "time" in parts["validation"].about:
         message += " With no out-of-bag score, a shift in time could be part of that."
     return finding("overfitting", message, train=train, held_out=skill, part=part)
+
+
+def _measure(predictions: Predictions) -> str:
+    if not predictions.classes:
+        return "squared error"
+    is_ranked = predictions.are_scores or predictions.probabilities is None
+    return "wrong classes" if is_ranked else "Brier score"
 
 
 def _skill(predictions: Predictions, log_target: bool) -> float | None:

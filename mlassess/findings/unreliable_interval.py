@@ -38,8 +38,9 @@ def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
         advice = "Validate on more of them, with split.folds or more data."
         return finding(_CODE, message, advice=advice, cause="few", units=float(count))
 
-    for some in filter(None, (units, units.groups)):
-        if some.effective < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
+    # A forecast is for these very series, however few they are.
+    for some in filter(None, (units, None if "step" in scored.about else units.groups)):
+        if round(some.effective) < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
             message = f"{opening} it rests on few {some.noun} ({some.count:,})"
             if round(some.effective) < some.count:
                 message += f", so uneven that they count as {some.effective:.0f}"

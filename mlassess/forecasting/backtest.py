@@ -13,16 +13,18 @@ from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
 from mlassess.forecasting.lags import Lags, Targets, whole_horizons
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
+from mlassess.forecasting.weights import blend_weights
 from mlassess.history.events import Integers
+from mlassess.metrics import skill_metric
 from mlassess.reading.kinds import ColumnKind, NumberColumn
 from mlassess.splits.dividing import Fold, Indices, Split, written_time
 from mlassess.splits.keys import Hashes, content_hashes, mix
 from mlassess.splits.plan import SplitPlan
 from mlassess.workflow.predictor import Predictor
 
-_FOLDS, _MOST_ORIGINS = 4, 48
+_FOLDS, _MOST_ORIGINS = 5, 50
 _ENOUGH_SCORED = 2_000  # rows; few series, or a short horizon, take more origins to get there
-_TRAINING_ROWS, _STEPS_AN_ORIGIN = 100_000, 4
+_TRAINING_ROWS, _STEPS_AN_ORIGIN = (40_000, 300_000), 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Backtest:
     origins: Integers  # of the folds
     targets: Targets
     about: pd.DataFrame  # what a prediction is saved with
+    level_weights: list[float]  # of the local forecasts, chosen before the first origin
     # An inner fold, and then the scored ones. Each is also an inner fold of those after it.
     folds: list[Fold]
     # A fit by its workflow and rows, since one fold's is the next one's inner fit.
@@ -54,7 +57,8 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
     scored = whole_horizons(
         np.arange(n_series).repeat(len(every)), np.tile(every, n_series), spec.horizon
     )
-    sampled = sample_targets(table, origins[0], config.dataset.sample or _TRAINING_ROWS)
+    n_rows = int(np.clip((table.periods < origins[0]).sum() // 4, *_TRAINING_ROWS))
+    sampled = sample_targets(table, origins[0], config.dataset.sample or n_rows)
     sampled = sampled.take(~np.isin(sampled.origins, every))
     targets, cells = observed(table, Targets(*np.hstack([scored, sampled])))
     places = table.columns.index.to_numpy()[cells]
@@ -72,7 +76,12 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
     origins = np.unique(np.concatenate([targets.origins[fold.validation] for fold in outer]))
 
     lags = Lags(table, targets)
-    columns = lags.frame(table.columns[spec.known].iloc[cells])
+    early = outer[0].train
+    early = early[targets.periods[early] >= np.median(targets.periods[early])]
+    scale, metric = lags.scale[early], skill_metric(config.metrics)
+    local, truth = lags.local[early] / scale[:, None], table.target[cells[early]] / scale
+    weights = blend_weights(local, truth, scale, metric).tolist()
+    columns = lags.frame(table.columns[spec.known].iloc[cells], weights)
     about = describe_rows(lags)
     data = replace(
         source,
@@ -98,7 +107,7 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
         unsampled=kept.train,
         keys=about["key"].to_numpy(),
     )
-    return data, plan, Backtest(table, source, origins, targets, about, [folds[0], *outer])
+    return data, plan, Backtest(table, source, origins, targets, about, weights, [folds[0], *outer])
 
 
 def choose_origins(split: SplitConfig, table: SeriesTable) -> Integers:

@@ -16,12 +16,11 @@ from mlassess.forecasting.local import local_forecasts, window_length
 from mlassess.forecasting.series import SeriesTable
 from mlassess.history.events import Floats, Integers, RunningTotals, Windows
 
-LEVEL, SCALE, STEP = "forecast_level", "forecast_scale", "steps_ahead"
-LOCAL = ("theta", "smoothing", "seasonal_profile", "seasonal_median")
+LEVEL, SCALE, AGAINST_RECENT = "forecast_level", "forecast_scale", "_against_recent"
+LOCAL = ["theta", "smoothing", "seasonal_profile", "seasonal_median"]
 
 _LONGEST_CYCLE = 336  # a week of half hours; a year of days is too long to estimate day by day
 _CELLS_AT_ONCE = 150_000  # of the windows, so that they stay in the processor's cache
-_MOST_LEVELS = 100
 
 
 class Targets(NamedTuple):
@@ -51,16 +50,12 @@ class Lags:
     table: SeriesTable
     targets: Targets
 
-    def frame(self, known: pd.DataFrame) -> pd.DataFrame:
+    def frame(self, known: pd.DataFrame, level_weights: list[float]) -> pd.DataFrame:
         """The features. `known` has the columns known ahead, at the targets' periods."""
+        level, scale = self.local @ level_weights, self.scale
         with np.errstate(all="ignore"):
-            rules = self.rules | self._local()
-            last = rules["last_value"]
-            forecasts = {name: np.where(np.isnan(one), last, one) for name, one in rules.items()}
-            level = np.mean([forecasts[name] for name in LOCAL if name in forecasts], axis=0)
-            scale = self._scale(level)
-            amounts = forecasts | dict(self._amounts())
-            columns = {LEVEL: level, SCALE: scale, STEP: self.targets.steps.astype(np.float64)}
+            amounts = dict(zip(LOCAL, self.local.T, strict=True)) | dict(self._amounts())
+            columns = {LEVEL: level, SCALE: scale, "steps_ahead": self.targets.steps * 1.0}
             columns |= {name: (one - level) / scale for name, one in amounts.items()}
             columns |= {name: one / scale for name, one in self._changes()}
             columns |= dict(self._traits(level, scale))
@@ -122,7 +117,10 @@ class Lags:
         latest = self.targets.origins - season + (self.targets.steps - 1) % season - back
         return np.array([self._at(latest - season * cycles) for cycles in range(count)])
 
-    def _local(self) -> dict[str, Floats]:
+    @cached_property
+    @np.errstate(all="ignore")
+    def local(self) -> Floats:
+        """(rows, LOCAL): the forecasts of the models that see one series alone."""
         table, (series, origins, steps) = self.table, self.targets
         length = window_length(self._cycle)
         is_first = (np.diff(series, prepend=-1) | np.diff(origins, prepend=0)) != 0
@@ -138,16 +136,20 @@ class Lags:
             window[inside.nonzero()[0], places[inside]] = table.target[rows[inside]]
             within = owners[start:stop] - owners[start]
             parts.append(local_forecasts(window, self._cycle, within, steps[start:stop]))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        found = np.column_stack([np.vstack(parts), self.rules["seasonal_median"]])
+        return np.where(np.isfinite(found), found, self.rules["last_value"][:, None])
 
-    def _scale(self, level: Floats) -> Floats:
+    @cached_property
+    def scale(self) -> Floats:
         """The size of a usual error: partly the recent one, as a series may have grown."""
         recent = self._naive_errors[0].mean(self._before.latest(max(12, 3 * self._cycle)))
         scale = np.where(np.isnan(recent), self.naive_error, (recent + self.naive_error) / 2)
-        return np.where(scale > 0, scale, np.where(level != 0, np.abs(level), 1.0))
+        size = np.abs(self._totals.mean(self._before))
+        return np.where(scale > 0, scale, np.where(size > 0, size, 1.0))
 
     def _amounts(self) -> Iterator[tuple[str, Floats]]:
         """In the target's units, to be measured from the level."""
+        yield from self.rules.items()
         for back in (1, 2):
             yield f"lag_{back + 1}", self.table.events.lag(self.table.target, self._before, back)
         cycles = self._same_place(self._cycle, 8)
@@ -181,7 +183,6 @@ class Lags:
         table, length = self.table, max(12, 3 * self._cycle)
         recent = self._before.latest(length)
         yield "level_over_scale", level / scale
-        yield "level_against_mean", (level - self._mean(max(4, self._cycle))) / scale
         yield "usual_error", self.naive_error / scale
         yield "usual_step", self._naive_errors[1].mean(recent) / scale
         yield "share_of_zeros", table.events.totals((table.target == 0) * 1.0).mean(recent)
@@ -209,4 +210,4 @@ class Lags:
             if column.dtype.kind == "f":
                 now = known[name].to_numpy() if name in spec.known else column.to_numpy()[last]
                 usual = table.events.totals(column.to_numpy()).mean(recent)
-                yield f"{name}_against_recent", now - usual
+                yield name + AGAINST_RECENT, now - usual

@@ -29,16 +29,17 @@ def window_length(season: int) -> int:
     return season * max(8, -(-_SMOOTHED // season))
 
 
-def local_forecasts(
-    window: Floats, season: int, owners: Integers, steps: Integers
-) -> dict[str, Floats]:
-    """(rows,) by model. Each row is the window `owners` at `steps` ahead, counted from 1."""
+def local_forecasts(window: Floats, season: int, owners: Integers, steps: Integers) -> Floats:
+    """(rows, 3): by Theta, by damped smoothing, and by the last season's level.
+
+    Each row is for the window `owners`, at `steps` ahead, counted from 1.
+    """
     in_logs = ~(window <= 0).any(axis=1, keepdims=True)  # so that the seasons are factors
     effects = _seasonal_effects(np.where(in_logs, np.log(window), window), season)
     factors, terms = np.where(in_logs, np.exp(effects), 1), np.where(in_logs, 0, effects)
-    shift = (factors.mean(axis=1, keepdims=True), np.arange(window.shape[1]) % season)
-    factors /= shift[0]
-    adjusted = window / factors[:, shift[1]] - terms[:, shift[1]]
+    factors /= factors.mean(axis=1, keepdims=True)
+    places = np.arange(window.shape[1]) % season
+    adjusted = window / factors[:, places] - terms[:, places]
 
     recent = adjusted[:, -_SMOOTHED:]
     slope = _slope(recent)
@@ -46,18 +47,14 @@ def local_forecasts(
     simple = _likelihoods(found.misfit[:1])[0]
     lag = (simple * (1 / _LEVEL_GAINS[:, None] - 1)).sum(axis=0)
     lag = np.minimum(lag, np.isfinite(recent).sum(axis=1) / 2)
-    theta = (simple * found.level[0]).sum(axis=0)[owners] + slope[owners] / 2 * (
-        steps + lag[owners]
-    )
+    drift = slope[owners] / 2 * (steps + lag[owners])
+    theta = (simple * found.level[0]).sum(axis=0)[owners] + drift
     shares = _likelihoods(found.misfit)
     level, trend = ((shares * one).sum(axis=(0, 1))[owners] for one in (found.level, found.trend))
-    forecasts = {
-        "theta": theta,
-        "smoothing": level + trend * _DAMPING * (1 - _DAMPING**steps) / (1 - _DAMPING),
-        "seasonal_profile": _mean(adjusted[:, -max(season, 4) :], 1)[owners],
-    }
+    damped = level + trend * _DAMPING * (1 - _DAMPING**steps) / (1 - _DAMPING)
+    steady = _mean(adjusted[:, -max(season, 4) :], 1)[owners]
     place = owners, (steps - 1) % season
-    return {name: (one + terms[place]) * factors[place] for name, one in forecasts.items()}
+    return np.asarray((np.array([theta, damped, steady]) + terms[place]) * factors[place]).T
 
 
 def _seasonal_effects(window: Floats, season: int) -> Floats:

@@ -1,12 +1,15 @@
 """What a run keeps so that it can forecast: its series, and how to read more of them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import pandas as pd
+from pydantic import Field
 
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
 from mlassess.forecasting.intervals import StepIntervals
+from mlassess.forecasting.lags import LOCAL
 from mlassess.forecasting.series import SeriesSpec
 from mlassess.store.run import SavedRun, damaged, read_document, read_table
 
@@ -17,6 +20,7 @@ FORECAST, HISTORY = "forecast.json", "history.parquet"
 class SavedForecast:
     spec: SeriesSpec
     layout: Layout  # of the table itself; the predictor's is that of the lags
+    level_weights: Annotated[list[float], Field(min_length=len(LOCAL), max_length=len(LOCAL))]
     baseline: str
     intervals: StepIntervals
     utc_offset: float | None  # in seconds, of the latest row, if its time had one

@@ -86,6 +86,11 @@ def find_spec(forecast: ForecastConfig, split: SplitConfig, data: Dataset) -> Se
     time = find_columns(data, split.time_columns, "split.column")
     series = find_columns(data, forecast.series, "forecast.series")
     known = find_columns(data, forecast.known, "forecast.known")
+    if timed := [name for name in known if is_joined_in_time(data, name)]:
+        raise UserError(
+            f"forecast.known: {listing(timed)} sums up another table as of each row's own time, "
+            "which is later than the origin. Remove it here, and it serves as history."
+        )
     taken = {*time, *series, *known, *data.text}
     past = [name for name in data.features if name not in taken]
     past = [name for name in past if data.columns[name].dtype.kind != "M"]
@@ -97,6 +102,10 @@ def find_spec(forecast: ForecastConfig, split: SplitConfig, data: Dataset) -> Se
     assert data.layout.target
     target = data.layout.target.name
     return SeriesSpec(target, time, series, known, past, forecast.horizon, calendar, seasons)
+
+
+def is_joined_in_time(data: Dataset, name: str) -> bool:
+    return any(join.config.time for join in data.layout.keeping([name]).joins)
 
 
 def series_codes(columns: pd.DataFrame, names: list[str]) -> Integers:
