@@ -29,7 +29,7 @@ def measure(folder):
 
         def run(*arguments):
             command = [sys.executable, "-m", "mlassess", *map(str, arguments), "--json"]
-            return json.loads(subprocess.check_output(command, cwd=work, stderr=subprocess.DEVNULL))
+            return json.loads(subprocess.check_output(command, cwd=work))
 
         run("init", folder / "train.csv", "--target", "y", "--horizon", about["horizon"])
         record = run("train", "train.yaml", "--jobs", 1)

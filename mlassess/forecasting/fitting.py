@@ -8,7 +8,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.model import ModelConfig, model_class
 from mlassess.forecasting.backtest import Backtest
-from mlassess.forecasting.lags import AGAINST_RECENT, LEVEL, LOCAL, SCALE
+from mlassess.forecasting.lags import LEVEL, LOCAL, SCALE
 from mlassess.forecasting.weights import WIDEST, blend_weights, row_weights
 from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
@@ -28,7 +28,7 @@ def fit_forecaster(workflow: Workflow, rows: Rows, backtest: Backtest, jobs: int
     if not isinstance(workflow.model, Auto):
         return _fit_scaled(workflow, rows, jobs)
     member = workflow.bare(_global_model(workflow.model, workflow.metric))
-    if rows.quantile:  # the local models forecast no quantiles
+    if workflow.metric == "pinball":  # the local models forecast no quantiles
         return _fit_scaled(member.reseeded(workflow.repeat), rows, jobs)
 
     def fitted(one: Workflow, on: Rows) -> Predictor:
@@ -90,17 +90,13 @@ def _fit_scaled(workflow: Workflow, rows: Rows, jobs: int) -> Predictor:
     if level:
         target = (target - rows.columns[level].to_numpy() / scale).clip(-WIDEST, WIDEST)
     scaled = replace(
-        rows.without([LEVEL, SCALE]),
+        rows,
+        columns=rows.columns.drop(columns=[LEVEL, SCALE]),
         target=target,
         weights=row_weights(metric, scale) * (1 if rows.weights is None else rows.weights),
-        monotone=rows.monotone
-        | {
-            name + AGAINST_RECENT: way
-            for name, way in rows.monotone.items()
-            if name + AGAINST_RECENT in rows.columns
-        },
+        encodings={},
     )
-    if not rows.quantile:  # others need the target's own units
+    if metric != "pinball":  # others need the target's own units
         metric = "mae" if METRICS[metric].takes_absolute_errors else "rmse"
     predictor = fit_workflow(replace(workflow, metric=metric), scaled, jobs)
     return replace(
