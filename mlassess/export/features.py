@@ -1,0 +1,299 @@
+"""Each encoder in a graph. A function takes all the encoders of its class, and gives their parts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from mlassess.errors import listing
+from mlassess.export.calendar import DAY, HOUR, year_of, yearly
+from mlassess.export.graph import DOUBLE, Tensor, look_up, stack, take
+from mlassess.export.inputs import GraphTable
+from mlassess.export.refusal import Inexpressible
+from mlassess.features.arrays import Arrays
+from mlassess.features.assembly import OneHot, Part
+from mlassess.features.blocks import Blocks, Trend
+from mlassess.features.categories import Categories
+from mlassess.features.cells import CategoryKey, CellIndex, Indicators, NumberKey, TargetMeans
+from mlassess.features.dates import Dates, _parts
+from mlassess.features.matrix import Columns, Pixels
+from mlassess.features.numbers import Numbers, Scale, bounded, far_limits
+from mlassess.features.quantities import YEARLY_DAYS, Derived, Quantity
+from mlassess.features.splines import Spline
+from mlassess.features.text import TextSummary, Words
+
+_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+def encode(encoders: Sequence[Any], table: GraphTable) -> list[Any]:
+    """What each one gives, in their order."""
+    if texts := [name for one in encoders if isinstance(one, _TEXT) for name in one.columns]:
+        raise Inexpressible(f"the free text in {listing(dict.fromkeys(texts))}")
+    return _by_group(encoders, type, lambda kind, group: ENCODERS[kind](group, table))
+
+
+def _by_group(items: Sequence[Any], key: Callable[[Any], Any], work: Callable[..., Any]) -> Any:
+    keys = [key(item) for item in items]
+    results = {
+        one: iter(work(one, [item for item, own in zip(items, keys, strict=True) if own == one]))
+        for one in dict.fromkeys(keys)
+    }
+    return [next(results[one]) for one in keys]
+
+
+def each(items: Iterable[Any], field: str) -> Any:
+    return np.array([attrgetter(field)(item) for item in items])
+
+
+def as_float32(values: Tensor) -> Tensor:
+    """Models take float32, and a tree's thresholds lie between such values."""
+    return values.cast(TensorProto.FLOAT).cast(DOUBLE)
+
+
+def dense(parts: list[Part]) -> Tensor:
+    """The matrix that a model takes: (features, rows)."""
+
+    def spread(is_coded: bool, group: list[Part]) -> Any:
+        if not is_coded:
+            return group
+        owners = [one for one in group for _ in range(one.width)]
+        cells = np.concatenate([np.arange(one.width) for one in group])
+        lines = (stack(one.codes for one in owners) == cells) * each(owners, "size")
+        return _cut(lines, each(group, "width"))
+
+    return as_float32(stack(_by_group(parts, lambda part: isinstance(part, OneHot), spread)))
+
+
+def product(weights: Any, parts: list[Part], rounded: bool = True) -> Tensor:
+    """`weights` (outputs, features) times that matrix, without a line for each cell of a OneHot."""
+    widths = [part.width if isinstance(part, OneHot) else len(part) for part in parts]
+    pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1], axis=1), strict=True))
+    terms = []
+    if plain := [(part, own) for part, own in pairs if not isinstance(part, OneHot)]:
+        values = stack(part for part, _ in plain)
+        terms.append(
+            np.hstack([own for _, own in plain]) @ (as_float32(values) if rounded else values)
+        )
+    if coded := [(part, own) for part, own in pairs if isinstance(part, OneHot)]:
+        size = np.float32 if rounded else np.float64
+        tables = [np.pad(own * size(part.size), ((0, 0), (0, 1))) for part, own in coded]
+        starts = np.cumsum([0, *(table.shape[1] for table in tables[:-1])])
+        places = stack(part.codes for part, _ in coded) + starts
+        terms.append(stack(take(effects, places).sum() for effects in np.hstack(tables)))
+    return sum(terms[1:], terms[0])
+
+
+def _cut(lines: Tensor, widths: Iterable[int]) -> list[Tensor]:
+    ends = list(accumulate(widths))
+    return [lines[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def ramps(values: Tensor, knots: list[list[float]]) -> Tensor:
+    """For each line, and each of its knots but the last: from 0 at that knot to 1 at the next."""
+    owners = [line for line, own in enumerate(knots) for _ in own[1:]]
+    lengths = np.concatenate([np.diff(own) for own in knots])
+    starts = [knot for own in knots for knot in own[:-1]]
+    return bounded(values[owners] - starts, 0, lengths) / lengths
+
+
+def _scaled(values: Tensor, scales: list[Scale], linear: bool, keeps_missing: Any) -> Tensor:
+    filled = np.where(
+        np.isnan(values), np.where(keeps_missing, np.nan, each(scales, "median")), values
+    )
+    if linear:
+        low, high = np.clip([far_limits(one.span) for one in scales], -_FLOAT32, _FLOAT32).T
+        return (bounded(filled, low, high) - each(scales, "mean")) / each(scales, "unit")
+    reach = _FLOAT32 / each(scales, "factor")
+    return bounded(filled - each(scales, "offset"), -reach, reach) * each(scales, "factor")
+
+
+def _with_flags(parts: list[Tensor], values: Tensor, flags: Iterable[bool], size: float = 1) -> Any:
+    triples = zip(parts, np.isnan(values) * size, flags, strict=True)
+    return [stack([part, missing]) if flag else part for part, missing, flag in triples]
+
+
+def _numbers(encoders: list[Numbers], table: GraphTable, linear: bool) -> Any:
+    values, keeps_missing = table[each(encoders, "column")], each(encoders, "keeps_missing")
+    scaled = _scaled(values, [one.scale for one in encoders], linear, keeps_missing)
+    return _with_flags(list(scaled), values, each(encoders, "flag") & ~keeps_missing)
+
+
+def _dates(encoders: list[Dates], table: GraphTable, linear: bool) -> Any:
+    lines = []
+    for encoder in encoders:
+        dates = table[[encoder.column]]
+        days = np.floor(dates / DAY)
+        parts = {"year": year_of(dates), "days_since_1970": days}
+        parts["time_of_day"] = (dates - days * DAY) / HOUR
+        others = [name for name in _parts(np.zeros(0, "M8[us]")) if name not in parts]
+        found = yearly(dates, lambda sample: [_parts(sample)[name] for name in others])  # noqa: B023
+        parts.update(zip(others, found, strict=True))
+        lines += [parts[name] for name in encoder.parts]
+    scales = [scale for one in encoders for scale in one.parts.values()]
+    scaled = _cut(
+        _scaled(stack(lines), scales, linear, False), [len(one.parts) for one in encoders]
+    )
+    return _with_flags(scaled, table[each(encoders, "column")], each(encoders, "flag"))
+
+
+def _categories(encoders: list[Categories], table: GraphTable, linear: bool) -> Any:
+    codes = table.recode(each(encoders, "column"), [_numbered(one.levels) for one in encoders])
+    pairs = zip(codes, encoders, strict=True)
+    return [OneHot(line, len(one.levels) + 1) for line, one in pairs] if linear else codes
+
+
+def _numbered(levels: Iterable[Any], first: int = 1) -> dict[Any, float]:
+    return {level: code for code, level in enumerate(levels, first)}
+
+
+def parts_of(features: Any, table: GraphTable) -> list[Part]:
+    """Of a pipeline's features."""
+    if isinstance(features, Blocks):
+        plain = parts_of(features.plain, table) if features.shows_plain else []
+        return plain + encode(features.blocks, table)
+    if isinstance(features, Pixels):
+        pixels = table[features.columns]
+        return [np.where(np.isnan(pixels), 0, pixels / features.full_scale)]
+    assert isinstance(features, Columns)
+    return list(
+        _by_group(
+            features.encoders, type, lambda kind, own: _PLAIN[kind](own, table, features.linear)
+        )
+    )
+
+
+def _amounts(names: Iterable[str], table: GraphTable) -> Tensor:
+    """A date counts in years."""
+    is_date = {name: table.kinds[name] == "date" for name in names}
+    return stack(1970 + table[[n]] / DAY / 365.2425 if is_date[n] else table[[n]] for n in names)
+
+
+def _years(names: Iterable[str], table: GraphTable) -> Tensor:
+    years = _amounts(names, table)
+    return np.where((years >= 1800) & (years <= 2100), years, np.nan)
+
+
+def _operation(operation: Any, quantities: list[Quantity], table: GraphTable) -> Tensor:
+    firsts, seconds = (
+        [one.columns[0] for one in quantities],
+        [one.columns[-1] for one in quantities],
+    )
+    if operation in (*YEARLY_DAYS, "weekday"):
+        part = Quantity(operation, ("",))
+        return stack(
+            yearly(table[[name]], lambda days: part.values(Arrays({"": days}, len(days))))
+            for name in firsts
+        )
+    wave, _, period = operation.partition("_")
+    if wave in ("sin", "cos"):
+        return getattr(np, wave)((2 if period == "year" else 4) * np.pi * _amounts(firsts, table))
+    formulas: dict[str, Callable[[], Tensor]] = {
+        "value": lambda: _amounts(firsts, table),
+        "hour": lambda: np.floor(np.round(table[firsts] / DAY % 1 * 24, 6)),
+        "minus": lambda: _years(firsts, table) - _years(seconds, table),
+        "over": lambda: table[firsts] / table[seconds],
+        "times": lambda: table[firsts] * table[seconds],
+    }
+    return formulas[operation]()
+
+
+def _quantities(encoders: list[Any], table: GraphTable) -> Tensor:
+    quantities = [one.quantity for one in encoders]
+    lines = _by_group(quantities, attrgetter("operation"), lambda *one: _operation(*one, table))
+    found = stack(lines)
+    return np.where(np.isfinite(found), bounded(found, -1e30, 1e30), np.nan)
+
+
+def _derived(encoders: list[Derived], table: GraphTable) -> Tensor:
+    scales, keeps_missing = [one.scale for one in encoders], each(encoders, "keeps_missing")
+    return _scaled(_quantities(encoders, table), scales, False, keeps_missing)
+
+
+def _splines(splines: list[Spline], table: GraphTable) -> Any:
+    values, beyond = _quantities(splines, table), each(splines, "beyond")
+    filled = np.where(np.isnan(values), each(splines, "median"), values)
+    limits = {"damp": lambda _: (-np.inf, np.inf), "hold": tuple, "extend": far_limits}
+    line = bounded(filled, *np.array([limits[one.beyond](one.span) for one in splines]).T)
+    units = np.array([one.log_unit or np.nan for one in splines])
+    line = np.where(np.isnan(units), line, np.log1p(np.maximum(line, 0) / units))
+    scores = (line - each(splines, "centre")) / each(splines, "deviation")
+    straight = np.where(beyond == "extend", np.inf, 3.0)
+    near = bounded(scores, -straight, straight)
+    parts = list((near + np.arctan(scores - near)) * each(splines, "sizes")[:, 0])
+    if owners := [one for one in splines for _ in one.knots[1:]]:
+        at_median = np.concatenate([one._ramps_at_median[:, 0] for one in splines])
+        bends = ramps(filled, [one.knots for one in splines]) - at_median
+        own = _cut(bends * each(owners, "sizes")[:, 1], [len(one.knots[1:]) for one in splines])
+        parts = [stack(pair) for pair in zip(parts, own, strict=True)]
+    return _with_flags(parts, values, each(splines, "flag"), size=0.7)
+
+
+def _category_keys(keys: list[CategoryKey], table: GraphTable) -> Tensor:
+    tables = [{None: 0.0} | _numbered(key.levels) for key in keys]
+    return table.recode(each(keys, "column"), tables, [len(key.levels) + 1 for key in keys])
+
+
+def _number_keys(keys: list[NumberKey], table: GraphTable) -> Tensor:
+    """A runtime's `log` may differ in its last digit, so derived numbers match on their first 9."""
+    values, tables, factors = _quantities(keys, table), [], []
+    for key in keys:
+        levels = np.array(key.levels)
+        stay_apart = len(np.unique(_shortened(levels, 2**24 + 1))) == len(levels)
+        factors.append(2**24 + 1 if stay_apart and table.derived & {*key.columns} else 1)
+        tables.append(_numbered([np.inf, *_shortened(levels, factors[-1])], first=0))
+    matched = np.where(np.isnan(values), np.inf, _shortened(values, factors))
+    return look_up(matched, tables, [len(key.levels) + 1 for key in keys])
+
+
+def _shortened(values: Tensor, factor: Any) -> Tensor:
+    """Veltkamp's split: a factor of 2**n + 1 rounds off the last n bits, and 1 none."""
+    return values * factor - (values * factor - values)
+
+
+def _cell_indices(indices: list[CellIndex], table: GraphTable) -> Tensor:
+    keys = [(line, key) for line, index in enumerate(indices) for key in index.keys]
+    strides = np.zeros((len(indices), len(keys)))
+    for place, (line, key) in enumerate(keys):
+        strides[line] *= len(key.levels) + 2
+        strides[line, place] = 1
+    combined = strides @ stack(encode([key for _, key in keys], table))
+    tables = [_numbered(index.kept, first=0) for index in indices]
+    return look_up(combined, tables, [len(index.kept) for index in indices])
+
+
+def _indicators(encoders: list[Indicators], table: GraphTable) -> Any:
+    codes = _cell_indices([one.cells for one in encoders], table)
+    return [OneHot(line, one.width, one.size) for line, one in zip(codes, encoders, strict=True)]
+
+
+def _target_means(encoders: list[TargetMeans], table: GraphTable) -> Any:
+    codes = _cell_indices([one.cells for one in encoders], table)
+    owners = [line for line, one in enumerate(encoders) for _ in one.means]
+    means = [[*own, 0.0] for one in encoders for own in one.means]
+    starts = np.cumsum([0, *map(len, means[:-1])])
+    return _cut(take(np.concatenate(means), codes[owners] + starts), each(encoders, "width"))
+
+
+def _trends(trends: list[Trend], table: GraphTable) -> Any:
+    return [
+        product(np.array([one.coefficients]), encode(one.terms, table), False) + one.intercept
+        if one.terms
+        else table.zeros + one.intercept
+        for one in trends
+    ]
+
+
+_TEXT = Words, TextSummary
+_PLAIN: dict[type, Callable[..., Any]] = {Numbers: _numbers, Dates: _dates, Categories: _categories}
+ENCODERS: dict[type, Callable[..., Any]] = {
+    Derived: _derived,
+    Spline: _splines,
+    CategoryKey: _category_keys,
+    NumberKey: _number_keys,
+    Indicators: _indicators,
+    TargetMeans: _target_means,
+    Trend: _trends,
+}

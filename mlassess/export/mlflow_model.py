@@ -1,0 +1,165 @@
+"""A run as an MLflow model, and what MLflow calls to load one."""
+
+import os
+import re
+import shutil
+import sys
+import warnings
+from contextlib import redirect_stdout
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+import mlassess
+from mlassess.commands.forecast import ForecastRequest, forecast_frame
+from mlassess.commands.predict import Options, SavedModel
+from mlassess.errors import UserError
+from mlassess.forecasting.saving import load_forecast
+from mlassess.store import files
+from mlassess.store.run import SavedRun, open_run, read_file
+from mlassess.trust import trusting
+
+_NOT_FOR_PREDICTING = re.compile(r"validated|predictions|(known-)?rows\.|diagnostics|training\.")
+_ENTRIES = {"MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "requirements.txt"}
+
+
+class ServedModel:
+    def __init__(self, model: SavedModel) -> None:
+        self.model = model
+
+    def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """The columns that `mlassess predict` writes; for a forecast, given its newer history."""
+        run, given = self.model.run, params or {}
+        level = given.get("interval") or None
+        try:
+            if "backtest" in run.record:
+                predictions, notes = forecast_frame(run, ForecastRequest(rows, None, level), jobs=1)
+            else:
+                options = Options(interval=level, reasons=given.get("reasons", 0))
+                predictions, notes = self.model.frame(rows, options, jobs=1, typed=True)
+        except UserError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return predictions
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    """MLflow's entry point. Only who serves the model can let it import other modules."""
+    with trusting(os.environ.get("MLASSESS_TRUST", "").replace(",", " ").split()):
+        return ServedModel(SavedModel(open_run(Path(path), Path(path))))
+
+
+def check_folder(folder: Path, force: bool) -> None:
+    entries = set(os.listdir(folder)) if folder.is_dir() else set()
+    if folder.is_file() or (entries and not {"MLmodel"} <= entries <= _ENTRIES):
+        raise UserError(f"{folder} holds something other than a model. Name a new or empty folder.")
+    if entries and not force:
+        raise UserError(f"{folder} holds a model. Name another folder, or replace it with --force.")
+
+
+def save_mlflow(model: SavedModel, folder: Path, log: bool, trust: list[str]) -> dict[str, Any]:
+    """Gives what to tell of it. If the logging fails, nothing is written."""
+    run, signature = model.run, _signature(model)
+    with TemporaryDirectory(dir=folder.resolve().parent, prefix=".partial-") as scratch:
+        copy, code, draft = (Path(scratch, name) for name in ("run", "mlassess", "model"))
+        _copy_run(run, copy)
+        unwanted = shutil.ignore_patterns("__pycache__", "examples")
+        shutil.copytree(Path(mlassess.__file__).parent, code, ignore=unwanted)
+        mlflow.pyfunc.save_model(
+            draft,
+            loader_module=__name__,
+            data_path=copy,
+            code_paths=[code],
+            signature=signature,
+            pip_requirements=_requirements(trust),
+            metadata={"run": run.id},
+        )
+        logged = _log(run, draft) if log else None
+        if folder.exists():
+            folder.resolve().rename(Path(scratch, "replaced"))
+        draft.rename(folder.resolve())
+    notes = [
+        "The model holds rows of the run's table: typical ones, and any that it predicts from."
+    ]
+    if trust:
+        notes.append(f"To load it, set MLASSESS_TRUST={','.join(trust)}.")
+    return {
+        "inputs": signature.inputs.input_names(),
+        "outputs": signature.outputs.input_names(),
+        "mlflow_run": logged,
+        "warnings": notes,
+    }
+
+
+def _copy_run(run: SavedRun, copy: Path) -> None:
+    """An old run's intervals and typical rows come from its other files."""
+    copy.mkdir()
+    shutil.copy(run.path / files.RECORD, copy)
+    for name in run.record["files"]:
+        is_needed = not _NOT_FOR_PREDICTING.match(name)
+        if is_needed or (run.record["format"] < 3 and (run.path / name).is_file()):
+            content = read_file(run, name)
+            (copy / name).write_bytes(content)
+
+
+def _signature(model: SavedModel) -> ModelSignature:
+    """The reader checks the inputs' types. MLflow would refuse whole numbers for a double."""
+    names, keys = model.layout.required, [model.id_name] if model.id_name else []
+    if "backtest" in model.run.record:
+        spec = load_forecast(model.run)[0].spec
+        names, keys = [*spec.columns, spec.target], spec.series + spec.time
+    inputs = [ColSpec(AnyType(), name, name in names) for name in dict.fromkeys(keys + names)]
+    labels = model.typed_labels
+    kind = "string" if labels is None else "boolean" if labels.dtype == bool else "long"
+    outputs = [ColSpec(AnyType(), name, name in names) for name in keys]
+    outputs.append(ColSpec(kind if model.classes else "double", model.target))
+    if not model.predictor.are_scores:
+        outputs += [ColSpec("double", f"probability_{label}") for label in model.classes]
+    options = [ParamSpec("interval", "double", 0.0), ParamSpec("reasons", "long", 0)]
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(options))
+
+
+def _requirements(trust: list[str]) -> list[str]:
+    """MLflow, what mlassess needs, and the trusted modules' packages, each as it is installed."""
+    needed = [line for line in metadata.requires("mlassess") or [] if ";" not in line]
+    names = {re.split(r"[^\w.-]", line)[0] for line in needed}
+    providers = metadata.packages_distributions()
+    for module in ["mlflow", *trust]:
+        names.update(providers.get(module.partition(".")[0], []))
+    return [f"{name}=={metadata.version(name)}" for name in sorted(names)]
+
+
+def _log(run: SavedRun, model: Path) -> str:
+    """Gives the id of the run that it makes on the tracking server."""
+    from mlassess.reports.html.run import run_page
+
+    page = run_page(run)
+    settings = pd.json_normalize(run.record["config"]).iloc[0].dropna().to_dict()
+    scores = {
+        f"{part}.{metric}{'' if end == 'value' else '_' + end}": value
+        for part, metrics in run.metrics.items()
+        for metric, estimate in metrics.items()
+        for end, value in estimate.items()
+        if isinstance(value, int | float)
+    }
+    try:
+        if not {"MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"} & set(os.environ):
+            mlflow.set_experiment(run.name)
+        with redirect_stdout(sys.stderr), mlflow.start_run(run_name=run.id, nested=True) as logged:
+            mlflow.log_params({re.sub(r"[^\w. -]", "_", key): one for key, one in settings.items()})
+            mlflow.log_metrics(scores)
+            mlflow.log_text(page, "report.html")
+            mlflow.log_dict(run.record["config"], files.CONFIG)
+            mlflow.log_artifacts(str(model), "model")
+    except (MlflowException, OSError) as error:
+        reason = re.sub(r"(?<=://)\S*@", "", str(error))  # the address may hold a password
+        raise UserError(f"--log: {reason}. Check MLFLOW_TRACKING_URI, and the server.") from None
+    return str(logged.info.run_id)
