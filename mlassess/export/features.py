@@ -1,6 +1,7 @@
 """Each encoder in a graph. A function takes all the encoders of its class, and gives their parts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
@@ -35,7 +36,8 @@ def encode(encoders: Sequence[Any], table: GraphTable) -> list[Any]:
     return _by_group(encoders, type, lambda kind, group: ENCODERS[kind](group, table))
 
 
-def _by_group(items: Sequence[Any], key: Callable[[Any], Any], work: Callable[..., Any]) -> Any:
+def _by_group(items: Sequence[Any], key: Any, work: Callable[..., Any]) -> list[Any]:
+    """`work(value, items)` is called once for each value of `key`, and gives a result for each."""
     keys = [key(item) for item in items]
     results = {
         one: iter(work(one, [item for item, own in zip(items, keys, strict=True) if own == one]))
@@ -176,7 +178,7 @@ def _years(names: Iterable[str], table: GraphTable) -> Tensor:
     return np.where((years >= 1800) & (years <= 2100), years, np.nan)
 
 
-def _operation(operation: Any, quantities: list[Quantity], table: GraphTable) -> Tensor:
+def _operation(table: GraphTable, operation: Any, quantities: list[Quantity]) -> Tensor:
     firsts, seconds = (
         [one.columns[0] for one in quantities],
         [one.columns[-1] for one in quantities],
@@ -202,7 +204,7 @@ def _operation(operation: Any, quantities: list[Quantity], table: GraphTable) ->
 
 def _quantities(encoders: list[Any], table: GraphTable) -> Tensor:
     quantities = [one.quantity for one in encoders]
-    lines = _by_group(quantities, attrgetter("operation"), lambda *one: _operation(*one, table))
+    lines = _by_group(quantities, attrgetter("operation"), partial(_operation, table))
     found = stack(lines)
     return np.where(np.isfinite(found), bounded(found, -1e30, 1e30), np.nan)
 
@@ -216,7 +218,7 @@ def _splines(splines: list[Spline], table: GraphTable) -> Any:
     values, beyond = _quantities(splines, table), each(splines, "beyond")
     filled = np.where(np.isnan(values), each(splines, "median"), values)
     limits = {"damp": lambda _: (-np.inf, np.inf), "hold": tuple, "extend": far_limits}
-    line = bounded(filled, *np.array([limits[one.beyond](one.span) for one in splines]).T)
+    line = np.clip(filled, *np.array([limits[one.beyond](one.span) for one in splines]).T)
     units = np.array([one.log_unit or np.nan for one in splines])
     line = np.where(np.isnan(units), line, np.log1p(np.maximum(line, 0) / units))
     scores = (line - each(splines, "centre")) / each(splines, "deviation")

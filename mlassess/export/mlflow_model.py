@@ -116,10 +116,10 @@ def _signature(model: SavedModel) -> ModelSignature:
     if "backtest" in model.run.record:
         spec = load_forecast(model.run)[0].spec
         names, keys = [*spec.columns, spec.target], spec.series + spec.time
-    inputs = [ColSpec(AnyType(), name, name in names) for name in dict.fromkeys(keys + names)]
+    inputs: Any = [ColSpec(AnyType(), name, name in names) for name in dict.fromkeys(keys + names)]
     labels = model.typed_labels
     kind = "string" if labels is None else "boolean" if labels.dtype == bool else "long"
-    outputs = [ColSpec(AnyType(), name, name in names) for name in keys]
+    outputs: Any = [ColSpec(AnyType(), name, name in names) for name in keys]
     outputs.append(ColSpec(kind if model.classes else "double", model.target))
     if not model.predictor.are_scores:
         outputs += [ColSpec("double", f"probability_{label}") for label in model.classes]

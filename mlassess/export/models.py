@@ -119,7 +119,7 @@ def _tree_sums(
 ) -> Tensor:
     """`open_node` gives a Fork or a Leaf. A split on a set becomes a chain of tests for equality."""
     nodes: list[tuple[Any, ...]] = []
-    leaves: list[tuple[int, int, int, float]] = []
+    leaves: list[tuple[Any, ...]] = []
     lefts: dict[int, int] = defaultdict(int)
     bound = 0.0  # of any sum
     for tree, root in enumerate(roots):

@@ -49,7 +49,7 @@ def to_onnx(
         name += "_" * (name in table.inputs)
         last = result.then("Transpose") if len(result) > 1 else result.then("Squeeze", [0])
         table.graph.nodes.append(helper.make_node("Identity", [last.name], [name]))
-        shape = ["rows", len(result)] if len(result) > 1 else ["rows"]
+        shape: list[Any] = ["rows", len(result)] if len(result) > 1 else ["rows"]
         declared.append(helper.make_tensor_value_info(name, result.dtype, shape))
     return helper.make_model_gen_version(
         table.graph.to_proto(table.declared(), declared),
