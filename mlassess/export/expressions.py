@@ -131,7 +131,7 @@ def _in_case(case: str, value: Value) -> Value:
 
 
 def stripped(text: Tensor) -> Tensor:
-    """Without the spaces around it. Where all text is empty there are no pieces, so one is added."""
+    """Without the spaces around it. Empty text has no pieces, so one is added."""
     node = text.graph.node
     pieces = node("StringSplit", text.name, outputs=2, maxsplit=0)
     shape = node("Concat", node("Shape", text.name), [1], axis=0)

@@ -1,4 +1,4 @@
-"""Each encoder in a graph. A function takes all the encoders of its class, and gives their parts."""
+"""Each encoder in a graph. A function takes all those of its class, and gives their parts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial

@@ -117,7 +117,7 @@ def _booster(dump: dict[str, Any], matrix: Tensor) -> Tensor:
 def _tree_sums(
     matrix: Tensor, roots: Iterable[Any], open_node: Callable[[Any], Any], n_outputs: int
 ) -> Tensor:
-    """`open_node` gives a Fork or a Leaf. A split on a set becomes a chain of tests for equality."""
+    """`open_node` gives a Fork or a Leaf. A split on a set becomes a chain of equality tests."""
     nodes: list[tuple[Any, ...]] = []
     leaves: list[tuple[Any, ...]] = []
     lefts: dict[int, int] = defaultdict(int)
