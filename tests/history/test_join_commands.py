@@ -105,7 +105,7 @@ def others(rng):
     [
         ("weather", {"origin": "airport"}, "seen"),
         ("drivers", {"driver_id": "id"}, None),
-        ("prices", ["origin", "product"], None),
+        ("prices", ["product", "origin"], None),
         ("holidays", {"date": "day"}, None),
         ("trips", "driver_id", "date"),
     ],
