@@ -68,24 +68,24 @@ _OVER_ROWS = {"mean", "median", "sum", "count", "std", "rank", "lag", "shift", "
 
 
 @dataclass(frozen=True)
-class _Column:
+class ColumnNode:
     span: Span
 
 
 @dataclass(frozen=True)
-class _Literal:
+class LiteralNode:
     span: Span
     value: Constant
 
 
 @dataclass(frozen=True)
-class _Call:
+class CallNode:
     span: Span
     name: str  # of a function or an operator
-    arguments: tuple["_Node", ...]
+    arguments: tuple["ExpressionNode", ...]
 
 
-_Node = _Column | _Literal | _Call
+ExpressionNode = ColumnNode | LiteralNode | CallNode
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Expression:
     text: str
     key: str  # where it was written, for messages
     columns: tuple[str, ...]  # the names that it uses, each once, in order
-    _tree: _Node
+    tree: ExpressionNode
 
     def evaluate(self, frame: pd.DataFrame) -> pd.Series:
         """(rows,) of float64, datetime64[us] or category, from columns of those types.
@@ -103,25 +103,25 @@ class Expression:
         A condition is 0 or 1. What cannot be computed, or is infinite, is missing.
         """
         with _refusing(self.key):
-            result = _evaluate(self._tree, frame)
+            result = _evaluate(self.tree, frame)
         return pd.Series(result.to_array(len(frame)), frame.index, copy=False)
 
     def holds(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
         """(rows,): where a condition is true. A missing one is not."""
         with _refusing(self.key):
-            result = _evaluate(self._tree, frame).as_kind("condition", "this key")
+            result = _evaluate(self.tree, frame).as_kind("condition", "this key")
         return np.asarray(result.to_array(len(frame)) == 1)
 
     def pieces(self, of_columns: Mapping[str, int]) -> int:
         """How many cells it may join into one text. `of_columns` has that for derived columns."""
-        return _pieces(self._tree, of_columns)
+        return _pieces(self.tree, of_columns)
 
 
-def _pieces(node: _Node, of_columns: Mapping[str, int]) -> int:
-    if isinstance(node, _Call):
+def _pieces(node: ExpressionNode, of_columns: Mapping[str, int]) -> int:
+    if isinstance(node, CallNode):
         counts = [_pieces(argument, of_columns) for argument in node.arguments]
         return sum(counts) if node.name == "concat" else max(counts)
-    return of_columns.get(fold(node.span.text), 1) if isinstance(node, _Column) else 0
+    return of_columns.get(fold(node.span.text), 1) if isinstance(node, ColumnNode) else 0
 
 
 def parse(text: str, key: str = "the expression") -> Expression:
@@ -149,10 +149,10 @@ def _refusing(key: str) -> Iterator[None]:
         raise UserError(f"{place}: {quote(mistake.span.text)} {mistake.problem}") from None
 
 
-def _evaluate(node: _Node, frame: pd.DataFrame) -> Value:
-    if isinstance(node, _Literal):
+def _evaluate(node: ExpressionNode, frame: pd.DataFrame) -> Value:
+    if isinstance(node, LiteralNode):
         return Value.of_constant(node.value, node.span)
-    if isinstance(node, _Column):
+    if isinstance(node, ColumnNode):
         name = node.span.text
         if name not in frame.columns:
             raise Mistake(node.span, f"is not a column. {suggest(name, list(frame.columns))}")
@@ -222,21 +222,21 @@ class _TreeBuilder:
         self.text = text
         self.columns: list[str] = []
 
-    def build(self, node: ast.expr, depth: int) -> _Node:
+    def build(self, node: ast.expr, depth: int) -> ExpressionNode:
         span = self._span(node)
         if depth > limits.EXPRESSION_DEPTH:
             raise _too_deep(span)
 
-        def call(name: str, *arguments: ast.expr) -> _Node:
-            return _Call(span, name, tuple(self.build(each, depth + 1) for each in arguments))
+        def call(name: str, *arguments: ast.expr) -> ExpressionNode:
+            return CallNode(span, name, tuple(self.build(each, depth + 1) for each in arguments))
 
         match node:
             case ast.Name():
                 return self._name(span)
             case ast.Constant(value=str()) if re.fullmatch(_TEXT, span.text, re.VERBOSE):
-                return _Literal(span, span.text[1:-1])
+                return LiteralNode(span, span.text[1:-1])
             case ast.Constant() | ast.UnaryOp() if math.isfinite(number := _number(span.text)):
-                return _Literal(span, number)
+                return LiteralNode(span, number)
             case ast.UnaryOp(operator, operand):
                 return call(_SYMBOLS[type(operator)], operand)
             case ast.BinOp(left, operator, right) if type(operator) in _SYMBOLS:
@@ -263,24 +263,24 @@ class _TreeBuilder:
             end += 1
         return Span(start, self.text[start:end])
 
-    def _name(self, span: Span) -> _Node:
+    def _name(self, span: Span) -> ExpressionNode:
         if span.text in _CONSTANTS:
-            return _Literal(span, _CONSTANTS[span.text])
+            return LiteralNode(span, _CONSTANTS[span.text])
         name = span.text
         if "`" in name:
             if not re.fullmatch("`(?:[^`]|``)+`", name):
                 raise Mistake(span, "cannot be read. Put a space before the backtick.")
             name = name[1:-1].replace("``", "`").strip()
         self.columns.append(name)
-        return _Column(Span(span.start, name))
+        return ColumnNode(Span(span.start, name))
 
-    def _chain(self, node: ast.Compare, depth: int) -> _Node:
+    def _chain(self, node: ast.Compare, depth: int) -> ExpressionNode:
         """`a < b < c` is `a < b and b < c`."""
         span = self._span(node)
         left = self.build(node.left, depth)
         if len(node.ops) == 1:
             return self._comparison(span, left, node.ops[0], node.comparators[0], depth)
-        links: list[_Node] = []
+        links: list[ExpressionNode] = []
         for operator, operand in zip(node.ops, node.comparators, strict=True):
             # Each middle value is computed twice, so chains inside them would take for ever.
             nested = any(isinstance(part, ast.Compare) for part in ast.walk(operand))
@@ -289,25 +289,25 @@ class _TreeBuilder:
             link = self._comparison(span, left, operator, operand, depth)
             links.append(link)
             left = link.arguments[1]
-        return _Call(span, "and", tuple(links))
+        return CallNode(span, "and", tuple(links))
 
     def _comparison(
-        self, span: Span, left: _Node, operator: ast.cmpop, operand: ast.expr, depth: int
-    ) -> _Call:
+        self, span: Span, left: ExpressionNode, operator: ast.cmpop, operand: ast.expr, depth: int
+    ) -> CallNode:
         if isinstance(operator, ast.In | ast.NotIn):
-            test = _Call(span, "in", (left, *self._items(operand, depth)))
-            return _Call(span, "not", (test,)) if isinstance(operator, ast.NotIn) else test
+            test = CallNode(span, "in", (left, *self._items(operand, depth)))
+            return CallNode(span, "not", (test,)) if isinstance(operator, ast.NotIn) else test
         right = self.build(operand, depth)
         if isinstance(operator, ast.Is | ast.IsNot):
             if not _is_null(right):
                 raise Mistake(span, "compares with `is`, which is for null alone. Write == or !=.")
-            test = _Call(span, "is_missing", (left,))
-            return _Call(span, "not", (test,)) if isinstance(operator, ast.IsNot) else test
+            test = CallNode(span, "is_missing", (left,))
+            return CallNode(span, "not", (test,)) if isinstance(operator, ast.IsNot) else test
         if _is_null(left) or _is_null(right):
             raise Mistake(span, "would always be missing. Write `is null` or `is not null`.")
-        return _Call(span, _SYMBOLS[type(operator)], (left, right))
+        return CallNode(span, _SYMBOLS[type(operator)], (left, right))
 
-    def _items(self, node: ast.expr, depth: int) -> list[_Node]:
+    def _items(self, node: ast.expr, depth: int) -> list[ExpressionNode]:
         if not isinstance(node, ast.List | ast.Tuple) or not node.elts:
             raise Mistake(
                 self._span(node),
@@ -315,7 +315,7 @@ class _TreeBuilder:
             )
         items = [self.build(item, depth) for item in node.elts]
         for item in items:
-            if not isinstance(item, _Literal) or item.value is None:
+            if not isinstance(item, LiteralNode) or item.value is None:
                 raise Mistake(item.span, "cannot be in a list. List numbers, or text in quotes.")
         return items
 
@@ -328,8 +328,8 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _is_null(node: _Node) -> bool:
-    return isinstance(node, _Literal) and node.value is None
+def _is_null(node: ExpressionNode) -> bool:
+    return isinstance(node, LiteralNode) and node.value is None
 
 
 def _function(span: Span, given: int) -> str:
