@@ -39,8 +39,12 @@ class Events:
     def __init__(self, keys: Integers, times: Times) -> None:
         self.times = times
         self._n = max(len(times), 1)
-        by_time = np.argsort(times, kind="stable")
+        by_time = np.argsort(times)
         self._all_times = times[by_time]
+        # Putting ties back in order takes a fraction of a stable sort's time.
+        moments = np.cumsum(self._all_times[1:] != self._all_times[:-1])
+        by_time[1:] += moments * self._n
+        by_time = np.sort(by_time) % self._n
         # A key and a time's rank fit in one integer, so one binary search finds both.
         self._places = np.sort(keys[by_time].astype(np.int64) * self._n + np.arange(len(times)))
         self._keys, ranks = np.divmod(self._places, self._n)
@@ -49,7 +53,7 @@ class Events:
     def windows(self, keys: Integers, before: Times, since: Times | None = None) -> Windows:
         """One window for each query. Without `since`, it reaches back to the key's first event."""
         offsets = keys.astype(np.int64) * self._n
-        first = np.searchsorted(self._places, offsets)
+        first = _search(self._places, offsets)
         stop = np.where(keys < 0, first, self._position(offsets, before))
         start = first if since is None else np.minimum(self._position(offsets, since), stop)
         return Windows(first, start, stop)
@@ -70,6 +74,10 @@ class Events:
         """Prepare `values`, in the events' given order, for sums and means over any windows."""
         return RunningTotals(values[self._order], self._keys)
 
+    def running_count(self, flags: NDArray[np.bool_]) -> Integers:
+        """(events + 1,): how many flags, in the given order, are set before each sorted event."""
+        return np.concatenate([[0], np.cumsum(flags[self._order])])
+
     def pauses(self, before: float) -> Floats:
         """The times between a key's successive events `before` a time, without those of 0."""
         times = self.times[self._order].astype(np.float64)
@@ -84,7 +92,15 @@ class Events:
         return float(times[-1] + 2 * np.diff(times).max()) if len(times) > 1 else np.inf
 
     def _position(self, offsets: Integers, times: Times) -> Integers:
-        return np.searchsorted(self._places, offsets + np.searchsorted(self._all_times, times))
+        return _search(self._places, offsets + _search(self._all_times, times))
+
+
+def _search(values: Times, wanted: Times) -> Integers:
+    """`np.searchsorted`, which is many times faster for a long array if `wanted` is in order."""
+    order = np.argsort(wanted)
+    positions = np.empty(len(wanted), np.int64)
+    positions[order] = np.searchsorted(values, wanted[order])
+    return positions
 
 
 class RunningTotals:
@@ -94,13 +110,10 @@ class RunningTotals:
     """
 
     def __init__(self, values: Floats, keys: Integers) -> None:
-        self._values, self._keys = values, keys
-        self._counts = np.concatenate([[0], np.cumsum(np.isfinite(values))])
-
-    @cached_property
-    def _sums(self) -> Floats:
-        known = pd.Series(np.where(np.isfinite(self._values), self._values, 0.0))
-        return np.concatenate([[0.0], known.groupby(self._keys, sort=False).cumsum()])
+        known = np.isfinite(values)
+        sums = pd.Series(np.where(known, values, 0.0)).groupby(keys, sort=False).cumsum()
+        self._sums = np.concatenate([[0.0], sums.to_numpy()])
+        self._counts = np.concatenate([[0], np.cumsum(known)])
 
     def count(self, windows: Windows) -> Integers:
         """How many values of each window are known."""

@@ -12,6 +12,7 @@ from mlassess.reading.missing import MISSING_WORDS
 from mlassess.reading.spelling import usual_spelling
 
 Keys = NDArray[np.uint64]  # 0 is a missing key, which matches nothing
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # so that the order of a key's parts counts
 
 
 def key_hashes(parts: Iterable[Cells | Floats], n_rows: int) -> Keys:
@@ -25,5 +26,8 @@ def key_hashes(parts: Iterable[Cells | Floats], n_rows: int) -> Keys:
             hashes = cells.spread(np.where(among(text, ["", *MISSING_WORDS]), 0, hashes))
         else:
             hashes = np.where(np.isnan(part), 0, pd.util.hash_array(part + 0.5))  # 0 hashes to 0
-        keys = np.where((keys == 0) | (hashes == 0), 0, pd.util.hash_array(keys) + hashes)
+        missing = (keys == 0) | (hashes == 0)
+        keys *= _ODD
+        keys += hashes
+        keys[missing] = 0
     return keys

@@ -3,10 +3,9 @@
 Times are floats: microseconds since 1970 for dates, or the table's own numbers.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cache, lru_cache
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -14,11 +13,12 @@ import pandas as pd
 
 from mlassess.config.dataset import JoinConfig
 from mlassess.config.split import Gap, parse_duration
-from mlassess.history.events import Events, Floats, Integers, RunningTotals, Windows
+from mlassess.history.events import Events, Floats, Integers, Windows
 from mlassess.reading.kinds import ColumnKind, Saved
 
 DAY = 86_400e6
 _WINDOWS, _MOST_WINDOWS = ("3h", "1d", "7d", "30d", "90d", "365d", "1825d"), 4
+_FEWEST_STRETCHES, _FEWEST_SERIES = 300, 10
 _MOST_LEVELS, _MOST_LEVELS_BY_WINDOW, _LEAST_SHARE = 12, 6, 0.005
 
 
@@ -59,20 +59,27 @@ def length(span: float | str | None) -> float:
     return span or 0.0
 
 
-def choose_windows(pauses: Floats, span: float, dated: bool) -> list[float | str]:
-    """From about the usual pause between two events of a key, up to the events' `span`."""
+def choose_windows(pauses: Floats, span: float, n_keys: int, dated: bool) -> list[float | str]:
+    """From about the usual pause between two events of a key, up to the events' `span`.
+
+    Past the first two, a window must fit many times into all keys' history. Otherwise it takes so
+    few independent values that a model would use it to recognise the period.
+    """
     usual = float(np.median(pauses)) if len(pauses) else span / 10
-    if not dated:
-        return [float(f"{usual * times:.1g}") for times in (3, 10, 30) if usual * times < span]
-    fitting = (one for one in _WINDOWS if usual / 2 <= length(one) < span)
-    return list(islice(fitting, _MOST_WINDOWS))
+    steps: Sequence[float | str] = [float(f"{usual * times:.1g}") for times in (3, 10, 30)]
+    fitting = [one for one in (_WINDOWS if dated else steps) if usual / 2 <= length(one) < span]
+    longest = n_keys * span / _FEWEST_STRETCHES
+    return fitting[:2] + [one for one in fitting[2:_MOST_WINDOWS] if length(one) <= longest]
 
 
 def choose_summaries(
-    config: JoinConfig, columns: Mapping[str, Any], unit: str, regular: bool
+    config: JoinConfig, columns: Mapping[str, Any], unit: str, regular: bool, n_keys: int
 ) -> Iterator[JoinedColumn]:
     """For events with these `columns`. If they come at `regular` steps, a mean implies the sum."""
-    windows = [*(config.windows or []), None]
+    windows: list[float | str | None] = [*(config.windows or [])]
+    # Over all its past, one of a few regular series shows only which it is, and the date.
+    if not (windows and regular and n_keys < _FEWEST_SERIES):
+        windows.append(None)
 
     def summary(statistic: Any, column: str = "", level: str = "", window: Any = None) -> Any:
         word = f"{unit}{statistic}" if statistic.startswith("since") else statistic
@@ -83,13 +90,16 @@ def choose_summaries(
         )
 
     yield from (summary("count", window=window) for window in windows)
-    yield from map(summary, ["since_last", "since_first"] if config.time else [])
+    if config.time:
+        yield from map(
+            summary, ["since_last", "since_first"] if None in windows else ["since_last"]
+        )
     for name, values in columns.items():
         if config.time:
             yield summary("last", name)
         if isinstance(values, pd.Categorical):
             levels = _common_levels(values)
-            spans = windows if len(levels) <= _MOST_LEVELS_BY_WINDOW else [None]
+            spans = windows if len(levels) <= _MOST_LEVELS_BY_WINDOW else windows[-1:]
             yield from (summary("share", name, one, span) for one in levels for span in spans)
         else:
             statistics = ["mean"] if regular else ["mean", "sum"]
@@ -118,9 +128,9 @@ def summarise(
         return events.windows(keys, before, None if window is None else before - length(window))
 
     @lru_cache(1)
-    def totals(column: str, level: str) -> RunningTotals:
+    def running(column: str, level: str) -> Any:
         values = columns[column]
-        return events.totals(np.where(values == level, 1.0, np.nan) if level else values)
+        return events.running_count(values == level) if level else events.totals(values)
 
     for one in wanted:
         windows = within(one.window)
@@ -133,11 +143,12 @@ def summarise(
             back = 0 if one.statistic == "since_last" else np.maximum(windows.count - 1, 0)
             values = (before - events.lag(events.times, windows, back)) / unit
         elif one.statistic == "share":
-            matching = totals(one.column, one.level).count(windows)
+            counts = running(one.column, one.level)
+            matching = counts[windows.stop] - counts[windows.start]
             values = matching / np.where(windows.count > 0, windows.count, np.nan)
         elif one.statistic != "count":
-            running = totals(one.column, "")
-            values = running.sum(windows) if one.statistic == "sum" else running.mean(windows)
+            totals = running(one.column, "")
+            values = totals.sum(windows) if one.statistic == "sum" else totals.mean(windows)
         if one.statistic != "last":  # a row without a time has no history, not an empty one
             values = np.where(before > -np.inf, values, np.nan)
         yield one.name, values

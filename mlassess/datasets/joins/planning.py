@@ -21,6 +21,8 @@ from mlassess.history.summaries import (
 from mlassess.reading.columns import Typed
 from mlassess.reading.header import fold
 
+_TIME_PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute")
+
 
 class NewJoin(Join):
     """A join that no run has saved yet."""
@@ -94,7 +96,8 @@ class NewJoin(Join):
                 )
                 continue
             is_chosen = config.columns is not None or column.index in reads
-            if is_chosen or not (config.time and looks_like_id(name)):
+            is_label = looks_like_id(name) or fold(name) in _TIME_PARTS
+            if is_chosen or not (config.time and is_label):
                 typed = reads.get(column.index, reader.infer)(column)
                 if is_chosen or not _numbers_rows(typed):
                     self.notes += [f"{column.where} {typed.note}"] if typed.note else []
@@ -131,9 +134,12 @@ class NewJoin(Join):
         times = self.events.times
         known = (times < latest) & (self._codes >= 0)
         pauses = self.events.pauses(latest)
+        n_keys = int(np.count_nonzero(np.bincount(self._codes[known])))
         if config.windows is None or not config.time:
             span = float(np.ptp(times[known])) if known.any() else 0.0
-            config = config.model_copy(update={"windows": choose_windows(pauses, span, self.dated)})
+            config = config.model_copy(
+                update={"windows": choose_windows(pauses, span, n_keys, self.dated)}
+            )
         regular = len(pauses) > 0 and np.mean(pauses == np.median(pauses)) >= NEARLY_ALL
         kinds = ("number", "category")
         columns = {name: one.values[known] for name, one in used.items() if one.kind.kind in kinds}
@@ -143,7 +149,9 @@ class NewJoin(Join):
                     f"{self.file} has dates in {quote(name)} after its {quote(config.time)}. List "
                     f"any column that is filled in only then in {self.place}.drop."
                 )
-        return config, list(choose_summaries(config, columns, "days_" * self.dated, regular))
+        return config, list(
+            choose_summaries(config, columns, "days_" * self.dated, regular, n_keys)
+        )
 
 
 def no_cut_off(main: str, other: str, tried: str | None = None) -> UserError:

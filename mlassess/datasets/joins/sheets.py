@@ -1,5 +1,6 @@
 """The main table or another, with the keys and times that a join goes by."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class TypedSheet:
     def __init__(self, sheet: Sheet, reader: ColumnReader, layout: Layout | None = None) -> None:
         self.sheet, self.reader, self.names = sheet, reader, sheet.source.names
         self._kinds = layout.kinds if layout else {}
+        self.time = cache(self._time)
 
     @classmethod
     def open(
@@ -38,11 +40,12 @@ class TypedSheet:
     def column(self, name: str, key: str = "dataset.join") -> Column:
         return self.sheet.column(self.names.find(name, key), name)
 
-    def time(self, name: str) -> Typed:
+    def _time(self, name: str) -> Typed:
         is_known = name in self._kinds and self._kinds[name].kind == "date"
         if is_known and isinstance(self.reader, TrainedReader):
             return self.reader.as_in_training(self.column(name))
-        return self.reader.time(self.column(name))
+        read = self.reader.date if self.holds_dates(name) else self.reader.time
+        return read(self.column(name))
 
     def holds_dates(self, name: str) -> bool:
         column = self.column(name)
