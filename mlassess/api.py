@@ -176,6 +176,26 @@ class Run(stored.SavedRun):
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
             return explain(self._finished_run(), None, runtime)
 
+    def export(
+        self,
+        path: PathLike,
+        format: str = "onnx",
+        *,
+        interval: float | None = None,
+        log: bool = False,
+        force: bool = False,
+        jobs: int | None = None,
+    ) -> dict[str, Any]:
+        """Write the model as `mlassess export` does, and give that command's JSON."""
+        from mlassess.export.command import export
+
+        with _runtime(self._runs_dir, jobs, self._trust) as runtime:
+            run, place, home, trust = self._model_run(), Path(path), self._runs_dir, self._trust
+            result = export(run, place, format, home, runtime.jobs, trust, interval, log, force)
+        for note in result["warnings"]:
+            warnings.warn(note, stacklevel=2)
+        return result
+
     def _saved_model(self) -> "SavedModel":
         from mlassess.commands.predict import SavedModel
 
