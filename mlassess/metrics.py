@@ -28,7 +28,7 @@ class Metric:
     meaning: str  # one sentence, for a reader who is no statistician
     objective: str | None = None  # the `model.loss` that fits for it, if not the usual one
     is_deviance: bool = False  # so it is undefined if a prediction rules out the true value
-    ranks_values: bool = False  # so only the order of the predictions counts
+    ranks_values: bool = False  # only the order of the predictions counts, so classes suit it too
     takes_logs: bool = False  # so no true value may be negative
     divides_by_truth: bool = False  # so it is undefined if a true value is 0
     takes_absolute_errors: bool = False  # so a median suits it better than a mean
@@ -39,6 +39,9 @@ class Metric:
     @property
     def task(self) -> Task:
         return "regression" if self.needs == "values" else "classification"
+
+    def suits(self, task: Task) -> bool:
+        return task == self.task or self.ranks_values
 
     @property
     def needs_amounts(self) -> bool:
@@ -196,7 +199,7 @@ METRICS = {
     ),
     "gini": Metric(
         formula=f"{_FORMULAS}.ranks:gini",
-        loss=f"{_LOSSES}:poisson_deviance",
+        loss=f"{_LOSSES}:ranking_loss",
         needs="values",
         direction="higher",
         bounds=(-1.0, 1.0),

@@ -12,17 +12,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.metrics import METRICS, TWEEDIE_POWER
+from mlassess.metrics import METRICS
 
 Array = NDArray[Any]
 Loss = Callable[[Array, Array], Array]
 
 _LEAST_PROBABILITY = 1e-15
 _TINY = 1e-100
+_LEAST_AMOUNT = 1e-6  # of the mean; a forest in a blend may predict 0, whose deviance is infinite
 
 
 def loss_of(metric: str, quantile: float = 0.5) -> Loss:
     loss: Loss = pkgutil.resolve_name(METRICS[metric].loss)
+    if METRICS[metric].needs_amounts:
+        return lambda truth, outputs: loss(truth, outputs.clip(_LEAST_AMOUNT * truth.mean()))
     return partial(pinball, quantile=quantile) if loss is pinball else loss
 
 
@@ -55,12 +58,13 @@ def poisson_deviance(truth: Array, outputs: Array) -> Array:
 
 
 def tweedie_deviance(truth: Array, outputs: Array) -> Array:
-    """Infinite or NaN where the output is below 0, or is 0 and the truth is not."""
-    power, means = TWEEDIE_POWER, outputs[:, 0]
-    saturated = truth ** (2 - power) / ((1 - power) * (2 - power))
-    observed = truth * np.where(truth, means, 1) ** (1 - power) / (1 - power)
-    expected = means ** (2 - power) / (2 - power)
-    return np.asarray(np.maximum(2 * (saturated - observed + expected), 0))
+    """At a power of 1.5. Infinite or NaN where the output is too low for the truth to occur."""
+    roots = np.sqrt(outputs[:, 0])
+    return np.asarray(4 * (np.sqrt(truth) - roots) ** 2 / np.where(truth + roots, roots, 1))
+
+
+def ranking_loss(truth: Array, outputs: Array) -> Array:
+    return (poisson_deviance if outputs.shape[1] == 1 else log_loss)(truth, outputs)
 
 
 def pinball(truth: Array, outputs: Array, quantile: float = 0.5) -> Array:

@@ -59,10 +59,10 @@ def guesses(name: str, baseline: Baseline) -> Predictions:
     training. Ranked together they would score below chance, so for ranking all rows are tied.
     """
     predictions = baseline(name)
-    if METRICS[name].ranks_values:
-        return predictions.guessing(np.ones(1))
-    if METRICS[name].needs != "scores":
+    if METRICS[name].needs != "scores" and not METRICS[name].ranks_values:
         return predictions
+    if not predictions.classes:
+        return predictions.guessing(np.ones(1))
     n_classes = len(predictions.classes)
     tied = np.broadcast_to(1 / n_classes, (len(predictions), n_classes))
     return replace(predictions, probabilities=tied)

@@ -116,7 +116,7 @@ def _check_options(
     for name in names:
         if problem := metric_problem(name, task):
             raise UserError(f"--metrics: {problem}")
-        if METRICS[name].needs in ("scores", "probabilities") and not file.outputs:
+        if task == "classification" and METRICS[name].needs != "labels" and not file.outputs:
             raise UserError(f"--metrics: {name} needs --probability or --logits. Give one of them.")
 
 

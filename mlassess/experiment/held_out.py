@@ -90,7 +90,7 @@ def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | Non
     learnt = resamples.training_rows(results.saved_task.fold)
     residuals = residuals_of(learnt, predictor.outputs(learnt.columns, 1), in_logs)
     is_amount = bool(learnt.exposure) or METRICS[results.config.metrics[0]].needs_amounts
-    relative = is_amount and not in_logs and learnt.target.min() >= 0
+    relative = is_amount and not (in_logs or learnt.classes) and learnt.target.min() >= 0
     if learnt.exposure and not relative:
         return None
     return fit_group_effects(learnt, columns, residuals, correlation, bool(relative))

@@ -19,7 +19,9 @@ def monotone_features(
         )
     columns, signs = list(data.columns), {}
     names = Names("the table", columns)
-    join_keys = {index for j in config.dataset.join for key in j.keys for index in names.every(key)}
+    times = [*config.split.time_columns, config.dataset.as_of or ""]
+    matched = [key for join in config.dataset.join for key in (*join.keys, *times)]
+    join_keys = {index for key in matched for index in names.every(key)}
     sources = {name: data.layout.formulas.needed_for([name], columns) for name in features}
     for written, direction in config.monotone.items():
         index = names.find(written, "monotone")
@@ -27,7 +29,7 @@ def monotone_features(
         if not any(name in used for used in sources.values()):
             raise UserError(f"{key} is not a feature. Remove it.")
         if index in join_keys:
-            raise UserError(f"{key} is a key of dataset.join, whose columns may go either way.")
+            raise UserError(f"{key} picks the rows of dataset.join, so it cannot hold. Remove it.")
         if data.columns[name].dtype.kind != "f" and name not in config.dataset.ordered:
             raise UserError(
                 f"{key} has no order of its own. List its levels in dataset.ordered, or derive a "

@@ -11,7 +11,11 @@ def suited(plan: BlendPlan, rows: Rows, metric: str) -> BlendPlan:
     members, notes, objective = plan.members, list(plan.notes), METRICS[metric].objective
     needs_logs = METRICS[metric].needs_amounts
     # Counts must not be logged twice, and a target of nothing but 0 has no logarithm.
-    if objective and not (needs_logs and (plan.in_logs or not rows.target.any())):
+    if (
+        objective
+        and not rows.classes
+        and not (needs_logs and (plan.in_logs or not rows.target.any()))
+    ):
         members = {
             name: model.model_copy(update={"loss": objective})
             for name, model in members.items()

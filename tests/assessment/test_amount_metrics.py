@@ -43,6 +43,9 @@ def test_they_agree_with_scikit_learn(seed):
     binary = Predictions(scored.about[["weight"]], happened, scored.predicted.round(1), [])
     area = metrics.roc_auc_score(happened, binary.predicted, **weighted)
     assert statistic("gini", binary).value == pytest.approx(2 * area - 1)
+    chances = np.column_stack([1 - binary.predicted / 4, binary.predicted / 4])
+    classes = Predictions(binary.about, happened.astype(int), happened, ["no", "yes"], chances)
+    assert statistic("gini", classes).value == pytest.approx(2 * area - 1)
 
 
 def test_their_intervals_hold_the_true_value():

@@ -163,6 +163,9 @@ def test_no_bound_lies_beyond_what_the_values_allow(name):
         "mape": (0, 2),
         "bias": (-2 / 3, 2),
         "log_loss": (0, -np.log(0.1)),
+        "poisson_deviance": (0, 2 * (3 * np.log(3) - 2)),
+        "tweedie_deviance": (0, 4 * (3**0.5 - 1) ** 2),
+        "gini": (-1, 1),
     }.get(name, (0, 1))
     low, high, _ = interval(name, base)
     assert least - 1e-9 <= low < high <= most + 1e-9

@@ -15,6 +15,7 @@ from mlassess.assessment.losses import loss_of
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import statistic, values
 from mlassess.metrics import METRICS
+from tests.assessment.test_amount_metrics import NAMES as AMOUNT_METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -64,8 +65,11 @@ def test_regression_metrics_agree_with_scikit_learn(seed, offset, unit):
         "r2_log": theirs.r2_score(np.log1p(truth), np.log1p(predicted), **by),
         "mape": theirs.mean_absolute_percentage_error(truth, predicted, **by),
         "bias": np.average(predicted, weights=weights) / np.average(truth, weights=weights) - 1,
+        "wape": theirs.mean_absolute_error(truth, predicted, **by)
+        / np.average(truth, weights=weights),
     }
-    assert set(expected) == {name for name in METRICS if METRICS[name].task == "regression"}
+    named = {name for name in METRICS if METRICS[name].task == "regression"}
+    assert {*expected, *AMOUNT_METRICS, "mase"} == named
     assert values(expected, scored) == pytest.approx(expected)
 
 
@@ -167,6 +171,6 @@ def test_a_metrics_own_loss_prefers_the_predictions_that_the_metric_does(name):
         perfect, guesses = np.eye(3)[truth], random.dirichlet(np.ones(3), 200)
     worsening = [(1 - share) * perfect + share * guesses for share in (0, 0.7, 1)]
     losses = [loss_of(name)(truth, outputs).mean() for outputs in worsening]
-    scores = [statistic(name, predictions(truth, outputs)).value for outputs in worsening]
+    scores = [statistic(name, predictions(truth, one, naive_error=1.0)).value for one in worsening]
     assert 0 == losses[0] < losses[1] < losses[2]
     assert sorted(scores, key=METRICS[name].badness) == scores

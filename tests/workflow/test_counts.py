@@ -48,7 +48,8 @@ def guide(tmp_path_factory):
     policies(0, 6000)[0].to_csv(cli.folder / "policies.csv", index=False)
     policies(1, 3000)[0].to_csv(cli.folder / "renewals.csv", index=False)
     deliveries(0, 2500).to_csv(cli.folder / "deliveries.csv", index=False)
-    return cli, " ".join(follow_page(cli, "docs/counts.md").values())
+    sealed = {"train policies.yaml monotone.power=increasing": "split.test=300"}
+    return cli, " ".join(follow_page(cli, "docs/counts.md", sealed).values())
 
 
 def test_the_default_path_is_within_two_percent_of_the_true_rates(guide):
@@ -83,6 +84,12 @@ def test_evaluate_and_score_take_the_exposure(guide):
         baseline = metrics["baseline"]["poisson_deviance"]["value"]
         assert baseline == pytest.approx(mean_poisson_deviance(table.claims, constant), rel=0.01)
         assert metrics["baseline"]["gini"]["value"] == pytest.approx(0, abs=1e-9)
+
+
+def test_the_sealed_rows_are_scored_and_the_exposure_is_no_feature(guide):
+    assert guide[0]("test", "policies", "--json").json["metrics"]["test"]["gini"]["value"] > 0
+    explained = guide[0]("explain", "policies").text
+    assert "power" in explained and "years" not in explained
 
 
 @pytest.mark.parametrize("wrong", [-1, np.nan])

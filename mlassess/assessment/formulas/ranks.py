@@ -32,6 +32,9 @@ def average_precision(predictions: Predictions) -> Statistic:
 
 def gini(predictions: Predictions) -> Statistic:
     """Of the Lorenz curve ordered by the predicted rate, over that ordered by the true rate."""
+    if predictions.classes:
+        auc = roc_auc(predictions)
+        return replace(auc, finish=lambda sums: 2 * auc.finish(sums) - 1)
     weights, exposures = predictions.weights, predictions.exposures
     amounts, sizes = weights * predictions.truth, weights * exposures
     indices, influences = [], []

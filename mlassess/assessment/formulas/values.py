@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from mlassess.assessment.losses import pinball, poisson_deviance, tweedie_deviance, unit_of
+from mlassess.assessment.losses import Loss, pinball, poisson_deviance, tweedie_deviance, unit_of
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import (
     Statistic,
@@ -62,17 +63,21 @@ def mean_absolute_percentage_error(predictions: Predictions) -> Statistic:
 
 
 def mean_poisson_deviance(predictions: Predictions) -> Statistic:
-    return mean_of(poisson_deviance(predictions.truth, predictions.predicted[:, None]), predictions)
+    return _mean_loss(poisson_deviance, predictions)
 
 
 def mean_tweedie_deviance(predictions: Predictions) -> Statistic:
-    return mean_of(tweedie_deviance(predictions.truth, predictions.predicted[:, None]), predictions)
+    return _mean_loss(tweedie_deviance, predictions)
 
 
 def mean_pinball_loss(predictions: Predictions) -> Statistic:
-    quantile = predictions.quantile or 0.5
-    losses = pinball(predictions.truth, predictions.predicted[:, None], quantile)
-    return mean_of(losses, predictions, _largest_error(predictions))
+    return _mean_loss(partial(pinball, quantile=predictions.quantile or 0.5), predictions)
+
+
+def _mean_loss(loss: Loss, predictions: Predictions) -> Statistic:
+    truth, outputs = predictions.truth, predictions.predicted[:, None]
+    worst = loss(np.array([truth.min(), truth.max()]), np.array([[outputs.max()], [outputs.min()]]))
+    return mean_of(loss(truth, outputs), predictions, worst.max())
 
 
 def r2(predictions: Predictions) -> Statistic:
