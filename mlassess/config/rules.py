@@ -40,7 +40,7 @@ def problems(config: Config, has_frame: bool) -> Problems:
 
 
 def metric_problem(name: str, task: Task) -> str | None:
-    suitable = [other for other, metric in METRICS.items() if metric.task == task]
+    suitable = [other for other, metric in METRICS.items() if metric.suits(task)]
     if name not in METRICS:
         return f"{quote(name)} is not a metric. {suggest(name, suitable)}"
     if name not in suitable:

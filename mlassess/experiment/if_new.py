@@ -72,6 +72,11 @@ def _cheap_scores(
         else:
             order = np.argsort(probe.target)
             outputs = np.interp(outputs, probe.y[order], probe.target[order])
+            if METRICS[config.metrics[0]].is_deviance:  # or some true amounts
+                outputs = (1 - _SMOOTHING) * outputs + _SMOOTHING * outputs.mean()
+            if config.quantile:
+                misses = resamples.rows.target[indices] - outputs[:, 0]
+                outputs += np.quantile(misses, config.quantile)
         return statistic(
             config.metrics[0], resamples.predictions(indices, outputs, threshold)
         ).value
