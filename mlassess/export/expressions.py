@@ -14,7 +14,7 @@ import numpy as np
 from onnx import TensorProto
 
 from mlassess.datasets.expressions.functions import FUNCTIONS, OPERATORS
-from mlassess.datasets.expressions.parser import Expression, _Call, _Column, _Node
+from mlassess.datasets.expressions.parser import CallNode, ColumnNode, Expression, ExpressionNode
 from mlassess.datasets.expressions.values import Value
 from mlassess.errors import quote
 from mlassess.export.calendar import DAY, HOUR, midnight_of, year_of, yearly
@@ -43,10 +43,10 @@ class TracedValue(Value):
 def derive(expression: Expression, column: Callable[[str], Value], zeros: Tensor) -> Value:
     """`column` gives a column by its name. `zeros` has the shape of one."""
 
-    def evaluate(node: _Node) -> Value:
-        if isinstance(node, _Column):
+    def evaluate(node: ExpressionNode) -> Value:
+        if isinstance(node, ColumnNode):
             return column(node.span.text)
-        if not isinstance(node, _Call):
+        if not isinstance(node, CallNode):
             return Value.of_constant(node.value, node.span)
         function = FUNCTIONS.get(node.name) or OPERATORS[node.name]
         compute = partial(_compute, node.name, function.compute, zeros)
@@ -57,7 +57,7 @@ def derive(expression: Expression, column: Callable[[str], Value], zeros: Tensor
             raise Inexpressible(f"{quote(node.span.text)} in {expression.key}") from None
         return _traced(result, zeros)
 
-    return _traced(evaluate(expression._tree), zeros)
+    return _traced(evaluate(expression.tree), zeros)
 
 
 def _traced(value: Value, zeros: Tensor) -> Value:
