@@ -47,7 +47,7 @@ def test_a_tree_speaks_in_names_dates_and_prices(cli, model):
     # Three parts of the date part the rows alike, and a tree may pick any of them.
     early = {"day before 2024-02-11", "day day of year at most 41"} & set(values)
     assert [values[rule] for rule in early] == [pytest.approx(100)]
-    assert "9,000.0" in cli("explain", "latest", "--tree").stdout
+    assert "9,000 " in cli("explain", "latest", "--tree").stdout
 
 
 def test_a_rule_says_where_missing_values_go(cli):

@@ -1,6 +1,12 @@
 """Pages in a real browser, with names that would do harm if they were read as markup."""
 
+import io
+import shutil
+from subprocess import check_output
+
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.command import Command
 from tests.pages import chromium, layout_faults, page_of
@@ -69,3 +75,50 @@ def test_users_text_stays_text(browser, pages):
     assert {IMAGE, "_$5 to $9"} <= set(page.labels("dependence-2"))
     assert "class $y^$" in page.labels("roc")
     assert "NEW: </title>$a^$" in pages["comparison"].labels("roc")
+
+
+def brightness(element):
+    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("L")).mean()
+
+
+def test_the_dark_theme_darkens_the_page_and_its_figures_but_not_the_print(browser, pages):
+    tab = browser.new_page(color_scheme="dark")
+    tab.goto(pages["run"].path.as_uri())
+    for selector in (".summary", "#roc img"):
+        assert 20 < brightness(tab.locator(selector)) < 80
+    tab.emulate_media(media="print")
+    assert brightness(tab.locator("#roc img")) > 200
+
+
+def test_a_closed_section_opens_with_a_click_and_in_print(browser, pages):
+    tab = browser.new_page()
+    tab.goto(pages["run"].path.as_uri())
+    config = tab.get_by_text("n_estimators: 6")
+    assert not config.is_visible()
+    tab.emulate_media(media="print")
+    assert config.is_visible()
+    tab.emulate_media(media="screen")
+    tab.get_by_text("The resolved config").click()
+    assert config.is_visible()
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
+@pytest.mark.parametrize("height", ["20cm", "24cm", "29.7cm"])
+def test_no_printed_sheet_ends_with_a_heading(browser, pages, height):
+    tab = browser.new_page()
+    tab.goto(pages["run"].path.as_uri())
+    headings = set(tab.locator("h2, h3, summary").all_inner_texts())
+    pdf = tab.pdf(width="21cm", height=height)
+    sheets = check_output(["pdftotext", "-layout", "-", "-"], input=pdf).decode().split("\f")
+    last_lines = [sheet.strip().splitlines()[-1].strip() for sheet in sheets if sheet.strip()]
+    assert len(last_lines) > 3 and not headings & set(last_lines)
+
+
+def test_alt_text_tells_what_a_figure_shows(browser, pages):
+    tab = browser.new_page()
+    tab.goto(pages["run"].path.as_uri())
+    for figure in tab.locator("figure").all():
+        assert figure.locator("img").get_attribute("alt") != figure.locator("h3").inner_text()
+    assert "Across: false positive rate" in tab.get_attribute("#roc img", "alt")
+    assert "goes from 0 to 1" in tab.get_attribute("#gains img", "alt")
+    assert SCRIPT in tab.get_attribute("#importance img", "alt")

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -35,7 +36,10 @@ def test_a_page_needs_only_the_run_and_opens_with_the_answer(cli):
     )
     assert page.text.index(answer) < page.text.index("gates passed") < page.text.index("Scores")
     assert page.text.index("It relies most on “machine”") < page.text.index(answer)
-    assert f"error in logs {worst} " in page.text
+    assert re.search(rf"error machine age \w+ {worst} [\d,]+ [\d,]+ [-+]\d+% ", page.text)
+    # The strongest column's range is on the axis of the weakest too.
+    dependences = [name for name in page.figures if name.startswith("dependence")]
+    assert all({"20k", "60k"} <= set(page.labels(name)) for name in dependences)
     assert f"mlassess reproduce {run['id']}" in page.text and "n_estimators: 10" in page.text
     expected = {"rows-over-time", "error-over-time", "importance", "dependence-1"}
     assert expected | ERRORS | FOREST <= set(page.figures)
@@ -88,7 +92,7 @@ def test_scores_that_are_no_probabilities_get_no_calibration(cli):
     model = {"type": "sgd", "loss": "hinge"}
     cli("train", write_experiment(cli, "bought", model=model, repeats=1))
     figures = set(page_of(cli, "report", "latest").figures)
-    assert figures == {"confusion-validation", "roc", "precision-recall", "threshold"}
+    assert figures == {"confusion-validation", "roc", "precision-recall", "threshold", "gains"}
 
 
 def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
@@ -157,6 +161,7 @@ def test_a_comparison_shows_both_runs(cli, target, figure):
     assert f"verdict on NEW {result['verdict']}" in page.text
     assert number(result["difference"]["low"], signed=True) in page.text
     assert "margin, ±0.01" in page.text and "model.max_depth 1 4" in page.text
+    assert page.text.index("model.max_depth 1 4") < page.text.index("The new model")
     assert "dataset.path table.csv copy.csv" in page.text and str(cli.folder) not in page.text
     assert {"BASE: stump", "NEW: deep"} <= set(page.labels(figure))
 
@@ -168,6 +173,7 @@ def test_a_sweep_plots_the_score_against_each_parameter(cli):
     assert depth[:4] == ["1", "3", "10", "model.max_depth"]
     assert leaf[:3] == ["1", "5", "model.min_samples_leaf"]
     assert {"validation rmse", "best", "worse"} <= set(depth)
+    assert page.text.index("The best is model.max_depth=") < page.text.index("best rmse")
     assert "optimistic" in page.text and "mlassess train config.yaml" in page.text
     assert "expected rmse" in page.text and str(cli.folder) not in page.text
 
@@ -176,4 +182,5 @@ def test_a_sweep_whose_trials_are_not_ranked_together_or_fail_still_gets_a_page(
     config = write_experiment(cli, model="tree", gates=[{"metric": "rmse", "max": 8}], repeats=1)
     page = page_of(cli, "sweep", config, "split.seed=0,1", "model.max_depth=1,5", status=1)
     assert list(page.figures) == ["sweep-1-1", "sweep-2-1"]
-    assert "2 of the trials failed" in page.text
+    assert "2 of the trials failed" in page.text and "failed a gate: rmse at most 8" in page.text
+    assert "failed a gate" in page.labels("sweep-1-1")

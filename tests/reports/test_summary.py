@@ -51,7 +51,9 @@ def test_a_classifier_counts_each_row_by_its_weight():
     text = sentences(truth, predicted, "accuracy", 0.8, 0.6, weights, ["no", "yes"])
     assert "right for 80% of rows; always answering “no” would be right for 60%." in text
     assert "It finds 75% of the “yes” rows, and when it says “yes” it is right 75%" in text
-    assert "gets 50% of the way" in text and "counts by its weight" in text
+    assert "of the way" not in text and "counts by its weight" in text
+    text = sentences(truth, predicted, "roc_auc", 0.75, 0.5, weights, ["no", "yes"])
+    assert "gets 50% of the way" in text and "always answering" not in text
 
 
 @pytest.mark.parametrize(
