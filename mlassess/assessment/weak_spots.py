@@ -134,7 +134,7 @@ class _Search:
 
     def _scores(self, cells: Codes) -> Iterator[tuple[Kind, Values]]:
         own = self.predictions
-        if self.outcomes:
+        if self.outcomes and own.quantile is None:  # a quantile is meant to err to one side
             yield "sided", self.standardised
         if not own.classes:
             yield "larger", np.abs(self.standardised) ** 0.5  # the root tames heavy tails
@@ -160,15 +160,20 @@ class _Search:
         weights = self.weights
         contrast = weights * np.where(rows, 1 / weights[rows].sum(), -1 / weights[~rows].sum())
         residuals = centred - np.where(rows, self._mean(centred, rows), self._mean(centred, ~rows))
-        variances = []
+        difference, own = contrast @ centred, self._mean(centred**2) * (contrast @ contrast)
+        squares = []
         for codes in self.clusterings:
             # A cluster-robust variance fails for a segment of few clusters. One that takes every
             # cluster to be alike (Moulton's) does not, but it misses uneven noise.
             robust = np.square(np.bincount(codes, contrast * residuals)).sum()
             covariance = _pairs(weights * centred, codes) / (_pairs(weights, codes) or np.inf)
             shared = max(covariance, 0) * max(_pairs(contrast, codes), 0)
-            variances += [robust, self._mean(centred**2) * (contrast @ contrast) + shared]
-        return float(contrast @ centred / np.sqrt(max(variances)))
+            squared = difference**2 / max(robust, own + shared)
+            if shared:  # few clusters make it a t statistic; this is Wallace's z for one
+                freedom = (1 + own / shared) ** 2 * max(codes.max(), 1)
+                squared = freedom * np.log1p(squared / freedom)
+            squares.append(squared)
+        return float(np.sign(difference) * np.sqrt(min(squares)))
 
     def _facts(self, kind: Kind, z: float, rows: Mask) -> dict[str, Any] | None:
         """What to say of the segment, unless its plain figures do not bear the test out."""

@@ -55,7 +55,7 @@ def compare(
         raise UserError(f"{quote(reading[0])}: compare takes two runs. Give a table with --on.")
     before, after, note = find_pair(base, new, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
-    output.guard(force, [on, data, before.source, after.source], html, junit)
+    output.guard(force, [on, data, *before.tables, *after.tables], html, junit)
 
     from mlassess.commands import compare as command
     from mlassess.threads import bounded_threads

@@ -52,7 +52,7 @@ def report(
         raise UserError(f"{quote(reading[0])}: report takes one run. Reading keys go with --by.")
     found, note = find_shown(run, runs_folder(runs_dir))
     output.warn(filter(None, [note]))
-    guard = output.guard(force, [found.source, data], html, junit)
+    guard = output.guard(force, [*found.tables, data], html, junit)
     if threshold is not None or by is not None or html or plots:  # else nothing heavy is imported
         from mlassess.commands import report as command
         from mlassess.config.loading import load_reading

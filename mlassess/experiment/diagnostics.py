@@ -46,7 +46,7 @@ def diagnose(results: Results) -> Diagnostics:
     task = trained_task(results.n_folds)
     if pipeline := results.predictor(task).single:
         trained_on = resamples.training_indices(task.fold)
-        if tree := first_tree(pipeline, resamples.rows, trained_on):
+        if tree := first_tree(pipeline, resamples.rows.as_rates(), trained_on):
             found["tree"] = tree
     return found
 

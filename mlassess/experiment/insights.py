@@ -24,7 +24,7 @@ def add_insights(results: Results, assessment: Assessment) -> None:
     data, saved = results.resamples.data, results.predictor(results.saved_task)
     if data.image:
         return
-    table = data.columns[saved.columns]
+    table = data.columns[saved.features]
     if saved.single:
         learnt = results.resamples.training_indices(results.saved_task.fold)
         sample = table.iloc[learnt[:: len(learnt) // _MOST_ROWS + 1]]

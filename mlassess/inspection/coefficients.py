@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlassess.assessment.slices import plain_value
 from mlassess.features.matrix import RawColumns
-from mlassess.models.coefficients import LinearModel
+from mlassess.models.coefficients import LOG, LinearModel
 from mlassess.record import Coefficient
 from mlassess.workflow.pipeline import Pipeline
 
@@ -23,7 +23,7 @@ def coefficients(
     Each is read off the model as the change from one value of a column to another, which undoes
     any scaling or encoding. So where a number has a curve, it is the slope across its middle.
     """
-    slopes, target = _slopes(pipeline), pipeline.target
+    (slopes, has_log_link), target = _slopes(pipeline), pipeline.target
     is_legible = target.n_classes <= _MOST_CLASSES and table.shape[1] <= _MOST_COLUMNS
     if slopes is None or not is_legible or len(target.seen) < target.n_classes:
         return []
@@ -46,24 +46,26 @@ def coefficients(
         rows = table.iloc[np.tile(np.arange(_AVERAGED) * len(table) // _AVERAGED, len(points))]
         rows = rows.reset_index(drop=True)
         rows[column] = points.repeat(_AVERAGED).array
-        decisions = target.unit * (pipeline.features.transform(rows) @ slopes)
+        decisions = pipeline.features.transform(rows) @ slopes
+        decisions *= 1 if has_log_link else target.unit
         means = decisions.reshape(len(points), _AVERAGED, -1).mean(axis=1)
         for at in range(1, len(points)):
             values = (means[at] - means[0]) / unit
             line = Coefficient(column=column, term=terms[at], values=values.tolist())
+            line["in_logs"] = has_log_link or target.log
             found.append((np.abs(values).max() * spreads[at], line))
     found.sort(key=lambda one: -one[0])
     return [line for size, line in found if np.isfinite(size)][:_MOST_TERMS]
 
 
-def _slopes(pipeline: Pipeline) -> Any:
-    """(features, decisions), or None."""
+def _slopes(pipeline: Pipeline) -> tuple[Any, bool]:
+    """(features, decisions) or None, and whether the link is a log."""
     model = pipeline.model
     if isinstance(model, LinearModel):
-        return model.coefficients.mean(axis=0)
+        return model.coefficients.mean(axis=0), model.link == LOG
     estimator = getattr(model, "estimator", None)
-    is_linear = type(estimator).__module__.startswith("sklearn.linear_model")
-    slopes = getattr(estimator, "coef_", None) if is_linear else None
+    module = type(estimator).__module__
+    slopes = getattr(estimator, "coef_", None) if "sklearn.linear_model" in module else None
     if slopes is None or isinstance(pipeline.features, RawColumns):
-        return None
-    return np.atleast_2d(slopes).T
+        return None, False
+    return np.atleast_2d(slopes).T, "glm" in module and getattr(estimator, "power", 1) > 0

@@ -71,7 +71,7 @@ def coefficients(record: Record) -> Iterator[Block]:
         for one in found
     ]
     yield TextTable(header, rows, text_columns=2)
-    scale = f"the log of {target}" if record["config"]["dataset"]["log_target"] else target
+    scale = f"the log of {target}" if found[0].get("in_logs") else target
     if classes:
         whose = f'"{classes[1]}"' if len(classes) == 2 else "each class"
         scale = f"the model's score for {whose} (in a logistic regression, the log-odds)"

@@ -41,11 +41,11 @@ def test_a_spot_is_named_once_with_its_rows_and_size():
 def test_one_group_is_not_many_rows_and_rows_without_weight_are_none():
     random = np.random.default_rng(0)
     group = np.arange(1000) // 100
-    errors = random.normal(size=1000) + (group == 3)
-    columns = pd.DataFrame({"kind": pd.Categorical(np.where(group == 3, "a", "b"))})
+    errors = random.normal(size=1000) + np.linspace(-1, 1, 10)[group]
+    columns = pd.DataFrame({"kind": pd.Categorical(np.where(group == 9, "a", "b"))})
     assert weak_spots("mae", regression(errors), columns)[0]["level"] == "a"
     assert weak_spots("mae", regression(errors, group=group), columns) == []
-    assert weak_spots("mae", regression(errors, weight=1.0 * (group != 3)), columns) == []
+    assert weak_spots("mae", regression(errors, weight=1.0 * (group != 9)), columns) == []
 
 
 def test_a_perfect_model_and_columns_that_never_vary_have_none():

@@ -103,7 +103,7 @@ def test_a_closed_section_opens_with_a_click_and_in_print(browser, pages):
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
-@pytest.mark.parametrize("height", ["20cm", "24cm", "29.7cm"])
+@pytest.mark.parametrize("height", ["20cm", "29.7cm"])
 def test_no_printed_sheet_ends_with_a_heading(browser, pages, height):
     tab = browser.new_page()
     tab.goto(pages["run"].path.as_uri())

@@ -92,7 +92,14 @@ def test_scores_that_are_no_probabilities_get_no_calibration(cli):
     model = {"type": "sgd", "loss": "hinge"}
     cli("train", write_experiment(cli, "bought", model=model, repeats=1))
     figures = set(page_of(cli, "report", "latest").figures)
-    assert figures == {"confusion-validation", "roc", "precision-recall", "threshold", "gains"}
+    assert figures == {
+        "confusion-validation",
+        "roc",
+        "precision-recall",
+        "threshold",
+        "gains",
+        "importance",
+    }
 
 
 def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):

@@ -87,6 +87,12 @@ def _named(text: str) -> str:
 
 
 def _amounts(record: Record, predictions: Predictions) -> Iterator[str]:
+    if shares := record.get("quantile_shares", {}).get(headline_part(record)):
+        yield (
+            f"It aims for {share(shares['quantile'])} of the true values to lie below its "
+            f"prediction, and {share(shares['below'])} do."
+        )
+        return
     truth, weights = predictions.truth, predictions.weights
     misses = np.abs(predictions.predicted - truth)
 
@@ -151,6 +157,8 @@ def _against_guessing(record: Record) -> Iterator[str]:
     silenced = "no-better-than-baseline" in (record["config"].get("silence") or [])
     overlaps = low is not None and high is not None and low <= guess <= high
     guessing = "guessing the same for every row"
+    if "backtest" in record:
+        guessing = f"the baseline ({record['backtest']['baseline']})"
     if own >= guessed:
         lead = f"it is no better than {guessing}"
     elif flagged or (silenced and overlaps):
@@ -175,6 +183,12 @@ def _rows(record: Record, predictions: Predictions) -> Iterator[str]:
         yield (
             f"This was measured on the {rows} of {source}, whose predictions came from another "
             "tool. It holds for new rows only if that model had not learnt from these."
+        )
+    elif "backtest" in record:
+        starts = plural(len(record["backtest"]["origins"]), "point")
+        yield (
+            f"This was measured on {plural(len(predictions), 'forecast')} from {starts} in the "
+            "past, each made from only what was known then."
         )
     elif part == "train":
         yield (

@@ -16,7 +16,7 @@ _MEANINGS = {
     ),
     "out-of-bag": "Each training row, predicted by only those trees that did not learn from it.",
     "95% interval": "The range in which the score probably lies for other rows of the same kind.",
-    "baseline": "What one gets with no model, by making the same guess for every row.",
+    "baseline": "What one gets with no model, by one guess for every row, or by a plain rule for a forecast.",
     "gates": "Rules that the model was required to meet.",
     "findings": "What the automatic checks noticed in the data or the model.",
     "target": "The column that is predicted.",
@@ -60,6 +60,8 @@ _MEANINGS = {
         "The average cost of a row, at the prices set for a false alarm and a missed case."
     ),
     "drift": "A column's values are no longer like those in training.",
+    "backtest": "Forecasts made from points in the past, and set against what then happened.",
+    "origin": "The point in time from which a forecast is made.",
     "inner score": "Measured on rows kept back from among the training rows.",
     "blend": "A weighted average of several models, its members.",
     "forest": (
