@@ -16,7 +16,7 @@ _MEANINGS = {
     ),
     "out-of-bag": "Each training row, predicted by only those trees that did not learn from it.",
     "95% interval": "The range in which the score probably lies for other rows of the same kind.",
-    "baseline": "What one gets with no model, by one guess for every row, or by a plain rule for a forecast.",
+    "baseline": "What one gets with no model, by one guess for all rows, or by a plain rule.",
     "gates": "Rules that the model was required to meet.",
     "findings": "What the automatic checks noticed in the data or the model.",
     "target": "The column that is predicted.",
