@@ -18,7 +18,9 @@ from mlassess.store import files
 from mlassess.store.run import SavedRun, has_file, read_table
 from mlassess.workflow.predictor import Predictor
 
-_COLUMN_ALARMS, _PREDICTION_ALARMS = 0.03, 0.01  # bounds on the chance of a false one in a batch
+# The chance of a false alarm in a batch. Predictions get little of it: their yardstick is only the
+# held-out rows, whose sampling error would raise the same alarm for every batch.
+_COLUMN_ALARMS, _PREDICTION_ALARMS = 0.04, 0.001
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 300, 100
 _FEWEST_PERIODS = 6
 _DECILES = np.arange(1, 10) / 10

@@ -22,7 +22,8 @@ from mlassess.record import Shift
 Shares = NDArray[np.float64]  # (events,)
 
 _MISSING, _FAR = "missing", "far outside the training range"
-_SMALLEST, _SMALLEST_OVER_TIME = 0.05, 0.1  # shares of the rows; less is not worth an alarm
+_SMALLEST, _SMALLEST_OVER_TIME = 0.03, 0.1  # shares of the rows; less is not worth an alarm
+_QUANTILE_TESTS = 20  # neighbouring quantiles move together, like about so many independent tests
 
 
 class _Event(NamedTuple):
@@ -59,7 +60,7 @@ def find_shift(
 ) -> Shift:
     """Any share between training's and the held-out rows' is usual.
 
-    `false_alarms` bounds the chance of one, by Bonferroni's rule. `seen` has a category's levels.
+    `false_alarms` is the chance of one that is allowed. `seen` has a category's levels.
     """
     summary = training.columns[new.name]
     words, trained, holds = zip(*_events(summary, held_out, seen), strict=True)
@@ -77,7 +78,8 @@ def find_shift(
     n_usual = _effective(training.rows, training.group_size, in_groups, in_profile)
     n_now = _effective(len(new), clustering.new_group_size, in_groups, in_periods)
 
-    is_firm = _g_statistic(usual, n_usual, now, n_now) > chdtri(1, false_alarms / len(words))
+    tests = min(len(words), _QUANTILE_TESTS) if isinstance(summary, Quantiles) else len(words)
+    is_firm = _g_statistic(usual, n_usual, now, n_now) > chdtri(1, false_alarms / tests)
     firm = (now - usual) * is_firm
     smallest = _SMALLEST if clustering.periods is None else _SMALLEST_OVER_TIME
     shift: Shift = {

@@ -45,7 +45,7 @@ def failed(result):
 
 
 def test_dearer_prices_fail_in_every_form_and_the_usual_ones_pass(module_cli, run):
-    cli, new = module_cli, orders(400, 1).drop(columns="bought")
+    cli, new = module_cli, orders(400, 8).drop(columns="bought")
     new.to_csv(cli.folder / "same.csv", index=False)
     new.assign(price=new["price"] * 1.3, plan="<b>gold</b>").to_csv(cli.folder / "up.csv")
     same = cli.json("monitor", "shop", "same.csv")
