@@ -96,7 +96,7 @@ class WeakSpot(TypedDict):
     actual: NotRequired[float]
     error: NotRequired[float]  # if larger: the mean absolute error, or the share of mistakes
     error_elsewhere: NotRequired[float]
-    relative: NotRequired[float]  # how many times as large, where errors are judged in logs
+    relative: NotRequired[float]  # where errors are judged in logs: the comparison as a ratio
 
 
 class Gain(TypedDict):
@@ -117,6 +117,7 @@ class Coefficient(TypedDict):
     column: str
     term: str  # "per unit", or a level against the commonest
     values: list[float]  # one, or with more than two classes one for each
+    in_logs: NotRequired[bool]  # whether they move the log of the prediction
 
 
 class JoinedTable(TypedDict):
