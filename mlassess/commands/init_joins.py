@@ -11,8 +11,9 @@ import pandas as pd
 from mlassess.config.dataset import DatasetConfig, Reading
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.ids import looks_like_id
+from mlassess.datasets.joins.matching import cut_off_time
 from mlassess.datasets.joins.planning import no_cut_off
-from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet
+from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet, as_floats
 from mlassess.datasets.survey import survey_table
 from mlassess.errors import UserError
 from mlassess.history.keys import Keys, key_hashes
@@ -76,6 +77,8 @@ def _key_and_time(
         alone = _distinct(side, *pairs.values())
         varying = [one for one in times if _distinct(side, *pairs.values(), one) > alone]
         time = next(iter(sorted(varying or dates, key=lambda name: name != as_of)), None)
+    elif side is not main:
+        time = next((one for one in dates if _comes_later(main, side, pairs, one, as_of)), None)
     longer, beside = dict(pairs), [time] if time else []
     if _repeated(side, *pairs.values(), *beside) > 0.5:  # such as each store's products
         for *_, ours, theirs in found[1:]:
@@ -85,6 +88,19 @@ def _key_and_time(
                 break
     key = pairs if list(pairs) != list(pairs.values()) else list(pairs)
     return {"key": key[0] if key == [*pairs][:1] else key} | ({"time": time} if time else {})
+
+
+def _comes_later(
+    main: TypedSheet, side: TypedSheet, pairs: dict[str, str], date: str, as_of: str | None
+) -> bool:
+    """Whether a table with one row for each key tells of events after some rows' time."""
+    as_of = as_of or next(iter(main.complete_dates()), None)
+    if not as_of or hints.is_like(date, hints.SUBJECT_DATE):
+        return False
+    is_column = main.names.every(as_of)
+    now = as_floats(main.time(as_of)) if is_column else cut_off_time(as_of, True, main)
+    times = pd.Series(as_floats(side.time(date)), _keys(side, *pairs.values()))
+    return bool((times[times.index != 0].reindex(_keys(main, *pairs)).to_numpy() > now).any())
 
 
 def _candidates(

@@ -59,13 +59,12 @@ def length(span: float | str | None) -> float:
     return span or 0.0
 
 
-def choose_windows(pauses: Floats, span: float, n_keys: int, dated: bool) -> list[float | str]:
-    """From about the usual pause between two events of a key, up to the events' `span`.
+def choose_windows(usual: float, span: float, n_keys: int, dated: bool) -> list[float | str]:
+    """From about the `usual` pause between two events of a key, up to the events' `span`.
 
     Past the first two, a window must fit many times into all keys' history. Otherwise it takes so
     few independent values that a model would use it to recognise the period.
     """
-    usual = float(np.median(pauses)) if len(pauses) else span / 10
     steps: Sequence[float | str] = [float(f"{usual * times:.1g}") for times in (3, 10, 30)]
     fitting = [one for one in (_WINDOWS if dated else steps) if usual / 2 <= length(one) < span]
     longest = n_keys * span / _FEWEST_STRETCHES

@@ -96,6 +96,8 @@ def others(rng):
         "weather": weather.assign(hour=weather["seen"].dt.hour, id=weather.index),
         "drivers": grid(id=range(40)).assign(origin="JFK"),
         "prices": grid(origin=["EWR", "JFK", "LGA"], product=range(5)),
+        "sacked": grid(driver_id=range(9)).assign(on=hours[500]),
+        "cars": grid(driver_id=range(40)).assign(bought="2020-01-01", expires="2030-01-01"),
         "holidays": grid(day=hours[::24]),
     }
 
@@ -107,6 +109,8 @@ def others(rng):
         ("drivers", {"driver_id": "id"}, None),
         ("prices", ["product", "origin"], None),
         ("holidays", {"date": "day"}, None),
+        ("sacked", "driver_id", "on"),
+        ("cars", "driver_id", None),
         ("trips", "driver_id", "date"),
     ],
 )

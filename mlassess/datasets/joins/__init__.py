@@ -14,7 +14,7 @@ from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, quote, suggest
 from mlassess.locations import locate
 from mlassess.reading.cells import Cells
-from mlassess.reading.header import check_width, fold
+from mlassess.reading.header import check_width
 from mlassess.record import JoinedTable
 
 
@@ -23,14 +23,14 @@ def new_joins(main: TypedSheet, dataset: DatasetConfig, time_column: str | None)
     for index, config in enumerate(_located(dataset.join, dataset, dataset.path)):
         joins.append(new := NewJoin(config, f"dataset.join.{index}"))
         new.fit(main, dataset, time_column)
-    taken = set(map(fold, main.names.all))
+    taken = set(main.names.all)
     for join in joins:
         for name in (one.name for one in join.saved.columns):
-            if fold(name) in taken:
+            if name in taken:
                 raise UserError(
                     f"Two columns would be called {quote(name)}. Set {join.place}.name."
                 )
-            taken.add(fold(name))
+            taken.add(name)
     check_width(f"With its joins, {main.names.file}", len(taken))
     return joins
 

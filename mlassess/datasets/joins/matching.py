@@ -17,12 +17,7 @@ from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.history.events import Events, Floats
 from mlassess.history.keys import Keys, key_hashes
-from mlassess.history.summaries import (
-    DAY,
-    SavedJoin,
-    length,
-    summarise,
-)
+from mlassess.history.summaries import DAY, SavedJoin, length, summarise
 from mlassess.reading.cells import Cells
 from mlassess.reading.columns import Typed
 from mlassess.record import JoinedTable
@@ -42,12 +37,9 @@ class Join:
         keys, time = list(config.keys.values()), [config.time] if config.time else []
         with self._own_keys():
             self.table = table = TypedSheet.open(config.path, config, [*keys, *time], layout)
-            dated = [name for name in keys if name in layout.kinds] if layout else None
-            dated = list(filter(table.holds_dates, keys)) if dated is None else dated
+            dated = list(filter(layout.kinds.get if layout else table.holds_dates, keys))
             self.typed = {name: table.time(name) for name in [*dated, *time]}
-            parts = (
-                as_floats(self.typed[one]) if one in dated else self._cells(one) for one in keys
-            )
+            parts = [as_floats(self.typed[k]) if k in dated else self._cells(k) for k in keys]
             hashes = key_hashes(parts, len(table.sheet))
             if saved and isinstance(table.reader, TrainedReader):
                 for name in {one.column for one in saved.columns} - {""}:
@@ -58,7 +50,7 @@ class Join:
         self._codes[(hashes == 0) | np.isnan(times)] = -1
         if undated := int(np.isnan(times).sum()):
             self.notes.append(f"{undated:,} rows of {self.file} have no time, and are left out.")
-        self.events = Events(self._codes, np.nan_to_num(times, nan=-np.inf))
+        self.events = Events(self._codes, np.where(np.isnan(times), -np.inf, times))
         if saved:
             self.saved = saved
             if not saved.repeats:
@@ -102,9 +94,6 @@ class Join:
         hashes: Keys = key_hashes(parts, len(main.sheet))
         return np.where(hashes == 0, -1, pd.Index(self._keys).get_indexer(hashes))
 
-    def _key_at(self, main: TypedSheet, row: int) -> str:
-        return listing(main.column(name).cells.at(row) for name in self.config.keys)
-
     def _before(self, main: TypedSheet) -> Floats:
         """(rows,): the time before which an event is known to each row; -inf if it has none."""
         config, rows = self.saved.config, len(main.sheet)
@@ -115,7 +104,7 @@ class Join:
             form = "durations such as 7d" if self.dated else "plain numbers"
             raise UserError(f"{self.place}: give delay and windows as {form}, like its time.")
         if self.saved.cut_off:
-            times = np.full(rows, _cut_off(config.as_of, self.dated, main))
+            times = np.full(rows, cut_off_time(config.as_of, self.dated, main))
         else:
             times = self._on_own_clock(main.time(config.as_of), self.typed[config.time])
         if config.time in self.saved.whole_days:  # an event of the same day may have come later
@@ -141,7 +130,7 @@ class Join:
         self._rows += len(keys)
         self._unmatched += len(unmatched)
         if len(unmatched) and not self._example:
-            self._example = self._key_at(main, unmatched[0])
+            self._example = main.sheet.places(unmatched[0])
         self._late += int((before > self.events.overdue).sum()) if self.config.time else 0
         columns = {name: one.values for name, one in self.typed.items()}
         unit = DAY if self.dated else 1
@@ -153,7 +142,7 @@ class Join:
         if self._unmatched:
             yield (
                 f"{self._unmatched:,} of {self._rows:,} rows ({self._unmatched / self._rows:.1%}) "
-                f"have no match in {self.file}; the first has the key {self._example}."
+                f"have no match in {self.file}; the first is {self._example}."
             )
         if self._late:
             yield (
@@ -167,7 +156,7 @@ class Join:
         return JoinedTable(name=name, source=self.config.path, checksum=checksum, unmatched=share)
 
 
-def _cut_off(text: str, dated: bool, main: TypedSheet) -> float:
+def cut_off_time(text: str, dated: bool, main: TypedSheet) -> float:
     with suppress(ValueError):
         if dated or is_number(text):
             return float(ticks(np.array(parse_moment(text), "M8[us]")) if dated else text)

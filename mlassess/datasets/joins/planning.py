@@ -1,6 +1,7 @@
 """Which columns a join adds, and what must hold for them to be free of leaks."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,10 @@ import numpy as np
 from mlassess.config.dataset import DatasetConfig, JoinConfig
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE, looks_like_id
 from mlassess.datasets.joins.matching import Join
-from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet, as_floats, ticks
+from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet, as_floats
 from mlassess.errors import UserError, listing, quote
 from mlassess.history.events import Floats
-from mlassess.history.summaries import (
-    DAY,
-    JoinedColumn,
-    SavedJoin,
-    choose_summaries,
-    choose_windows,
-)
+from mlassess.history.summaries import JoinedColumn, SavedJoin, choose_summaries, choose_windows
 from mlassess.reading.columns import Typed
 from mlassess.reading.header import fold
 
@@ -32,8 +27,7 @@ class NewJoin(Join):
         config, target = self.config, dataset.target or ""
         as_of = self._as_of(main, config.as_of or dataset.as_of or time_column)
         config = config.model_copy(update={"as_of": as_of})
-        dates = {name: one.values for name, one in self.typed.items() if one.kind.kind == "date"}
-        whole = [name for name in dates if not np.nansum(ticks(dates[name]) % DAY)]
+        whole = [name for name, one in self.typed.items() if _are_whole_days(one.values)]
         cut_off = bool(as_of and not main.names.every(as_of))
         repeats = bool(config.time or len(self._repeats()))
         self.saved = SavedJoin(
@@ -42,19 +36,18 @@ class NewJoin(Join):
         with self._own_keys():
             used = dict(self._read_columns(target))
         self.typed |= used
-        if repeats and not config.time and any(one.kind.kind == "date" for one in used.values()):
-            self._refuse_repeats(
-                f"Name the date of each event in {self.place}.time, so that no row sees later ones."
-            )
+        if repeats and not config.time:
+            remedy = f"If its rows are events, set {self.place}.time, so that none comes too late."
+            if any(one.kind.kind == "date" for one in used.values()):
+                self._refuse_repeats(remedy)
+            self.notes.append(f"{self.file} repeats keys, so each row gets summaries. {remedy}")
         keys, before = self._match(main), self._before(main)
         self._check_history(main, keys, before, target)
         if repeats:
             config, columns = self._summaries(config, used, before.max())
         else:
-            name_of = {name: f"{config.name}_{name}" for name in used}
-            columns = [
-                JoinedColumn(name=name_of[one], statistic="last", column=one) for one in used
-            ]
+            copy = partial(JoinedColumn, statistic="last")
+            columns = [copy(name=f"{config.name}_{name}", column=name) for name in used]
         if not columns:
             raise UserError(f"{self.place}: {self.file} has no column to add. Remove the join.")
         kinds = [one.kind for one in self.typed.values()]
@@ -106,10 +99,11 @@ class NewJoin(Join):
     def _check_history(self, main: TypedSheet, keys: Any, before: Floats, target: str) -> None:
         config = self.saved.config
         if (keys < 0).all():
-            own = listing(self._cells(name).at(0) for name in config.keys.values())
+            ours = listing(main.column(name).cells.at(0) for name in config.keys)
+            theirs = listing(self._cells(name).at(0) for name in config.keys.values())
             raise UserError(
                 f"{self.place}.key: no row of {main.names.file} has a match in {self.file}: one "
-                f"has {self._key_at(main, 0)}, and the other {own}. Name columns that agree."
+                f"has {ours}, and the other {theirs}. Name columns that agree."
             )
         if not config.time:
             return
@@ -134,24 +128,23 @@ class NewJoin(Join):
         times = self.events.times
         known = (times < latest) & (self._codes >= 0)
         pauses = self.events.pauses(latest)
+        usual = float(np.median(pauses)) if len(pauses) else None
         n_keys = int(np.count_nonzero(np.bincount(self._codes[known])))
         if config.windows is None or not config.time:
             span = float(np.ptp(times[known])) if known.any() else 0.0
-            config = config.model_copy(
-                update={"windows": choose_windows(pauses, span, n_keys, self.dated)}
-            )
-        regular = len(pauses) > 0 and np.mean(pauses == np.median(pauses)) >= NEARLY_ALL
+            windows = choose_windows(usual or span / 10, span, n_keys, self.dated)
+            config = config.model_copy(update={"windows": windows})
+        regular = bool(usual and np.mean(pauses == usual) >= NEARLY_ALL)
         kinds = ("number", "category")
         columns = {name: one.values[known] for name, one in used.items() if one.kind.kind in kinds}
         for name, one in used.items():
-            if one.kind.kind == "date" and self.dated and np.mean(as_floats(one) > times) > 0:
+            if one.kind.kind == "date" and self.dated and (as_floats(one) > times).any():
                 self.notes.append(
                     f"{self.file} has dates in {quote(name)} after its {quote(config.time)}. List "
                     f"any column that is filled in only then in {self.place}.drop."
                 )
-        return config, list(
-            choose_summaries(config, columns, "days_" * self.dated, regular, n_keys)
-        )
+        unit = "days_" if self.dated else ""
+        return config, list(choose_summaries(config, columns, unit, regular, n_keys))
 
 
 def no_cut_off(main: str, other: str, tried: str | None = None) -> UserError:
@@ -161,6 +154,10 @@ def no_cut_off(main: str, other: str, tried: str | None = None) -> UserError:
         f"{other} has times, but {problem}. Give the cut-off date, before which its events were "
         "known, as in dataset.as_of=2024-06-30; or name a column there."
     )
+
+
+def _are_whole_days(values: Any) -> bool:
+    return values.dtype.kind == "M" and not (values > values.astype("datetime64[D]")).any()
 
 
 def _numbers_rows(column: Typed) -> bool:
