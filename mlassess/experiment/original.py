@@ -63,12 +63,13 @@ def original_resamples(
             f"{data.source}: the data has changed since run {run.id} was trained (its checksum "
             "differs). Give the original with --data, or train again."
         )
-    resamples = make_resamples(config, data)
+    # Nothing is fitted here, and a layout may lack a column that `monotone` names.
+    resamples = make_resamples(config.model_copy(update={"monotone": {}}), data)
     now, then = split_fingerprints(resamples), run.record["fingerprints"]
     if any(now.get(part) != then.get(part) for part in row_sets(resamples)):
         raise UserError(
             f"{data.source}: the split no longer gives the rows that run {run.id} was trained "
             "and scored on. Train again."
         )
-    rows = replace(resamples.rows, columns=as_trained.columns[as_trained.features])
+    rows = replace(resamples.rows, columns=as_trained.columns[layout.feature_names])
     return replace(resamples, rows=rows)
