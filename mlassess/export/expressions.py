@@ -22,7 +22,7 @@ from mlassess.export.graph import BOOL, DOUBLE, STRING, Tensor, Traced, apply
 from mlassess.export.refusal import Inexpressible
 from mlassess.reading.labels import TRUTH
 
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_NUMBER = r"[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?[01]?\d?\d)?"  # none overflows
 _YEARLY = ("quarter", "month", "week", "day", "weekday", "day_of_year")
 
 
@@ -165,9 +165,9 @@ def _join(left: Value, right: Value) -> Value:
     return TracedValue("text", np.where(left.missing() | right.missing(), "", joined))
 
 
-def as_number(value: Value) -> Value:
-    digits: Tensor = np.where(_matches(value.data, _NUMBER), value.data, "NaN")
-    return Value("number", digits.cast(DOUBLE))
+def number_in(text: Tensor, pattern: str = _NUMBER) -> Tensor:
+    digits: Tensor = np.where(_matches(text, pattern), text, "NaN")
+    return digits.cast(DOUBLE)
 
 
 _OF_TEXT: dict[str, Callable[..., Value]] = {
@@ -180,7 +180,7 @@ _OF_TEXT: dict[str, Callable[..., Value]] = {
     "lower": partial(_in_case, "LOWER"),
     "upper": partial(_in_case, "UPPER"),
     "part": _part,
-    "number": as_number,
+    "number": lambda value: Value("number", number_in(value.data)),
 }
 _OF_ANY: dict[str, Callable[..., Value]] = {
     "where": _where,

@@ -162,18 +162,20 @@ def take(table: Any, places: Tensor) -> Tensor:
     return places.graph.tensor(name, len(places), helper.np_dtype_to_tensor_dtype(table.dtype))
 
 
-def look_up(keys: Tensor, tables: Sequence[Mapping[Any, float]], defaults: Any = 0) -> Tensor:
-    """Each line through a table of its own, with its own default."""
+def look_up(
+    keys: Tensor, tables: Sequence[Mapping[Any, float]], defaults: Any = 0, chosen: Tensor = None
+) -> Tensor:
+    """Each line through a table of its own, with its own default; or each key by its `chosen`."""
     distinct = dict.fromkeys(key for table in tables for key in table)
     numbers = {key: place * len(tables) for place, key in enumerate(distinct)}
-    defaults = np.broadcast_to(defaults, len(tables))
+    each_default = np.broadcast_to(defaults, len(tables))
     entries = {
-        numbers[key] + line: value - defaults[line]
+        numbers[key] + line: value - each_default[line]
         for line, table in enumerate(tables)
         for key, value in table.items()
     }
-    slots = _encoded(keys, numbers, -len(tables)) + np.arange(len(tables))
-    return _encoded(slots, entries, 0) + defaults
+    chosen = np.arange(len(tables)) if chosen is None else chosen
+    return _encoded(_encoded(keys, numbers, -len(tables)) + chosen, entries, 0) + defaults
 
 
 def _encoded(keys: Tensor, table: Mapping[Any, float], default: float) -> Tensor:
@@ -191,7 +193,8 @@ def in_batches(function: Callable[[Tensor], Tensor], tensor: Tensor, most_rows: 
     """For a function that needs much memory for each row."""
     node, body = tensor.graph.node, Graph(f"{tensor.name}/")
     result = function(body.tensor(body.prefix, len(tensor)))
-    ends = [[helper.make_tensor_value_info(n, DOUBLE, None)] for n in (body.prefix, result.name)]
+    heights = {body.prefix: len(tensor), result.name: len(result)}
+    ends = [[helper.make_tensor_value_info(n, DOUBLE, [heights[n], None])] for n in heights]
     rows = node("Shape", tensor.name, start=1)
     count = node("Add", node("Div", rows, [most_rows]), [1])
     padding = node("Concat", [0, 0, 0], node("Mod", node("Neg", rows), count), axis=0)

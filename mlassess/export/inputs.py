@@ -1,15 +1,16 @@
 """The graph's inputs, and the table that the encoders read from them."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from mlassess.datasets.expressions.values import Kind, Value
 from mlassess.datasets.layout import Layout
 from mlassess.export.calendar import SECOND
-from mlassess.export.expressions import TracedValue, as_number, as_text, derive, stripped
+from mlassess.export.expressions import TracedValue, as_text, derive, number_in, stripped
 from mlassess.export.graph import DOUBLE, STRING, Graph, Tensor, look_up, stack, take
 from mlassess.export.refusal import Inexpressible
 from mlassess.features.categories import Categories
@@ -18,6 +19,8 @@ from mlassess.reading.header import Names
 from mlassess.reading.labels import TRUTH, KnownLevels, label_key
 from mlassess.reading.missing import MISSING_WORDS, NaValues
 
+# A category that is a number may be written in any way: 7, 7.0 or 7.00E+00.
+_NUMBER = r"[+-]?[0-9]{1,15}(\.[0-9]{0,15})?([eE][+-][0-9]{1,2})?"
 _KINDS: dict[str, Kind] = {"number": "number", "date": "date", "category": "text", "text": "text"}
 
 
@@ -76,16 +79,27 @@ class GraphTable:
         return np.rint(self._numbers(names, seconds) * SECOND)
 
     def _codes(self, names: list[str], texts: Tensor) -> Tensor:
-        texts = stripped(texts)
+        """Text is slow to work on, so only the cells that are not found at once are tidied."""
         self._texts.update(zip(names, texts, strict=True))
-        return look_up(texts, [self._spellings(name) for name in names], -1)
+        node, tables = self.graph.node, [self._spellings(name) for name in names]
+        codes = look_up(texts, tables, -1)
+        found = node("NonZero", (codes < 0).name)
+        places = node("Unsqueeze", node("Transpose", found), [0])
+        lines = self.graph.tensor(found, 2, TensorProto.INT64)[:1]
+        cells = stripped(self.graph.tensor(node("GatherND", texts.name, places), 1, STRING))
+        numbers = [
+            {float(text): code for text, code in table.items() if re.fullmatch(_NUMBER, text)}
+            for table in tables
+        ]
+        by_number = look_up(number_in(cells, _NUMBER), numbers, -1, lines)
+        by_text = look_up(cells, tables, -1, lines)
+        return codes.then("ScatterND", places, np.where(by_text < 0, by_number, by_text).name)
 
     def _spellings(self, name: str) -> dict[str, float]:
         """The code of each level's usual spellings, and of the words for a missing value."""
         levels, keys = self.levels[name], getattr(self._layout.kinds[name], "spellings", {})
         known = KnownLevels(levels, keys)
         usual = [*levels, *keys.values(), *TRUTH]
-        usual += [f"{text}.0" for text in usual if text.lstrip("-").isdigit()]
         tried = [case(text) for text in usual for case in (str, str.lower, str.upper, str.title)]
         found = {text: known.find(text, label_key(text)) for text in tried}
         codes = {text: known.codes[one] + 1.0 for text, one in found.items() if one in known.codes}
@@ -98,7 +112,7 @@ class GraphTable:
         data = self._lines[name]
         if self.kinds[name] == "text":
             spelled = take(np.array(["", *self.levels[name]], object), data)
-            data = np.where(data < 0, self._texts[name], spelled)
+            data = np.where(data < 0, stripped(self._texts[name]), spelled)
         return TracedValue(self.kinds[name], data)
 
     def _typed(self, name: str, value: Value) -> Tensor:
@@ -107,7 +121,7 @@ class GraphTable:
         if (value.kind == "date") != (kind == "date"):
             raise Inexpressible(f"dataset.derive.{name}, which changes between a date and a {kind}")
         if kind != "text":
-            return (as_number(value) if value.kind == "text" else value).data
+            return number_in(value.data) if value.kind == "text" else value.data
         return self._codes([name], as_text(value).data)
 
 

@@ -1,26 +1,26 @@
 """Each model in a graph: from the parts of its matrix to its outputs, (outputs, rows)."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+import pandas as pd
 
 from mlassess.export.features import dense, product
-from mlassess.export.graph import DOUBLE, ML, Tensor, in_batches, stack
+from mlassess.export.graph import DOUBLE, Tensor, in_batches, stack
 from mlassess.export.refusal import Inexpressible
+from mlassess.export.trees import Leaf, tree_sums
 from mlassess.features.assembly import Part
 from mlassess.models.base import Fork
 from mlassess.models.boosted import BoostedModel
-from mlassess.models.coefficients import CLIPPED, IDENTITY, LOGISTIC, SOFTMAX, LinearModel
+from mlassess.models.coefficients import CLIPPED, IDENTITY, LOG, LOGISTIC, SOFTMAX, LinearModel
 from mlassess.models.gaussian_process import KernelModel
 from mlassess.models.trees import TreeModel
 
-Leaf = list[tuple[int, float]]  # what it adds to which outputs
-
+_LINKS = {"binary": LOGISTIC, "multiclass": SOFTMAX, "poisson": LOG, "gamma": LOG, "tweedie": LOG}
 _MOST_NODES = 15_000_000  # an ONNX file holds 2 GB
 _KERNEL_ROWS = 32  # whose distances to the centres stay in the processor's cache
+_FEWEST_GROUPED = 20  # features, for a product of their own to pay
 
 
 def softmax(logits: Tensor) -> Tensor:
@@ -31,6 +31,8 @@ def softmax(logits: Tensor) -> Tensor:
 def _linked(decisions: Tensor, link: int) -> Tensor:
     if link == IDENTITY:
         return decisions
+    if link == LOG:
+        return np.exp(np.minimum(decisions, 300))
     if len(decisions) == 1:
         decisions = decisions * [-1, 1]
     if link == SOFTMAX:
@@ -55,19 +57,41 @@ def _linear(model: LinearModel, parts: list[Part]) -> Tensor:
 
 def _gaussian_process(model: KernelModel, parts: list[Part]) -> Tensor:
     centres = (model.centres * model.kernel.scales).astype(np.float64)
-    # One product then gives the squared distances.
+    # With these two more features, a product gives the squared distances.
     weights = np.column_stack([-2 * centres, np.ones(len(centres)), (centres**2).sum(axis=1)])
 
     def decide(rows: Tensor) -> Tensor:
-        distances = np.sqrt((weights @ rows).then("Clip", 0.0, 400.0))
-        kernel = (distances * model.kernel.smoothness + 1) * np.exp(-distances)
-        return model.coefficients.T @ kernel
+        distances = np.sqrt(_repetitive_product(weights, rows).then("Clip", 0.0, 400.0))
+        decay, slopes = np.exp(-distances), model.coefficients.T
+        return slopes @ decay + slopes * model.kernel.smoothness @ (distances * decay)
 
     scaled = dense(parts) * model.kernel.scales
     lengths = (scaled * scaled).sum()
     rows = stack([scaled, lengths, (lengths >= 0).cast(DOUBLE)])
     decisions = in_batches(decide, rows, _KERNEL_ROWS) + model.intercepts
     return _linked(decisions, IDENTITY if model.n_outputs == 1 else SOFTMAX)
+
+
+def _repetitive_product(weights: Any, rows: Tensor) -> Tensor:
+    """`weights @ rows`. Among one-hot columns few patterns recur, and each is multiplied once."""
+    groups, rest = list[list[int]](), list[int]()
+    patterns = np.zeros(len(weights), int)
+    for feature, column in enumerate(weights.T):
+        codes, values = pd.factorize(column)
+        if len(values) > 2:
+            rest.append(feature)
+            continue
+        patterns = pd.factorize(2 * patterns + codes)[0]
+        if not groups or patterns.max() > len(weights) / 6:
+            groups.append([])
+            patterns = codes
+        groups[-1].append(feature)
+    rest += [feature for group in groups if len(group) < _FEWEST_GROUPED for feature in group]
+    total = weights[:, rest] @ rows[rest]
+    for group in (group for group in groups if len(group) >= _FEWEST_GROUPED):
+        distinct, places = np.unique(weights[:, group], axis=0, return_inverse=True)
+        total = total + (distinct @ rows[group])[places.ravel().tolist()]
+    return total
 
 
 def _forest(model: TreeModel, parts: list[Part]) -> Tensor:
@@ -83,7 +107,7 @@ def _forest(model: TreeModel, parts: list[Part]) -> Tensor:
             return [(0, values[~node])]
         return [(classes[at], values[at]) for at in range(*nodes.leaf_starts[~node : ~node + 2])]
 
-    totals = _tree_sums(dense(parts), nodes.roots.tolist(), open_node, trees.n_outputs)
+    totals = tree_sums(dense(parts), nodes.roots.tolist(), open_node, trees.n_outputs)
     return totals / trees.n_trees
 
 
@@ -108,68 +132,7 @@ def _booster(dump: dict[str, Any], matrix: Tensor) -> Tensor:
 
     width, objective = dump["num_tree_per_iteration"], dump["objective"].split()[0]
     roots = [(tree["tree_structure"], at % width) for at, tree in enumerate(dump["tree_info"])]
-    scores = _tree_sums(matrix, roots, open_node, width)
-    if objective in ("poisson", "gamma", "tweedie"):
-        return np.exp(scores)
-    return _linked(scores, {"binary": LOGISTIC, "multiclass": SOFTMAX}.get(objective, IDENTITY))
-
-
-def _tree_sums(
-    matrix: Tensor, roots: Iterable[Any], open_node: Callable[[Any], Any], n_outputs: int
-) -> Tensor:
-    """`open_node` gives a Fork or a Leaf. A split on a set becomes a chain of equality tests."""
-    nodes: list[tuple[Any, ...]] = []
-    leaves: list[tuple[Any, ...]] = []
-    lefts: dict[int, int] = defaultdict(int)
-    bound = 0.0  # of any sum
-    for tree, root in enumerate(roots):
-        first_leaf, first, waiting = len(leaves), len(nodes), [(root, range(0))]
-        while waiting:
-            node, parents = waiting.pop()
-            place, fork = len(nodes), open_node(node)
-            lefts.update(dict.fromkeys(parents, place - first))
-            if isinstance(fork, list):
-                nodes.append((tree, place - first, b"LEAF", 0, 0.0, 0))
-                leaves += [(tree, place - first, *entry) for entry in fork]
-                continue
-            is_set = fork.categories is not None
-            mode = b"BRANCH_EQ" if is_set else b"BRANCH_LEQ"
-            missing_left = int(fork.missing_left and not is_set)
-            for value in fork.categories or (-1,) if is_set else (fork.threshold,):
-                nodes.append((tree, len(nodes) - first, mode, fork.feature, value, missing_left))
-            # The false branch must be the next node.
-            waiting += [(fork.left, range(place, len(nodes))), (fork.right, range(0))]
-        bound += max(abs(leaf[-1]) for leaf in leaves[first_leaf:])
-
-    trees, numbers, modes, features, thresholds, missing = zip(*nodes, strict=True)
-    leaf_trees, leaf_numbers, outputs, values = map(np.array, zip(*leaves, strict=True))
-    # The operator's sums are float32. Those of multiples of `step` are exact; the rest go apart.
-    step = 2.0 ** (np.frexp(bound)[1] - 23)
-    coarse = np.rint(values / step) * step
-    name = matrix.graph.node(
-        "TreeEnsembleRegressor",
-        matrix.then("Transpose").name,
-        domain=ML,
-        n_targets=2 * n_outputs,
-        nodes_treeids=trees,
-        nodes_nodeids=numbers,
-        nodes_modes=modes,
-        nodes_featureids=features,
-        nodes_values_as_tensor=numpy_helper.from_array(np.array(thresholds, np.float64)),
-        nodes_missing_value_tracks_true=missing,
-        nodes_truenodeids=[lefts[place] for place in range(len(nodes))],
-        nodes_falsenodeids=[number + 1 for number in numbers],
-        target_treeids=leaf_trees.repeat(2).tolist(),
-        target_nodeids=leaf_numbers.repeat(2).tolist(),
-        target_ids=np.column_stack([outputs, outputs + n_outputs]).ravel().tolist(),
-        target_weights_as_tensor=numpy_helper.from_array(
-            np.column_stack([coarse, values - coarse]).ravel()
-        ),
-    )
-    sums = (
-        matrix.graph.tensor(name, 2 * n_outputs, TensorProto.FLOAT).then("Transpose").cast(DOUBLE)
-    )
-    return np.tile(np.eye(n_outputs), 2) @ sums
+    return _linked(tree_sums(matrix, roots, open_node, width), _LINKS.get(objective, IDENTITY))
 
 
 MODELS: dict[type, Callable[[Any, list[Part]], Tensor]] = {

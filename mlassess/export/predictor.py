@@ -76,6 +76,8 @@ def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
     outputs = np.maximum(outputs, floor)
     if predictor.calibration:
         outputs = _calibrated(predictor.calibration, outputs)
+    if predictor.exposure:
+        outputs = outputs * table[[predictor.exposure]]
     if predictor.group_effects:
         outputs = _with_groups(predictor.group_effects, outputs, table, predictor.in_logs)
         outputs = np.maximum(outputs, floor)
@@ -126,6 +128,8 @@ def _with_groups(effects: GroupEffects, outputs: Tensor, table: GraphTable, in_l
     if len(outputs) > 1:
         chances = np.maximum(outputs + offsets, 0.05 * outputs)
         return chances / chances.sum()
+    if effects.relative:
+        return outputs * (offsets + 1)
     return from_logs(np.log1p(outputs) + offsets) if in_logs else outputs + offsets
 
 
