@@ -1,7 +1,7 @@
 """Gaussian process regression; for classes, on their indicators and then calibrated."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -14,12 +14,20 @@ from mlassess.models import archive
 from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
 from mlassess.models.clustering import are_recognisable, design_effects, groups_that_matter
 from mlassess.models.coefficients import IDENTITY, SOFTMAX, linked
-from mlassess.models.kernel import Array, Kernel, draw_rows, inverse_factor, learn_kernel
+from mlassess.models.kernel import (
+    Array,
+    Kernel,
+    draw_rows,
+    inverse_factor,
+    learn_kernel,
+    solve_exactly,
+)
+from mlassess.models.local_experts import LocalExperts, fit_experts
 from mlassess.threads import in_threads
 
 _ROWS_AT_ONCE, _PREDICTED_AT_ONCE = 2048, 256
 _CALIBRATION_ROWS = 3000
-_LEAST_NOISE_FOR_FLOAT32 = 0.01
+_LOCAL = "local_"  # starts the names of the local experts' arrays
 
 
 @dataclass(eq=False)
@@ -30,6 +38,7 @@ class KernelModel(Model):
     centres: Array  # (centres, features)
     coefficients: Array  # (centres, outputs)
     intercepts: Array  # (outputs,)
+    experts: LocalExperts | None = None  # their outputs are added, before any softmax
 
     def __post_init__(self) -> None:
         self.n_features, self.n_outputs = self.centres.shape[1], len(self.intercepts)
@@ -42,6 +51,12 @@ class KernelModel(Model):
         """A cluster's worker sends back the arrays alone."""
         return {name: value for name, value in vars(self).items() if name != "_to_centres"}
 
+    def sums(self, X: Matrix, dtype: type) -> Array:
+        """(rows, outputs) from the centres alone."""
+        to_centres = self.kernel.to(self.centres, dtype)
+        parts = np.array_split(X, len(X) // _ROWS_AT_ONCE + 1)
+        return np.vstack([to_centres(part) @ self.coefficients for part in parts])
+
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         def decide(rows: Matrix) -> Outputs:
             return np.asarray(self._to_centres(rows) @ self.coefficients + self.intercepts)
@@ -52,22 +67,28 @@ class KernelModel(Model):
         decisions = np.vstack(
             list(in_threads(decide, parts, jobs) if threaded else map(decide, parts))
         )
+        if self.experts:
+            decisions += self.experts.predict(X)
         yield linked(decisions, IDENTITY if self.n_outputs == 1 else SOFTMAX)
 
     def to_files(self) -> dict[str, bytes]:
-        return archive.pack(
-            {
-                "scales": self.kernel.scales,
-                "smoothness": np.asarray(self.kernel.smoothness),
-                "centres": self.centres,
-                "coefficients": self.coefficients,
-                "intercepts": self.intercepts,
-            }
-        )
+        own = {name: getattr(self, name) for name in ("centres", "coefficients", "intercepts")}
+        local = self.experts.to_arrays() if self.experts else {}
+        local = {_LOCAL + name: array for name, array in local.items()}
+        return archive.pack(self.kernel.to_arrays() | own | local)
+
+    def mapped(self, slopes: Array, intercepts: Array) -> "KernelModel":
+        """With its sums multiplied by `slopes` (outputs, new outputs), and these intercepts."""
+        experts = self.experts
+        if experts:
+            experts = replace(experts, coefficients=(experts.coefficients @ slopes).astype("f4"))
+        coefficients = self.coefficients @ slopes
+        return KernelModel(self.kernel, self.centres, coefficients, intercepts, experts)
 
     @property
     def cost(self) -> int:
-        return len(self.centres) * (100 + self.n_features) // 2000
+        local = self.experts.neighbours.shape[1] if self.experts else 0
+        return (len(self.centres) + local) * (100 + self.n_features) // 2000
 
 
 class GaussianProcess(Learner):
@@ -80,6 +101,10 @@ class GaussianProcess(Learner):
     approximation: Literal["nystroem", "subset"] = Field(
         "nystroem", description="Of more rows: fit the centres to all of them, or to themselves."
     )
+    n_neighbors: Annotated[int, Field(ge=0, le=5_000)] = Field(
+        0, description="Of more rows: local experts, each of so many rows, fit what is left."
+    )
+    mixing: bool = Field(False, description="Learn sums and differences of the leading columns.")
     max_iter: Annotated[int, Field(ge=0, le=10_000)] = Field(
         30, description="The steps in which the kernel is learnt."
     )
@@ -106,7 +131,9 @@ class GaussianProcess(Learner):
         random = np.random.RandomState(training.seed)
         groups = groups_that_matter(None if training.groups is None else training.groups[counted])
         apart = groups if groups is not None and are_recognisable(X, groups) else None
-        kernel, noise = learn_kernel(X, y, weights, apart, self.max_iter, self.batch_size, random)
+        kernel, noise = learn_kernel(
+            X, y, weights, apart, self.max_iter, self.batch_size, random, mixes=self.mixing
+        )
         if self.approximation == "subset" and len(X) > self.n_centers:
             drawn = draw_rows(weights, self.n_centers, random)
             X, y, counted, weights = X[drawn], y[drawn], counted[drawn], np.ones(len(drawn))
@@ -114,7 +141,7 @@ class GaussianProcess(Learner):
         checked = random.permutation(len(X))[: _CALIBRATION_ROWS if training.n_classes else 0]
         weights = weights / np.average(weights, weights=weights)  # sum: effective sample size
         effective = (
-            weights if groups is None else weights / design_effects(X * kernel.scales, y, groups)
+            weights if groups is None else weights / design_effects(kernel.embed(X), y, groups)
         )
 
         def solve(rows: Array | slice, checked: Array) -> tuple[Array, Array, Array]:
@@ -126,8 +153,16 @@ class GaussianProcess(Learner):
             return centres, *solve_on_centres(*given, centres)
 
         centres, duals, left_out = solve(slice(None), checked)
+        model = KernelModel(kernel, centres, duals, np.zeros(y.shape[1]))
+        # With groups, a row's neighbours are of its own group, which new rows will not have.
+        if self.n_neighbors and len(centres) < len(X) and groups is None:
+            residuals = y - model.sums(X, np.float32)
+            model.experts, local = fit_experts(
+                X, residuals, weights, kernel, self.n_neighbors, random
+            )
+            left_out += local[checked]
         if not training.n_classes:
-            return KernelModel(kernel, centres, duals * deviation, mean)
+            return model.mapped(np.full((1, 1), deviation), mean)
 
         if groups is not None and groups.any():  # the rest of its group gives a left-out row away
             for half in (groups % 2 == 0, groups % 2 == 1):
@@ -141,24 +176,28 @@ class GaussianProcess(Learner):
         totals = np.bincount(training.y, by_class, training.n_classes) + 1e-3
         by_class = by_class[rows] * weights[checked] / given[rows]
         slopes, intercepts = _calibrate(left_out, training.y[rows], by_class, totals)
-        return KernelModel(kernel, centres, duals @ slopes, intercepts)
+        return model.mapped(slopes, intercepts)
 
     @classmethod
     def load(cls, files: dict[str, bytes]) -> Model:
         arrays = archive.unpack(files)
-        names = ("scales", "smoothness", "centres", "coefficients", "intercepts")
-        if set(arrays) != set(names):
-            raise ValueError("it is not a Gaussian process")
-        if not all(one.dtype.kind == "f" and np.isfinite(one).all() for one in arrays.values()):
+        if not all(one.dtype.kind in "fu" and np.isfinite(one).all() for one in arrays.values()):
             raise ValueError("its arrays are not finite numbers")
-        scales, smoothness, centres, coefficients, intercepts = (arrays[name] for name in names)
-        if (
-            (smoothness.ndim, centres.ndim, intercepts.ndim) != (0, 2, 1)
-            or scales.shape != centres.shape[1:]
-            or coefficients.shape != (len(centres), len(intercepts))
-        ):
-            raise ValueError("its arrays have the wrong shapes")
-        return KernelModel(Kernel(scales, float(smoothness)), centres, coefficients, intercepts)
+        local = {n.removeprefix(_LOCAL): one for n, one in arrays.items() if n.startswith(_LOCAL)}
+        try:
+            kernel, centres = Kernel.from_arrays(arrays), arrays["centres"]
+            coefficients, intercepts = arrays["coefficients"], arrays["intercepts"]
+            if (
+                (centres.ndim, intercepts.ndim) != (2, 1)
+                or kernel.scales.shape != centres.shape[1:]
+                or coefficients.shape != (len(centres), len(intercepts))
+            ):
+                raise ValueError("its arrays have the wrong shapes")
+            shape = centres.shape[1], len(intercepts)
+            experts = LocalExperts.from_arrays(local, shape) if local else None
+        except KeyError:
+            raise ValueError("it is not a Gaussian process") from None
+        return KernelModel(kernel, centres, coefficients, intercepts, experts)
 
 
 def _responses(y: Array, n_classes: int) -> Array:
@@ -166,27 +205,6 @@ def _responses(y: Array, n_classes: int) -> Array:
     if n_classes > 2:
         return np.asarray(y[:, None] == np.arange(n_classes), np.float64)
     return y[:, None].astype(np.float64)
-
-
-def solve_exactly(
-    kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array
-) -> tuple[Array, Array]:
-    """The coefficients (rows, outputs), and what the other rows predict for each of `checked`."""
-    # Rounding adds a little noise of its own, which matters only where there is hardly any.
-    is_noisy = noise / weights.max() > _LEAST_NOISE_FOR_FLOAT32
-
-    def factor_in(dtype: type) -> Array:
-        covariance = kernel.between(X, X, dtype)
-        np.fill_diagonal(covariance, 1 + noise / weights)
-        return inverse_factor(covariance)
-
-    try:
-        factor = factor_in(np.float32 if is_noisy else np.float64)
-    except np.linalg.LinAlgError:  # many copies of one row add up its rounding
-        factor = factor_in(np.float64)
-    duals = (factor.T @ (factor @ y.astype(factor.dtype))).astype(np.float64)
-    precisions = np.einsum("ij,ij->j", factor, factor)
-    return duals, (y - duals / precisions[:, None])[checked]
 
 
 def solve_on_centres(

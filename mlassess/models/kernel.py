@@ -1,7 +1,8 @@
-"""A Matérn kernel with a scale for each column, learnt by marginal likelihood."""
+"""A Matérn kernel that scales each column and mixes some, learnt by marginal likelihood."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ _PAIRS_AT_ONCE = 40_000  # so that their distances stay in the processor's cache
 _SMALL_BLOCK = 48
 _STEP = 0.15
 _PULL = 0.5  # of each column's log scale towards their mean
+_MOST_MIXED = 12
+_MIXING_PULL = 5.0  # towards no mixing
+_LEAST_NOISE_FOR_FLOAT32 = 0.01
+_SEARCHED = 30_000  # rows, for the neighbours of one
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,37 @@ class Kernel:
 
     scales: Array  # (features,)
     smoothness: float
+    # These scaled columns are multiplied by a matrix, so that their sums and differences can count.
+    mixed: Array = field(default_factory=lambda: np.zeros(0, np.uint32))  # (mixed,)
+    mixing: Array = field(default_factory=lambda: np.eye(0))  # (mixed, mixed)
+
+    def embed(self, rows: Array) -> Array:
+        """(rows, features), between which distances are taken. The map is linear."""
+        points: Array = rows * self.scales
+        points[:, self.mixed] = points[:, self.mixed] @ self.mixing
+        return points
+
+    @cached_property
+    def unscaled(self) -> "Kernel":
+        """For rows that are already embedded."""
+        return Kernel(np.ones(len(self.scales), np.float32), self.smoothness)
+
+    def to_arrays(self) -> dict[str, Array]:
+        names = ("scales", "smoothness", "mixed", "mixing")
+        return {name: np.asarray(getattr(self, name)) for name in names}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "Kernel":
+        """Raises ValueError or KeyError unless they are a kernel's."""
+        scales, smoothness = arrays["scales"], arrays["smoothness"]
+        mixed, mixing = arrays.get("mixed", np.zeros(0, np.uint32)), arrays.get("mixing", np.eye(0))
+        if (
+            (scales.ndim, smoothness.ndim, mixed.ndim, mixed.dtype.kind) != (1, 0, 1, "u")
+            or mixing.shape != 2 * mixed.shape
+            or (mixed >= len(scales)).any()
+        ):
+            raise ValueError("its kernel has the wrong shapes")
+        return cls(scales.astype(np.float64), float(smoothness), mixed, mixing)
 
     def between(self, rows: Array, others: Array, dtype: type = np.float64) -> Array:
         """(rows, others), of rows that are not yet scaled."""
@@ -33,15 +69,15 @@ class Kernel:
 
     def to(self, others: Array, dtype: type = np.float64) -> Callable[[Array], Array]:
         """`between` for any rows and these others, which are scaled only once."""
-        others = (others * self.scales).astype(dtype)
-        lengths, step = _squared_lengths(others), max(1, _PAIRS_AT_ONCE // len(others))
+        others = self.embed(others).astype(dtype)
+        lengths, step = squared_lengths(others), max(1, _PAIRS_AT_ONCE // len(others))
 
         def from_rows(rows: Array) -> Array:
-            rows = (rows * self.scales).astype(dtype)
+            rows = self.embed(rows).astype(dtype)
             values: Array = (-2 * rows) @ others.T
             for start in range(0, len(rows), step):
                 part = slice(start, start + step)
-                distances = _to_distances(values[part], _squared_lengths(rows[part]), lengths)
+                distances = _to_distances(values[part], squared_lengths(rows[part]), lengths)
                 decay = np.exp(-distances)
                 distances *= self.smoothness
                 distances += 1
@@ -51,7 +87,7 @@ class Kernel:
         return from_rows
 
 
-def _squared_lengths(rows: Array) -> Array:
+def squared_lengths(rows: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
@@ -88,6 +124,27 @@ def inverse_factor(covariance: Array) -> Array:
     return covariance
 
 
+def solve_exactly(
+    kernel: Kernel, noise: float, X: Array, y: Array, weights: Array, checked: Array
+) -> tuple[Array, Array]:
+    """The coefficients (rows, outputs), and what the other rows predict for each of `checked`."""
+    # Rounding adds a little noise of its own, which matters only where there is hardly any.
+    is_noisy = noise / weights.max() > _LEAST_NOISE_FOR_FLOAT32
+
+    def factor_in(dtype: type) -> Array:
+        covariance = kernel.between(X, X, dtype)
+        np.fill_diagonal(covariance, 1 + noise / weights)
+        return inverse_factor(covariance)
+
+    try:
+        factor = factor_in(np.float32 if is_noisy else np.float64)
+    except np.linalg.LinAlgError:  # many copies of one row add up its rounding
+        factor = factor_in(np.float64)
+    duals = (factor.T @ (factor @ y.astype(factor.dtype))).astype(np.float64)
+    precisions = np.einsum("ij,ij->j", factor, factor)
+    return duals, (y - duals / precisions[:, None])[checked]
+
+
 def draw_rows(weights: Array, count: int, random: np.random.RandomState) -> Array:
     """Up to `count` different rows, each the likelier the more it weighs."""
     return np.argsort(random.exponential(size=len(weights)) / weights)[:count]
@@ -104,6 +161,29 @@ def _draw_batch(
     return order[np.sort(firsts)[:count]]
 
 
+def _draw_neighbours(X: Array, kernel: Kernel, count: int, random: np.random.RandomState) -> Array:
+    """The `count` rows that lie nearest to one of them."""
+    offsets = X[:_SEARCHED] - X[random.randint(len(X))]
+    return np.argsort(squared_lengths(kernel.embed(offsets)), kind="stable")[:count]
+
+
+class _Adam:
+    """Steps of about 1 where gradients agree, and of less where they are mere noise."""
+
+    def __init__(self, damping: float) -> None:
+        self._damping, self._count = damping, 0
+        self._mean = self._square = np.zeros(1)
+
+    def step(self, gradient: Array) -> Array:
+        self._count += 1
+        self._mean = 0.7 * self._mean + 0.3 * gradient
+        self._square = 0.95 * self._square + 0.05 * gradient**2
+        spread = np.sqrt(self._square / (1 - 0.95**self._count))
+        # The median in the divisor keeps a parameter whose gradient is slight from wandering.
+        spread += self._damping * np.median(spread) + 1e-8
+        return np.asarray(self._mean / (1 - 0.7**self._count) / spread)
+
+
 def learn_kernel(
     X: Array,
     y: Array,
@@ -112,44 +192,69 @@ def learn_kernel(
     steps: int,
     batch: int,
     random: np.random.RandomState,
+    near: Kernel | None = None,
+    mixes: bool = True,
 ) -> tuple[Kernel, float]:
     """The kernel, and the noise as a share of the signal, by Adam on batches of rows.
 
-    X is (rows, features), and y (rows, outputs) has a mean of 0 and a variance of 1.
+    X is (rows, features), and y (rows, outputs) has a mean of 0 and a variance of 1. Given a kernel
+    `near`, it starts from those scales, and each batch is a neighbourhood.
     """
-    centre = X.mean(axis=0)
-    first_scale = -0.5 * np.log(X.var(axis=0, dtype=np.float64).sum() or 1.0) - 0.3
+    from scipy.linalg import expm
+
+    variances = X.var(axis=0, dtype=np.float64)
+    first = np.full(X.shape[1], -0.5 * np.log(variances.sum() or 1.0) - 0.3)
     # The logs of each scale, of the signal and of the noise; then the logit of the smoothness.
-    parameters = np.append(np.full(X.shape[1], first_scale), [0.0, np.log(0.2), 1.0])
-    mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
+    parameters = np.append(np.log(near.scales) if near else first, [0.0, np.log(0.2), 1.0])
+    mixed, mixing = np.zeros(0, np.uint32), np.eye(0)
+    mixes_from = 1 if near or X.shape[1] <= _MOST_MIXED else steps // 4 + 1
+    adam, mixing_adam = _Adam(0.3), _Adam(1.0)
     for step in range(1, steps + 1):
-        rows = _draw_batch(weights, groups, batch, random)
+        logs = parameters[:-3]
+        if mixes and step == mixes_from:  # the columns that have come to count most
+            order = np.argsort(-variances * np.exp(2 * logs), kind="stable")
+            mixed = order[:_MOST_MIXED].astype(np.uint32)
+            mixing = np.eye(len(mixed))
+        kernel = Kernel(np.exp(logs).astype(X.dtype), 0.0, mixed, mixing.astype(X.dtype))
+        if near:
+            rows = _draw_neighbours(X, kernel, batch, random)
+        else:
+            rows = _draw_batch(weights, groups, batch, random)
         # Rows that were drawn by their weights have had them counted.
-        own = weights[rows] if len(rows) == len(X) else np.ones(len(rows))
+        own = weights[rows] if near or len(rows) == len(X) else np.ones(len(rows))
+        centred = X[rows] - X[rows].mean(axis=0)
+        points = kernel.embed(centred)
         try:
-            gradient = likelihood_gradient(parameters, X[rows] - centre, y[rows], own)
+            by_points, by_others = likelihood_gradient(parameters[-3:], points, y[rows], own)
         except np.linalg.LinAlgError:  # rounding outweighs the noise, so allow for more
             parameters[-2] = max(parameters[-2], parameters[-3] + np.log(_JITTER)) + 1
             continue
-        scales = parameters[:-3]
-        gradient[:-3] -= _PULL * (scales - scales.mean()) * len(rows) / len(X)
-        mean = 0.7 * mean + 0.3 * gradient
-        square = 0.95 * square + 0.05 * gradient**2
-        spread = np.sqrt(square / (1 - 0.95**step))
-        rate = _STEP * min(1, 2.1 - 2 * step / (steps + 1))
-        # The median in the divisor keeps a column whose gradient is mere noise from wandering.
-        parameters += rate * mean / (1 - 0.7**step) / (spread + 0.3 * np.median(spread) + 1e-8)
+        share, rate = len(rows) / len(X), _STEP * min(1, 2.1 - 2 * step / (steps + 1))
+        by_mixing = points[:, mixed].T @ by_points[:, mixed]
+        by_points[:, mixed] = by_points[:, mixed] @ mixing.T
+        by_logs = (centred * by_points).sum(axis=0) * kernel.scales
+        by_logs -= _PULL * share * (logs - logs.mean())
+        parameters += rate * adam.step(np.append(by_logs, by_others))
+        if len(mixed):
+            # A step in the mixed space itself is not slowed by columns that are nearly alike.
+            by_mixing -= _MIXING_PULL * share * ((mixing + mixing.T) / 2 - np.eye(len(mixed)))
+            mixing = mixing @ expm(rate * (1.0 if near else 0.5) * mixing_adam.step(by_mixing))
     signal, noise, odds = np.exp(parameters[-3:])
-    return Kernel(np.exp(parameters[:-3]), float(odds / (1 + odds))), noise / signal + _JITTER
+    kernel = Kernel(np.exp(parameters[:-3]), float(odds / (1 + odds)), mixed, mixing)
+    return kernel, noise / signal + _JITTER
 
 
-def likelihood_gradient(parameters: Array, X: Array, y: Array, weights: Array) -> Array:
-    """Of the log marginal likelihood, in the precision of X. A row's noise is over its weight."""
-    signal, noise, odds = np.exp(parameters[-3:]).tolist()
+def likelihood_gradient(
+    parameters: Array, X: Array, y: Array, weights: Array
+) -> tuple[Array, Array]:
+    """Of the log marginal likelihood: by the embedded rows X, and by the three `parameters`.
+
+    It has the precision of X. A row's noise is over its weight.
+    """
+    signal, noise, odds = np.exp(parameters).tolist()
     smoothness = odds / (1 + odds)
-    scaled = X * np.exp(parameters[:-3]).astype(X.dtype)
-    lengths = _squared_lengths(scaled)
-    distances = _to_distances((-2 * scaled) @ scaled.T, lengths, lengths)
+    lengths = squared_lengths(X)
+    distances = _to_distances((-2 * X) @ X.T, lengths, lengths)
     np.fill_diagonal(distances, 0)
     decay = np.exp(-distances)
     decay *= signal
@@ -167,5 +272,5 @@ def likelihood_gradient(parameters: Array, X: Array, y: Array, weights: Array) -
     by_signal = 0.5 * (float(surprise.sum()) + far_part + _JITTER * float(surprise.trace()))
     by_smoothness = 0.5 * (1 - smoothness) * far_part
     surprise *= smoothness + (1 - smoothness) / np.maximum(distances, 1e-2)
-    by_scales = (scaled * (surprise @ scaled)).sum(axis=0) - surprise.sum(axis=1) @ scaled**2
-    return np.append(by_scales, [by_signal, by_noise, by_smoothness])
+    by_points = surprise @ X - surprise.sum(axis=1, keepdims=True) * X
+    return by_points, np.array([by_signal, by_noise, by_smoothness])

@@ -77,7 +77,9 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
 
     at = np.array([0.1, -0.5, -1, 0.2, -2, 0.5])
     slopes = [(likelihood(at + step) - likelihood(at - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
-    np.testing.assert_allclose(likelihood_gradient(at, X, y, weights), slopes, atol=1e-3)
+    points = X * np.exp(at[:3])
+    by_points, by_others = likelihood_gradient(at[3:], points, y, weights)
+    np.testing.assert_allclose([*(points * by_points).sum(axis=0), *by_others], slopes, atol=1e-3)
 
 
 @pytest.mark.parametrize("model", [SMOOTH[1], {"type": "gaussian_process", "n_centers": 300}])
