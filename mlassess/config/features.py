@@ -20,6 +20,12 @@ class FeatureSettings(Section):
     crosses: Annotated[int, Field(ge=0, le=60)] = Field(
         0, description="At most this many pairs of columns, each pair taken as one category."
     )
+    deep_crosses: Annotated[int, Field(ge=0, le=30)] = Field(
+        0, description="At most this many crosses of three to five columns."
+    )
+    counts: bool = Field(
+        False, description="For trees: categories of many levels in all pairs, with their counts."
+    )
     ratios: Annotated[int, Field(ge=0, le=20)] = Field(
         0, description="Ratios and products of this many columns of numbers, two at a time."
     )

@@ -1,14 +1,12 @@
-"""Rows sorted into cells by one column or by a pair, and each cell's indicator or mean target."""
+"""Rows sorted into cells by one column or by several, and each cell's indicator or mean target."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -21,9 +19,7 @@ from mlassess.features.responses import FOLDS, Responses
 
 _MOST_CELLS = 20_000
 _MOST_LISTED = 4096  # combinations, up to which a lookup table replaces a search
-_CROSSED = 12  # the columns among which pairs are sought
 _PRIOR_ROWS = (2.0, 100.0)  # the bounds on how many rows the overall mean counts as in a cell
-_LEAST_GAIN = 10.0  # in units of what a pair would explain by chance
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,16 @@ class CategoryKey:
         return [self.column]
 
     @cached_property
+    def _packed(self) -> str:
+        """The levels in a form that can be hashed, so that equal keys share their work."""
+        return repr(self.levels)
+
+    @cached_property
     def _coder(self) -> Coder:
         return Coder(self.levels, unseen=len(self.levels) + 1)
 
     def codes(self, table: Arrays) -> Codes:
-        return self._coder(table[self.column])
+        return table.cached((self.column, self._packed), lambda _: self._coder(table[self.column]))
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,6 @@ class NumberKey:
 
     @cached_property
     def _packed(self) -> bytes:
-        """The levels in a form that can be hashed, so that equal keys share their work."""
         return np.array(self.levels, np.float64).tobytes()
 
     def codes(self, table: Arrays) -> Codes:
@@ -154,7 +154,7 @@ class TargetMeans:
     """Each cell's mean responses, shrunk towards the overall mean of 0 the fewer its rows are."""
 
     cells: CellIndex
-    means: list[list[float]]  # (responses, cells)
+    means: list[list[float]]  # (responses, cells), and perhaps a last line of counts
     kind: Literal["target_means"] = "target_means"
 
     def __post_init__(self) -> None:
@@ -163,9 +163,17 @@ class TargetMeans:
 
     @classmethod
     def fit_transform(
-        cls, keys: list[Key], table: Arrays, responses: Responses, size: float = 1.0
+        cls,
+        keys: list[Key],
+        table: Arrays,
+        responses: Responses,
+        size: float = 1.0,
+        counted: bool = False,
     ) -> tuple["TargetMeans", Values]:
-        """With the training rows' own encoding (rows, responses), which no row's target enters."""
+        """With the training rows' own encoding (rows, responses), which no row's target enters.
+
+        If `counted`, one more column says how many rows a mean rests on.
+        """
         cells = CellIndex.fit(keys, table, fewest_rows=1)
         codes, n_cells = cells.codes(table), len(cells.kept) + 1
         slots = codes * FOLDS + responses.folds
@@ -182,6 +190,9 @@ class TargetMeans:
         prior = _prior_rows(all_counts, all_sums)
         means = size * all_sums / (all_counts + prior)
         others = size * (all_sums[:, :, None] - sums) / (all_counts[:, None] - counts + prior)
+        if counted:
+            means = np.vstack([means, all_counts])
+            others = np.vstack([others, [all_counts[:, None] - counts]])
         encoder = cls(cells, means[:, :-1].round(5).tolist())
         return encoder, others[:, codes, responses.folds].T
 
@@ -211,49 +222,3 @@ def _prior_rows(counts: Values, sums: Values) -> float:
     explained = (sums[:, held] ** 2 / counts[held]).sum(axis=1).mean()
     between = (explained - held.sum()) / max(counts.sum() - held.sum(), 1.0)
     return float(np.clip(1 / max(between, 1e-9) - 1, *_PRIOR_ROWS))
-
-
-def by_gain(keys: list[Key], table: Arrays, responses: Responses) -> list[Key]:
-    """The keys, from the one whose cells best predict the responses to the worst."""
-    gains = [_gain(key.codes(table), responses.values, responses.weights) for key in keys]
-    return [keys[at] for at in np.argsort(np.negative(gains), kind="stable")]
-
-
-def find_crosses(
-    keys: list[Key], table: Arrays, responses: Responses, count: int
-) -> list[list[Key]]:
-    """Up to `count` pairwise interactions, chosen on the residuals of the main effects."""
-    keys = by_gain(keys, table, responses)[:_CROSSED]
-    codes = [key.codes(table) for key in keys]
-    residuals, weights = responses.values.copy(), responses.weights
-    for own in codes * 2:
-        counts = np.bincount(own, weights) + 10
-        for residual in residuals.T:
-            residual -= (np.bincount(own, residual * weights) / counts)[own]
-
-    chance = np.average(residuals**2, axis=0, weights=weights).sum()
-    gains = {}
-    for first, second in combinations(range(len(keys)), 2):
-        both, _ = pd.factorize(codes[first] * (codes[second].max() + 1) + codes[second])
-        gains[first, second] = _gain(both, residuals, weights)
-    best = sorted(gains, key=lambda pair: -gains[pair])[:count]
-    return [[keys[at] for at in pair] for pair in best if gains[pair] > _LEAST_GAIN * chance]
-
-
-def recurs(guesses: Values, values: Values) -> bool:
-    """Whether `guesses`, made from other rows, explain far more of `values` than chance would.
-
-    Both are (rows, responses), and `values` have a mean square of 1.
-    """
-    agreement = (guesses * values).sum()
-    return bool(agreement > 0 and agreement**2 > _LEAST_GAIN * (guesses**2).sum())
-
-
-def _gain(codes: Codes, values: Values, weights: Values) -> float:
-    """The sum of squares of `values` (rows, any) that the other rows of each row's cell explain."""
-    others = np.bincount(codes, weights)[codes] - weights + 5
-    gain = 0.0
-    for weighted in values.T * weights:
-        guesses = (np.bincount(codes, weighted)[codes] - weighted) / others
-        gain += max(0.0, guesses @ weighted) ** 2 / (guesses**2 @ weights + 1e-12)
-    return gain

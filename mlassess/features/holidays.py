@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mlassess.features.arrays import Arrays
-from mlassess.features.cells import NumberKey, TargetMeans, recurs
+from mlassess.features.cells import NumberKey, TargetMeans
+from mlassess.features.crosses import recurs
 from mlassess.features.dates import Times
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import YEARLY_DAYS, Quantity

@@ -8,6 +8,7 @@ larger ones more say.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,8 @@ from mlassess.features.cells import (
     Key,
     NumberKey,
     TargetMeans,
-    by_gain,
-    find_crosses,
 )
+from mlassess.features.crosses import CrossSearch, by_gain
 from mlassess.features.dates import Dates
 from mlassess.features.holidays import fit_holidays
 from mlassess.features.matrix import Columns, Pixels, RawColumns, fit_columns
@@ -50,7 +50,7 @@ Fitted = tuple[Block, Matrix | None]  # with the training rows' own columns, whe
 
 _SEARCH_ROWS = 30_000  # enough to choose pairs of columns, and to fit a trend
 _FEW_VALUES, _MANY_VALUES = 10, 32
-_MOST_CODES = 20
+_MOST_CODES, _MOST_PAIRED = 20, 9
 _ROWS_A_LEVEL = 3
 _YEARS_FOR_SEASONS = 1.5  # with less, a season cannot be told from a trend
 _PIECES, _WIDE = 8, 200
@@ -164,8 +164,22 @@ class _Survey:
         return [one for one in many if not np.any(np.array(one.levels) % 1)][:_MOST_CODES]
 
     @cached_property
-    def crosses(self) -> list[list[Key]]:
-        return find_crosses([*self.labels, *self.points], *self.sample, count=60)
+    def search(self) -> CrossSearch:
+        return CrossSearch([*self.labels, *self.points], *self.sample)
+
+    @cached_property
+    def deep_crosses(self) -> list[list[Key]]:
+        return self.search.deeper()
+
+    def crosses(self, settings: FeatureSettings) -> list[list[Key]]:
+        pairs = self.search.pairs()[: settings.crosses] if settings.crosses else []
+        return pairs + (self.deep_crosses[: settings.deep_crosses] if settings.deep_crosses else [])
+
+    def wide_crosses(self) -> list[list[Key]]:
+        """The categories of many levels, alone and in pairs, which no few splits can single out."""
+        wide = [key for key in self.labels if len(key.levels) > _MANY_VALUES]
+        wide = by_gain(wide, *self.sample)[:_MOST_PAIRED]
+        return [list(keys) for count in (1, 2) for keys in combinations(wide, count)]
 
     @cached_property
     def words(self) -> list[Words]:
@@ -202,8 +216,11 @@ class _Survey:
         numbers = [name for name in self.numbers if name != self.clock]
         return ages + find_ratios(table, numbers, responses, settings.ratios)
 
-    def means(self, keys: list[list[Key]], size: float = 1.0) -> list[Fitted]:
-        return [TargetMeans.fit_transform(one, self.table, self.responses, size) for one in keys]
+    def means(
+        self, keys: list[list[Key]], size: float = 1.0, counted: bool = False
+    ) -> list[Fitted]:
+        given = self.table, self.responses, size, counted
+        return [TargetMeans.fit_transform(one, *given) for one in keys]
 
     def indicators(self, keys: list[list[Key]], size: float) -> list[Indicators]:
         return [Indicators(CellIndex.fit(one, self.table, fewest_rows=2), size) for one in keys]
@@ -244,11 +261,12 @@ def _beside_plain(recipe: Recipe, survey: _Survey) -> list[Fitted]:
             fitted.append((Derived.fit(quantity, values, recipe.native_missing), None))
         else:
             fitted.append((Spline.fit(quantity, values, 0, (1.0, 0.0)), None))
+    keys = survey.crosses(settings)
     if settings.target_encoding:
-        keys = [key for key in [*survey.labels, *survey.codes] if len(key.levels) > 2]
-        fitted += survey.means([[key] for key in keys])
-    if settings.crosses:
-        fitted += survey.means(survey.crosses[: settings.crosses])
+        keys = [[key] for key in [*survey.labels, *survey.codes] if len(key.levels) > 2] + keys
+    wide = survey.wide_crosses() if settings.counts and recipe.form == "trees" else []
+    fitted += survey.means([one for one in keys if one not in wide])
+    fitted += survey.means(wide, counted=True)
     if recipe.form == "trees":
         return fitted + survey.summaries
     return fitted + [(words, None) for words in survey.words]
@@ -259,8 +277,7 @@ def _for_splines(recipe: Recipe, survey: _Survey) -> list[Fitted]:
     settings = recipe.settings
     terms = _linear_terms(settings, survey)
     terms += survey.indicators([[key] for key in survey.codes], size=0.5)
-    if settings.crosses:
-        terms += survey.indicators(survey.crosses[: settings.crosses], size=0.7)
+    terms += survey.indicators(survey.crosses(settings), size=0.7)
     if survey.clock and settings.calendar:
         # What was peculiar to one day is then not put down to the other columns.
         days = NumberKey.fit(Quantity("value", (survey.clock,)), survey.table)
@@ -323,7 +340,7 @@ def _for_distances(recipe: Recipe, survey: _Survey) -> list[Fitted]:
     keys += [[key] for key in survey.codes if len(key.levels) > _MANY_VALUES]
     fitted: list[Fitted] = [(block, None) for block in blocks]
     fitted += survey.means(keys, size=2.0) + survey.summaries
-    return fitted + survey.means(survey.crosses[: settings.crosses] if settings.crosses else [])
+    return fitted + survey.means(survey.crosses(settings))
 
 
 def _trend(survey: _Survey) -> Trend:
