@@ -1,18 +1,17 @@
 """Each encoder in a graph. A function takes all those of its class, and gives their parts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from mlassess.errors import listing
 from mlassess.export.calendar import DAY, HOUR, year_of, yearly
-from mlassess.export.graph import DOUBLE, Tensor, look_up, stack, take
+from mlassess.export.graph import Tensor, look_up, stack, take
 from mlassess.export.inputs import GraphTable
+from mlassess.export.matrix import cut, each, product
 from mlassess.export.refusal import Inexpressible
 from mlassess.features.arrays import Arrays
 from mlassess.features.assembly import OneHot, Part
@@ -29,68 +28,37 @@ from mlassess.features.text import TextSummary, Words
 _FLOAT32 = float(np.finfo(np.float32).max)
 
 
-def encode(encoders: Sequence[Any], table: GraphTable) -> list[Any]:
-    """What each one gives, in their order."""
-    if texts := [name for one in encoders if isinstance(one, _TEXT) for name in one.columns]:
+def encode(features: list[Any], table: GraphTable) -> list[list[Part]]:
+    """The parts of each pipeline's matrix. What the pipelines share is worked out once."""
+    found = {repr(one): one for whole in features for one in _within(whole)}
+    if texts := [name for one in found.values() if isinstance(one, _TEXT) for name in one.columns]:
         raise Inexpressible(f"the free text in {listing(dict.fromkeys(texts))}")
-    return _by_group(encoders, type, lambda kind, group: ENCODERS[kind](group, table))
+    if unknown := [type(one).__name__ for one in found.values() if type(one) not in ENCODERS]:
+        raise Inexpressible(f"the encoder {unknown[0]}")
+    for kind, function in ENCODERS.items():
+        if own := {key: one for key, one in found.items() if type(one) is kind}:
+            table.encoded.update(zip(own, function(list(own.values()), table), strict=True))
+    return _done(features, table)
+
+
+def _within(encoder: Any) -> Iterator[Any]:
+    """An encoder, and those whose results it needs."""
+    yield encoder
+    for name, value in vars(encoder).items():
+        if name in _INNER and (name != "plain" or encoder.shows_plain):
+            for inner in value if isinstance(value, list) else [value]:
+                yield from _within(inner)
+
+
+def _done(encoders: Iterable[Any], table: GraphTable) -> list[Any]:
+    return [table.encoded[repr(encoder)] for encoder in encoders]
 
 
 def _by_group(items: Sequence[Any], key: Any, work: Callable[..., Any]) -> list[Any]:
     """`work(value, items)` is called once for each value of `key`, and gives a result for each."""
-    keys = [key(item) for item in items]
-    results = {
-        one: iter(work(one, [item for item, own in zip(items, keys, strict=True) if own == one]))
-        for one in dict.fromkeys(keys)
-    }
-    return [next(results[one]) for one in keys]
-
-
-def each(items: Iterable[Any], field: str) -> Any:
-    return np.array([attrgetter(field)(item) for item in items])
-
-
-def as_float32(values: Tensor) -> Tensor:
-    """Models take float32, and a tree's thresholds lie between such values."""
-    return values.cast(TensorProto.FLOAT).cast(DOUBLE)
-
-
-def dense(parts: list[Part]) -> Tensor:
-    """The matrix that a model takes: (features, rows)."""
-
-    def spread(is_coded: bool, group: list[Part]) -> Any:
-        if not is_coded:
-            return group
-        owners = [one for one in group for _ in range(one.width)]
-        cells = np.concatenate([np.arange(one.width) for one in group])
-        lines = (stack(one.codes for one in owners) == cells) * each(owners, "size")
-        return _cut(lines, each(group, "width"))
-
-    return as_float32(stack(_by_group(parts, lambda part: isinstance(part, OneHot), spread)))
-
-
-def product(weights: Any, parts: list[Part], rounded: bool = True) -> Tensor:
-    """`weights` (outputs, features) times that matrix, without a line for each cell of a OneHot."""
-    widths = [part.width if isinstance(part, OneHot) else len(part) for part in parts]
-    pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1], axis=1), strict=True))
-    terms = []
-    if plain := [(part, own) for part, own in pairs if not isinstance(part, OneHot)]:
-        values = stack(part for part, _ in plain)
-        terms.append(
-            np.hstack([own for _, own in plain]) @ (as_float32(values) if rounded else values)
-        )
-    if coded := [(part, own) for part, own in pairs if isinstance(part, OneHot)]:
-        size = np.float32 if rounded else np.float64
-        tables = [np.pad(own * size(part.size), ((0, 0), (0, 1))) for part, own in coded]
-        starts = np.cumsum([0, *(table.shape[1] for table in tables[:-1])])
-        places = stack(part.codes for part, _ in coded) + starts
-        terms.append(stack(take(effects, places).sum() for effects in np.hstack(tables)))
-    return sum(terms[1:], terms[0])
-
-
-def _cut(lines: Tensor, widths: Iterable[int]) -> list[Tensor]:
-    ends = list(accumulate(widths))
-    return [lines[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    groups = {value: [one for one in items if key(one) == value] for value in set(map(key, items))}
+    results = {value: iter(work(value, groups[value])) for value in dict.fromkeys(map(key, items))}
+    return [next(results[key(one)]) for one in items]
 
 
 def ramps(values: Tensor, knots: list[list[float]]) -> Tensor:
@@ -135,9 +103,7 @@ def _dates(encoders: list[Dates], table: GraphTable, linear: bool) -> Any:
         parts.update(zip(others, found, strict=True))
         lines += [parts[name] for name in encoder.parts]
     scales = [scale for one in encoders for scale in one.parts.values()]
-    scaled = _cut(
-        _scaled(stack(lines), scales, linear, False), [len(one.parts) for one in encoders]
-    )
+    scaled = cut(_scaled(stack(lines), scales, linear, False), [len(one.parts) for one in encoders])
     return _with_flags(scaled, table[each(encoders, "column")], each(encoders, "flag"))
 
 
@@ -151,20 +117,21 @@ def _numbered(levels: Iterable[Any], first: int = 1) -> dict[Any, float]:
     return {level: code for code, level in enumerate(levels, first)}
 
 
-def parts_of(features: Any, table: GraphTable) -> list[Part]:
-    """Of a pipeline's features."""
-    if isinstance(features, Blocks):
-        plain = parts_of(features.plain, table) if features.shows_plain else []
-        return plain + encode(features.blocks, table)
-    if isinstance(features, Pixels):
-        pixels = table[features.columns]
-        return [np.where(np.isnan(pixels), 0, pixels / features.full_scale)]
-    assert isinstance(features, Columns)
-    return list(
-        _by_group(
-            features.encoders, type, lambda kind, own: _PLAIN[kind](own, table, features.linear)
-        )
-    )
+def _columns(wholes: list[Columns], table: GraphTable) -> Any:
+    def parts(whole: Columns) -> list[Part]:
+        return _by_group(whole.encoders, type, lambda of, own: _PLAIN[of](own, table, whole.linear))
+
+    return map(parts, wholes)
+
+
+def _pixels(wholes: list[Pixels], table: GraphTable) -> Any:
+    shares = (table[one.columns] / one.full_scale for one in wholes)
+    return [[np.where(np.isnan(share), 0, share)] for share in shares]
+
+
+def _blocks(wholes: list[Blocks], table: GraphTable) -> Any:
+    plain = (table.encoded[repr(one.plain)] if one.shows_plain else [] for one in wholes)
+    return [own + _done(one.blocks, table) for own, one in zip(plain, wholes, strict=True)]
 
 
 def _amounts(names: Iterable[str], table: GraphTable) -> Tensor:
@@ -202,20 +169,22 @@ def _operation(table: GraphTable, operation: Any, quantities: list[Quantity]) ->
     return formulas[operation]()
 
 
-def _quantities(encoders: list[Any], table: GraphTable) -> Tensor:
-    quantities = [one.quantity for one in encoders]
-    lines = _by_group(quantities, attrgetter("operation"), partial(_operation, table))
-    found = stack(lines)
+def _quantities(quantities: list[Quantity], table: GraphTable) -> Tensor:
+    found = stack(_by_group(quantities, attrgetter("operation"), partial(_operation, table)))
     return np.where(np.isfinite(found), bounded(found, -1e30, 1e30), np.nan)
+
+
+def _values(encoders: list[Any], table: GraphTable) -> Tensor:
+    return stack(_done((one.quantity for one in encoders), table))
 
 
 def _derived(encoders: list[Derived], table: GraphTable) -> Tensor:
     scales, keeps_missing = [one.scale for one in encoders], each(encoders, "keeps_missing")
-    return _scaled(_quantities(encoders, table), scales, False, keeps_missing)
+    return _scaled(_values(encoders, table), scales, False, keeps_missing)
 
 
 def _splines(splines: list[Spline], table: GraphTable) -> Any:
-    values, beyond = _quantities(splines, table), each(splines, "beyond")
+    values, beyond = _values(splines, table), each(splines, "beyond")
     filled = np.where(np.isnan(values), each(splines, "median"), values)
     limits = {"damp": lambda _: (-np.inf, np.inf), "hold": tuple, "extend": far_limits}
     line = np.clip(filled, *np.array([limits[one.beyond](one.span) for one in splines]).T)
@@ -228,7 +197,7 @@ def _splines(splines: list[Spline], table: GraphTable) -> Any:
     if owners := [one for one in splines for _ in one.knots[1:]]:
         at_median = np.concatenate([one._ramps_at_median[:, 0] for one in splines])
         bends = ramps(filled, [one.knots for one in splines]) - at_median
-        own = _cut(bends * each(owners, "sizes")[:, 1], [len(one.knots[1:]) for one in splines])
+        own = cut(bends * each(owners, "sizes")[:, 1], [len(one.knots[1:]) for one in splines])
         parts = [stack(pair) for pair in zip(parts, own, strict=True)]
     return _with_flags(parts, values, each(splines, "flag"), size=0.7)
 
@@ -240,7 +209,7 @@ def _category_keys(keys: list[CategoryKey], table: GraphTable) -> Tensor:
 
 def _number_keys(keys: list[NumberKey], table: GraphTable) -> Tensor:
     """A runtime's `log` may differ in its last digit, so derived numbers match on their first 9."""
-    values, tables, factors = _quantities(keys, table), [], []
+    values, tables, factors = _values(keys, table), [], []
     for key in keys:
         levels = np.array(key.levels)
         stay_apart = len(np.unique(_shortened(levels, 2**24 + 1))) == len(levels)
@@ -261,27 +230,27 @@ def _cell_indices(indices: list[CellIndex], table: GraphTable) -> Tensor:
     for place, (line, key) in enumerate(keys):
         strides[line] *= len(key.levels) + 2
         strides[line, place] = 1
-    combined = strides @ stack(encode([key for _, key in keys], table))
+    combined = strides @ stack(_done([key for _, key in keys], table))
     tables = [_numbered(index.kept, first=0) for index in indices]
     return look_up(combined, tables, [len(index.kept) for index in indices])
 
 
 def _indicators(encoders: list[Indicators], table: GraphTable) -> Any:
-    codes = _cell_indices([one.cells for one in encoders], table)
+    codes = stack(_done([one.cells for one in encoders], table))
     return [OneHot(line, one.width, one.size) for line, one in zip(codes, encoders, strict=True)]
 
 
 def _target_means(encoders: list[TargetMeans], table: GraphTable) -> Any:
-    codes = _cell_indices([one.cells for one in encoders], table)
+    codes = stack(_done([one.cells for one in encoders], table))
     owners = [line for line, one in enumerate(encoders) for _ in one.means]
     means = [[*own, 0.0] for one in encoders for own in one.means]
     starts = np.cumsum([0, *map(len, means[:-1])])
-    return _cut(take(np.concatenate(means), codes[owners] + starts), each(encoders, "width"))
+    return cut(take(np.concatenate(means), codes[owners] + starts), each(encoders, "width"))
 
 
 def _trends(trends: list[Trend], table: GraphTable) -> Any:
     return [
-        product(np.array([one.coefficients]), encode(one.terms, table), False) + one.intercept
+        product(np.array([one.coefficients]), _done(one.terms, table), False) + one.intercept
         if one.terms
         else table.zeros + one.intercept
         for one in trends
@@ -290,12 +259,19 @@ def _trends(trends: list[Trend], table: GraphTable) -> Any:
 
 _TEXT = Words, TextSummary
 _PLAIN: dict[type, Callable[..., Any]] = {Numbers: _numbers, Dates: _dates, Categories: _categories}
+_INNER = {"plain", "blocks", "terms", "cells", "keys", "quantity"}  # fields that hold encoders
+# Each comes after those that it holds.
 ENCODERS: dict[type, Callable[..., Any]] = {
+    Quantity: _quantities,
     Derived: _derived,
     Spline: _splines,
     CategoryKey: _category_keys,
     NumberKey: _number_keys,
+    CellIndex: _cell_indices,
     Indicators: _indicators,
     TargetMeans: _target_means,
     Trend: _trends,
+    Columns: _columns,
+    Pixels: _pixels,
+    Blocks: _blocks,
 }

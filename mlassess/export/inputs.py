@@ -39,6 +39,7 @@ class GraphTable:
         }
         self._layout, self._names = layout, Names("the table", list(self.kinds))
         self._na = NaValues(self._names, (), layout.na_values)
+        self.encoded: dict[str, Any] = {}  # what each encoder gave, by its repr
         self._lines: dict[str, Tensor] = {}
         self._texts: dict[str, Tensor] = {}
         for kind, read in (("number", self._numbers), ("date", self._dates), ("text", self._codes)):

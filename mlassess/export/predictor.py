@@ -12,7 +12,7 @@ from mlassess.assessment.conformal import Intervals
 from mlassess.assessment.profiles import ProfileModel
 from mlassess.datasets.layout import Layout
 from mlassess.export.calendar import SECOND
-from mlassess.export.features import parts_of, ramps
+from mlassess.export.features import encode, ramps
 from mlassess.export.graph import ML, Graph, Tensor, look_up, stack, take
 from mlassess.export.inputs import GraphTable
 from mlassess.export.models import MODELS, softmax
@@ -60,7 +60,8 @@ def to_onnx(
 
 
 def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
-    each = [_pipeline(pipeline, table) for pipeline in predictor.pipelines]
+    matrices = encode([pipeline.features for pipeline in predictor.pipelines], table)
+    each = [_pipeline(*pair, table) for pair in zip(predictor.pipelines, matrices, strict=True)]
     outputs = each[0] if each else table.zeros
     if each and not predictor.single:
         scaled = stack(np.log1p(one) if predictor.in_logs else one for one in each)
@@ -84,9 +85,9 @@ def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
     return outputs
 
 
-def _pipeline(pipeline: Pipeline, table: GraphTable) -> Tensor:
+def _pipeline(pipeline: Pipeline, parts: list[Any], table: GraphTable) -> Tensor:
     model, target = pipeline.model, pipeline.target
-    outputs = MODELS[type(model)](model, parts_of(pipeline.features, table))
+    outputs = MODELS[type(model)](model, parts)
     if not target.n_classes:
         return target.decode(outputs)
     lines = dict(zip(target.seen, outputs, strict=True))
