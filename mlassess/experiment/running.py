@@ -40,7 +40,8 @@ def run_experiment(
     """`baselines` are the runs that the gates name, and `watch` has timed the loading."""
     config = with_chosen_split(config, resamples)
     check_trainable(config, resamples)
-    check_gaps(config, resamples.data, resamples.rows.classes)
+    table = resamples.backtest.source if resamples.backtest else resamples.data
+    check_gaps(config, table, resamples.rows.classes)
     with new_run(runtime.runs_dir, config.name, config.task, config.plain()) as draft:
         results = fit_all(config, resamples, runtime)
 
@@ -48,7 +49,7 @@ def run_experiment(
             assessment = assess_backtest(results) if config.forecast else assess(results)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
-            gates = apply_gates(config, scored, baselines, test_looks, resamples.data)
+            gates = apply_gates(config, scored, baselines, test_looks, table)
 
         with watch.timing("save"):
             parts = assessment["metrics"]
