@@ -86,8 +86,8 @@ def forecast_frame(
         columns[f"{spec.target}_low"], columns[f"{spec.target}_high"] = bounds
     if len(early := table.names[ends < ends.max()]):
         warnings.append(
-            f"{len(early):,} series end before the others, and are forecast from their own last "
-            f"period: {listing(early)}."
+            f"{len(early):,} of the series ended before the others. Each is forecast from its own "
+            f"last period: {listing(early)}."
         )
     if level and saved.intervals.count < 2 / (1 - level):
         warnings.append(
@@ -149,6 +149,9 @@ def _time_columns(table: SeriesTable, targets: Targets, offset: float | None) ->
     if times.dtype.kind != "M":
         return {names[0]: times}
     dates = pd.DatetimeIndex(times)
+    if len(names) == 1 and calendar.unit == "second":  # each series keeps its own weekday or hour
+        shifts = table.columns[names[0]].to_numpy() - calendar.times(table.periods)
+        dates += shifts[table.lasts[targets.series]]
     if len(names) == 1:
         zone = None if offset is None else timezone(timedelta(seconds=offset))
         return {names[0]: dates.tz_localize(zone)}

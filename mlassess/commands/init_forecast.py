@@ -58,6 +58,8 @@ def propose_forecast(
     if forecast.seasons is None and spec.calendar.unit == "number":
         earlier = table.periods < origins[0]
         seasons = find_season(table.series[earlier], table.target[earlier])
+    elif forecast.seasons is None and origins[0] - table.periods.min() < 2 * spec.cycle:
+        seasons = [one for one in seasons if one < spec.cycle] or seasons
     known = spec.known if "known" in stated else _filled_ahead(table, data, reading)
     past = [name for name in spec.past if name not in known]
     reason = (

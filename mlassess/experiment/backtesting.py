@@ -10,19 +10,19 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
-from mlassess.errors import listing
+from mlassess.errors import listing, quote
 from mlassess.experiment.fingerprints import split_fingerprints
 from mlassess.experiment.recording import new_assessment
 from mlassess.experiment.results import Results
 from mlassess.experiment.tasks import FitTask
 from mlassess.findings.model import model_findings
-from mlassess.forecasting.baseline import choose_rule, describe_rule
+from mlassess.forecasting.baseline import SimpleRule, choose_rule
 from mlassess.forecasting.intervals import StepIntervals, coverage
 from mlassess.forecasting.lags import SCALE, Lags
 from mlassess.forecasting.saving import FORECAST, HISTORY, SavedForecast
 from mlassess.forecasting.series import SeriesSpec, SeriesTable
 from mlassess.history.events import Floats
-from mlassess.metrics import METRICS, skill_metric
+from mlassess.metrics import METRICS
 from mlassess.record import Assessment, BacktestScores, Data, SeriesScore
 from mlassess.splits.dividing import written_time
 from mlassess.store import files
@@ -32,6 +32,11 @@ from mlassess.workflow.saving import predictor_files
 
 USUAL_LEVEL = 0.9
 _WORST = 10
+_ADVICE = {
+    "no-better-than-baseline": "Add history or columns that are known ahead, or use that rule.",
+    "biased-totals": "If totals matter, put rmse first in metrics: others aim at the median.",
+    "unreliable-interval": "Take the interval as a least width. More origins would help.",
+}
 
 
 def assess_backtest(results: Results) -> Assessment:
@@ -39,7 +44,10 @@ def assess_backtest(results: Results) -> Assessment:
     assert backtest
     table, source, rows = backtest.table, backtest.source, resamples.plan.split.validation
     scored = results.parts["validation"]
-    warnings = [warning for fit in results.fits.values() for warning in fit.warnings]
+    # That a lag is empty in a short history is nothing to mend.
+    lags = tuple(quote(name) for name in resamples.data.features if name not in source.features)
+    warnings = [one for fit in results.fits.values() for one in fit.warnings]
+    warnings = [one for one in warnings if not one.startswith(lags)]
     assessment = assess_forecasts(
         config,
         scored,
@@ -51,7 +59,7 @@ def assess_backtest(results: Results) -> Assessment:
             "train": int((table.periods < backtest.origins[0]).sum()),
             "fitted": len(table.target),
         },
-        warnings=[*series_notes(table, scored), *warnings],
+        warnings=[*series_notes(table, scored), *resamples.plan.warnings, *warnings],
     )
     assessment["fingerprints"] |= split_fingerprints(resamples)
     assessment["seed_noise"] = results.seed_noise()
@@ -66,7 +74,7 @@ def assess_forecasts(
     config: Config,
     scored: Predictions,
     lags: Lags,
-    rule: str,
+    rule: SimpleRule,
     data: Dataset,
     *,
     split: str,
@@ -74,10 +82,12 @@ def assess_forecasts(
     warnings: Sequence[str],
 ) -> Assessment:
     """`lags` are those of the scored rows, and `data` is the table as it was read."""
-    baseline, parts = replace(scored, predicted=lags.rules[rule]), {"validation": scored}
+    baseline, parts = replace(scored, predicted=rule.forecast(lags)), {"validation": scored}
     findings = model_findings(
-        config.metrics, parts, lambda _: baseline, baseline_name=describe_rule(rule)
+        config.metrics, parts, lambda _: baseline, baseline_name=rule.describe()
     )
+    for found in findings:
+        found["advice"] = _ADVICE.get(found["code"], found["advice"])
     assessment = new_assessment(
         config.metrics,
         parts,
@@ -91,7 +101,9 @@ def assess_forecasts(
     )
     if data.joins:
         assessment["data"]["joins"] = data.joins
-    assessment["backtest"] = _scores(config.metrics[0], lags.table.spec, scored, baseline, rule)
+    assessment["backtest"] = _scores(
+        config.metrics[0], lags.table.spec, scored, baseline, rule.describe()
+    )
     return assessment
 
 
@@ -119,7 +131,7 @@ def _scores(
         "known": spec.known,
         "past": spec.past,
         "origins": [written_time(one) for one in np.unique(scored.about["origin"])],
-        "baseline": describe_rule(rule),
+        "baseline": rule,
         "by_step": list(map(by("step", scored).get, steps)),
         "baseline_by_step": list(map(by("step", baseline).get, steps)),
         "worst_series": [
@@ -180,10 +192,10 @@ def utc_offset(spec: SeriesSpec, data: Dataset) -> float | None:
     )
 
 
-def _rule(results: Results) -> str:
+def _rule(results: Results) -> SimpleRule:
     backtest = results.resamples.backtest
     assert backtest
-    return choose_rule(backtest.table, backtest.origins[0], skill_metric(results.config.metrics))
+    return choose_rule(results.config, backtest.table, backtest.origins[0])
 
 
 def _scales(results: Results) -> Floats:

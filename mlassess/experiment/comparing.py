@@ -109,7 +109,11 @@ def require_metric(name: str, run: Scored) -> None:
 def _side(name: str, run: Scored, predictions: Predictions) -> Side:
     require_metric(name, run)
     run_id = run.header["id"]
-    if METRICS[name].needs in ("scores", "probabilities") and predictions.probabilities is None:
+    if (
+        predictions.classes
+        and METRICS[name].needs != "labels"
+        and predictions.probabilities is None
+    ):
         raise UserError(
             f"run {run_id} has no probabilities, which {name} needs. Score it again with "
             "--probability, or choose another --metric."

@@ -79,9 +79,7 @@ class NewPeriods:
         lags, rows = Lags(table, targets.take(order)), rows[order]
         features = lags.frame(table.columns[spec.known].iloc[rows], self.saved.level_weights)
         predicted = load_predictor(self.run, files.PREDICTOR)[0].outputs(features, jobs)[:, 0]
-        about = describe_rows(lags).assign(row=data.rows[self.places[rows]])
-        if self.config.quantile:
-            about["quantile"] = self.config.quantile
+        about = describe_rows(lags, self.config.quantile).assign(row=data.rows[self.places[rows]])
         if data.weights is not None:
             about["weight"] = data.weights[self.places[rows]]
         predictions = Predictions(about, table.target[rows], predicted, [])

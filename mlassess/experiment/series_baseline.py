@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.statistics import statistic
 from mlassess.config.forecast import ForecastConfig
 from mlassess.errors import UserError
 from mlassess.experiment.results import Results
 from mlassess.findings.model import no_better_than_baseline
-from mlassess.forecasting.baseline import choose_rule, describe_rule
+from mlassess.forecasting.baseline import choose_rule
 from mlassess.forecasting.keys import find_keys
 from mlassess.forecasting.lags import Lags, Targets
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
@@ -40,21 +41,22 @@ def add_series_baseline(results: Results, assessment: Assessment) -> None:
         if rule is None:
             spec = replace(past.spec, horizon=int(targets.steps.max()))
             renumbered = as_series(spec, past.columns)
-            rule = choose_rule(renumbered, int(past.periods.max()) + 1, metric)
-        guess = np.where(held_out < 0, np.nan, Lags(past, targets).rules[rule])
-        guesses.append(guess)
+            rule = choose_rule(config, renumbered, int(past.periods.max()) + 1)
+        guesses.append(np.where(held_out < 0, np.nan, rule.forecast(Lags(past, targets))))
     predicted = np.concatenate(guesses)
-    if rule is None or np.isnan(predicted).mean() > 0.5:  # the validation rows are of new series
-        return
-    predicted = np.where(np.isnan(predicted), results.baseline(metric).predicted, predicted)
-    baseline = replace(scored, predicted=predicted)
+    constant = results.baseline(metric)
+    baseline = replace(
+        scored, predicted=np.where(np.isnan(predicted), constant.predicted, predicted)
+    )
+    if rule is None or verdict(metric, difference(metric, constant, baseline)[0], 0) != "better":
+        return  # a series' past says nothing of its future
     assessment["series_baseline"] = {
         "series": table.spec.series,
-        "rule": describe_rule(rule),
+        "rule": rule.describe(),
         "value": statistic(config.metrics[0], baseline).value,
     }
     raised = {*config.silence, *(one["code"] for one in assessment["findings"])}
-    lost = no_better_than_baseline(metric, "validation", scored, baseline, describe_rule(rule))
+    lost = no_better_than_baseline(metric, "validation", scored, baseline, rule.describe())
     if lost and _CODE not in raised:
         lost["advice"] = "Forecast from the series' own history: run init with --horizon."
         assessment["findings"].append(lost)
@@ -63,7 +65,7 @@ def add_series_baseline(results: Results, assessment: Assessment) -> None:
 def _as_series(results: Results) -> SeriesTable | None:
     """If the table has one row for each series and period, for most periods."""
     data, split = results.resamples.data, results.config.split
-    if data.classes or data.image or not results.n_folds:
+    if data.classes or data.image or data.layout.exposure or not results.n_folds:
         return None
     if not split.time_columns and data.columns.select_dtypes("datetime").empty:
         return None

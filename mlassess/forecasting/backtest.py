@@ -10,7 +10,7 @@ from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig, is_number, parse_moment
 from mlassess.datasets import Dataset
 from mlassess.datasets.layout import Layout
-from mlassess.errors import UserError
+from mlassess.errors import UserError, listing
 from mlassess.forecasting.lags import Lags, Targets, whole_horizons
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
 from mlassess.forecasting.weights import blend_weights
@@ -47,6 +47,8 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
     """The table as rows of (series, origin, step), and their split."""
     assert config.forecast
     spec = find_spec(config.forecast, config.split, source)
+    if dropped := [name for name in spec.columns if name not in source.features]:
+        raise UserError(f"dataset.drop: a forecast needs {listing(dropped)}. Remove it there.")
     table = as_series(spec, checked_columns(spec, source))
     origins = choose_origins(config.split, table)
     blocks = np.array_split(origins, min(_FOLDS, len(origins)))
@@ -82,7 +84,7 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
     local, truth = lags.local[early] / scale[:, None], table.target[cells[early]] / scale
     weights = blend_weights(local, truth, scale, metric).tolist()
     columns = lags.frame(table.columns[spec.known].iloc[cells], weights)
-    about = describe_rows(lags)
+    about = describe_rows(lags, config.quantile)
     data = replace(
         source,
         columns=columns,
@@ -141,7 +143,7 @@ def observed(table: SeriesTable, targets: Targets) -> tuple[Targets, Indices]:
     return targets.take(usable), cells[usable]
 
 
-def describe_rows(lags: Lags) -> pd.DataFrame:
+def describe_rows(lags: Lags, quantile: float | None) -> pd.DataFrame:
     """The columns that tell a forecast's predictions apart, and that its metrics need."""
     table, (series, origins, steps) = lags.table, lags.targets
     codes, names = pd.factorize(table.names)
@@ -153,6 +155,7 @@ def describe_rows(lags: Lags) -> pd.DataFrame:
         series=pd.Categorical.from_codes(codes[series], names),
         origin=times(origins),
         naive_error=lags.naive_error,
+        **({"quantile": quantile} if quantile else {}),
     )
 
 

@@ -8,7 +8,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.model import ModelConfig, model_class
 from mlassess.forecasting.backtest import Backtest
-from mlassess.forecasting.lags import LEVEL, LOCAL, SCALE
+from mlassess.forecasting.lags import AGAINST_RECENT, LEVEL, LOCAL, SCALE
 from mlassess.forecasting.weights import WIDEST, blend_weights, row_weights
 from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
@@ -90,11 +90,15 @@ def _fit_scaled(workflow: Workflow, rows: Rows, jobs: int) -> Predictor:
     if level:
         target = (target - rows.columns[level].to_numpy() / scale).clip(-WIDEST, WIDEST)
     scaled = replace(
-        rows,
-        columns=rows.columns.drop(columns=[LEVEL, SCALE]),
+        rows.without([LEVEL, SCALE]),
         target=target,
         weights=row_weights(metric, scale) * (1 if rows.weights is None else rows.weights),
-        encodings={},
+        monotone={
+            name + end: way
+            for name, way in rows.monotone.items()
+            for end in ("", AGAINST_RECENT)
+            if name + end in rows.columns
+        },
     )
     if metric != "pinball":  # others need the target's own units
         metric = "mae" if METRICS[metric].takes_absolute_errors else "rmse"

@@ -11,6 +11,7 @@ from mlassess.history.events import Floats, Integers
 from mlassess.record import IntervalCoverage
 
 _LEAST_GROWTH = 0.05
+_HALF_LIFE = 0.35  # of the errors, in order of their origins
 _QUANTILES = 2001
 
 
@@ -32,13 +33,12 @@ class StepIntervals:
         growths = np.linspace(_LEAST_GROWTH, 1, 20)
         misfits = [np.log(np.mean(sizes / steps**one) + 1e-300) for one in growths]
         growth = float(growths[np.argmin(misfits + growths * np.log(steps).mean())])
-        quantiles = np.quantile(errors / steps**growth, np.linspace(0, 1, _QUANTILES))
-        return cls(
-            growth,
-            quantiles.tolist(),
-            len(errors),
-            bool(scored.predicted.min() >= 0 <= scored.truth.min()),
-        )
+        # Later errors count for more: they were made with more history, and in times like the next.
+        weights = 0.5 ** (-scored.about["origin"].rank(pct=True).to_numpy() / _HALF_LIFE)
+        shares = np.linspace(0, 1, _QUANTILES)
+        found = np.quantile(errors / steps**growth, shares, weights=weights, method="inverted_cdf")
+        never_negative = bool(min(scored.predicted.min(), scored.truth.min()) >= 0)
+        return cls(growth, found.tolist(), len(errors), never_negative)
 
     def bounds(
         self, level: float, predicted: Floats, scales: Floats, steps: Integers

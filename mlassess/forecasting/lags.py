@@ -19,7 +19,6 @@ from mlassess.history.events import Floats, Integers, RunningTotals, Windows
 LEVEL, SCALE, AGAINST_RECENT = "forecast_level", "forecast_scale", "_against_recent"
 LOCAL = ["theta", "smoothing", "seasonal_profile", "seasonal_median"]
 
-_LONGEST_CYCLE = 336  # a week of half hours; a year of days is too long to estimate day by day
 _CELLS_AT_ONCE = 150_000  # of the windows, so that they stay in the processor's cache
 
 
@@ -91,7 +90,7 @@ class Lags:
     @property
     def _cycle(self) -> int:
         """The season that the local models follow."""
-        return max((one for one in self.table.spec.seasons if one <= _LONGEST_CYCLE), default=1)
+        return self.table.spec.cycle
 
     @cached_property
     def _before(self) -> Windows:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
+from mlassess.forecasting.baseline import SimpleRule
 from mlassess.forecasting.intervals import StepIntervals
 from mlassess.forecasting.lags import LOCAL
 from mlassess.forecasting.series import SeriesSpec
@@ -21,7 +22,7 @@ class SavedForecast:
     spec: SeriesSpec
     layout: Layout  # of the table itself; the predictor's is that of the lags
     level_weights: Annotated[list[float], Field(min_length=len(LOCAL), max_length=len(LOCAL))]
-    baseline: str
+    baseline: SimpleRule
     intervals: StepIntervals
     utc_offset: float | None  # in seconds, of the latest row, if its time had one
 

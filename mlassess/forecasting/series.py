@@ -18,6 +18,8 @@ from mlassess.splits.dividing import written_time
 from mlassess.splits.times import row_times
 from mlassess.splits.units import find_columns
 
+_LONGEST_CYCLE = 336  # a week of half hours
+
 
 @dataclass(frozen=True)
 class SeriesSpec:
@@ -35,6 +37,12 @@ class SeriesSpec:
     @property
     def columns(self) -> list[str]:
         return [*self.series, *self.time, *self.known, *self.past]
+
+    @property
+    def cycle(self) -> int:
+        """The season that the local models follow. A year of days has too few cases of each day."""
+        usable = [one for one in self.seasons if one / 52 not in self.seasons]
+        return max((one for one in usable if one <= _LONGEST_CYCLE), default=min(usable, default=1))
 
 
 @dataclass(frozen=True, eq=False)
