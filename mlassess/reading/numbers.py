@@ -305,9 +305,12 @@ def _is_rounded(cells: Cells) -> bool:
 
 def _may_hold_numbers(text: pa.Array) -> bool:
     """A quick test that spares most text a closer look."""
+    some = glance(text)
+    dated = matches(some, r"\d{4}-\d\d-\d\d([T ].*)?")
+    if dated.any() and (dated | is_missing(some)).all():
+        return False
     if matches(text, _WITHOUT_WORDS).any():
         return True
-    some = glance(text)
     with_digits = some.filter(matches(some, r".*\d.*"))
     if 3 * len(with_digits) <= len(some):
         return False
