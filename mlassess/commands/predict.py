@@ -255,7 +255,7 @@ def predict(
         "warnings": [*batch.warnings, *model.warnings(options, surprises)],
     }
     if model.id_name and model.id_name not in columns:
-        no_id = f"The file has no {quote(model.id_name)} column; rows keep their order."
+        no_id = f"The file has no {quote(model.id_name)} column, so the output has no ids."
         result["warnings"].append(no_id)
     if rejected:
         share = f"{rejected:,} of {rows + rejected:,} rows"

@@ -11,7 +11,8 @@ from mlassess.reading.header import Names, check_width
 from mlassess.reading.records import BATCH_VALUES, Records
 from mlassess.reading.source import MalformedRows, Source
 
-_START = re.compile(r'\ufeff?\s*\[?\s*\{\s*("(\\.|[^"\\])*"\s*:|\})')
+# Below a comment too, which is then refused as a line of JSON and not taken for a header.
+_START = re.compile(r'\ufeff?(?:(?://|#|```).*\n)*\s*\[?\s*\{\s*("(\\.|[^"\\])*"\s*:|\})')
 
 
 def is_json(file: File, reading: Reading) -> bool:

@@ -94,7 +94,12 @@ def test_json_lines_are_found_by_content_and_typed_over_all_lines(files, pack):
 
 @pytest.mark.parametrize(
     ("text", "row"),
-    [('[{"x": 1, "y": 2}]', 1), ('{\n"x": 1\n}', 1), ('{"x": 1, "y": 2}\n{"x": 1, "y', 2)],
+    [
+        ('[{"x": 1, "y": 2}]', 1),
+        ('// note\n{"x": 1, "y": 2}', 1),
+        ('{\n"x": 1\n}', 1),
+        ('{"x": 1, "y": 2}\n{"x": 1, "y', 2),
+    ],
 )
 def test_other_json_is_refused(files, text, row):
     assert f"row {row} is not one whole JSON object" in files.refusal(text)
