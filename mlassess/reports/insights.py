@@ -94,4 +94,4 @@ def rates(by: Slices) -> Iterator[Block]:
             row.append(value if rate["low"] is None else f"{value} ({low} to {high})")
     if rows:
         yield TextTable([by["column"], "called positive", "false positive rate", "recall"], rows)
-        yield Paragraph("With 95% intervals.", "faint")
+        yield Paragraph("In brackets are 95% intervals.", "faint")

@@ -32,7 +32,7 @@ from mlassess.store.diagnostics import Diagnostics, DrawnTree, read_diagnostics
 from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import SavedRun, has_file, read_table
 
-_MAIN_COLUMNS = 3
+_MAIN_COLUMNS, _OF_A_FORECAST = 3, ["series", "time", "step"]
 _NOT_HELD_OUT = {
     "oob": "This run has no validation rows, so the figures show its out-of-bag predictions.",
     "train": "This run has no validation rows, so the figures show its training rows, on "
@@ -188,7 +188,9 @@ def _errors(
     if "image" in found:
         yield from image_charts(run, predictions, found["image"])
     else:
-        id_column, main = _setting(record, "dataset", "id", "id"), _main_columns(run, explained)
+        id_column = _setting(record, "dataset", "id", "id")
+        is_forecast = "backtest" in record
+        main = predictions.about[_OF_A_FORECAST] if is_forecast else _main_columns(run, explained)
         yield from errors.worst_table(predictions, metric, id_column, main)
 
 

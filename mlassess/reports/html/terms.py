@@ -88,6 +88,8 @@ _MEANINGS = {
 # A term is found by its name or the plural of that, unless it has a pattern here.
 _PATTERNS = {
     "validation rows": r"validation",
+    "train": r"train(?! again| it| with)",
+    "regression": r"(?<!logistic )regression",
     "sealed test rows": r"sealed",
     "95% interval": r"95%(?= interval|:)",
     "gates": r"gates?",
