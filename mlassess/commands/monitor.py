@@ -18,6 +18,7 @@ from mlassess.experiment.watching import Yardstick
 from mlassess.features.arrays import Arrays
 from mlassess.features.surprises import Surprises
 from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, Groups, sample_size
+from mlassess.locations import locate
 from mlassess.record import ColumnShift, Estimate, Finding, GateResult, Monitoring, PredictionShift
 from mlassess.store.run import SavedRun
 
@@ -59,11 +60,11 @@ class Monitor:
             expected = expected_scores(usual.scored, validated, outputs, predicted)
         gates = list(self._drift_gates(findings))
         warnings += self.model.warnings(Options(), surprises)
-        for gate in (gate for gate in self.config.gates if gate.metric):
+        for gate in (gate for gate in self.config.gates if not gate.finding):
             if gate.metric in expected and not gate.not_worse_than:
                 gates.append(_on_expected(gate, expected[gate.metric]))
             else:
-                warnings.append(f"A gate on {gate.metric} needs labels: `evaluate` applies it.")
+                warnings.append(f"The gate on {gate.metric or gate.gap} is left to `evaluate`.")
         if len(new) < _FEW_ROWS:
             warnings.append(f"In fewer than {_FEW_ROWS} rows, only a gross change can show.")
         if expected and "weight" in usual.about:
@@ -71,7 +72,9 @@ class Monitor:
         return {
             "run": run.id,
             "name": run.name,
-            "source": "DataFrame" if isinstance(source, pd.DataFrame) else source.name,
+            "source": "DataFrame"
+            if isinstance(source, pd.DataFrame)
+            else Path(locate(source)).name,
             "rows": surprises.rows,
             "sampled": len(new),
             "columns": columns,
@@ -118,7 +121,7 @@ class Monitor:
             passed, message = found is None, found["message"] if found else "not raised"
             if found and code == "drift" and not is_strict:
                 passed = sum(found["evidence"]["importance"].values()) < _MATTERS_FROM
-                message = f"in {listing(found['columns'])}{', of little importance' * passed}"
+                message = f"drift in {listing(found['columns'])}{', of little importance' * passed}"
             yield {"finding": code, "passed": passed, "rule": rules[code], "message": message}
 
 

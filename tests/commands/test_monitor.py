@@ -190,3 +190,18 @@ def test_images(tmp_path):
 def test_the_guide(cli):
     *_, printed = follow_page(cli, "docs/monitor.md").values()
     assert "no alarm" in printed and (cli.folder / "monitor.html").exists()
+
+
+def test_exposure_and_joined_columns(tmp_path):
+    table = orders(1500, 9).rename(columns={"bought": "claims"})
+    table["years"] = 1 + table.index % 3
+    table["town"] = table.index % 50
+    towns = pd.DataFrame({"town": range(50), "risk": np.arange(50) % 5})
+    table["claims"] += table["town"] % 5
+    towns.to_csv(tmp_path / "towns.csv", index=False)
+    joins = [{"path": str(tmp_path / "towns.csv"), "key": "town"}]
+    dataset = {"target": "claims", "exposure": "years", "join": joins}
+    run = train(tmp_path, table[:1000], "claims", dataset=dataset)
+    assert not run.monitor(table[1000:])["findings"]
+    lost = run.monitor(table[1000:].assign(town=99))
+    assert any("risk" in name for name in lost["findings"][0]["columns"]) and lost["warnings"]
