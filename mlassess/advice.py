@@ -11,7 +11,7 @@ ADVICE = {
         "Trust validation over out-of-bag. Try training on recent rows with dataset.train_where."
     ),
     "drift": "Try these in dataset.drop, then compare the two runs.",
-    "prediction-drift": "Find what changed in the rows, and run `evaluate` once they have labels.",
+    "prediction-drift": "Find what changed in the rows, and evaluate the model once labels come.",
     "leakage": "If it is not known when you predict, add it to dataset.drop.",
     "duplicate-rows": "Remove the copies, or keep them on one side with split.group.",
     "random-split-on-time": "If the model will predict later rows, use split.type: time.",

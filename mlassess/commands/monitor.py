@@ -64,7 +64,9 @@ class Monitor:
             if gate.metric in expected and not gate.not_worse_than:
                 gates.append(_on_expected(gate, expected[gate.metric]))
             else:
-                warnings.append(f"The gate on {gate.metric or gate.gap} is left to `evaluate`.")
+                warnings.append(
+                    f"The gate on {gate.metric or gate.gap} is left to mlassess evaluate."
+                )
         if len(new) < _FEW_ROWS:
             warnings.append(f"In fewer than {_FEW_ROWS} rows, only a gross change can show.")
         if expected and "weight" in usual.about:
@@ -121,7 +123,9 @@ class Monitor:
             passed, message = found is None, found["message"] if found else "not raised"
             if found and code == "drift" and not is_strict:
                 passed = sum(found["evidence"]["importance"].values()) < _MATTERS_FROM
-                message = f"drift in {listing(found['columns'])}{', of little importance' * passed}"
+                message = (
+                    f"{listing(found['columns'])} drifted{', but of little importance' * passed}"
+                )
             yield {"finding": code, "passed": passed, "rule": rules[code], "message": message}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mlassess.errors import listing
 from mlassess.record import ColumnShift, Monitoring
 from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, TextTable, notes
 from mlassess.reports.text import interval, number, plural, rounded
@@ -12,6 +13,7 @@ _LEADING, _MOST_SHOWN = 8, 20
 def monitoring_report(result: Monitoring) -> Iterator[Block]:
     yield Heading(title(result))
     yield Paragraph(subtitle(result), "faint")
+    yield Paragraph(summary(result))
     yield from verdict(result)
     for heading, blocks in (
         ("Columns", columns(result)),
@@ -31,6 +33,13 @@ def subtitle(result: Monitoring) -> str:
         result["sampled"] < result["rows"]
     )
     return f"Run {result['run']}; {plural(result['rows'], 'new row')}{sampled}"
+
+
+def summary(result: Monitoring) -> str:
+    drifted = [one["column"] for one in result["columns"] if one["drifted"]]
+    rows = f"differ in {listing(drifted)} from" if drifted else "are like"
+    predicted = "have moved" if result["predictions"]["drifted"] else "are spread as usual"
+    return f"The new rows {rows} those that the model learnt from. Its predictions {predicted}."
 
 
 def verdict(result: Monitoring) -> Iterator[Block]:
@@ -97,6 +106,6 @@ def expected(result: Monitoring) -> Iterator[Block]:
     yield Paragraph(
         "This holds if the calibrated probabilities still come true. It cannot see a change in how "
         "the columns relate to the target, or the harm of a wrongly recorded column: the model "
-        "stays confident. Only `evaluate`, with labels, can.",
+        "stays confident. Only mlassess evaluate, with labels, can.",
         "warning" if result["findings"] else "faint",
     )
