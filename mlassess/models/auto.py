@@ -105,6 +105,7 @@ class _Size:
     categories: int
     classes: int
     by_time: bool
+    are_independent: bool  # neither by time nor in groups, so new rows have close neighbours
     are_images: bool
     effort: Effort
 
@@ -117,6 +118,7 @@ class _Size:
             categories=kinds.count("O"),
             classes=len(np.unique(rows.target)) if rows.classes else 0,
             by_time=rows.times is not None,
+            are_independent=rows.times is None and rows.groups is None,
             are_images=bool(rows.full_scale),
             effort=effort,
         )
@@ -167,6 +169,8 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
         encoded["half_life"] = 0.75
     else:  # the ratios of columns that drift would leave their range
         encoded["features"]["ratios"] = 6
+    if size.are_independent:
+        encoded["features"] |= {"deep_crosses": 16, "counts": True}
     random = deep | {"extra_trees": True, "min_samples_leaf": 5}
 
     boosters: dict[str, Parameters] = {}
@@ -243,8 +247,13 @@ def _gaussian_process(size: _Size, work: float) -> Parameters:
     most = min(6_000, 3_000_000 // width)  # bounds the saved model
     choices = [rows] * (rows <= most) + list(range(min(most, rows) // 100 * 100, 200, -100))
     centres = next((count for count in choices if seconds(count) <= 0.7 * work), min(rows, 200))
+    has_experts = size.are_independent and not size.are_images and centres < rows
+    if has_experts:  # they do more with the work than the last centres would
+        centres = max(min(centres, 200), centres // 2)
     section = {
         "type": "gaussian_process",
+        "n_neighbors": 800 if has_experts else 0,
+        "mixing": not size.by_time and not size.are_images,
         "n_centers": centres,
         "batch_size": int(np.clip(520 * (work / (0.8 + width / 500)) ** 0.3, 200, 1000)),
         "max_rows": rows if rows < size.rows else None,
@@ -265,5 +274,5 @@ def _linear(size: _Size, work: float) -> Parameters:
     return {
         "type": "linear",
         "max_rows": rows if rows < size.rows else None,
-        "features": size.features | {"crosses": 8},
+        "features": size.features | {"crosses": 8, "deep_crosses": 16 * size.are_independent},
     }

@@ -157,9 +157,7 @@ class GaussianProcess(Learner):
         # With groups, a row's neighbours are of its own group, which new rows will not have.
         if self.n_neighbors and len(centres) < len(X) and groups is None:
             residuals = y - model.sums(X, np.float32)
-            model.experts, local = fit_experts(
-                X, residuals, weights, kernel, self.n_neighbors, random
-            )
+            model.experts, local = fit_experts(X, residuals, weights, self.n_neighbors, random)
             left_out += local[checked]
         if not training.n_classes:
             return model.mapped(np.full((1, 1), deviation), mean)

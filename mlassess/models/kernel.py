@@ -16,7 +16,7 @@ _PAIRS_AT_ONCE = 40_000  # so that their distances stay in the processor's cache
 _SMALL_BLOCK = 48
 _STEP = 0.15
 _PULL = 0.5  # of each column's log scale towards their mean
-_MOST_MIXED = 12
+MOST_MIXED = 12
 _MIXING_PULL = 5.0  # towards no mixing
 _LEAST_NOISE_FOR_FLOAT32 = 0.01
 _SEARCHED = 30_000  # rows, for the neighbours of one
@@ -192,36 +192,36 @@ def learn_kernel(
     steps: int,
     batch: int,
     random: np.random.RandomState,
-    near: Kernel | None = None,
-    mixes: bool = True,
+    mixes: bool,
+    is_local: bool = False,
 ) -> tuple[Kernel, float]:
     """The kernel, and the noise as a share of the signal, by Adam on batches of rows.
 
-    X is (rows, features), and y (rows, outputs) has a mean of 0 and a variance of 1. Given a kernel
-    `near`, it starts from those scales, and each batch is a neighbourhood.
+    X is (rows, features), and y (rows, outputs) has a mean of 0 and a variance of 1. If `is_local`,
+    each batch is a neighbourhood.
     """
     from scipy.linalg import expm
 
     variances = X.var(axis=0, dtype=np.float64)
     first = np.full(X.shape[1], -0.5 * np.log(variances.sum() or 1.0) - 0.3)
     # The logs of each scale, of the signal and of the noise; then the logit of the smoothness.
-    parameters = np.append(np.log(near.scales) if near else first, [0.0, np.log(0.2), 1.0])
+    parameters = np.append(first, [0.0, np.log(0.2), 1.0])
     mixed, mixing = np.zeros(0, np.uint32), np.eye(0)
-    mixes_from = 1 if near or X.shape[1] <= _MOST_MIXED else steps // 4 + 1
+    mixes_from = 1 if X.shape[1] <= MOST_MIXED else steps // 4 + 1
     adam, mixing_adam = _Adam(0.3), _Adam(1.0)
     for step in range(1, steps + 1):
         logs = parameters[:-3]
         if mixes and step == mixes_from:  # the columns that have come to count most
             order = np.argsort(-variances * np.exp(2 * logs), kind="stable")
-            mixed = order[:_MOST_MIXED].astype(np.uint32)
+            mixed = order[:MOST_MIXED].astype(np.uint32)
             mixing = np.eye(len(mixed))
         kernel = Kernel(np.exp(logs).astype(X.dtype), 0.0, mixed, mixing.astype(X.dtype))
-        if near:
+        if is_local:
             rows = _draw_neighbours(X, kernel, batch, random)
         else:
             rows = _draw_batch(weights, groups, batch, random)
         # Rows that were drawn by their weights have had them counted.
-        own = weights[rows] if near or len(rows) == len(X) else np.ones(len(rows))
+        own = weights[rows] if is_local or len(rows) == len(X) else np.ones(len(rows))
         centred = X[rows] - X[rows].mean(axis=0)
         points = kernel.embed(centred)
         try:
@@ -238,7 +238,7 @@ def learn_kernel(
         if len(mixed):
             # A step in the mixed space itself is not slowed by columns that are nearly alike.
             by_mixing -= _MIXING_PULL * share * ((mixing + mixing.T) / 2 - np.eye(len(mixed)))
-            mixing = mixing @ expm(rate * (1.0 if near else 0.5) * mixing_adam.step(by_mixing))
+            mixing = mixing @ expm(rate * (1.0 if is_local else 0.5) * mixing_adam.step(by_mixing))
     signal, noise, odds = np.exp(parameters[-3:])
     kernel = Kernel(np.exp(parameters[:-3]), float(odds / (1 + odds)), mixed, mixing)
     return kernel, noise / signal + _JITTER

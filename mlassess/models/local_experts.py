@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from mlassess.models.kernel import Array, Kernel, learn_kernel, solve_exactly, squared_lengths
+from mlassess.models.kernel import (
+    MOST_MIXED,
+    Array,
+    Kernel,
+    learn_kernel,
+    solve_exactly,
+    squared_lengths,
+)
 
 _OVERLAP = 4  # an expert learns from so many times the rows that it answers for
 _MOST_ROWS, _MOST_NUMBERS = 60_000, 2_000_000  # bound the saved model
-_STEPS, _BATCH = 70, 300
+_STEPS, _BATCH = 60, 360
 _TRIED, _LEAST_GAIN = 8, 0.02  # so many experts must remove this share of the squared error
 _ARRAYS = ("points", "anchors", "neighbours", "coefficients")
 
@@ -58,7 +65,7 @@ class LocalExperts:
 
 
 def fit_experts(
-    X: Array, y: Array, weights: Array, start: Kernel, size: int, random: np.random.RandomState
+    X: Array, y: Array, weights: Array, size: int, random: np.random.RandomState
 ) -> tuple[LocalExperts | None, Array]:
     """Experts of `size` rows each, or None if the first few gain nothing.
 
@@ -69,7 +76,10 @@ def fit_experts(
     if len(used) < max(size, len(X) / 2) or not y[used].std():
         return None, left_out
     X, y, weights = X[used], y[used], weights[used]
-    kernel, noise = learn_kernel(X, y / y.std(), weights, None, _STEPS, _BATCH, random, near=start)
+    mixes = X.shape[1] <= MOST_MIXED  # mixing only some would upset the search for neighbours
+    kernel, noise = learn_kernel(
+        X, y / y.std(), weights, None, _STEPS, _BATCH, random, mixes, is_local=True
+    )
     points = kernel.embed(X).astype(np.float32)
     anchors = _cluster_centres(points, max(1, _OVERLAP * len(X) // size))
     remoteness = _remoteness(points, anchors) + squared_lengths(points)[:, None]
