@@ -29,6 +29,18 @@ def loss_of(metric: str, quantile: float = 0.5) -> Loss:
     return partial(pinball, quantile=quantile) if loss is pinball else loss
 
 
+def model_loss(name: str | None, has_classes: bool, quantile: float) -> Loss:
+    """For a value of `model.loss`."""
+    named: dict[str | None, Loss] = {
+        "absolute_error": absolute_error,
+        "poisson": poisson_deviance,
+        "tweedie": tweedie_deviance,
+        "gamma": gamma_deviance,
+        "quantile": partial(pinball, quantile=quantile),
+    }
+    return named.get(name, log_loss if has_classes else squared_error)
+
+
 def unit_of(truth: Array) -> float:
     """What to divide errors by, so that their squares do not vanish; 1 for all but tiny values."""
     size = float(np.abs(truth).max(initial=0))

@@ -76,10 +76,10 @@ def effective_count(weights: NDArray[Any]) -> float:
 
 def mean_of(per_row: NDArray[Any], predictions: Predictions, most: float = math.inf) -> Statistic:
     """The weighted mean of `per_row` (rows,), in which no row could exceed `most`."""
-    weights = predictions.weights
-    return Statistic(
-        weighted_terms([per_row, 1.0], weights),
-        lambda sums: sums[..., 0] / sums[..., 1],
-        effective_count(weights),
-        (-math.inf, most),
-    )
+    return ratio_of(per_row, 1.0, predictions.weights, (-math.inf, most))
+
+
+def ratio_of(above: Any, below: Any, weights: Values, bounds: tuple[float, float]) -> Statistic:
+    """One weighted sum over another."""
+    terms, cases = weighted_terms([above, below], weights), effective_count(weights)
+    return Statistic(terms, lambda sums: sums[..., 0] / sums[..., 1], cases, bounds)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from threading import Lock
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -21,15 +20,8 @@ from mlassess.models.boosted import BoostedModel, lightgbm
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, linked
 from mlassess.progress import SILENT, Progress
 
-# For each `loss` of regression: LightGBM's name, and how held-out rows are scored.
-_OBJECTIVES: dict[str, tuple[str, losses.Loss]] = {
-    "squared_error": ("regression", losses.squared_error),
-    "absolute_error": ("regression_l1", losses.absolute_error),
-    "poisson": ("poisson", losses.poisson_deviance),
-    "tweedie": ("tweedie", losses.tweedie_deviance),
-    "quantile": ("quantile", losses.pinball),
-    "gamma": ("gamma", losses.gamma_deviance),
-}
+_LOSSES = ("squared_error", "absolute_error", "poisson", "tweedie", "quantile", "gamma")
+_LIGHTGBM_NAMES = {"squared_error": "regression", "absolute_error": "regression_l1"}
 _LOG_LINKED = ("poisson", "tweedie", "gamma")
 _OF_QUANTILES = ("absolute_error", "quantile")
 _ROUNDS, _MOST_ROUNDS = 100, 1000  # without early stopping, and with it
@@ -85,7 +77,7 @@ class GradientBoosting(Baggable):
 
     def problems(self, task: Task) -> Problems:
         yield from super().problems(task)
-        choices = tuple(_OBJECTIVES) if task == "regression" else ("log_loss",)
+        choices = _LOSSES if task == "regression" else ("log_loss",)
         yield from self._check_choice("loss", task, choices)
         if self.trend and (task != "regression" or self.loss in _LOG_LINKED):
             yield ("trend",), "this needs the loss squared_error, absolute_error or quantile."
@@ -165,7 +157,8 @@ class GradientBoosting(Baggable):
         (n_rows, n_features), n_classes = training.X.shape, training.n_classes
         objective = "binary" if n_classes == 2 else "multiclass"
         if not n_classes:
-            objective, _ = _OBJECTIVES[self.loss or "squared_error"]
+            loss = self.loss or "squared_error"
+            objective = _LIGHTGBM_NAMES.get(loss, loss)
         subsample = min(1.0, max(self.subsample, _FEWEST_SAMPLED / n_rows))
         monotone = [training.monotone.get(feature, 0) for feature in range(n_features)]
         return {
@@ -223,13 +216,9 @@ class _Rounds:
         self._training = training if settings.bagging else replace(training, X=None)
 
     def best_step(self, held_out: HeldOut) -> int:
-        settings = self._settings
+        settings, training = self._settings, self._training
         patience = int(np.clip(_PATIENCE / settings.learning_rate, 5, 200))
-        loss: losses.Loss = losses.log_loss
-        if not self._training.n_classes:
-            _, loss = _OBJECTIVES[settings.loss or "squared_error"]
-        if settings.loss == "quantile":
-            loss = partial(losses.pinball, quantile=self._training.quantile)
+        loss = losses.model_loss(settings.loss, bool(training.n_classes), training.quantile)
         X, sums = self._split_off_trend(held_out.X)
         done, best, least = 0, 1, np.inf
         while done < (end := min(best + patience, settings.n_estimators or _ROUNDS)):

@@ -27,16 +27,6 @@ class _Family(NamedTuple):
     loss_and_slope: Callable[[Values], tuple[Values, Values]]  # each (rows,), from the sums
 
 
-def row_loss(loss: str | None, training: Training) -> losses.Loss:
-    """What held-out rows are scored by."""
-    named: dict[str | None, losses.Loss] = {
-        "poisson": losses.poisson_deviance,
-        "tweedie": losses.tweedie_deviance,
-        "quantile": partial(losses.pinball, quantile=training.quantile),
-    }
-    return named.get(loss, losses.log_loss if training.n_classes else losses.squared_error)
-
-
 def glm_path(loss: str | None, training: Training, alphas: list[float]) -> Iterator[LinearModel]:
     """A model for each ridge penalty, by L-BFGS on centred and scaled columns."""
     from scipy.optimize import minimize

@@ -11,13 +11,14 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from mlassess.assessment.losses import model_loss
 from mlassess.config.features import Recipe
 from mlassess.config.model import Average, Problems
 from mlassess.config.section import Count, Positive
 from mlassess.metrics import Task
 from mlassess.models.base import FitPath, HeldOut, Learner, Matrix, Model, Outputs, Training
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
-from mlassess.models.glm import LOGISTIC_CURVATURE, glm_path, row_loss
+from mlassess.models.glm import LOGISTIC_CURVATURE, glm_path
 
 _ALPHAS = [1024 / 4**step for step in range(8)]
 _USUAL_STEP = 3
@@ -101,7 +102,7 @@ class _Penalties:
 
     def __init__(self, linear: Linear, training: Training) -> None:
         self._training, self._lock = training, Lock()
-        self._loss = row_loss(linear.loss, training)
+        self._loss = model_loss(linear.loss, bool(training.n_classes), training.quantile)
         self._fitted: list[LinearModel] = []
         self._to_come = linear.fits(training, _ALPHAS)
 

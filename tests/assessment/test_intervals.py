@@ -147,8 +147,8 @@ def test_no_bound_lies_beyond_what_the_values_allow(name):
     group = [0, 0, 0, 1, 1, 1]
     if METRICS[name].task == "regression":
         truth = [1.0, 2, 3, 1, 2, 3]
-        base = predictions(truth, [1, 2, 2.9, 3, 3, 1], group=group)
-        new = predictions(truth, [3, 3, 3, 1, 2, 2.9], group=group)
+        base = predictions(truth, [1, 2, 2.9, 3, 3, 1], group=group, naive_error=1.0)
+        new = predictions(truth, [3, 3, 3, 1, 2, 2.9], group=group, naive_error=1.0)
     else:
         truth, chances = [0, 1, 0, 1, 0, 1], np.array([0.1, 0.9, 0.1, 0.1, 0.9, 0.2])
         base = predictions(truth, np.column_stack([1 - chances, chances]), group=group)
@@ -166,6 +166,8 @@ def test_no_bound_lies_beyond_what_the_values_allow(name):
         "poisson_deviance": (0, 2 * (3 * np.log(3) - 2)),
         "tweedie_deviance": (0, 4 * (3**0.5 - 1) ** 2),
         "gini": (-1, 1),
+        "wape": (0, 2),
+        "mase": (0, 2),
     }.get(name, (0, 1))
     low, high, _ = interval(name, base)
     assert least - 1e-9 <= low < high <= most + 1e-9

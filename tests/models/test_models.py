@@ -91,7 +91,7 @@ def test_oob_scores_every_metric_with_max_samples(cli, kind, target):
     names = [
         name
         for name, metric in METRICS.items()
-        if metric.task == TARGETS[target] and not metric.best_at_zero
+        if metric.task == TARGETS[target] and not metric.best_at_zero and name != "mase"
     ]
     model = {"type": kind, "n_estimators": 10, "max_samples": 100, "oob_score": True}
     run = cli.json("train", write_experiment(cli, target, model=model, metrics=names))

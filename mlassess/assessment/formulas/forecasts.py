@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from mlassess.assessment.formulas.values import largest_error
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Statistic, effective_count, weighted_terms
+from mlassess.assessment.statistics import Statistic, ratio_of
 
 
 def weighted_absolute_percentage_error(predictions: Predictions) -> Statistic:
     errors, weights = np.abs(predictions.predicted - predictions.truth), predictions.weights
-    terms = weighted_terms([errors, np.abs(predictions.truth)], weights)
-    return Statistic(terms, lambda sums: sums[..., 0] / sums[..., 1], effective_count(weights))
+    sizes = np.abs(predictions.truth)
+    return ratio_of(errors, sizes, weights, (0, largest_error(predictions) / sizes.min()))
 
 
 def mean_absolute_scaled_error(predictions: Predictions) -> Statistic:
@@ -19,5 +20,5 @@ def mean_absolute_scaled_error(predictions: Predictions) -> Statistic:
     """
     naive = np.asarray(predictions.about.get("naive_error", 0.0))
     weights = predictions.weights * (naive > 0)
-    terms = weighted_terms([np.abs(predictions.predicted - predictions.truth) / naive, 1], weights)
-    return Statistic(terms, lambda sums: sums[..., 0] / sums[..., 1], effective_count(weights))
+    scaled = np.abs(predictions.predicted - predictions.truth) / naive
+    return ratio_of(scaled, 1.0, weights, (0, largest_error(predictions) / naive.min()))

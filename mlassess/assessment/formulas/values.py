@@ -13,6 +13,7 @@ from mlassess.assessment.statistics import (
     Values,
     effective_count,
     mean_of,
+    ratio_of,
     weighted_terms,
 )
 
@@ -27,18 +28,18 @@ def _errors(predictions: Predictions) -> Values:
     return np.asarray(predictions.predicted - predictions.truth, np.float64)
 
 
-def _largest_error(predictions: Predictions) -> np.float64:
+def largest_error(predictions: Predictions) -> np.float64:
     """The error of the worst match between any of these predictions and any of these truths."""
     truth, predicted = predictions.truth, predictions.predicted
     return np.float64(max(predicted.max() - truth.min(), truth.max() - predicted.min()))
 
 
 def mean_absolute_error(predictions: Predictions) -> Statistic:
-    return mean_of(np.abs(_errors(predictions)), predictions, _largest_error(predictions))
+    return mean_of(np.abs(_errors(predictions)), predictions, largest_error(predictions))
 
 
 def mean_squared_error(predictions: Predictions) -> Statistic:
-    return mean_of(_errors(predictions) ** 2, predictions, _largest_error(predictions) ** 2)
+    return mean_of(_errors(predictions) ** 2, predictions, largest_error(predictions) ** 2)
 
 
 def root_mean_squared_error(predictions: Predictions) -> Statistic:
@@ -47,7 +48,7 @@ def root_mean_squared_error(predictions: Predictions) -> Statistic:
     return replace(
         squared,
         finish=lambda sums: unit * np.sqrt(squared.finish(sums)),
-        bounds=(0, _largest_error(predictions)),
+        bounds=(0, largest_error(predictions)),
     )
 
 
@@ -58,7 +59,7 @@ def root_mean_squared_log_error(predictions: Predictions) -> Statistic:
 def mean_absolute_percentage_error(predictions: Predictions) -> Statistic:
     """Undefined if a true value is 0, where scikit-learn would give some 10^15."""
     sizes = np.abs(predictions.truth)
-    most = _largest_error(predictions) / sizes.min()
+    most = largest_error(predictions) / sizes.min()
     return mean_of(np.abs(_errors(predictions)) / sizes, predictions, most)
 
 
@@ -95,7 +96,7 @@ def r2(predictions: Predictions) -> Statistic:
         return explained
 
     variance = terms[:, 1].sum() / weights.sum()
-    least = 1 - (_largest_error(predictions) / unit) ** 2 / variance
+    least = 1 - (largest_error(predictions) / unit) ** 2 / variance
     return Statistic(terms, finish, effective_count(weights), (least, 1))
 
 
@@ -109,9 +110,4 @@ def bias(predictions: Predictions) -> Statistic:
     bounds = -math.inf, math.inf
     if truth.min() >= 0 and predicted.min() >= 0:
         bounds = predicted.min() / truth.max() - 1, predicted.max() / truth.min() - 1
-    return Statistic(
-        weighted_terms([_errors(predictions), truth], weights),
-        lambda sums: sums[..., 0] / sums[..., 1],
-        effective_count(weights),
-        bounds,
-    )
+    return ratio_of(_errors(predictions), truth, weights, bounds)
