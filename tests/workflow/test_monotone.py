@@ -137,3 +137,10 @@ def test_what_is_left_out_is_noted(tmp_path):
 def test_what_cannot_be_kept_is_refused(tmp_path, keys, message):
     with pytest.raises(UserError, match=message):
         train(tmp_path, 0, "count", **keys)
+
+
+def test_gini_ranks_classes_too(tmp_path):
+    metrics = train(tmp_path, 0, "class", metrics=["gini", "roc_auc"]).metrics
+    assert metrics["baseline"]["gini"]["value"] == 0
+    scores = {name: score["value"] for name, score in metrics["validation"].items()}
+    assert scores["gini"] == pytest.approx(2 * scores["roc_auc"] - 1)
