@@ -23,7 +23,9 @@ from mlassess.assessment.statistics import Values, statistic
 from mlassess.metrics import METRICS
 from mlassess.record import WeakSpot
 
-_FALSE_ALARMS = 0.04  # the chance of naming any segment, were none weak
+# The chance of naming any segment, were none weak. It is low, as a model that has overfitted noise
+# has small biases of its own.
+_FALSE_ALARMS = 0.02
 _LEAST_EFFECT = 0.3  # in standard deviations of the score; on many rows anything is significant
 _LEAST_RATIO = 1.4  # of errors that are called larger
 _FEWEST_ROWS, _MOST_SPOTS, _TRIED_IN_A_COLUMN = 15, 3, 4
