@@ -18,12 +18,14 @@ from mlassess.features.blocks import Blocks
 from mlassess.features.surprises import TrainingValues
 from mlassess.features.target import from_logs
 from mlassess.models.base import Outputs
+from mlassess.models.coefficients import SOFTMAX, linked
 from mlassess.record import Member
 from mlassess.threads import in_threads
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
 from mlassess.workflow.scaling import Scaling
 
+LEAST_PROBABILITY = 1e-6  # in a geometric mean, so that no one member can rule a class out
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
 
 
@@ -46,6 +48,7 @@ class Predictor:
     threshold: float | None = None
     calibration: Calibration | None = None
     never_negative: bool = False  # a mean below 0 is raised to it
+    geometric: bool = False  # whether the mean of probabilities is the geometric one
     scaling: Scaling | None = None  # of a forecast, whose pipelines learn a scaled target
     exposure: str | None = None  # the column that the pipelines' outputs are multiplied by
     # These are added to the predictor that a run keeps.
@@ -107,7 +110,8 @@ class Predictor:
 
     def combine(self, each: Iterable[Outputs]) -> Outputs:
         """Its outputs before they are `scaled`, from those of each of its pipelines."""
-        mean = next(iter(each)) if self.single else weighted_mean(each, self.weights, self.in_logs)
+        how = self.weights, self.in_logs, self.geometric
+        mean = next(iter(each)) if self.single else weighted_mean(each, *how)
         if self.never_negative and not self.scaling:
             mean = np.maximum(mean, 0)
         return self.calibration.apply(mean) if self.calibration else mean
@@ -121,7 +125,12 @@ class Predictor:
         return decide(outputs, self.threshold)
 
 
-def weighted_mean(each: Iterable[Outputs], weights: list[float], in_logs: bool) -> Outputs:
+def weighted_mean(
+    each: Iterable[Outputs], weights: list[float], in_logs: bool, geometric: bool = False
+) -> Outputs:
+    if geometric:
+        logs = (np.log(one + LEAST_PROBABILITY) for one in each)
+        return linked(weighted_mean(logs, weights, in_logs=False), SOFTMAX)
     scaled = (np.log1p(outputs) if in_logs else outputs for outputs in each)
     mean = np.asarray(sum(weight * one for weight, one in zip(weights, scaled, strict=True)))
     return from_logs(mean) if in_logs else mean

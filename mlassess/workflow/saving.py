@@ -62,6 +62,7 @@ class SavedPredictor:
     layout: Layout  # how the training file was read
     calibration: Calibration | None = None
     never_negative: bool = False
+    geometric: bool = False
     scaling: Scaling | None = None
     exposure: str | None = None
     intervals: Intervals | None = None
@@ -95,6 +96,7 @@ def predictor_files(
         layout=layout,
         calibration=predictor.calibration,
         never_negative=predictor.never_negative,
+        geometric=predictor.geometric,
         scaling=predictor.scaling,
         exposure=predictor.exposure,
         intervals=predictor.intervals,
@@ -123,6 +125,7 @@ def load_predictor(run: SavedRun, name: str) -> tuple[Predictor, Layout]:
         threshold=saved.threshold,
         calibration=saved.calibration,
         never_negative=saved.never_negative,
+        geometric=saved.geometric,
         scaling=saved.scaling,
         exposure=saved.exposure,
         intervals=saved.intervals,
