@@ -41,14 +41,16 @@ class Units:
         if "group" in about:
             codes, _ = pd.factorize(about["group"], use_na_sentinel=False)
             groups = cls.from_codes("groups", codes, weights)
-        if "step" in about:  # forecasts from one origin err together, so a block is a horizon long
+        n_stretches = n_blocks * STRETCHES_IN_A_BLOCK
+        if "step" in about:  # forecasts from one origin err together, so no unit parts a horizon
             horizons = round(about["time"].nunique() / int(about["step"].max()))
-            n_blocks = min(n_blocks, max(_FEWEST_HORIZONS, horizons))
-            if horizons < n_blocks:
+            n_blocks, n_stretches = min(n_blocks, horizons), min(n_stretches, horizons)
+            if horizons < _FEWEST_HORIZONS:  # or else whole series hold what ties the blocks
+                n_blocks, n_stretches = _FEWEST_HORIZONS, _FEWEST_HORIZONS * STRETCHES_IN_A_BLOCK
                 groups = cls.from_codes("series", pd.factorize(about["series"])[0], weights)
         # Rows of one time, such as one month, can only speak for that time.
         if "time" in about and about["time"].nunique() > 1:
-            blocks, stretches = _blocks(about["time"].to_numpy(), n_blocks)
+            blocks, stretches = _blocks(about["time"].to_numpy(), n_blocks, n_stretches)
             return replace(
                 cls.from_codes("blocks of time", blocks, weights),
                 stretches=cls.from_codes("stretches of time", stretches, weights),
@@ -92,7 +94,7 @@ class Units:
         return (membership.T.tocsr() @ terms).tocsr()
 
 
-def _blocks(times: NDArray[Any], n_blocks: int) -> tuple[Codes, Codes]:
+def _blocks(times: NDArray[Any], n_blocks: int, n_stretches: int) -> tuple[Codes, Codes]:
     """Each row's block, and its shorter stretch: about equal in size, never parting a timestamp.
 
     Few long blocks keep slow swings inside one block, at the price of a wider t quantile.
@@ -106,7 +108,7 @@ def _blocks(times: NDArray[Any], n_blocks: int) -> tuple[Codes, Codes]:
         of_row: Codes = piece[moment]
         return of_row
 
-    return cut_into(n_blocks), cut_into(n_blocks * STRETCHES_IN_A_BLOCK)
+    return cut_into(n_blocks), cut_into(n_stretches)
 
 
 def resample(statistics: Sequence[Statistic], units: Units) -> Values:

@@ -24,14 +24,16 @@ _CODE = "no-better-than-baseline"
 
 
 def add_series_baseline(results: Results, assessment: Assessment) -> None:
-    """Each validation row is forecast from its series' earlier rows among its fold's training."""
+    """Each validation row is forecast from its series' earlier rows of the training period."""
     config, resamples = results.config, results.resamples
     if not (table := _as_series(results)):
         return
     places, scored = table.columns.index, results.parts["validation"]
     metric, rule, guesses = skill_metric(config.metrics), None, []
     for fold in resamples.folds:
-        learnt, held_out = places.isin(fold.train), places.get_indexer(fold.validation)
+        held_out = places.get_indexer(fold.validation)
+        learnt = table.periods <= table.periods[places.isin(fold.train)].max()
+        learnt &= ~places.isin(np.append(fold.validation, resamples.plan.split.test))
         past = SeriesTable(
             table.spec, table.columns[learnt], table.series[learnt], table.periods[learnt]
         )
