@@ -60,11 +60,6 @@ class Rows:
         return np.arange(len(self)) if self.taken is None else self.taken
 
     @property
-    def is_constrained(self) -> bool:
-        """Whether the predictions must have a form that not every step can keep."""
-        return bool(self.exposure or self.quantile or self.monotone)
-
-    @property
     def exposures(self) -> NDArray[np.float64]:
         """All are 1 if there are none."""
         return np.asarray(self.columns[self.exposure]) if self.exposure else np.ones(len(self))
