@@ -72,10 +72,13 @@ class KernelModel(Model):
         yield linked(decisions, IDENTITY if self.n_outputs == 1 else SOFTMAX)
 
     def to_files(self) -> dict[str, bytes]:
+        return archive.pack(self.to_arrays())
+
+    def to_arrays(self) -> dict[str, Array]:
         own = {name: getattr(self, name) for name in ("centres", "coefficients", "intercepts")}
         local = self.experts.to_arrays() if self.experts else {}
         local = {_LOCAL + name: array for name, array in local.items()}
-        return archive.pack(self.kernel.to_arrays() | own | local)
+        return self.kernel.to_arrays() | own | local
 
     def mapped(self, slopes: Array, intercepts: Array) -> "KernelModel":
         """With its sums multiplied by `slopes` (outputs, new outputs), and these intercepts."""
@@ -195,7 +198,10 @@ class GaussianProcess(Learner):
             experts = LocalExperts.from_arrays(local, shape) if local else None
         except KeyError:
             raise ValueError("it is not a Gaussian process") from None
-        return KernelModel(kernel, centres, coefficients, intercepts, experts)
+        model = KernelModel(kernel, centres, coefficients, intercepts, experts)
+        if unknown := set(arrays) - set(model.to_arrays()):
+            raise ValueError(f"it is not a Gaussian process, which has no {min(unknown)}")
+        return model
 
 
 def _responses(y: Array, n_classes: int) -> Array:

@@ -15,7 +15,7 @@ from mlassess.workflow.spec import Workflow
 
 # The pull towards equal weights, against the loss as a share of the best member's. Rows drawn at
 # random outweigh it as they grow. By time they do not: a few periods are all the evidence.
-_PULL_IN_ROWS, _PULL_BY_TIME = 20.0, 0.25
+_PULL_IN_ROWS, _PULL_BY_TIME = 10.0, 0.25
 _HALF_LIFE = 0.15  # by time, the latest folds are the most like what is to come
 _LEAST_WEIGHT = 0.03  # a member below it is not worth fitting
 

@@ -84,6 +84,31 @@ def test_a_cross_shows_what_neither_column_shows_alone():
     assert rmse(predict(stump, columns), rows.target) < 0.01
 
 
+def test_a_deep_cross_shows_what_no_pair_shows():
+    random = np.random.RandomState(0)
+    columns = {name: random.choice(["x", "y"], 600) for name in "abcde"}
+    rows = rows_of(columns, (columns["a"] == columns["c"]) & (columns["b"] == columns["e"]))
+    pairs, deep = (fit(TREE | {"features": {key: 1}}, rows) for key in ("crosses", "deep_crosses"))
+    assert rmse(predict(pairs, columns), rows.target) > 0.3
+    assert rmse(predict(deep, columns), rows.target) < 0.01
+
+
+def test_noise_gets_no_deep_cross():
+    random = np.random.RandomState(0)
+    columns = {name: random.choice(["x", "y", "z"], 600) for name in "abcde"}
+    assert encoded(rows_of(columns, random.rand(600)), deep_crosses=9).features.width == 5
+
+
+def test_wide_categories_are_counted_alone_and_in_pairs_and_a_row_never_counts_itself():
+    levels = np.arange(120)
+    columns = {"a": (levels % 40).astype(str), "b": (levels // 3).astype(str)}
+    features, own, _ = encoded(rows_of(columns, levels), counts=True)
+    new = features.transform(typed({"a": ["0", "0", "new"], "b": ["0", "1", "1"]}))
+    assert new[:, -1].tolist() == [1, 0, 0]
+    assert np.sort(new[:, [3, 5]]).tolist() == [[3, 3], [3, 3], [0, 3]]
+    assert not own[:, -2:].any()
+
+
 def test_a_ratio_shows_a_slanting_boundary():
     random = np.random.RandomState(0)
     columns = {name: random.uniform(1, 9, 400) for name in "abc"}

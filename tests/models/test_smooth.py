@@ -94,6 +94,61 @@ def test_repeated_customers_are_not_learnt_by_heart(model):
     assert rmse(predicted, 1 / (1 + np.exp(-new[:, 0]))) < 0.12
 
 
+def ripples(count, seed):
+    random = np.random.RandomState(seed)
+    columns = {name: random.uniform(-1, 1, count) for name in "ab"}
+    return columns, np.sin(9 * columns["a"]) * np.sin(9 * columns["b"])
+
+
+FEW_CENTRES = {"type": "gaussian_process", "n_centers": 15, "max_iter": 5, "batch_size": 100}
+
+
+@pytest.fixture(scope="module")
+def with_experts():
+    return fit(FEW_CENTRES | {"n_neighbors": 200}, rows_of(*ripples(900, 0)))
+
+
+def test_local_experts_learn_what_a_few_centres_cannot(with_experts):
+    new, truth = ripples(300, 1)
+    assert rmse(predict(fit(FEW_CENTRES, rows_of(*ripples(900, 0))), new), truth) > 0.4
+    assert rmse(predict(with_experts, new), truth) < 0.1
+
+
+def test_local_experts_give_probabilities():
+    (columns, target), (new, truth) = ripples(900, 0), ripples(300, 1)
+    rows = rows_of(columns, target > 0, classify=True)
+    assert rmse(predict(fit(FEW_CENTRES | {"n_neighbors": 200}, rows), new), truth > 0) < 0.3
+
+
+def test_local_experts_that_gain_nothing_are_not_kept():
+    columns, _ = ripples(900, 0)
+    noisy = columns["a"] + np.random.RandomState(1).normal(size=900)
+    predictor = fit(FEW_CENTRES | {"n_neighbors": 200}, rows_of(columns, noisy))
+    assert predictor.single.model.experts is None
+
+
+def test_local_experts_are_saved_and_their_damage_is_refused(with_experts):
+    model, X = with_experts.single.model, np.eye(2, dtype=np.float32)
+    loaded = GaussianProcess.load(model.to_files())
+    np.testing.assert_array_equal(loaded.predict(X, 1), model.predict(X, 1))
+    for name in ("local_points", "local_anchors", "local_mixing", "local_neighbours"):
+        with pytest.raises(ValueError, match="shapes"):
+            GaussianProcess.load(
+                archive.pack(model.to_arrays() | {name: model.to_arrays()[name][:1]})
+            )
+
+
+def test_mixing_finds_a_sum_of_columns():
+    random = np.random.RandomState(0)
+    columns, new = ({name: random.normal(size=300) for name in "abcd"} for _ in range(2))
+    rows, truth = rows_of(columns, np.sin(sum(columns.values()))), np.sin(sum(new.values()))
+    plain, mixed = (
+        rmse(predict(fit({"type": "gaussian_process", "mixing": mixing}, rows), new), truth)
+        for mixing in (False, True)
+    )
+    assert mixed < 0.6 * plain
+
+
 def test_it_learns_which_columns_matter():
     random = np.random.RandomState(0)
     columns, new = ({name: random.normal(size=200) for name in "abcdefgh"} for _ in range(2))
