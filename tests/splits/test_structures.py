@@ -212,3 +212,32 @@ def test_the_saved_model_serves_known_and_new_groups_alike(tmp_path, classes):
             predicted = mlassess.load_run(run.path).predict(rows).iloc[:, -1].to_numpy()
         errors.append(np.square(predicted.reshape(2, -1) - known["y"].to_numpy()).mean(axis=1))
     assert (np.sqrt(errors[0] / errors[1]) < 1.02).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(30))
+def test_odd_tables_are_measured_without_a_fault(tmp_path, seed):
+    random = np.random.RandomState(seed)
+    rows = random.choice([6, 12, 25, 60, 150])
+    few = random.randint(0, random.choice([2, 5, rows // 2]), rows)
+    columns = {
+        "constant": 1,
+        "counter": np.arange(rows) // random.choice([1, 3]),
+        "year": np.sort(2000 + few),
+        "date": pd.Series(days(rows, random.choice([2, 5, 400]), seed)).mask(np.arange(rows) == 3),
+        "code": pd.Series(few).map("K{}".format).mask(random.rand(rows) < random.rand()),
+        "huge": random.normal(size=rows) * 1e300,
+        "sparse": np.where(random.rand(rows) < 0.8, np.nan, few),
+    }
+    targets = [
+        few * 1e-300,
+        np.arange(rows) < 2,
+        np.char.add("c", few.astype(str)),
+        np.arange(rows) / 2,
+        1.5,
+    ]
+    names = random.choice(list(columns), random.randint(1, 5), replace=False)
+    table = pd.DataFrame({name: columns[name] for name in names}, range(rows))
+    table["y"] = targets[seed % len(targets)]
+    split = planned(tmp_path, table).split
+    assert len(split.validation) and not np.isin(split.validation, split.kept.train).any()
