@@ -67,7 +67,7 @@ def main():
     for name in layout.required:
         kind, cells = layout.kinds[name].kind, table[name]
         if kind == "date":
-            cells = (pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
+            cells = (pd.to_datetime(cells) - pd.Timestamp("1970")) / pd.Timedelta(seconds=1)
         is_text = kind not in ("number", "date")
         cells = cells.astype(str).fillna("") if is_text else pd.to_numeric(cells, errors="coerce")
         columns[name] = cells.tolist()

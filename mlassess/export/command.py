@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mlassess.commands.predict import SavedModel
 from mlassess.errors import UserError, quote
+from mlassess.experiment.saved import require_model
 from mlassess.store.outputs import OutputGuard
 from mlassess.store.run import SavedRun
 
@@ -33,6 +33,7 @@ def export(
 ) -> dict[str, Any]:
     """The JSON of `mlassess export`."""
     _check_options(form, interval, log)
+    require_model(run)
     if not output.absolute().parent.is_dir():
         raise UserError(f"{output.parent} is no folder. Make it, or name another place.")
     for name, value in _ENVIRONMENT.items():
@@ -42,7 +43,7 @@ def export(
 
         guard = OutputGuard(force, [run.source], runs_dir)
         guard.check(output, "model")
-        content, result = checked_onnx(SavedModel(run), interval, jobs)
+        content, result = checked_onnx(run, interval, jobs)
         with guard.writing(output, "model") as file:
             file.write(content)
     else:
@@ -50,7 +51,7 @@ def export(
 
         check_folder(output, force)
         OutputGuard(force=True).check(output / "MLmodel", "model")
-        result = save_mlflow(SavedModel(run), output, log, sorted(trust))
+        result = save_mlflow(run, output, log, sorted(trust))
     if not run.passed:
         result["warnings"].append(f"Run {run.id} failed its gates.")
     return {"run": run.id, "format": form, "output": str(output), **result}

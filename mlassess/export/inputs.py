@@ -41,12 +41,11 @@ class GraphTable:
         self._na = NaValues(self._names, (), layout.na_values)
         self.encoded: dict[str, Any] = {}  # what each encoder gave, by its repr
         self._lines: dict[str, Tensor] = {}
-        self._texts: dict[str, Tensor] = {}
+        # Each from its own input, since onnxruntime's Gather loses all but the first row of text.
+        self._texts = {name: self._read([name]) for name in self.inputs}
         for kind, read in (("number", self._numbers), ("date", self._dates), ("text", self._codes)):
             if names := [name for name in layout.required if self.kinds[name] == kind]:
-                columns = graph.node("Transpose", graph.node("Concat", *names, axis=1))
-                lines = read(names, graph.tensor(columns, len(names), self.inputs[names[0]]))
-                self._lines.update(zip(names, lines, strict=True))
+                self._lines.update(zip(names, read(names, self._read(names)), strict=True))
         self.zeros = (self[layout.required[:1]] < -np.inf).cast(DOUBLE)
         for name, expression in layout.formulas.expressions.items():
             self._lines[name] = self._typed(name, derive(expression, self._value, self.zeros))
@@ -71,6 +70,10 @@ class GraphTable:
         ]
         return look_up(self[names], by_code, defaults)
 
+    def _read(self, names: list[str]) -> Tensor:
+        columns = self.graph.node("Transpose", self.graph.node("Concat", *names, axis=1))
+        return self.graph.tensor(columns, len(names), self.inputs[names[0]])
+
     def _numbers(self, names: list[str], values: Tensor) -> Tensor:
         markers = [[np.inf, -np.inf, *self._na.numbers(self._names.find(name))] for name in names]
         is_marker = look_up(values, [dict.fromkeys(own, 1.0) for own in markers])
@@ -81,7 +84,6 @@ class GraphTable:
 
     def _codes(self, names: list[str], texts: Tensor) -> Tensor:
         """Text is slow to work on, so only the cells that are not found at once are tidied."""
-        self._texts.update(zip(names, texts, strict=True))
         node, tables = self.graph.node, [self._spellings(name) for name in names]
         codes = look_up(texts, tables, -1)
         found = node("NonZero", (codes < 0).name)
@@ -123,7 +125,8 @@ class GraphTable:
             raise Inexpressible(f"dataset.derive.{name}, which changes between a date and a {kind}")
         if kind != "text":
             return number_in(value.data) if value.kind == "text" else value.data
-        return self._codes([name], as_text(value).data)
+        self._texts[name] = as_text(value).data
+        return self._codes([name], self._texts[name])
 
 
 def _levels(layout: Layout, encoders: Iterable[Encoder]) -> dict[str, list[str]]:

@@ -20,10 +20,10 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 import mlassess
 from mlassess.commands.forecast import ForecastRequest, forecast_frame
 from mlassess.commands.predict import Options, SavedModel
-from mlassess.errors import UserError
+from mlassess.errors import UserError, listing
 from mlassess.forecasting.saving import load_forecast
 from mlassess.store import files
-from mlassess.store.run import SavedRun, open_run, read_file
+from mlassess.store.run import SavedRun, open_run
 from mlassess.trust import trusting
 
 _NOT_FOR_PREDICTING = re.compile(r"validated|predictions|(known-)?rows\.|diagnostics|training\.")
@@ -31,30 +31,53 @@ _ENTRIES = {"MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "require
 
 
 class ServedModel:
-    def __init__(self, model: SavedModel) -> None:
-        self.model = model
+    def __init__(self, run: SavedRun) -> None:
+        self.run, self.model = run, None if "backtest" in run.record else SavedModel(run)
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The columns that `mlassess predict` writes; for a forecast, given its newer history."""
-        run, given = self.model.run, params or {}
+        given = params or {}
         level = given.get("interval") or None
         try:
-            if "backtest" in run.record:
-                predictions, notes = forecast_frame(run, ForecastRequest(rows, None, level), jobs=1)
-            else:
+            if self.model:
                 options = Options(interval=level, reasons=given.get("reasons", 0))
-                predictions, notes = self.model.frame(rows, options, jobs=1, typed=True)
+                table, notes = self.model.frame(rows, options, jobs=1, typed=True)
+            else:
+                table, notes = forecast_frame(self.run, ForecastRequest(rows, None, level), jobs=1)
         except UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return predictions
+        return table
+
+    def signature(self) -> ModelSignature:
+        """The reader checks the inputs' types. MLflow would refuse whole numbers for a double."""
+        target, kind, classes = self.run.record["data"]["target"], "double", []
+        if model := self.model:
+            names, keys = model.layout.required, [model.id_name] if model.id_name else []
+            classes, labels = (
+                [] if model.predictor.are_scores else model.classes,
+                model.typed_labels,
+            )
+            if model.classes:
+                kind = "string" if labels is None else "boolean" if labels.dtype == bool else "long"
+        else:
+            spec = load_forecast(self.run)[0].spec
+            names, keys = [*spec.columns, target], spec.series + spec.time
+        inputs: Any = {name: ColSpec(AnyType(), name, name in names) for name in keys + names}
+        outputs: Any = [*(inputs[name] for name in keys), ColSpec(kind, target)]
+        outputs += [ColSpec("double", f"probability_{label}") for label in classes]
+        options = [ParamSpec("interval", "double", 0.0), ParamSpec("reasons", "long", 0)]
+        return ModelSignature(Schema(list(inputs.values())), Schema(outputs), ParamSchema(options))
 
 
 def _load_pyfunc(path: str) -> ServedModel:
     """MLflow's entry point. Only who serves the model can let it import other modules."""
     with trusting(os.environ.get("MLASSESS_TRUST", "").replace(",", " ").split()):
-        return ServedModel(SavedModel(open_run(Path(path), Path(path))))
+        try:
+            return ServedModel(open_run(Path(path), Path(path)))
+        except UserError as error:
+            raise UserError(str(error).replace("add --trust ", "set MLASSESS_TRUST=")) from None
 
 
 def check_folder(folder: Path, force: bool) -> None:
@@ -65,9 +88,10 @@ def check_folder(folder: Path, force: bool) -> None:
         raise UserError(f"{folder} holds a model. Name another folder, or replace it with --force.")
 
 
-def save_mlflow(model: SavedModel, folder: Path, log: bool, trust: list[str]) -> dict[str, Any]:
+def save_mlflow(run: SavedRun, folder: Path, log: bool, trust: list[str]) -> dict[str, Any]:
     """Gives what to tell of it. If the logging fails, nothing is written."""
-    run, signature = model.run, _signature(model)
+    served = ServedModel(run)
+    signature = served.signature()
     with TemporaryDirectory(dir=folder.resolve().parent, prefix=".partial-") as scratch:
         copy, code, draft = (Path(scratch, name) for name in ("run", "mlassess", "model"))
         _copy_run(run, copy)
@@ -86,11 +110,11 @@ def save_mlflow(model: SavedModel, folder: Path, log: bool, trust: list[str]) ->
         if folder.exists():
             folder.resolve().rename(Path(scratch, "replaced"))
         draft.rename(folder.resolve())
-    notes = [
-        "The model holds rows of the run's table: typical ones, and any that it predicts from."
-    ]
-    if trust:
-        notes.append(f"To load it, set MLASSESS_TRUST={','.join(trust)}.")
+    notes = ["The model holds some rows of the run's table."]
+    if served.model and (joins := served.model.layout.joins):
+        notes.append(f"Wherever it runs, it reads {listing(join.config.path for join in joins)}.")
+    if others := [module for module in trust if module != "sklearn"]:
+        notes.append(f"To load it, set MLASSESS_TRUST={','.join(others)}.")
     return {
         "inputs": signature.inputs.input_names(),
         "outputs": signature.outputs.input_names(),
@@ -102,29 +126,10 @@ def save_mlflow(model: SavedModel, folder: Path, log: bool, trust: list[str]) ->
 def _copy_run(run: SavedRun, copy: Path) -> None:
     """An old run's intervals and typical rows come from its other files."""
     copy.mkdir()
-    shutil.copy(run.path / files.RECORD, copy)
-    for name in run.record["files"]:
-        is_needed = not _NOT_FOR_PREDICTING.match(name)
-        if is_needed or (run.record["format"] < 3 and (run.path / name).is_file()):
-            content = read_file(run, name)
-            (copy / name).write_bytes(content)
-
-
-def _signature(model: SavedModel) -> ModelSignature:
-    """The reader checks the inputs' types. MLflow would refuse whole numbers for a double."""
-    names, keys = model.layout.required, [model.id_name] if model.id_name else []
-    if "backtest" in model.run.record:
-        spec = load_forecast(model.run)[0].spec
-        names, keys = [*spec.columns, spec.target], spec.series + spec.time
-    inputs: Any = [ColSpec(AnyType(), name, name in names) for name in dict.fromkeys(keys + names)]
-    labels = model.typed_labels
-    kind = "string" if labels is None else "boolean" if labels.dtype == bool else "long"
-    outputs: Any = [ColSpec(AnyType(), name, name in names) for name in keys]
-    outputs.append(ColSpec(kind if model.classes else "double", model.target))
-    if not model.predictor.are_scores:
-        outputs += [ColSpec("double", f"probability_{label}") for label in model.classes]
-    options = [ParamSpec("interval", "double", 0.0), ParamSpec("reasons", "long", 0)]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(options))
+    for name in (files.RECORD, *run.record["files"]):
+        is_needed = run.record["format"] < 3 or not _NOT_FOR_PREDICTING.match(name)
+        if is_needed and Path(name).name == name and (run.path / name).is_file():
+            shutil.copyfile(run.path / name, copy / name)
 
 
 def _requirements(trust: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Each model in a graph: from the parts of its matrix to its outputs, (outputs, rows)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from mlassess.models.base import Fork
 from mlassess.models.boosted import BoostedModel
 from mlassess.models.coefficients import CLIPPED, IDENTITY, LOG, LOGISTIC, SOFTMAX, LinearModel
 from mlassess.models.gaussian_process import KernelModel
+from mlassess.models.kernel import Kernel
+from mlassess.models.local_experts import LocalExperts
 from mlassess.models.trees import TreeModel
 
 _LINKS = {"binary": LOGISTIC, "multiclass": SOFTMAX, "poisson": LOG, "gamma": LOG, "tweedie": LOG}
 _MOST_NODES = 15_000_000  # an ONNX file holds 2 GB
-_KERNEL_ROWS = 32  # whose distances to the centres stay in the processor's cache
+_KERNEL_ROWS, _EXPERT_ROWS = 32, 4  # whose distances stay in the processor's cache
 _FEWEST_GROUPED = 20  # features, for a product of their own to pay
 
 
@@ -56,20 +59,48 @@ def _linear(model: LinearModel, parts: list[Part]) -> Tensor:
 
 
 def _gaussian_process(model: KernelModel, parts: list[Part]) -> Tensor:
-    centres = (model.centres * model.kernel.scales).astype(np.float64)
-    # With these two more features, a product gives the squared distances.
-    weights = np.column_stack([-2 * centres, np.ones(len(centres)), (centres**2).sum(axis=1)])
+    kernel, matrix, slopes = model.kernel, dense(parts), model.coefficients.T
+    weights = _for_distances(kernel.embed(model.centres))
 
     def decide(rows: Tensor) -> Tensor:
         distances = np.sqrt(_repetitive_product(weights, rows).then("Clip", 0.0, 400.0))
-        decay, slopes = np.exp(-distances), model.coefficients.T
-        return slopes @ decay + slopes * model.kernel.smoothness @ (distances * decay)
+        decay = np.exp(-distances)
+        return slopes @ decay + slopes * kernel.smoothness @ (distances * decay)
 
-    scaled = dense(parts) * model.kernel.scales
-    lengths = (scaled * scaled).sum()
-    rows = stack([scaled, lengths, (lengths >= 0).cast(DOUBLE)])
-    decisions = in_batches(decide, rows, _KERNEL_ROWS) + model.intercepts
+    decisions = in_batches(decide, _embedded(kernel, matrix), _KERNEL_ROWS) + model.intercepts
+    if experts := model.experts:
+        rows = _embedded(experts.kernel, matrix)
+        decisions = decisions + in_batches(partial(_experts, experts), rows, _EXPERT_ROWS)
     return _linked(decisions, IDENTITY if model.n_outputs == 1 else SOFTMAX)
+
+
+def _embedded(kernel: Kernel, matrix: Tensor) -> Tensor:
+    """Followed by each row's squared length, and 1."""
+    scaled, mixed = matrix * kernel.scales, kernel.mixed.tolist()
+    changed = dict(zip(mixed, kernel.mixing.T @ scaled[mixed], strict=True)) if mixed else {}
+    points = stack(changed.get(place, line) for place, line in enumerate(scaled))
+    lengths = (points * points).sum()
+    return stack([points, lengths, (lengths >= 0).cast(DOUBLE)])
+
+
+def _for_distances(points: Any) -> Any:
+    """Its product with embedded rows is their squared distances to the points."""
+    points = points.astype(np.float64)
+    return np.column_stack([-2 * points, np.ones(len(points)), (points**2).sum(axis=1)])
+
+
+def _experts(experts: LocalExperts, rows: Tensor) -> Tensor:
+    """Each row has points of its own, so these nodes have the rows first."""
+    node, tensor = rows.graph.node, rows.graph.tensor
+    nearest = node("ArgMin", (_for_distances(experts.anchors) @ rows).name, keepdims=0)
+    places = node("Gather", experts.neighbours.astype(np.int32), nearest)
+    points = node("Gather", _for_distances(experts.points), places)
+    squares = node("MatMul", points, node("Unsqueeze", rows.then("Transpose").name, [2]))
+    distances = np.sqrt(tensor(node("Clip", squares, 0.0, 400.0), 1))
+    basis = (distances * experts.kernel.smoothness + 1) * np.exp(-distances)
+    slopes = node("Gather", experts.coefficients.astype(np.float64).transpose(0, 2, 1), nearest)
+    sums = node("Squeeze", node("MatMul", slopes, basis.name), [2])
+    return tensor(node("Transpose", sums), experts.coefficients.shape[2])
 
 
 def _repetitive_product(weights: Any, rows: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from mlassess.export.refusal import Inexpressible
 from mlassess.features.target import from_logs
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.predictor import LEAST_PROBABILITY, Predictor
 
 _OPERATOR_SETS = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 4)]
 
@@ -64,9 +64,7 @@ def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
     each = [_pipeline(*pair, table) for pair in zip(predictor.pipelines, matrices, strict=True)]
     outputs = each[0] if each else table.zeros
     if each and not predictor.single:
-        scaled = stack(np.log1p(one) if predictor.in_logs else one for one in each)
-        mean = np.kron(predictor.weights, np.eye(len(outputs))) @ scaled
-        outputs = from_logs(mean) if predictor.in_logs else mean
+        outputs = _blended(predictor, stack(each))
     if scaling := predictor.scaling:
         if scaling.local:
             outputs = outputs + [list(scaling.local.values())] @ table[scaling.local]
@@ -83,6 +81,13 @@ def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
         outputs = _with_groups(predictor.group_effects, outputs, table, predictor.in_logs)
         outputs = np.maximum(outputs, floor)
     return outputs
+
+
+def _blended(predictor: Predictor, each: Tensor) -> Tensor:
+    weights = np.kron(predictor.weights, np.eye(len(each) // len(predictor.weights)))
+    if predictor.geometric:
+        return softmax(weights @ np.log(each + LEAST_PROBABILITY))
+    return from_logs(weights @ np.log1p(each)) if predictor.in_logs else weights @ each
 
 
 def _pipeline(pipeline: Pipeline, parts: list[Any], table: GraphTable) -> Tensor:
