@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.statistics import statistic
 from mlassess.config.forecast import ForecastConfig
 from mlassess.errors import UserError
@@ -14,7 +13,7 @@ from mlassess.forecasting.baseline import choose_rule
 from mlassess.forecasting.keys import find_keys
 from mlassess.forecasting.lags import Lags, Targets
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
-from mlassess.metrics import skill_metric
+from mlassess.metrics import METRICS, skill_metric
 from mlassess.record import Assessment
 from mlassess.splits.units import find_columns
 
@@ -50,7 +49,9 @@ def add_series_baseline(results: Results, assessment: Assessment) -> None:
     baseline = replace(
         scored, predicted=np.where(np.isnan(predicted), constant.predicted, predicted)
     )
-    if rule is None or verdict(metric, difference(metric, constant, baseline)[0], 0) != "better":
+    ours, theirs = (statistic(metric, one).value for one in (baseline, constant))
+    badness = METRICS[metric].badness
+    if rule is None or ours is None or theirs is None or badness(ours) >= badness(theirs):
         return  # a series' past says nothing of its future
     assessment["series_baseline"] = {
         "series": table.spec.series,

@@ -177,6 +177,29 @@ def test_a_short_series_of_numbered_periods(cli):
     assert found["y"].tolist() == pytest.approx([-20, 0, 9, 30, 4], abs=3)
 
 
+def test_a_joined_calendar_is_known_ahead_and_events_are_not(cli):
+    random = np.random.default_rng(0)
+    days = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=207)})
+    days["holiday"] = ((random.random(207) < 0.2) | (days.index == 203)).astype(int)
+    days.to_csv(cli.folder / "days.csv", index=False)
+    table = days[:200].assign(y=50 + 30 * days["holiday"] + random.normal(size=207), shop="a")
+    table[["date", "shop"]].to_csv(cli.folder / "calls.csv", index=False)
+    joins = "dataset.join=[{path: days.csv, key: date}, {path: calls.csv, key: shop, time: date}]"
+    trained(
+        cli,
+        table.drop(columns="holiday"),
+        7,
+        joins,
+        "split.column=date",
+        "forecast.known=[holiday]",
+    )
+    days[["date"]].to_csv(cli.folder / "plan.csv", index=False)
+    cli("forecast", "latest", "-o", "next.csv", "--future", "plan.csv")
+    assert (read(cli, "next.csv")["y"] > 65).tolist() == (days["holiday"][200:] == 1).tolist()
+    refusal = cli.refusal("train", "t.yaml", "forecast.known=[calls_days_since_last]")
+    assert "later than the origin" in " ".join(refusal.split())
+
+
 def test_a_quantile_of_intermittent_demand(cli):
     random = np.random.default_rng(0)
     days = pd.bdate_range("2024-01-01", periods=150)
