@@ -43,7 +43,7 @@ def fit_forecaster(workflow: Workflow, rows: Rows, backtest: Backtest, jobs: int
             predictor = fitted(member, rows.take(train))
             inner[held_out] = predictor.outputs(rows.columns.iloc[held_out], jobs)[:, 0]
     scored = rows.take(np.flatnonzero(~np.isnan(inner)))
-    level, scale = (scored.columns[name].to_numpy() for name in (LEVEL, SCALE))
+    level, scale = scored.columns[LEVEL].to_numpy(), _divisors(scored)
     forecasts = np.column_stack([(inner[~np.isnan(inner)] - level) / scale, scored.columns[LOCAL]])
     prior = np.array([1, *backtest.level_weights]) / 2
     truth = (scored.target - level) / scale
@@ -61,6 +61,10 @@ def fit_forecaster(workflow: Workflow, rows: Rows, backtest: Backtest, jobs: int
         scaling=Scaling(LEVEL, SCALE, dict(zip(LOCAL, shares[1:], strict=True))),
         members=[Member(name=name, weight=share, value=score(one)) for name, share, one in members],
     )
+
+
+def _divisors(rows: Rows) -> Floats:
+    return np.asarray(rows.columns[SCALE].replace(0, 1))
 
 
 def _global_model(auto: Auto, metric: str) -> ModelConfig:
@@ -84,7 +88,7 @@ def _global_model(auto: Auto, metric: str) -> ModelConfig:
 
 def _fit_scaled(workflow: Workflow, rows: Rows, jobs: int) -> Predictor:
     """The model learns how far the target lies from each row's level, in units of its scale."""
-    metric, scale = workflow.metric, rows.columns[SCALE].to_numpy()
+    metric, scale = workflow.metric, _divisors(rows)
     level = None if workflow.model.count_parameter else LEVEL
     target = rows.target / scale
     if level:

@@ -27,7 +27,7 @@ class StepIntervals:
     @classmethod
     def fit(cls, scored: Predictions, scales: Floats) -> "StepIntervals":
         steps = scored.about["step"].to_numpy()
-        errors = (scored.truth - scored.predicted) / scales
+        errors = (scored.truth - scored.predicted) / np.where(scales > 0, scales, np.inf)
         # The bounds follow the large errors, but not the few wild ones.
         sizes = np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.98))
         growths = np.linspace(_LEAST_GROWTH, 1, 20)
@@ -35,6 +35,7 @@ class StepIntervals:
         growth = float(growths[np.argmin(misfits + growths * np.log(steps).mean())])
         # Later errors count for more: they were made with more history, and in times like the next.
         weights = 0.5 ** (-scored.about["origin"].rank(pct=True).to_numpy() / _HALF_LIFE)
+        weights *= (scales > 0) | (not scales.any())
         shares = np.linspace(0, 1, _QUANTILES)
         found = np.quantile(errors / steps**growth, shares, weights=weights, method="inverted_cdf")
         never_negative = bool(min(scored.predicted.min(), scored.truth.min()) >= 0)

@@ -52,9 +52,15 @@ class Lags:
     def frame(self, known: pd.DataFrame, level_weights: list[float]) -> pd.DataFrame:
         """The features. `known` has the columns known ahead, at the targets' periods."""
         level, scale = self.local @ level_weights, self.scale
+        # A series of nothing but zeros has no size yet, so no model may move its forecast.
+        has_moved = (self.naive_error > 0) | (self.rules["last_value"] != 0)
         with np.errstate(all="ignore"):
             amounts = dict(zip(LOCAL, self.local.T, strict=True)) | dict(self._amounts())
-            columns = {LEVEL: level, SCALE: scale, "steps_ahead": self.targets.steps * 1.0}
+            columns = {
+                LEVEL: level,
+                SCALE: scale * has_moved,
+                "steps_ahead": self.targets.steps * 1.0,
+            }
             columns |= {name: (one - level) / scale for name, one in amounts.items()}
             columns |= {name: one / scale for name, one in self._changes()}
             columns |= dict(self._traits(level, scale))

@@ -15,6 +15,8 @@ def tutorial(module_cli):
         patch.chdir(module_cli.folder)
         exec(dict(blocks("docs/forecasting.md"))["python"], {})
     cheap = {"init sales.csv --target units --horizon 14": "model={type: auto, effort: quick}"}
+    trains = ["train sales.yaml", "train sales.yaml forecast.known=[promotion] name=planned"]
+    cheap |= dict.fromkeys(trains, "dataset.sample=4000")
     return follow_page(module_cli, "docs/forecasting.md", cheap)
 
 
@@ -28,7 +30,7 @@ def trained(cli, table, horizon, *settings):
     return cli.json("train", "t.yaml", *CHEAP)
 
 
-def test_the_tutorial(module_cli, tutorial):
+def test_the_guide_s_commands(module_cli, tutorial):
     cli = module_cli
     written = yaml.safe_load((cli.folder / "sales.yaml").read_text())
     shown = yaml.safe_load(dict(blocks("docs/forecasting.md"))["yaml"])
@@ -191,7 +193,7 @@ def test_a_joined_calendar_is_known_ahead_and_events_are_not(cli):
         7,
         joins,
         "split.column=date",
-        "forecast.known=[holiday]",
+        "forecast.known=[days_holiday]",
     )
     days[["date"]].to_csv(cli.folder / "plan.csv", index=False)
     cli("forecast", "latest", "-o", "next.csv", "--future", "plan.csv")
