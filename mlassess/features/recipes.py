@@ -49,7 +49,7 @@ from mlassess.rows import Rows
 Fitted = tuple[Block, Matrix | None]  # with the training rows' own columns, where those differ
 
 _SEARCH_ROWS = 30_000  # enough to choose pairs of columns, and to fit a trend
-_FEW_VALUES, _MANY_VALUES = 10, 32
+_FEW_VALUES, MANY_VALUES = 10, 32
 _MOST_CODES, _MOST_PAIRED = 20, 9
 _ROWS_A_LEVEL = 3
 _YEARS_FOR_SEASONS = 1.5  # with less, a season cannot be told from a trend
@@ -177,7 +177,7 @@ class _Survey:
 
     def wide_crosses(self) -> list[list[Key]]:
         """The categories of many levels, alone and in pairs, which no few splits can single out."""
-        wide = [key for key in self.labels if len(key.levels) > _MANY_VALUES]
+        wide = [key for key in self.labels if len(key.levels) > MANY_VALUES]
         wide = by_gain(wide, *self.sample)[:_MOST_PAIRED]
         return [list(keys) for count in (1, 2) for keys in combinations(wide, count)]
 
@@ -333,11 +333,11 @@ def _for_distances(recipe: Recipe, survey: _Survey) -> list[Fitted]:
     blocks += _time_curves(settings, survey, pieces=0, size=1.0, beyond="hold")
     for key, encoder in zip(survey.labels, survey.categories, strict=True):
         n_cells = len(key.levels) + encoder.flag
-        most = _MANY_VALUES if n_cells > 2 else n_cells - 1
+        most = MANY_VALUES if n_cells > 2 else n_cells - 1
         fewest_rows = min(5, len(survey.rows) // 20)
         blocks.append(Indicators(CellIndex.fit([key], survey.table, fewest_rows, most), size=0.7))
     keys = [[key] for key in survey.labels if len(key.levels) > 4]
-    keys += [[key] for key in survey.codes if len(key.levels) > _MANY_VALUES]
+    keys += [[key] for key in survey.codes if len(key.levels) > MANY_VALUES]
     fitted: list[Fitted] = [(block, None) for block in blocks]
     fitted += survey.means(keys, size=2.0) + survey.summaries
     return fitted + survey.means(survey.crosses(settings))

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from mlassess.config.model import Average, ModelConfig, model_class
+from mlassess.features.recipes import MANY_VALUES
 from mlassess.metrics import METRICS
 from mlassess.models.blend import Blended, BlendPlan
 from mlassess.models.boosted import lightgbm
@@ -92,6 +93,7 @@ class Auto(Blended):
             notes=notes,
             may_leave_out=True,
             never_negative=not rows.classes and bool(rows.target.min() >= 0),
+            geometric=metric == "log_loss" or (size.classes > 2 and metric != "brier"),
         )
         return suited(plan, rows, metric)
 
@@ -103,6 +105,7 @@ class _Size:
     rows: int
     columns: int  # with a date counted as its parts, and a text as its summary
     categories: int
+    wide_categories: int
     classes: int
     by_time: bool
     are_independent: bool  # neither by time nor in groups, so new rows have close neighbours
@@ -112,10 +115,14 @@ class _Size:
     @classmethod
     def of(cls, rows: Rows, n_rows: int, effort: Effort) -> "_Size":
         kinds = [dtype.kind for dtype in rows.columns.dtypes]
+        categories = rows.columns.select_dtypes("category").drop(
+            columns=[*rows.text], errors="ignore"
+        )
         return cls(
             rows=n_rows,
             columns=len(kinds) + 12 * kinds.count("M") + 16 * len(rows.text),
             categories=kinds.count("O"),
+            wide_categories=int((categories.nunique() > MANY_VALUES).sum()),
             classes=len(np.unique(rows.target)) if rows.classes else 0,
             by_time=rows.times is not None,
             are_independent=rows.times is None and rows.groups is None,
@@ -171,6 +178,8 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
         encoded["features"]["ratios"] = 6
     if size.are_independent:
         encoded["features"] |= {"deep_crosses": 16, "counts": True}
+        if size.wide_categories > 1:  # no splits on sets of their levels, which overfit
+            encoded["min_data_per_group"] = size.rows
     random = deep | {"extra_trees": True, "min_samples_leaf": 5}
 
     boosters: dict[str, Parameters] = {}
@@ -186,14 +195,23 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
         boosters["encoded_boosting"] = encoded
     if effort == "thorough" and not follows_trend:
         boosters["random_boosting"] = random
+    if effort == "thorough" and size.are_independent and not size.are_images:
+        # Small tables gain from more bias, and larger ones from finer detail.
+        if size.scale:
+            boosters["deep_boosting"] = encoded | {"max_leaf_nodes": 3 * leaves}
+        else:
+            boosters["shallow_boosting"] = deep | {"max_leaf_nodes": 5, "subsample": 0.7}
 
     # Trees gain the most from many rows, so on a large table they get more of the work.
     smooth_work = 0.4 * size.work * min(1, 2 * _LARGE / size.rows) ** 0.5
     each = (size.work - smooth_work) / len(boosters)
     members = {name: _boosting(one | {"loss": loss}, size, each) for name, one in boosters.items()}
     spare = each * list(members.values()).count(None)
-    process = _gaussian_process(size, 0.65 * smooth_work + spare)
+    has_two = effort == "thorough" and not size.by_time and not size.are_images
+    process = _gaussian_process(size, 0.65 * smooth_work / (1 + has_two) + spare)
     linear = _linear(size, 0.35 * smooth_work) | recent
+    if has_two:  # a kernel is learnt with much chance in it
+        members["encoded_process"] = process | {"features": size.features | {"crosses": 6}}
     return members | {"gaussian_process": process, "linear": linear}
 
 

@@ -24,6 +24,7 @@ class BlendPlan(NamedTuple):
     notes: list[str]
     may_leave_out: bool = False  # a member that cannot be fitted, rather than fail
     never_negative: bool = False  # a prediction below 0 is raised to it
+    geometric: bool = False  # whether the mean of probabilities is the geometric one
 
 
 class Blended(ModelConfig):

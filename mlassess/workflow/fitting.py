@@ -94,7 +94,7 @@ def _fit_blend(
     inner = np.stack([trial.outputs for trial in trials.values()])
     scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
     if plan.weights is None:
-        shares = choose_weights(inner[:, scored], rows, scored, workflow).tolist()
+        shares = choose_weights(inner[:, scored], rows, scored, workflow, plan.geometric).tolist()
     else:
         shares = plan.weights
     used = {name: share for name, share in zip(trials, shares, strict=True) if share}
@@ -123,10 +123,11 @@ def _fit_blend(
         weights=[share * weight for share, one in pairs for weight in one.weights],
         in_logs=plan.in_logs,
         never_negative=plan.never_negative,
+        geometric=plan.geometric,
         members=members,
         warnings=list(dict.fromkeys(notes + [text for one in fitted for text in one.warnings])),
     )
-    return predictor, weighted_mean(inner, shares, plan.in_logs)
+    return predictor, weighted_mean(inner, shares, plan.in_logs, plan.geometric)
 
 
 def _try_members(

@@ -6,11 +6,11 @@ import numpy as np
 
 from mlassess.assessment.losses import loss_of
 from mlassess.features.numbers import Values
-from mlassess.features.target import from_logs
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs, balanced_weights
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
+from mlassess.workflow.predictor import weighted_mean
 from mlassess.workflow.spec import Workflow
 
 # The pull towards equal weights, against the loss as a share of the best member's. Rows drawn at
@@ -20,7 +20,9 @@ _HALF_LIFE = 0.15  # by time, the latest folds are the most like what is to come
 _LEAST_WEIGHT = 0.03  # a member below it is not worth fitting
 
 
-def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow) -> Values:
+def choose_weights(
+    outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow, geometric: bool = False
+) -> Values:
     """(members,), from 0 up and with a sum of 1, for `outputs` (members, scored, outputs)."""
     from scipy.optimize import minimize
 
@@ -28,7 +30,7 @@ def choose_weights(outputs: Outputs, rows: Rows, scored: Indices, workflow: Work
     equal = np.full(n_members, 1 / n_members)
     if not n_rows or n_members == 1:
         return equal
-    loss = _loss_of_weights(outputs, rows, scored, workflow)
+    loss = _loss_of_weights(outputs, rows, scored, workflow, geometric)
     alone = np.array([loss(weights) for weights in np.eye(n_members)])
     best = np.eye(n_members)[np.argmin(alone)]
     if alone.min() <= 0:
@@ -58,7 +60,7 @@ def _tidied(weights: Values) -> Values:
 
 
 def _loss_of_weights(
-    outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow
+    outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow, geometric: bool
 ) -> Callable[[Values], float]:
     """The primary metric's mean loss on the scored rows, for the blend with some weights."""
     truth, in_logs = rows.target[scored], workflow.log_target
@@ -70,10 +72,9 @@ def _loss_of_weights(
     row_weights /= row_weights.sum()
     if rows.classes:  # no member can have learnt a class that only the held-out rows have
         row_weights *= outputs[:, np.arange(len(truth)), truth].any(axis=0)
-    averaged = np.log1p(outputs) if in_logs else outputs
 
     def mean_loss(weights: Values) -> float:
-        blend = np.tensordot(weights, averaged, 1)
-        return float(row_weights @ loss(truth, from_logs(blend) if in_logs else blend))
+        blend = weighted_mean(outputs, weights.tolist(), in_logs, geometric)
+        return float(row_weights @ loss(truth, blend))
 
     return mean_loss
