@@ -34,6 +34,14 @@ _EFFORTS = {
 _SMALL, _USUAL, _LARGE = 2_000, 20_000, 30_000
 _FEWEST_ROUNDS = 20
 _HALF_LIFE = 0.3
+_SMALL_AND_RANDOM = {
+    "max_leaf_nodes": 16,
+    "min_samples_leaf": 3,
+    "colsample_bytree": 1.0,
+    "max_features": 0.5,
+    "l2_regularization": 1.0,
+    "max_bins": 255,
+}
 
 # Seconds of the notional machine. They only divide the work, so their ratios matter most.
 _A_LEAF, _A_LEAF_AND_COLUMN = 6e-6, 1e-6  # finding one split in boosting
@@ -205,6 +213,9 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
     # Trees gain the most from many rows, so on a large table they get more of the work.
     smooth_work = 0.4 * size.work * min(1, 2 * _LARGE / size.rows) ** 0.5
     each = (size.work - smooth_work) / len(boosters)
+    if effort != "quick" and not size.scale and size.are_independent and not size.are_images:
+        # Random thresholds smooth the steps of a few rows, and cost little there.
+        boosters["random_boosting"] = random | _SMALL_AND_RANDOM
     members = {name: _boosting(one | {"loss": loss}, size, each) for name, one in boosters.items()}
     spare = each * list(members.values()).count(None)
     has_two = effort == "thorough" and not size.by_time and not size.are_images
