@@ -26,6 +26,9 @@ class FeatureSettings(Section):
     counts: bool = Field(
         False, description="For trees: categories of many levels in all pairs, with their counts."
     )
+    tallies: bool = Field(
+        False, description="For trees: each level's count along a run of like categories."
+    )
     ratios: Annotated[int, Field(ge=0, le=20)] = Field(
         0, description="Ratios and products of this many columns of numbers, two at a time."
     )

@@ -14,6 +14,7 @@ from mlassess.features.matrix import Columns, Encoder, Pixels, RawColumns
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import Derived
 from mlassess.features.splines import Spline
+from mlassess.features.tallies import Tallies
 from mlassess.features.text import TextSummary, Words
 
 Term = Annotated[Spline | Indicators | Words, Field(discriminator="kind")]
@@ -59,7 +60,7 @@ class Trend:
 
 
 Block = Annotated[
-    Derived | Spline | Indicators | TargetMeans | Words | TextSummary | Trend,
+    Derived | Spline | Indicators | TargetMeans | Tallies | Words | TextSummary | Trend,
     Field(discriminator="kind"),
 ]
 

@@ -43,6 +43,7 @@ from mlassess.features.quantities import (
 )
 from mlassess.features.responses import Responses
 from mlassess.features.splines import Beyond, Spline
+from mlassess.features.tallies import find_tallies
 from mlassess.features.text import TextSummary, Words
 from mlassess.rows import Rows
 
@@ -267,6 +268,9 @@ def _beside_plain(recipe: Recipe, survey: _Survey) -> list[Fitted]:
     wide = survey.wide_crosses() if settings.counts and recipe.form == "trees" else []
     fitted += survey.means([one for one in keys if one not in wide])
     fitted += survey.means(wide, counted=True)
+    if settings.tallies:
+        names = [one.column for one in survey.categories]
+        fitted += [(block, None) for block in find_tallies(survey.table, names)]
     if recipe.form == "trees":
         return fitted + survey.summaries
     return fitted + [(words, None) for words in survey.words]

@@ -171,14 +171,15 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
     """Each member's `model` section, the slowest first; None if the work cannot pay for it."""
     recent: Parameters = {"half_life": _HALF_LIFE} if size.by_time else {}
     leaves = 31 * 2 ** int(np.clip(math.log(size.rows / 10_000, 4), 0, 2))
-    deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": size.features}
+    features = size.features | {"tallies": True}
+    deep = {"max_leaf_nodes": leaves, "min_samples_leaf": 10, "features": features}
     encoded: Parameters = {
         "max_leaf_nodes": leaves // 3,
         "min_samples_leaf": 5,
         "colsample_bytree": 0.3,
         "subsample": 0.7,
         "l2_regularization": 3.0,
-        "features": size.features | {"target_encoding": True, "crosses": 6},
+        "features": features | {"target_encoding": True, "crosses": 6},
     }
     if size.by_time:
         encoded["half_life"] = 0.75
@@ -195,7 +196,7 @@ def _portfolio(effort: str, size: _Size, loss: str | None) -> dict[str, Paramete
     if follows_trend:
         boosters["trend_boosting"] = random | recent | {"trend": True}
     if size.by_time and (effort != "quick" or not follows_trend):
-        undated = {"features": size.features | {"calendar": False}}
+        undated = {"features": features | {"calendar": False}}
         boosters["recent_boosting"] = deep | recent | undated
     if not size.by_time or effort == "thorough":
         boosters["boosting"] = deep

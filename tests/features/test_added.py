@@ -109,6 +109,18 @@ def test_wide_categories_are_counted_alone_and_in_pairs_and_a_row_never_counts_i
     assert not own[:, -2:].any()
 
 
+def test_tallies_count_the_levels_along_a_sequence_and_leave_a_short_run_alone():
+    random = np.random.RandomState(0)
+    bases = random.choice(list("ACGT"), (300, 16))
+    columns = {f"at{place}": bases[:, place] for place in range(16)}
+    rows = rows_of(columns, (bases[:, 4:8] == "G").sum(axis=1) > 1)
+    assert (
+        rmse(predict(fit(TREE | {"features": {"tallies": True}}, rows), columns), rows.target) == 0
+    )
+    short = rows_of(dict(list(columns.items())[:5]), rows.target)
+    assert encoded(short, tallies=True).features.width == 5
+
+
 def test_a_ratio_shows_a_slanting_boundary():
     random = np.random.RandomState(0)
     columns = {name: random.uniform(1, 9, 400) for name in "abc"}
