@@ -280,7 +280,7 @@ def _gaussian_process(size: _Size, work: float) -> Parameters:
     has_experts = size.are_independent and not size.are_images and centres < rows
     if has_experts:  # they do more with the work than the last centres would
         centres = max(min(centres, 200), centres // 2)
-    section = {
+    section: Parameters = {
         "type": "gaussian_process",
         "n_neighbors": 800 if has_experts else 0,
         "mixing": not size.by_time and not size.are_images,
