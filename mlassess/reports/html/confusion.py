@@ -85,7 +85,7 @@ def _counted(counts: NDArray[Any], shares: NDArray[Any], labels: list[str]) -> F
     darkness, roomy = _darkness(shares), len(labels) <= 4
     for (true, predicted), count in np.ndenumerate(counts):
         if roomy:
-            text = f"{count:,}\n{share(shares[true, predicted])}"
+            text = f"{count:,}\n{share(float(shares[true, predicted]))}"
         else:
             text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count or "")
         colour = "white" if true == predicted and darkness[true, true] > 0.75 else INK
