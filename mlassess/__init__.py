@@ -10,7 +10,7 @@ from mlassess.errors import UserError
 if TYPE_CHECKING:
     from mlassess.api import Run, compare, load_run, train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Run", "UserError", "compare", "load_run", "train"]
 
 
