@@ -8,11 +8,11 @@ import pandas as pd
 
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.roles import LoadRequest
-from mlassess.datasets.table import load_table
+from mlassess.datasets.table import load_sheet
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reading.columns import id_text, unique_ids
-from mlassess.reading.files import File, zip_members
+from mlassess.reading.files import File, checksum, zip_members
 from mlassess.reading.header import fold
 from mlassess.reading.sheet import Places, Sheet, open_source
 
@@ -34,7 +34,8 @@ def load_bulldozers(request: LoadRequest, place: Path, progress: Progress) -> Da
     ]
     sheet = sheets[0] if len(sheets) == 1 else _join(*sheets)
     request = with_known_types(request, sheet)
-    dataset = load_table(sheet, request, list(dict.fromkeys(file.path for file in files)))
+    paths = list(dict.fromkeys(file.path for file in files))
+    dataset = load_sheet(sheet, request, str(paths[0]), lambda: checksum(*map(File, paths)))
     if place.is_dir() and files[0].path.name == _SAMPLE:
         note = (
             f"Kaggle's full files are not in {place}, so {_SAMPLE} was read. Scores on a sample "
@@ -70,7 +71,7 @@ def _in_folder(folder: Path, stem: str) -> Path | None:
 
 
 def _in_archive(path: Path) -> list[File] | None:
-    members = {PurePosixPath(member).name: member for member in zip_members(path)}
+    members = {PurePosixPath(member).name: member for member in zip_members(File(path))}
     for stems in _CHOICES:
         if all(f"{stem}.csv" in members for stem in stems):
             return [File(path, "zip", members[f"{stem}.csv"]) for stem in stems]

@@ -16,7 +16,7 @@ from mlassess.datasets.images import image_dataset
 from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError
 from mlassess.progress import Progress
-from mlassess.reading.files import File, reading_errors, zip_members
+from mlassess.reading.files import File, zip_members
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 # SHA-256 of each gzipped file: training images and labels, then test images and labels.
@@ -84,8 +84,8 @@ def _read_idx(path: Path) -> NDArray[Any]:
 
 def _read_npz(path: Path) -> list[NDArray[Any]]:
     """By hand, since `np.load` would allocate whatever a header declares."""
-    with reading_errors(path), path.open("rb") as file:
-        members = zip_members(path) if zipfile.is_zipfile(file) else []
+    with File(path).raw() as file:
+        members = zip_members(File(path)) if zipfile.is_zipfile(file) else []
     if not all(f"{name}.npy" in members for name in _NPZ_ARRAYS):
         raise UserError(
             f"{path} is not an npz file with {', '.join(_NPZ_ARRAYS)}. Set dataset.path to "

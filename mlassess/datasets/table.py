@@ -1,7 +1,6 @@
 """A table with a target: the user's own, or Blue Book."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
 from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
 from mlassess.reading.dates import is_typed_date
-from mlassess.reading.files import checksum
 from mlassess.reading.labels import case_warning
 from mlassess.reading.packed_dates import may_be_serial
 from mlassess.reading.sheet import Column, Sheet
@@ -38,11 +36,6 @@ _ROWS_WORTH_THREADS = 50_000
 _NEVER_FEATURES = {"dataset.drop", "dataset.id", "dataset.weight", "dataset.exposure"}
 _SPLIT = {"split.column", "split.group"}
 _AS_CATEGORIES = {"dataset.categorical", "dataset.ordered"}
-
-
-def load_table(sheet: Sheet, request: LoadRequest, paths: Sequence[Path]) -> Dataset:
-    """`paths` are the files that the sheet was read from."""
-    return load_sheet(sheet, request, str(paths[0]), lambda: checksum(*paths))
 
 
 def load_sheet(

@@ -25,26 +25,26 @@ _SUSPECT_RATIO = 100
 @dataclass(frozen=True)
 class File:
     path: Path
-    format: Literal["plain", "gzip", "zip", "parquet", "workbook"]
+    format: Literal["plain", "gzip", "zip", "parquet", "workbook"] = "plain"
     member: str | None = None  # of a zip
     copy: Opener | None = None  # of bytes that are not at `path` on this computer
     label: str | None = None  # its name in messages, if its folders matter
 
     @classmethod
-    def at(cls, path: Path, member: str | None = None, copy: Opener | None = None) -> "File":
+    def at(cls, path: Path, copy: Opener | None = None) -> "File":
         """Goes by the first bytes, since names lie. Refuses what unpacks past the limit."""
         if not copy and path.is_dir():
             raise UserError(f"{path} is a folder. Name a file in it.")
         if not copy and path.exists() and not path.is_file():
             raise UserError(f"{path} is a pipe or a device. Pipe the table to stdin, and give -.")
-        file = cls(path, "plain", copy=copy)
+        file = cls(path, copy=copy)
         with file.raw() as stream:
             start = stream.read(4)
         if start == _ZIP:
             names = zip_members(file)
             if _WORKBOOK_PARTS.intersection(names):
                 return replace(file, format="workbook")
-            return replace(file, format="zip", member=member or _only_table(path, names))
+            return replace(file, format="zip", member=_only_table(path, names))
         if start.startswith(_GZIP):
             _check_gzip_size(file)
             return replace(file, format="gzip")
@@ -59,8 +59,16 @@ class File:
 
     @contextmanager
     def raw(self) -> Iterator[IO[bytes]]:
-        with reading_errors(self.path), self.copy() if self.copy else self.path.open("rb") as raw:
-            yield raw
+        path = self.path
+        try:
+            with self.copy() if self.copy else path.open("rb") as raw:
+                yield raw
+        except FileNotFoundError:
+            raise UserError(f"{path} does not exist. Check the path.") from None
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise UserError(f"{path} is damaged or cut short ({error}). Get a new copy.") from None
+        except OSError as error:
+            raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -86,42 +94,25 @@ class File:
             return stream.seek(0, io.SEEK_END)
 
 
-def checksum(*files: File | Path) -> str:
+def checksum(*files: File) -> str:
     """SHA-256 of the files' bytes, one file after another."""
     digest = hashlib.sha256()
     for file in files:
-        with _as_file(file).raw() as stream:
+        with file.raw() as stream:
             while chunk := stream.read(2**20):
                 digest.update(chunk)
     return digest.hexdigest()
 
 
-def _as_file(file: File | Path) -> File:
-    return file if isinstance(file, File) else File(file, "plain")
-
-
-@contextmanager
-def reading_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise UserError(f"{path} does not exist. Check the path.") from None
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise UserError(f"{path} is damaged or cut short ({error}). Get a new copy.") from None
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror or error}.") from None
-
-
-def zip_members(file: File | Path) -> list[str]:
-    path = _as_file(file).path
-    with _as_file(file).raw() as raw, zipfile.ZipFile(raw) as archive:
+def zip_members(file: File) -> list[str]:
+    with file.raw() as raw, zipfile.ZipFile(raw) as archive:
         entries = archive.infolist()
     # zipfile stops at the declared size, so a false one gains nothing.
     if sum(entry.file_size for entry in entries) > limits.UNPACKED_BYTES:
-        raise _too_large(path)
+        raise _too_large(file.path)
     methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
     if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in entries):
-        raise UserError(f"{path} has a password or an unknown compression. Unpack it first.")
+        raise UserError(f"{file.path} has a password or an unknown compression. Unpack it first.")
     return [
         entry.filename
         for entry in entries
