@@ -130,9 +130,8 @@ class Roles:
 
     def _with_derived(self, request: LoadRequest, file: Names, joined: list[str]) -> Names:
         """The file's names and those of the derived columns, whose expressions are checked."""
-        written = ["" if index in file.unnamed else name for index, name in enumerate(file.all)]
         # As computed, not as a later export has them.
-        written = [*("" if name in joined else name for name in written), *joined]
+        written = [*("" if name in joined else name for name in file.written), *joined]
         essential = {name for name, key in request.mentions() if key not in _OPTIONAL}
         self.used: set[int] = set()  # the columns that an expression reads
         for name, expression in self.formulas.expressions.items():

@@ -53,7 +53,7 @@ class Names:
     """A file's column names. A column without one is called `column N`."""
 
     def __init__(self, file: str, written: Sequence[str]) -> None:
-        self.file = file
+        self.file, self.written = file, written
         self.unnamed = {index for index, name in enumerate(written) if not name}
         self.all = [name or f"column {index + 1}" for index, name in enumerate(written)]
         self._by_fold: dict[str, list[int]] = defaultdict(list)
@@ -62,7 +62,7 @@ class Names:
 
     @property
     def named(self) -> list[str]:
-        return [name for index, name in enumerate(self.all) if index not in self.unnamed]
+        return list(filter(None, self.written))
 
     def every(self, name: str) -> list[int]:
         """The columns of that name; only those spelled exactly so, if there are any."""

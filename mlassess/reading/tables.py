@@ -84,12 +84,8 @@ class _Folder:
         self.keys = list(self._partitions(files[0], self.first))
 
     def source(self) -> Source:
-        written = [*map(self._written, range(len(self.first.names.all))), *self.keys]
-        names = Names(self.root.name, written)
+        names = Names(self.root.name, [*self.first.names.written, *self.keys])
         return replace(self.first, names=names, read=self._read, digest=self._checksum)
-
-    def _written(self, index: int) -> str:
-        return "" if index in self.first.names.unnamed else self.first.names.all[index]
 
     def _partitions(self, file: File, part: Source) -> dict[str, str]:
         """Those below the root, and those that it ends in, unless the file has the column."""
