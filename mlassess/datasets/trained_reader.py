@@ -7,11 +7,11 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import check_exposures
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
-from mlassess.reading.columns import ColumnReader, Typed, read_packed
+from mlassess.reading.columns import ColumnReader, Typed, for_text, read_packed
 from mlassess.reading.dates import read_dates
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
 from mlassess.reading.labels import read_known
-from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times, step
+from mlassess.reading.packed_dates import NUMBER_FORMATS, Times, step
 from mlassess.reading.sheet import Column
 from mlassess.reading.source import Source
 
@@ -74,8 +74,8 @@ class TrainedReader(ColumnReader):
             times = read_packed(column, values, packed)
             return Typed(times, learnt, step=step(values, packed))
         column = self.coerced_dates(column, learnt.format)
-        written = None if given in (UNIX, SERIAL) else given
-        return _on_trained_clock(column, self._recurring_dates(column, written, learnt), learnt)
+        times = self._recurring_dates(column, for_text(given), learnt)
+        return _on_trained_clock(column, times, learnt)
 
     def _recurring_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
         """(rows,). Most days come up in every batch, and are parsed only in the first."""
@@ -96,11 +96,12 @@ class TrainedReader(ColumnReader):
 
     def _parse_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
         form = given or self._settled.get(column.index)
-        trained = None if learnt.format in (UNIX, SERIAL) else learnt.format
         elsewhere = (block.columns[column.index] for block in self._source.blocks())
-        dates = read_dates(column, form, trained, elsewhere, learnt.last_year)
-        self._settled[column.index] = form or dates.format
-        return dates.times
+        times, found = read_dates(
+            column, form, for_text(learnt.format), elsewhere, learnt.last_year
+        )
+        self._settled[column.index] = form or found
+        return times
 
     def _pixels(self, column: Column, full_scale: int) -> NDArray[np.uint8]:
         values = self.numbers.read(column)

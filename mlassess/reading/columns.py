@@ -111,7 +111,7 @@ class ColumnReader:
         return self.words(column)
 
     def _looks_like_dates(self, column: Column) -> bool:
-        return looks_like_dates(column, _for_text(self._shared_format))
+        return looks_like_dates(column, for_text(self._shared_format))
 
     def _among_numbers(self, column: Column) -> Typed | None:
         """Numbers, if the column would be but for a few bounds or ranges."""
@@ -146,7 +146,7 @@ class ColumnReader:
     def date(self, column: Column) -> Typed:
         """By the local clock, where the dates have offsets from UTC."""
         column, given = self.numbers.na.blank(column), self.date_format(column)
-        written = _for_text(given)
+        written = for_text(given)
         if (values := self.bare_numbers(column)) is not None:
             if given in NUMBER_FORMATS:
                 return self._packed_dates(column, values, given)
@@ -154,16 +154,16 @@ class ColumnReader:
             if not fits and (form := packed_dates.number_format("date", values)):
                 return self._packed_dates(column, values, form)
         column = self.coerced_dates(column)
-        dates = read_dates(column, written)
+        times, form = read_dates(column, written)
         offsets = calendars.utc_offsets(column.cells)
         zone = calendars.zone_of(offsets)
-        times, utc, utc_months = dates.times, None, []
+        utc, utc_months = None, []
         if offsets is not None and zone == "local":
-            times, utc = dates.times + offsets, dates.times
+            times, utc = times + offsets, times
             utc_months = calendars.months_on_utc(times, offsets)
         kind = DateColumn(
             name=column.name,
-            format=dates.format,
+            format=form,
             zone=zone,
             utc_months=utc_months,
             last_year=calendars.last_year_for_new_rows(times),
@@ -175,7 +175,7 @@ class ColumnReader:
         if column.index not in self.numbers.coerced or not column.cells.is_text:
             return column
         column, forms = column.holding(column.cells.distinct()), (self.date_format(column), learnt)
-        strays = stray_dates(column.cells.values, *map(_for_text, forms))
+        strays = stray_dates(column.cells.values, *map(for_text, forms))
         self.numbers.note_coerced(column, strays)
         return column.holding(column.cells.blank(strays))
 
@@ -254,7 +254,7 @@ class ColumnReader:
         return Typed(read_text(column, self.numbers), TextColumn(name=column.name))
 
 
-def _for_text(form: str | None) -> str | None:
+def for_text(form: str | None) -> str | None:
     """A date format, unless it is for numbers alone."""
     return None if form in (UNIX, SERIAL) else form
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -61,12 +60,6 @@ _SURELY_DATES = (
 )
 _ORDERS = ("ymd", "dmy", "mdy")
 _ORDER_WORDS = {"y": "the year", "m": "the month", "d": "the day"}
-
-
-@dataclass(frozen=True)
-class ParsedDates:
-    times: Times  # (rows,), in UTC where the text had offsets
-    format: str | None  # as given, or such as %d/%m/%Y; None where no other reading is possible
 
 
 def is_typed_date(cells: Cells) -> bool:
@@ -136,20 +129,21 @@ def read_dates(
     learnt: str | None = None,
     elsewhere: Iterable[Cells] = (),
     last_year: int | None = None,
-) -> ParsedDates:
-    """`given` is the user's format, and `last_year` the latest that two digits can mean.
+) -> tuple[Times, str | None]:
+    """The times (rows,), in UTC if they had offsets, and their format, unless no other could fit.
 
-    Where the cells fit two orders, `elsewhere` (the column's cells in the whole file) and then
-    `learnt` (the format in training) may settle it.
+    `given` is the user's format, and `last_year` the latest that two digits can mean. Where the
+    cells fit two orders, `elsewhere` (the column's cells in the whole file) and then `learnt` (the
+    format in training) may settle it.
     """
     if is_typed_date(column.cells):
         stamps = column.cells.values.cast(pa.timestamp("us"), safe=False)
-        return ParsedDates(column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None)
+        return column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None
     cells = column.cells.as_text()
     cells = cells.blank(is_missing(cells.values))
     year_day_month = given is not None and _order(given) == "ydm"
     if not year_day_month and (iso := _iso(cells)) is not None:
-        return ParsedDates(cells.spread(iso), None)
+        return cells.spread(iso), None
 
     column = column.holding(cells.distinct())
     text, present = column.cells.values, ~column.cells.empty()
@@ -165,7 +159,7 @@ def read_dates(
         short = present & ~fields.full_year
     if short.any():
         times = in_century(times, short, last_year or guess_last_year(column.name, times[short]))
-    return ParsedDates(column.cells.spread(times), form)
+    return column.cells.spread(times), form
 
 
 def _by_fields(
