@@ -59,13 +59,13 @@ def score(
       mlassess score out.csv --truth churn --probability p --id customer
     """
     from mlassess.commands import score as action
-    from mlassess.commands.score_columns import ScoreColumns
+    from mlassess.commands.score_columns import ScoreRequest
     from mlassess.config.loading import load_reading
     from mlassess.threads import bounded_threads
 
     output.require_one_format(as_json, markdown)
-    columns = ScoreColumns(truth, prediction, probability, logits, id_column, time, group, exposure)
-    request = action.ScoreRequest(file, columns, task, metrics, positive, name, quantile)
+    columns = truth, prediction, probability, logits, id_column, time, group, exposure
+    request = ScoreRequest(file, task, metrics, positive, name, quantile, *columns)
     with bounded_threads(jobs):
         run = action.score(request, load_reading(reading or []), runs_folder(runs_dir))
     output.note(f"Saved {run.path}")

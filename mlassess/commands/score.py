@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from mlassess.assessment.predictions import Predictions, ruled_out
 from mlassess.commands.score_classes import class_predictions
-from mlassess.commands.score_columns import PredictionsFile, ScoreColumns, split_names
+from mlassess.commands.score_columns import PredictionsFile, ScoreRequest, split_names
 from mlassess.config.dataset import Reading
 from mlassess.config.model import Average
 from mlassess.config.rules import metric_problem
@@ -27,29 +26,17 @@ from mlassess.store.run import SavedRun
 from mlassess.store.writing import new_run, table_bytes
 
 
-class ScoreRequest(NamedTuple):
-    path: Path
-    columns: ScoreColumns
-    task: Task | None
-    metrics: str | None  # joined by commas
-    positive: str | None
-    name: str | None
-    quantile: float | None = None
-
-
 def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
     """Saves a run whose validation rows are the file's. It has no model."""
     watch = Stopwatch()
     with watch.timing("load"):
-        file = PredictionsFile(request.path, request.columns, reading)
+        file = PredictionsFile(request, reading)
         names = list(dict.fromkeys(split_names(request.metrics, [])))
         task = request.task or ("regression" if request.quantile else None)
-        task = task or file.infer_task(names, request.positive)
-        _check_options(request, file, task, names)
+        task = task or file.infer_task(names)
+        _check_options(file, task, names)
         file.read(task)
-        scored = (
-            file.values() if task == "regression" else class_predictions(file, request.positive)
-        )
+        scored = file.values() if task == "regression" else class_predictions(file)
     if request.quantile:
         scored = replace(scored, about=scored.about.assign(quantile=request.quantile))
     names = _metrics(names, scored)
@@ -63,8 +50,7 @@ def score(request: ScoreRequest, reading: Reading, runs_dir: Path) -> SavedRun:
         problem = "makes the deviance infinite. Give predictions above 0, or use rmse"
         file.refuse(str(file.named.prediction), ruled_out(scored), problem)
 
-    options = request._asdict() | request.columns._asdict()
-    options |= {"path": locate(request.path), "columns": None}
+    options = request._asdict() | {"path": locate(request.path)}
     given = {key: value for key, value in options.items() if value is not None}
     config = {"score": given, "metrics": names}
     with new_run(runs_dir, request.name or Path(locate(request.path)).stem, task, config) as draft:
@@ -102,14 +88,13 @@ def _assess(file: PredictionsFile, names: list[str], scored: Predictions) -> Ass
     )
 
 
-def _check_options(
-    request: ScoreRequest, file: PredictionsFile, task: Task, names: list[str]
-) -> None:
+def _check_options(file: PredictionsFile, task: Task, names: list[str]) -> None:
+    request = file.named
     if task == "regression" and (file.outputs or len(file.truth) > 1 or request.positive):
         raise UserError(
             "--task regression takes one --truth column and a --prediction column, and no classes."
         )
-    if task == "classification" and (request.quantile or file.named.exposure):
+    if task == "classification" and (request.quantile or request.exposure):
         raise UserError("--quantile and --exposure are for regression. Remove them.")
     if request.quantile is not None and not 0 < request.quantile < 1:
         raise UserError(f"--quantile: {request.quantile:g} is not between 0 and 1. Try 0.9.")

@@ -28,13 +28,13 @@ _FILLER = re.compile(
 )
 
 
-def class_predictions(file: PredictionsFile, positive: str | None) -> Predictions:
+def class_predictions(file: PredictionsFile) -> Predictions:
     """The truth and the predictions as codes into one list of classes."""
     columns, prediction = file.outputs, file.named.prediction
     given = file.columns[prediction].array if prediction else pd.Categorical([])
     # If the truth is one-hot, the names of its columns stand for the classes.
     labels = file.truth if len(file.truth) > 1 else list(file.columns[file.truth[0]].cat.categories)
-    positive = positive and _as_spelled(positive, labels)
+    positive = file.named.positive and _as_spelled(file.named.positive, labels)
     owners = [_as_spelled(owner, labels) for owner in _owners(columns, labels, positive)]
     mentioned = [*given.categories, *owners]
     true = _truth(file, mentioned)

@@ -17,9 +17,15 @@ _MOST_INFERRED_CLASSES = 20
 _ESCAPE = r"^'([=+\-@\t\r])"  # as `predict` keeps a spreadsheet from running text as a formula
 
 
-class ScoreColumns(NamedTuple):
-    """Which columns hold what, as typed: a list of them is joined by commas."""
+class ScoreRequest(NamedTuple):
+    """The command's options, as typed: a list of metrics or of columns is joined by commas."""
 
+    path: Path
+    task: Task | None
+    metrics: str | None
+    positive: str | None
+    name: str | None
+    quantile: float | None
     truth: str
     prediction: str | None
     probability: str | None
@@ -27,15 +33,15 @@ class ScoreColumns(NamedTuple):
     id: str | None
     time: str | None
     group: str | None
-    exposure: str | None = None
+    exposure: str | None
 
 
 class PredictionsFile:
-    def __init__(self, path: Path, named: ScoreColumns, reading: Reading) -> None:
-        self.path, self.named, self.reading = path, named, reading
+    def __init__(self, named: ScoreRequest, reading: Reading) -> None:
+        self.path, self.named, self.reading = named.path, named, reading
         self.warnings: list[str] = []
         typed = filter(None, [named.truth, named.prediction, named.probability, named.logits])
-        header = column_names(path, reading, ",".join(typed).split(","))
+        header = column_names(named.path, reading, ",".join(typed).split(","))
         self.truth = split_names(named.truth, header)
         self.outputs = split_names(named.probability or named.logits, header)
         used = [name.casefold() for name in (*self.truth, *self.outputs, named.prediction) if name]
@@ -81,8 +87,8 @@ class PredictionsFile:
             shown = "the cell" if pd.isna(value) else quote(value)
             raise UserError(f"{place}, column {quote(name)}: {shown} {problem}.")
 
-    def infer_task(self, metrics: list[str], positive: str | None) -> Task:
-        if self.outputs or len(self.truth) > 1 or positive is not None:
+    def infer_task(self, metrics: list[str]) -> Task:
+        if self.outputs or len(self.truth) > 1 or self.named.positive is not None:
             return "classification"
         if self.named.exposure:
             return "regression"
