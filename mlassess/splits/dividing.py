@@ -65,10 +65,8 @@ def make_split(
         split = _by_time(config, np.flatnonzero(usable & ~pd.isna(times)), times)
         if groups is not None:
             split = _new_groups_only(split, times, groups)
-    elif keys is not None:
-        split = _by_key(config, np.flatnonzero(usable), keys)
     else:
-        split = _at_random(config, np.flatnonzero(usable), groups, labels)
+        split = _at_random(config, np.flatnonzero(usable), groups, labels, keys)
     return split if sealed is None else replace(split, test=np.flatnonzero(sealed))
 
 
@@ -110,32 +108,56 @@ def _require(rows: Indices, side: str, key: str, size: object, context: str) -> 
 
 
 def _at_random(
-    config: SplitConfig, rows: Indices, groups: Indices | None, labels: NDArray[Any] | None
+    config: SplitConfig,
+    rows: Indices,
+    groups: Indices | None,
+    labels: NDArray[Any] | None,
+    keys: Hashes | None,
 ) -> Split:
+    """With `keys`, no row's side depends on another row; so sizes are approximate."""
     total = len(rows)
     context = f"the table has {total:,}"
-    if groups is not None:
+    if keys is not None:
+        context += ", and with split.stable each is drawn on its own"
+    elif groups is not None:
         context += f" rows in {len(np.unique(groups[rows])):,} groups"
 
-    def hold_out(rows: Indices, key: str, size: Size, purpose: int) -> tuple[Indices, Indices]:
-        order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, purpose))
-        count = _row_count(size, total)
-        cut = _nearest(cuts, count) if count < len(rows) else len(rows)
-        rest = _require(order[cut:], "training", key, size, context)
-        return np.sort(rest), np.sort(_require(order[:cut], key, key, size, context))
+    def hold_out(rows: Indices, key: str, purpose: int, left: float) -> tuple[Indices, Indices]:
+        """`left` is the share of the table that `rows` are expected to be."""
+        size = getattr(config, key)
+        if keys is None:
+            order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, purpose))
+            count = _row_count(size, total)
+            cut = _nearest(cuts, count) if count < len(rows) else len(rows)
+            rest, held = np.sort(order[cut:]), np.sort(order[:cut])
+        else:
+            draws = _draws(keys[rows], config.seed, purpose)
+            if isinstance(size, int):
+                is_held = draws <= np.sort(draws)[:size][-1]
+            else:
+                is_held = draws < float(size) / left
+            rest, held = rows[~is_held], rows[is_held]
+        rest = _require(rest, "training", key, size, context)
+        return rest, _require(held, key, key, size, context)
 
-    test = _NO_ROWS
+    test, left = _NO_ROWS, 1.0
     if config.test is not None:
-        rows, test = hold_out(rows, "test", config.test, _TEST)
+        rows, test = hold_out(rows, "test", _TEST, left)
+        left -= config.test if isinstance(config.test, float) else 0
     if config.type == "none":
         return Split([], Fold(rows, _NO_ROWS), test, rows)
     if not config.folds:
-        assert config.validation is not None
-        fold = Fold(*hold_out(rows, "validation", config.validation, _VALIDATION))
+        fold = Fold(*hold_out(rows, "validation", _VALIDATION, left))
         return Split([fold], fold, test, rows)
-    order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, _VALIDATION))
-    parts = [np.sort(order[a:b]) for a, b in _even_parts(cuts, 0, len(rows), config.folds, context)]
+    if keys is None:
+        order, cuts = _shuffled(rows, groups, labels, _generator(config.seed, _VALIDATION))
+        stretches = _even_parts(cuts, 0, len(rows), config.folds, context)
+        parts = [np.sort(order[a:b]) for a, b in stretches]
+    else:  # in a tiny table a fold may draw no row
+        drawn = np.floor(_draws(keys[rows], config.seed, _VALIDATION) * config.folds)
+        parts = [rows[drawn == number] for number in np.unique(drawn)]
     folds = [Fold(np.setdiff1d(rows, part, assume_unique=True), part) for part in parts]
+    _require(folds[0].train, "training", "folds", config.folds, context)
     return Split(folds, Fold(rows, _NO_ROWS), test, rows)
 
 
@@ -143,40 +165,6 @@ def _draws(keys: Hashes, seed: int, purpose: int) -> NDArray[np.float64]:
     """For each key a number from 0 to 1 that looks random, and depends on no other key."""
     salt = mix(np.array([1 + 3 * seed + purpose], np.uint64))
     return (mix(keys ^ salt) >> np.uint64(11)) / 2.0**53
-
-
-def _by_key(config: SplitConfig, rows: Indices, keys: Hashes) -> Split:
-    """A random split in which no row's side depends on another row; so sizes are approximate."""
-    total = len(rows)
-    context = f"the table has {total:,}, and with split.stable each is drawn on its own"
-
-    def hold_out(
-        rows: Indices, key: str, size: Size, purpose: int, left: float
-    ) -> tuple[Indices, Indices]:
-        """`left` is the share of the table that `rows` are expected to be."""
-        draws = _draws(keys[rows], config.seed, purpose)
-        if isinstance(size, int):
-            held = draws <= np.sort(draws)[:size][-1]
-        else:
-            held = draws < float(size) / left
-        rest = _require(rows[~held], "training", key, size, context)
-        return rest, _require(rows[held], key, key, size, context)
-
-    test, left = _NO_ROWS, 1.0
-    if config.test is not None:
-        rows, test = hold_out(rows, "test", config.test, _TEST, left)
-        left -= config.test if isinstance(config.test, float) else 0
-    if config.type == "none":
-        return Split([], Fold(rows, _NO_ROWS), test, rows)
-    if not config.folds:
-        assert config.validation is not None
-        fold = Fold(*hold_out(rows, "validation", config.validation, _VALIDATION, left))
-        return Split([fold], fold, test, rows)
-    part = np.floor(_draws(keys[rows], config.seed, _VALIDATION) * config.folds)
-    # In a tiny table a fold may draw no row.
-    folds = [Fold(rows[part != number], rows[part == number]) for number in np.unique(part)]
-    _require(folds[0].train, "training", "folds", config.folds, context)
-    return Split(folds, Fold(rows, _NO_ROWS), test, rows)
 
 
 def _shuffled(
