@@ -1,5 +1,7 @@
 """Clusters of rows that lie close together: near copies, readings of one thing, nearby places."""
 
+from bisect import bisect_left
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -29,13 +31,10 @@ def neighbour_groups(table: pd.DataFrame) -> Indices:
         links = coo_matrix((np.ones(near.sum()), (rows[near], others[near])), (size, size))
         return np.asarray(connected_components(links, directed=False)[1], np.intp)
 
-    radii = np.quantile(distances, np.linspace(0, 1, 129))
-    low, high = 0, len(radii)
-    while high - low > 1:
-        middle = (low + high) // 2
-        fits = np.bincount(within(radii[middle])).max() <= max(2, _LARGEST * size)
-        low, high = (middle, high) if fits else (low, middle)
-    return within(radii[low])
+    radii = np.quantile(distances, np.linspace(0, 1, 129)).tolist()
+    most = max(2, _LARGEST * size)
+    too_far = bisect_left(radii, True, 1, key=lambda one: np.bincount(within(one)).max() > most)
+    return within(radii[too_far - 1])
 
 
 def _points(table: pd.DataFrame) -> NDArray[np.float64]:

@@ -132,7 +132,7 @@ def group_codes(columns: pd.DataFrame) -> Indices:
     """(rows,) codes in order of first appearance. A row with no values is a group of its own."""
     values = columns.iloc[:, 0] if columns.shape[1] == 1 else content_hashes(columns)
     codes = pd.factorize(values)[0]
-    alone = np.flatnonzero(_all_missing(columns))
+    alone = np.flatnonzero(columns.isna().all(axis=1))
     codes[alone] = -1 - alone
     return np.asarray(pd.factorize(codes)[0])
 
@@ -142,15 +142,5 @@ def side_keys(config: SplitConfig, data: Dataset, keys: Hashes) -> Hashes:
     columns = group_columns(config, data)
     if columns is None:
         return keys
-    return np.where(
-        _all_missing(columns), keys, content_hashes(columns, None, config.hash_as_written)
-    )
-
-
-def _all_missing(columns: pd.DataFrame) -> NDArray[np.bool_]:
-    empty = np.ones(len(columns), bool)
-    for _, column in columns.items():
-        empty &= column.isna().to_numpy()
-        if not empty.any():
-            break
-    return empty
+    hashes = content_hashes(columns, None, config.hash_as_written)
+    return np.where(columns.isna().all(axis=1), keys, hashes)
