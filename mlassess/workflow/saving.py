@@ -1,7 +1,7 @@
 """A predictor as plain files in a run, and back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -72,6 +72,12 @@ class SavedPredictor:
     missing_shares: dict[str, float] = field(default_factory=dict)
 
 
+def _plain(predictor: Predictor | SavedPredictor) -> dict[str, Any]:
+    """The fields that are saved as they are."""
+    names = {one.name for one in fields(SavedPredictor)} - {"pipelines", "layout", "background"}
+    return {name: getattr(predictor, name) for name in names}
+
+
 def predictor_files(
     predictor: Predictor, layout: Layout, name: str, prefix: str = ""
 ) -> Iterator[tuple[str, bytes]]:
@@ -87,24 +93,8 @@ def predictor_files(
             SavedPipeline(pipeline.model_type, pipeline.features, pipeline.target, names)
         )
     rows = predictor.background
-    saved = SavedPredictor(
-        pipelines=pipelines,
-        weights=predictor.weights,
-        in_logs=predictor.in_logs,
-        are_scores=predictor.are_scores,
-        threshold=predictor.threshold,
-        layout=layout,
-        calibration=predictor.calibration,
-        never_negative=predictor.never_negative,
-        geometric=predictor.geometric,
-        scaling=predictor.scaling,
-        exposure=predictor.exposure,
-        intervals=predictor.intervals,
-        background=None if rows is None else [SavedColumn.of(one) for _, one in rows.items()],
-        proxy=predictor.proxy,
-        group_effects=predictor.group_effects,
-        missing_shares=predictor.missing_shares,
-    )
+    background = None if rows is None else [SavedColumn.of(one) for _, one in rows.items()]
+    saved = SavedPredictor(pipelines, layout=layout, background=background, **_plain(predictor))
     yield name, document_bytes(SavedPredictor, saved)
 
 
@@ -117,22 +107,8 @@ def load_predictor(run: SavedRun, name: str) -> tuple[Predictor, Layout]:
         raise damaged(run, name, "its proxy is none of its pipelines")
     if saved.calibration and len(saved.calibration.biases) != len(run.record.get("classes", [])):
         raise damaged(run, name, "its calibration needs one bias for each class")
-    predictor = Predictor(
-        pipelines=[_load_pipeline(run, name, pipeline) for pipeline in saved.pipelines],
-        weights=saved.weights,
-        in_logs=saved.in_logs,
-        are_scores=saved.are_scores,
-        threshold=saved.threshold,
-        calibration=saved.calibration,
-        never_negative=saved.never_negative,
-        geometric=saved.geometric,
-        scaling=saved.scaling,
-        exposure=saved.exposure,
-        intervals=saved.intervals,
-        proxy=saved.proxy,
-        group_effects=saved.group_effects,
-        missing_shares=saved.missing_shares,
-    )
+    pipelines = [_load_pipeline(run, name, pipeline) for pipeline in saved.pipelines]
+    predictor = Predictor(pipelines, **_plain(saved))
     try:
         _check_columns(saved, predictor.columns)
         if saved.background:
