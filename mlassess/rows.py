@@ -64,6 +64,18 @@ class Rows:
         """All are 1 if there are none."""
         return np.asarray(self.columns[self.exposure]) if self.exposure else np.ones(len(self))
 
+    @property
+    def about(self) -> dict[str, NDArray[Any]]:
+        """The columns of `Predictions.about` that these rows give."""
+        known = {
+            "time": self.times,
+            "group": self.groups,
+            "weight": self.weights,
+            "exposure": self.exposures if self.exposure else None,
+            "quantile": np.full(len(self), self.quantile) if self.quantile else None,
+        }
+        return {name: values for name, values in known.items() if values is not None}
+
     def as_rates(self) -> "Rows":
         """As a model learns them: the target for one unit of exposure, weighted by the exposure."""
 

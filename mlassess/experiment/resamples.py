@@ -28,7 +28,6 @@ from mlassess.splits.choosing import Structures
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.keys import Hashes
 from mlassess.splits.plan import SplitPlan, plan_split, unsealed_structures
-from mlassess.workflow.decisions import exposure_and_quantile
 
 
 @dataclass(eq=False)
@@ -90,16 +89,9 @@ def make_predictions(
     are_scores: bool,
 ) -> Predictions:
     """`outputs` (indices, outputs) beside the truth, and what identifies each row."""
-    known = {
-        "row": data.rows,
-        "id": None if data.ids is None else data.ids.array,
-        "key": keys if data.ids is None else None,
-        "time": rows.times,
-        "group": rows.groups,
-        "weight": rows.weights,
-        **exposure_and_quantile(rows),
-    }
-    about = {name: values[indices] for name, values in known.items() if values is not None}
+    identity = {"key": keys} if data.ids is None else {"id": data.ids.array}
+    known = {"row": data.rows, **identity, **rows.about}
+    about = {name: values[indices] for name, values in known.items()}
     return Predictions(
         about=pd.DataFrame(about),
         truth=rows.target[indices],

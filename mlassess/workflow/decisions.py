@@ -68,20 +68,7 @@ def _levelled(predictor: Predictor, rows: Rows, inner: Outputs) -> Predictor:
 
 def inner_predictions(rows: Rows, outputs: Outputs, are_scores: bool = False) -> Predictions:
     """Of those of `rows` that have outputs and weight."""
-    known = {"time": rows.times, "group": rows.groups, "weight": rows.weights}
-    known |= exposure_and_quantile(rows)
-    about = pd.DataFrame(
-        {name: values for name, values in known.items() if values is not None},
-        index=range(len(rows)),
-    )
+    about = pd.DataFrame(rows.about, index=range(len(rows)))
     probabilities = outputs if rows.classes else None
     made = Predictions(about, rows.target, decide(outputs), rows.classes, probabilities, are_scores)
     return made.take(np.flatnonzero(~np.isnan(outputs).any(axis=1) & (made.weights > 0)))
-
-
-def exposure_and_quantile(rows: Rows) -> dict[str, Outputs | None]:
-    """As columns of `Predictions.about`."""
-    return {
-        "exposure": rows.exposures if rows.exposure else None,
-        "quantile": np.full(len(rows), rows.quantile) if rows.quantile else None,
-    }
