@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mlassess import limits
 from mlassess.config import rules
@@ -21,15 +21,12 @@ from mlassess.config.document import (
 )
 from mlassess.config.forecast import FORECAST_METRICS
 from mlassess.config.model import MODELS, model_class, models_taking
-from mlassess.config.objectives import with_objective
 from mlassess.config.schema import Config
-from mlassess.config.section import Section
 from mlassess.config.validation import validate
 from mlassess.errors import UserError, suggest
 from mlassess.locations import locate
 from mlassess.metrics import METRICS, default_metrics
 
-S = TypeVar("S", bound=Section)
 Overrides = Iterable[str] | Mapping[str, Any]
 
 _NAMED_DATASETS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -77,14 +74,14 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(dict(values), default=as_yaml)))
 
 
-def load_reading(overrides: Overrides, section: type[S] = Reading) -> S:  # type: ignore[assignment]
+def load_reading(overrides: Overrides) -> Reading:
     """`dataset.KEY=value` arguments, for commands that read a table without a config."""
     document = Document(COMMAND_LINE).with_overrides(_changes(overrides))
     for name, value in document.values.items():
         if name != "dataset" or not isinstance(value, dict):
-            keys = [f"dataset.{key}" for key in section.model_fields]
+            keys = [f"dataset.{key}" for key in Reading.model_fields]
             raise document.error((name,), f"unknown key. {suggest(f'dataset.{name}', keys)}")
-    return validate(section, document, ("dataset",))
+    return validate(Reading, document, ("dataset",))
 
 
 def resolve(document: Document, has_frame: bool = False) -> Config:
@@ -159,9 +156,25 @@ def _tidy_parameters(model: Any, key: Key, document: Document) -> None:
             _tidy_parameters(member, (*key, "members", index), document)
 
 
+def _with_objective(config: Config) -> Config:
+    """With the metric that `quantile` or an exposure implies, and a model whose loss suits it."""
+    metrics = config.metrics
+    if config.task != "regression":
+        return config
+    if config.quantile:
+        metrics = ["pinball", *(name for name in metrics if name != "pinball")]
+    elif config.dataset.exposure:
+        metrics = metrics or ["poisson_deviance", "gini", "bias"]
+    model = config.model
+    primary = METRICS.get(metrics[0]) if metrics else None
+    if primary and not (primary.needs_amounts and config.dataset.log_target):
+        model = model.aimed_at(primary.objective)
+    return config.model_copy(update={"metrics": metrics, "model": model})
+
+
 def _with_defaults(config: Config) -> Config:
     """Defaults that depend on other keys."""
-    config = with_objective(config)
+    config = _with_objective(config)
     model = config.model.with_defaults(config.task)
     split = config.split.with_defaults(config.dataset.dates)
     in_logs = config.dataset.log_target or config.dataset.type == "bulldozers"

@@ -36,7 +36,7 @@ MODELS = {
 _PREPARING = ("features", "half_life")
 
 Average = Literal["mean", "mean of logs", "median"]
-Problems = Iterator[tuple[tuple[str | int, ...], str]]  # a key within the section, and its fault
+Problems = Iterator[tuple[tuple[str | int, ...], str]]  # a key, and its fault
 
 
 def _not_a_count(value: object) -> object:

@@ -1,15 +1,11 @@
 """What a config must satisfy beyond the type of each key."""
 
-from collections.abc import Iterator
-
 from mlassess.advice import ADVICE
 from mlassess.config.document import Key
-from mlassess.config.objectives import objective_problems
+from mlassess.config.model import Problems
 from mlassess.config.schema import Config, Gate
 from mlassess.errors import quote, suggest
 from mlassess.metrics import METRICS, Task
-
-Problems = Iterator[tuple[Key, str]]
 
 _RATES = ("positive_rate", "false_positive_rate")
 _FOR_PROBABILITIES = "Set calibrate: true, or model.loss: log_loss"
@@ -25,7 +21,7 @@ def problems(config: Config, has_frame: bool) -> Problems:
     for key, problem in config.model.problems(config.task):
         yield ("model", *key), problem
     yield from _classes_only(config)
-    yield from objective_problems(config)
+    yield from _objective(config)
     for index, name in enumerate(config.metrics):
         yield from _metric(config, name, ("metrics", index))
         if name in config.metrics[:index]:
@@ -96,6 +92,26 @@ def _classes_only(config: Config) -> Problems:
         yield from config.threshold.problems()
     if config.threshold and not config.gives_probabilities:
         yield ("threshold",), f"this needs probabilities. {_FOR_PROBABILITIES}."
+
+
+def _objective(config: Config) -> Problems:
+    dataset = config.dataset
+    if config.task == "classification":
+        if config.quantile:
+            yield ("quantile",), "this is for regression. Remove it, or change the task."
+        if dataset.exposure:
+            yield ("dataset", "exposure"), "this is for regression. Remove it, or change the task."
+    if dataset.exposure and config.forecast:
+        yield ("dataset", "exposure"), "a forecast takes none. List the column in forecast.known."
+    if dataset.exposure and dataset.log_target:
+        yield ("dataset", "log_target"), "this does not go with dataset.exposure. Remove it."
+    for key, model in config.model.parts():
+        if config.quantile and getattr(model, "loss", None) != "quantile":
+            remedy = "Use auto, or gradient_boosting or linear with no other loss."
+            yield ("model", *key), f"this {model.type} cannot predict a quantile. {remedy}"
+        if config.monotone and not model.keeps_monotone:
+            remedy = "Use auto, gradient_boosting, linear, tree, random_forest or extra_trees."
+            yield ("model", *key), f"{model.type} cannot keep monotone. {remedy}"
 
 
 def _gate(config: Config, gate: Gate, key: Key) -> Problems:

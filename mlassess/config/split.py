@@ -1,14 +1,14 @@
 """The `split` section."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
 from mlassess import limits
-from mlassess.config.model import OpenFraction
+from mlassess.config.model import OpenFraction, Problems
 from mlassess.config.section import Count, NonNegative, Section, Seed, Text, expecting
 from mlassess.errors import quote
 
@@ -155,7 +155,7 @@ class SplitConfig(Section):
             defaults["validation"] = DEFAULT_VALIDATION
         return self.model_copy(update=defaults)
 
-    def problems(self) -> Iterator[tuple[tuple[str, ...], str]]:
+    def problems(self) -> Problems:
         """Each key, from the top of the config, that contradicts another, and what to do."""
         if self.type == "time" and not (self.column or self.file_order):
             yield ("split", "column"), "a time split needs this key. Name the column of dates."

@@ -1,11 +1,10 @@
 """The `threshold` section."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
-from mlassess.config.document import Key
+from mlassess.config.model import Problems
 from mlassess.config.section import Positive, Probability, Section, Share
 
 
@@ -25,7 +24,7 @@ class ThresholdRule(Section):
     min_recall: Share | None = Field(None, description="The best precision at this recall.")
     costs: Costs | None = Field(None, description="The lowest expected cost.")
 
-    def problems(self) -> Iterator[tuple[Key, str]]:
+    def problems(self) -> Problems:
         """What is wrong beyond the type of each key, and where in the config."""
         if len(self.model_dump(exclude_none=True)) != 1:
             keys = "maximize, min_precision, min_recall and costs"
