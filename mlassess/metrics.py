@@ -149,7 +149,7 @@ METRICS = {
         takes_absolute_errors=True,
     ),
     "wape": Metric(
-        formula=f"{_FORMULAS}.forecasts:weighted_absolute_percentage_error",
+        formula=f"{_FORMULAS}.values:weighted_absolute_percentage_error",
         loss=f"{_LOSSES}:absolute_error",
         needs="values",
         direction="lower",
@@ -158,7 +158,7 @@ METRICS = {
         takes_absolute_errors=True,
     ),
     "mase": Metric(
-        formula=f"{_FORMULAS}.forecasts:mean_absolute_scaled_error",
+        formula=f"{_FORMULAS}.values:mean_absolute_scaled_error",
         loss=f"{_LOSSES}:absolute_error",
         needs="values",
         direction="lower",

@@ -15,7 +15,6 @@ from mlassess.commands.init_joins import with_joins
 from mlassess.commands.init_text import config_text
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
-from mlassess.config.examples import example_names, write_example
 from mlassess.config.forecast import FORECAST_METRICS, ForecastConfig
 from mlassess.config.loading import resolve
 from mlassess.config.split import GROUP_KEYS, SplitConfig
@@ -34,6 +33,10 @@ from mlassess.splits.proposing import propose_split
 from mlassess.store.files import write_whole
 from mlassess.store.outputs import OutputGuard
 
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries configs/ and data/ inside the package; a checkout has them beside it.
+_ROOT = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
+_TABLE = "made-up-auctions.csv"
 _YES = ("1", "true", "yes", "y", "t", "positive")
 _SPLIT_KEYS = ("type", "column", "file_order", *GROUP_KEYS, "gap", "validation", "test", "folds")
 
@@ -126,14 +129,22 @@ def init(
     )
 
 
+def example_names() -> list[str]:
+    return sorted(path.stem for path in (_ROOT / "configs").glob("*.yaml"))
+
+
 def init_example(name: str, destination: Path | None = None, force: bool = False) -> Path:
-    """Write one of the shipped configs."""
+    """Write one of the shipped configs and, if it reads the made-up table, that table beside it."""
     if name not in example_names():
         raise UserError(f"--example: there is no {quote(name)}. Try {', '.join(example_names())}.")
     destination = destination or Path(f"{name}.yaml")
     OutputGuard(force, []).check(destination, "config")
     destination.parent.mkdir(parents=True, exist_ok=True)
-    write_example(name, destination)
+    text = (_ROOT / "configs" / f"{name}.yaml").read_text(encoding="utf-8")
+    table = destination.with_name(_TABLE)
+    if _TABLE in text and not table.exists():
+        table.write_bytes((_ROOT / "data" / _TABLE).read_bytes())
+    destination.write_text(text.replace(f"../data/{_TABLE}", _TABLE), encoding="utf-8")
     return destination
 
 

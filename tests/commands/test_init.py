@@ -11,10 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlassess.commands.init import init
+from mlassess.commands.init import example_names, init
 from mlassess.commands.init_text import config_text
 from mlassess.config.document import read_document
-from mlassess.config.examples import example_names
 from mlassess.config.loading import load_config
 from mlassess.errors import UserError, quote
 from mlassess.splits.plan import plan_split
