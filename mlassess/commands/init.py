@@ -19,15 +19,15 @@ from mlassess.config.forecast import FORECAST_METRICS, ForecastConfig
 from mlassess.config.loading import resolve
 from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
-from mlassess.datasets import Dataset, label_key
+from mlassess.datasets import Dataset
 from mlassess.datasets.counts import amount_metrics
-from mlassess.datasets.dataset import Task
 from mlassess.datasets.survey import Survey, survey_table
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.locations import S3, STDIN, locate
-from mlassess.metrics import METRICS
+from mlassess.metrics import METRICS, Task
 from mlassess.progress import SILENT, Progress
+from mlassess.reading.labels import label_key
 from mlassess.splits.plan import SplitPlan
 from mlassess.splits.proposing import propose_split
 from mlassess.store.files import write_whole

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.commands.score_columns import PredictionsFile
-from mlassess.datasets import case_warning, label_key
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
-from mlassess.reading.labels import TRUTH, TRUTH_PAIRS, same_label
+from mlassess.reading.labels import TRUTH, TRUTH_PAIRS, case_warning, label_key, same_label
 
 Outputs = NDArray[np.float64]
 

@@ -9,9 +9,9 @@ import pandas as pd
 from mlassess import limits
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
-from mlassess.datasets import Kind, column_names, read_columns
 from mlassess.errors import UserError, quote
 from mlassess.metrics import METRICS, Task
+from mlassess.reading.selection import Kind, column_names, read_columns
 
 _MOST_INFERRED_CLASSES = 20
 _ESCAPE = r"^'([=+\-@\t\r])"  # as `predict` keeps a spreadsheet from running text as a formula
@@ -83,7 +83,7 @@ class PredictionsFile:
     def refuse(self, name: str, wrong: Any, problem: str) -> None:
         """Raises at the first row where `wrong`, (rows,), is true."""
         if len(rows := np.flatnonzero(wrong)):
-            place, value = self.table.place(int(rows[0])), self.columns[name].iloc[rows[0]]
+            place, value = self.table.places(int(rows[0])), self.columns[name].iloc[rows[0]]
             shown = "the cell" if pd.isna(value) else quote(value)
             raise UserError(f"{place}, column {quote(name)}: {shown} {problem}.")
 

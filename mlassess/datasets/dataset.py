@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from mlassess.datasets.layout import Image, Layout
 from mlassess.reading.sheet import Places
 from mlassess.record import JoinedTable
-
-Task = Literal["regression", "classification"]
 
 
 @dataclass(frozen=True, eq=False)

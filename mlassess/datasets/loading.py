@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.bulldozers import load_bulldozers, with_known_types
-from mlassess.datasets.dataset import Dataset, Task
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.images import load_digits
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.mnist import load_mnist
@@ -16,6 +16,7 @@ from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet
 from mlassess.errors import UserError
 from mlassess.locations import locate
+from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.frame import frame_checksum, open_frame
 from mlassess.reading.sheet import Sheet

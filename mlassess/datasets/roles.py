@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets.dataset import Task
 from mlassess.datasets.expressions.derived import Formulas
 from mlassess.datasets.expressions.parser import parse
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.history.summaries import SavedJoin
+from mlassess.metrics import Task
 from mlassess.reading.header import Names
 
 TRAINED = "the run's columns"  # the role of a column that a layout says how to read

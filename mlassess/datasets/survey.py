@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.counts import is_count
-from mlassess.datasets.dataset import Dataset, Task
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.ids import find_id
 from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet
 from mlassess.datasets.target import missing_codes
 from mlassess.errors import UserError
 from mlassess.locations import locate
+from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.sheet import Column, Sheet

@@ -19,14 +19,9 @@ Kind = Literal["number", "label", "id", "time", "category", "auto"]
 
 @dataclass(frozen=True, eq=False)
 class ChosenColumns:
-    """Chosen columns of a file."""
-
     columns: pd.DataFrame
     checksum: str
     places: Places
-
-    def place(self, position: int) -> str:
-        return self.places(position)
 
 
 def column_names(path: Path | str, reading: Reading, wanted: Collection[str] = ()) -> list[str]:

@@ -28,10 +28,6 @@ def list_runs(runs_dir: Path) -> tuple[list[SavedRun], dict[str, str]]:
     return sorted(runs, key=lambda run: run.fields["created"]), problems
 
 
-def find_run(reference: str, runs_dir: Path) -> SavedRun:
-    return find_shown(reference, runs_dir)[0]
-
-
 def find_shown(reference: str, runs_dir: Path) -> Found:
     """By promoted name, folder, id, `latest`, name or unique prefix of an id, in that order.
 
@@ -136,7 +132,7 @@ def find_model(reference: str, runs_dir: Path) -> Found:
 def model_run(run: SavedRun, runs_dir: Path) -> SavedRun:
     """For a run made by `evaluate`, its model's run; otherwise the run itself."""
     evaluated = run.record.get("evaluates")
-    return find_run(evaluated, runs_dir) if evaluated else run
+    return find_shown(evaluated, runs_dir)[0] if evaluated else run
 
 
 def find_pair(base: str, new: str, runs_dir: Path) -> tuple[SavedRun, SavedRun, str | None]:

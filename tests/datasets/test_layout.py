@@ -8,7 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import Layout, load_dataset, read_new_rows
+from mlassess.datasets import load_dataset, read_new_rows
+from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
 
 SAVED_RUNS = Path(__file__).parents[1] / "saved_runs" / "format-1"

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import Image, load_dataset, mnist, read_new_rows
+from mlassess.datasets import load_dataset, mnist, read_new_rows
+from mlassess.datasets.layout import Image
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 

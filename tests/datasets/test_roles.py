@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mlassess.config.dataset import Reading
-from mlassess.datasets import column_names, read_columns
 from mlassess.errors import UserError
+from mlassess.reading.selection import column_names, read_columns
 
 SALES = "shop,units,y\nA,1,10\nB,2,20\nA,3,30\nB,4,40\n"
 
@@ -130,7 +130,7 @@ def test_chosen_columns(files):
     assert column_names(path, Reading()) == ["ID", "Truth", "Said", "P", "Day"]
     assert files.values(table.columns.iloc[0])[:4] == ["007", "TRUE", "TRUE", 0.5]
     assert files.values(table.columns.iloc[1]) == ["8", "FALSE", None, 1, None]
-    assert (table.columns["day"][0].day, table.place(1)) == (31, "t.csv, row 4")
+    assert (table.columns["day"][0].day, table.places(1)) == (31, "t.csv, row 4")
     with pytest.raises(UserError, match="row 3, column 'truth': 'TRUE' is not a number"):
         read_columns(path, {"truth": "number"}, Reading())
 

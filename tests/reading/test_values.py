@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from mlassess.datasets import same_label
+from mlassess.reading.labels import same_label
 
 
 @pytest.mark.parametrize(
