@@ -29,6 +29,9 @@ from mlassess.reading.units import (
 INFINITY = "[+-]?(?i:inf|infinity|∞)"
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WITHOUT_WORDS = r"[^A-Za-z]*\d([eE]?[^A-Za-z]*)"
+_MOMENT = (  # an ISO date, or any date with a time of day
+    r"\d{4}-\d\d-\d\d([T ].*)?|\d{8}T\d{4}.*|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}[T ,]+\d\d?:\d\d.*"
+)
 _GLANCE = 8
 _AS_CODES = "list it in dataset.categorical."
 _INFINITE = "is infinite. To read it as missing, list it in dataset.na_values."
@@ -306,7 +309,7 @@ def _is_rounded(cells: Cells) -> bool:
 def _may_hold_numbers(text: pa.Array) -> bool:
     """A quick test that spares most text a closer look."""
     some = glance(text)
-    dated = matches(some, r"\d{4}-\d\d-\d\d([T ].*)?")
+    dated = matches(some, _MOMENT)
     if dated.any() and (dated | is_missing(some)).all():
         return False
     if matches(text, _WITHOUT_WORDS).any():

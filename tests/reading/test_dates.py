@@ -49,6 +49,12 @@ def test_dates(files, cell, clock, expected):
     assert moments.tolist() == [datetime(2024, 1, *expected), None]
 
 
+def test_dotted_dates_that_share_a_time_of_day_are_no_quantities(files):
+    midnights = DAYS.normalize()
+    data = files.load(table("x", midnights.strftime("%d.%m.%Y %H:%M")))
+    assert data.columns["x"].tolist() == midnights.tolist()
+
+
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize(("last", "month"), [("13/02/2024", 2), ("02/13/2024", 1)])
 def test_one_date_settles_the_whole_column(files, last, month):
