@@ -152,23 +152,23 @@ def _ridge_path(X: Matrix, y: Any, weights: Any, alphas: list[float]) -> Iterato
     from scipy.sparse.linalg import LinearOperator, cg
 
     centre, spread = np.average(y, weights=weights), y.std() or 1.0
-    weights, transposed = weights.astype(np.float32), X.T
+    # In single precision the products are not quite symmetric, and the solver can diverge.
+    X = X.astype(np.float64)
+    transposed = X.T
     means = transposed @ weights / weights.sum()
     squares = (transposed.power(2) if sparse.issparse(X) else transposed**2) @ weights
     variances = np.maximum(squares - weights.sum() * means**2, 0)
-    moments = transposed @ (weights * ((y - centre) / spread).astype(np.float32))
+    moments = transposed @ (weights * (y - centre) / spread)
 
     def normal_product(alpha: float, slopes: Any) -> Any:
         return transposed @ (weights * (X @ slopes - means @ slopes)) + alpha * slopes
 
-    slopes = np.zeros(X.shape[1], np.float32)
+    slopes = np.zeros(X.shape[1])
     for alpha in alphas:
-        normal = LinearOperator(
-            (len(slopes),) * 2, partial(normal_product, alpha), dtype=np.float32
-        )
+        normal = LinearOperator((len(slopes),) * 2, partial(normal_product, alpha), dtype=float)
         # The root of the usual preconditioner: the whole of it lets twin columns drift apart.
         scaling = sparse.diags(1 / np.sqrt(variances + alpha))
         slopes, _ = cg(normal, moments, slopes, rtol=5e-4, maxiter=300, M=scaling)
-        coefficients = spread * slopes.astype(np.float64)
+        coefficients = spread * slopes
         intercept = centre - means @ coefficients
         yield LinearModel(coefficients[None, :, None], np.full((1, 1), intercept), IDENTITY)

@@ -41,11 +41,12 @@ def test_a_shift_in_time_is_not_called_overfitting(cli):
     late = table["day"] >= "2024-03-14"
     table["amount"] += 8 * late
     table["age"] += 25 * late
-    table["counter"] = table["day"].rank()
+    table["counter"] = table["day"].rank()  # which only follows time
+    table["visits"] = np.arange(1000) % 7 + 9 * late
     run = train(cli, table)
     assert codes(run) == {"time-shift", "drift"}
-    assert columns(run, "drift") == ["counter", "age"]
-    assert columns(train(cli, table, silence=["drift:counter"]), "drift") == ["age"]
+    assert columns(run, "drift") == ["visits", "age"]
+    assert columns(train(cli, table, silence=["drift:visits"]), "drift") == ["age"]
     assert train(cli, table, silence=["drift", "time-shift"])["findings"] == []
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -212,3 +213,13 @@ def test_a_balanced_linear_model_is_tuned_for_the_rare_class():
     predictor = fit({"type": "linear", "class_weight": "balanced"}, rows_of({"x": x}, rare, True))
     called = predict(predictor, {"x": x}) > 0.5
     assert min(called[rare].mean(), 1 - called[~rare].mean()) > 0.7
+
+
+def test_ridge_converges_on_many_rows_of_nearly_constant_twin_columns():
+    random = np.random.RandomState(0)
+    rare = random.rand(30_000, 30) < 0.01
+    X = sparse.csr_matrix(np.hstack([~rare, ~rare, rare[:, :5] + 30]), dtype=np.float32)
+    y, weights = rare @ random.normal(size=30) + random.normal(0, 0.1, 30_000), random.rand(30_000)
+    training = Training(X, y, 0, [], 0, 1, SILENT, weights / weights.mean())
+    model = Linear(type="linear", alpha=0.06).fit(training)
+    assert np.std(model.predict(X, 1)[:, 0] - y) == pytest.approx(0.1, rel=0.02)

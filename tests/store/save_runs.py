@@ -25,8 +25,16 @@ SMALL_TREE = {"type": "tree", "max_depth": 2}
 ADDED = {"target_encoding": True, "crosses": 1, "ratios": 1, "calendar": True}
 COSTS = {"costs": {"false_positive": 1, "false_negative": 3}}
 BY_TIME = {"type": "time", "column": "day", "test": 0.2}
-# By model type: the target, the model's parameters and other sections. Together they should hold
-# every saved form: each encoder, each later step and each way of splitting.
+CLAIMS = {
+    "dataset": {"derive": {"years": '1 + (kind == "a")'}, "exposure": "years"},
+    "monotone": {"age": "increasing"},
+}
+SERIES = {
+    "forecast": {"horizon": 3, "series": ["kind"]},
+    "split": {"type": "time", "column": "day"},
+}
+# By model type or name: the target, the model's parameters and other sections. Together they
+# should hold every saved form: each encoder, each later step and each way of splitting.
 EXPERIMENTS = {
     "auto": ("amount", {"effort": "quick"}, {}),
     "blend": ("bought", {"members": [SMALL_TREE, {"type": "linear"}]}, {"calibrate": True}),
@@ -39,6 +47,13 @@ EXPERIMENTS = {
     "scratch_forest": ("amount", FEW | {"splitter": "sets", "features": ADDED}, {}),
     "sgd": ("bought", {"bagging": {"n_estimators": 2}}, {"threshold": COSTS, "calibrate": True}),
     "tree": ("grade", {"max_depth": 3}, {"split": {"type": "random", "folds": 2, "test": 0.2}}),
+    "groups": (
+        "amount",
+        {"type": "linear"},
+        {"split": {"together": ["kind", "shop"], "test": 0.2}},
+    ),
+    "counts": ("amount", {"type": "gradient_boosting", "n_estimators": 4}, CLAIMS),
+    "forecast": ("amount", {"type": "auto", "effort": "quick"}, SERIES),
 }
 
 
@@ -60,13 +75,19 @@ def save_run(cli, name, folder):
     target, parameters, sections = EXPERIMENTS[name]
     sections = {"name": name, "split": BY_TIME, "repeats": 1, **sections}
     table = with_notes(customers(160))
+    if name == "forecast":
+        table = customers(900).groupby(["kind", "day"], as_index=False)[target].sum()
     config = write_experiment(cli, target, table, {"type": name, **parameters}, **sections)
     trained = cli.json("train", config)
     run = shutil.move(cli.folder / trained["path"], folder / name)
-    cli("test", run, env={"MLASSESS_RUNS": f"looks-of-{name}"})
+    if name == "forecast":
+        cli("forecast", run, "-o", f"{name}.csv")
+    else:
+        cli("test", run, env={"MLASSESS_RUNS": f"looks-of-{name}"})
+        cli("predict", run, "new.csv", "-o", f"{name}.csv")
+        shutil.copy(cli.folder / "table.csv", folder)
     if name == "random_forest":
         cli("explain", run)
-    cli("predict", run, "new.csv", "-o", f"{name}.csv")
     shutil.copy(cli.folder / f"{name}.csv", folder)
     hide_folder(run, cli.folder)
 
@@ -97,8 +118,7 @@ def save_runs(destination, names=EXPERIMENTS, version=FORMAT):
         new_rows().to_csv(cli.folder / "new.csv", index=False)
         for name in names:
             save_run(cli, name, folder)
-        for table in ("table.csv", "new.csv"):
-            shutil.copy(cli.folder / table, folder)
+        shutil.copy(cli.folder / "new.csv", folder)
         shutil.copytree(folder, destination)
 
 

@@ -46,18 +46,23 @@ def assert_opens_and_predicts_the_same(cli, original):
         return
 
     images = original.name == "images"
-    cli("predict", run, beside / ("new-images.csv" if images else "new.csv"), "-o", "out.csv")
+    if "backtest" in record:
+        cli("forecast", run, "-o", "out.csv")
+    else:
+        cli("predict", run, beside / ("new-images.csv" if images else "new.csv"), "-o", "out.csv")
     predicted, expected = map(
         pd.read_csv, (cli.folder / "out.csv", beside / f"{original.name}.csv")
     )
     pd.testing.assert_frame_equal(predicted, expected, rtol=1e-9, atol=1e-12)
+    if "backtest" in record:  # which has no sealed rows
+        return
     tested = cli.json("test", run, *["--data", beside / "table.csv"] * (not images))
     then = record["metrics"]["test"][primary]["value"]
     assert tested["metrics"]["test"][primary]["value"] == pytest.approx(then)
 
 
 def test_the_script_saves_a_sound_run_that_names_no_local_folder(cli):
-    assert set(save_runs.EXPERIMENTS) == set(MODELS)
+    assert set(save_runs.EXPERIMENTS) >= set(MODELS)
     saved = cli.folder / "saved"
     save_runs.save_runs(saved, ["tree"], version=max(save_runs.RELEASED) + 1)
     assert saved_record(saved / "tree")["data"]["source"] == "/example/table.csv"
