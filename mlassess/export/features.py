@@ -9,7 +9,7 @@ import numpy as np
 
 from mlassess.errors import listing
 from mlassess.export.calendar import DAY, HOUR, year_of, yearly
-from mlassess.export.graph import Tensor, look_up, stack, take
+from mlassess.export.graph import DOUBLE, Tensor, look_up, stack, take
 from mlassess.export.inputs import GraphTable
 from mlassess.export.matrix import cut, each, product
 from mlassess.export.refusal import Inexpressible
@@ -23,6 +23,7 @@ from mlassess.features.matrix import Columns, Pixels
 from mlassess.features.numbers import Numbers, Scale, bounded, far_limits
 from mlassess.features.quantities import YEARLY_DAYS, Derived, Quantity
 from mlassess.features.splines import Spline
+from mlassess.features.tallies import Tallies
 from mlassess.features.text import TextSummary, Words
 
 _FLOAT32 = float(np.finfo(np.float32).max)
@@ -130,7 +131,7 @@ def _pixels(wholes: list[Pixels], table: GraphTable) -> Any:
 
 
 def _blocks(wholes: list[Blocks], table: GraphTable) -> Any:
-    plain = (table.encoded[repr(one.plain)] if one.shows_plain else [] for one in wholes)
+    plain: Any = (table.encoded[repr(one.plain)] if one.shows_plain else [] for one in wholes)
     return [own + _done(one.blocks, table) for own, one in zip(plain, wholes, strict=True)]
 
 
@@ -187,11 +188,12 @@ def _splines(splines: list[Spline], table: GraphTable) -> Any:
     values, beyond = _values(splines, table), each(splines, "beyond")
     filled = np.where(np.isnan(values), each(splines, "median"), values)
     limits = {"damp": lambda _: (-np.inf, np.inf), "hold": tuple, "extend": far_limits}
-    line = np.clip(filled, *np.array([limits[one.beyond](one.span) for one in splines]).T)
+    low, high = np.array([limits[one.beyond](one.span) for one in splines]).T
+    line: Tensor = bounded(filled, low, high)
     units = np.array([one.log_unit or np.nan for one in splines])
     line = np.where(np.isnan(units), line, np.log1p(np.maximum(line, 0) / units))
     scores = (line - each(splines, "centre")) / each(splines, "deviation")
-    straight = np.where(beyond == "extend", np.inf, 3.0)
+    straight: Any = np.where(beyond == "extend", np.inf, 3.0)
     near = bounded(scores, -straight, straight)
     parts = list((near + np.arctan(scores - near)) * each(splines, "sizes")[:, 0])
     if owners := [one for one in splines for _ in one.knots[1:]]:
@@ -248,6 +250,16 @@ def _target_means(encoders: list[TargetMeans], table: GraphTable) -> Any:
     return cut(take(np.concatenate(means), codes[owners] + starts), each(encoders, "width"))
 
 
+def _tallies(encoders: list[Tallies], table: GraphTable) -> Any:
+    def counts(tallies: Tallies) -> Tensor:
+        codes = stack(_done(tallies.keys, table))
+        levels = np.arange(1, tallies.width + 1)
+        hits = codes[np.tile(range(len(codes)), len(levels))] == levels.repeat(len(codes))
+        return np.eye(len(levels)).repeat(len(codes), axis=1) @ hits.cast(DOUBLE)
+
+    return map(counts, encoders)
+
+
 def _trends(trends: list[Trend], table: GraphTable) -> Any:
     return [
         product(np.array([one.coefficients]), _done(one.terms, table), False) + one.intercept
@@ -270,6 +282,7 @@ ENCODERS: dict[type, Callable[..., Any]] = {
     CellIndex: _cell_indices,
     Indicators: _indicators,
     TargetMeans: _target_means,
+    Tallies: _tallies,
     Trend: _trends,
     Columns: _columns,
     Pixels: _pixels,

@@ -96,7 +96,8 @@ class GraphTable:
         ]
         by_number = look_up(number_in(cells, _NUMBER), numbers, -1, lines)
         by_text = look_up(cells, tables, -1, lines)
-        return codes.then("ScatterND", places, np.where(by_text < 0, by_number, by_text).name)
+        tidied: Tensor = np.where(by_text < 0, by_number, by_text)
+        return codes.then("ScatterND", places, tidied.name)
 
     def _spellings(self, name: str) -> dict[str, float]:
         """The code of each level's usual spellings, and of the words for a missing value."""

@@ -59,19 +59,22 @@ def _linear(model: LinearModel, parts: list[Part]) -> Tensor:
 
 
 def _gaussian_process(model: KernelModel, parts: list[Part]) -> Tensor:
-    kernel, matrix, slopes = model.kernel, dense(parts), model.coefficients.T
+    kernel, matrix = model.kernel, dense(parts)
     weights = _for_distances(kernel.embed(model.centres))
 
     def decide(rows: Tensor) -> Tensor:
-        distances = np.sqrt(_repetitive_product(weights, rows).then("Clip", 0.0, 400.0))
-        decay = np.exp(-distances)
-        return slopes @ decay + slopes * kernel.smoothness @ (distances * decay)
+        return model.coefficients.T @ _matern(kernel, _repetitive_product(weights, rows))
 
     decisions = in_batches(decide, _embedded(kernel, matrix), _KERNEL_ROWS) + model.intercepts
     if experts := model.experts:
         rows = _embedded(experts.kernel, matrix)
         decisions = decisions + in_batches(partial(_experts, experts), rows, _EXPERT_ROWS)
     return _linked(decisions, IDENTITY if model.n_outputs == 1 else SOFTMAX)
+
+
+def _matern(kernel: Kernel, squared_distances: Tensor) -> Tensor:
+    distances = np.sqrt(squared_distances.then("Clip", 0.0, 400.0))
+    return (distances * kernel.smoothness + 1) * np.exp(-distances)
 
 
 def _embedded(kernel: Kernel, matrix: Tensor) -> Tensor:
@@ -96,8 +99,7 @@ def _experts(experts: LocalExperts, rows: Tensor) -> Tensor:
     places = node("Gather", experts.neighbours.astype(np.int32), nearest)
     points = node("Gather", _for_distances(experts.points), places)
     squares = node("MatMul", points, node("Unsqueeze", rows.then("Transpose").name, [2]))
-    distances = np.sqrt(tensor(node("Clip", squares, 0.0, 400.0), 1))
-    basis = (distances * experts.kernel.smoothness + 1) * np.exp(-distances)
+    basis = _matern(experts.kernel, tensor(squares, 1))
     slopes = node("Gather", experts.coefficients.astype(np.float64).transpose(0, 2, 1), nearest)
     sums = node("Squeeze", node("MatMul", slopes, basis.name), [2])
     return tensor(node("Transpose", sums), experts.coefficients.shape[2])
@@ -113,16 +115,18 @@ def _repetitive_product(weights: Any, rows: Tensor) -> Tensor:
             rest.append(feature)
             continue
         patterns = pd.factorize(2 * patterns + codes)[0]
-        if not groups or patterns.max() > len(weights) / 6:
+        if not groups or patterns.max() > len(weights) / 3:
             groups.append([])
             patterns = codes
         groups[-1].append(feature)
     rest += [feature for group in groups if len(group) < _FEWEST_GROUPED for feature in group]
-    total = weights[:, rest] @ rows[rest]
+    terms = [weights[:, rest] @ rows[rest]] if rest else []
     for group in (group for group in groups if len(group) >= _FEWEST_GROUPED):
         distinct, places = np.unique(weights[:, group], axis=0, return_inverse=True)
-        total = total + (distinct @ rows[group])[places.ravel().tolist()]
-    return total
+        is_large = len(distinct) > 200
+        each = _repetitive_product(distinct, rows[group]) if is_large else distinct @ rows[group]
+        terms.append(each[places.ravel().tolist()])
+    return sum(terms[1:], terms[0])
 
 
 def _forest(model: TreeModel, parts: list[Part]) -> Tensor:

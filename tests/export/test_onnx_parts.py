@@ -176,6 +176,15 @@ def test_a_gaussian_process_of_many_categories():
     np.testing.assert_allclose(found, predictor.outputs(table, 1)[:, 0], atol=1e-7)
 
 
+def test_tallies_of_a_sequence():
+    bases = pd.DataFrame(np.random.RandomState(0).choice(list("ACGT"), (200, 16))).add_prefix("b")
+    model = BOOSTING | {"features": {"tallies": True}}
+    whole = fit(model, rows_of(bases, (bases == "G").sum(axis=1))).single.features
+    assert "tallies" in {block.kind for block in whole.blocks}
+    new = typed(bases.assign(b3="N", b9=bases["b9"].mask(bases["b0"] == "A")))
+    np.testing.assert_array_equal(encoded(whole, typed(bases), new), whole.transform(new))
+
+
 def test_whatever_auto_can_plan_has_an_export():
     """A new model, block or quantity fails here until it is exported."""
     assert {model["type"] for model, _ in CASES} == set(MODEL_TYPES) - {"auto", "estimator"}
