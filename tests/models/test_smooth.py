@@ -215,11 +215,12 @@ def test_a_balanced_linear_model_is_tuned_for_the_rare_class():
     assert min(called[rare].mean(), 1 - called[~rare].mean()) > 0.7
 
 
-def test_ridge_converges_on_many_rows_of_nearly_constant_twin_columns():
+def test_ridge_converges_where_single_precision_diverges():
     random = np.random.RandomState(0)
-    rare = random.rand(30_000, 30) < 0.01
-    X = sparse.csr_matrix(np.hstack([~rare, ~rare, rare[:, :5] + 30]), dtype=np.float32)
-    y, weights = rare @ random.normal(size=30) + random.normal(0, 0.1, 30_000), random.rand(30_000)
-    training = Training(X, y, 0, [], 0, 1, SILENT, weights / weights.mean())
-    model = Linear(type="linear", alpha=0.06).fit(training)
-    assert np.std(model.predict(X, 1)[:, 0] - y) == pytest.approx(0.1, rel=0.02)
+    levels = random.zipf(1.3, (5000, 12)) % 200 + 200 * np.arange(12)
+    X = sparse.csr_matrix((np.ones(levels.size), levels.ravel(), np.arange(5001) * 12))
+    X = sparse.hstack([X, 300 + random.rand(5000, 4)], format="csr", dtype=np.float32)
+    y = random.normal(size=2400)[levels].sum(axis=1) + random.normal(0, 0.1, 5000)
+    training = Training(X, y, 0, [], 0, 1, SILENT, 2 * random.rand(5000))
+    model = Linear(type="linear", alpha=0.0625).fit(training)
+    assert np.std(model.predict(X, 1)[:, 0] - y) < 0.1
