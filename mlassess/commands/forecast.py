@@ -38,9 +38,7 @@ class Forecasted(TypedDict):
 
 @dataclass(frozen=True)
 class ForecastRequest:
-    history: Path | pd.DataFrame | None = (
-        None  # added to the run's; it prevails where both have a row
-    )
+    history: Path | pd.DataFrame | None = None  # added to the run's, over which it prevails
     future: Path | pd.DataFrame | None = None  # the columns that are known ahead
     interval: float | None = None
     reading: Reading = field(default_factory=Reading)
@@ -52,9 +50,9 @@ def forecast(
     inputs = [one for one in (request.history, request.future) if isinstance(one, Path)]
     file = TableFile(output, OutputGuard(force, [*inputs, run.source], runs_dir))
     table, warnings = forecast_frame(run, request, jobs)
-    if output.suffix.lower() not in (".parquet", ".pq"):
-        table = table.apply(_written)
-    columns, rows = file.write(iter([table]))
+    with file.writing() as add:
+        add(table if file.is_typed else table.apply(_written))
+    columns, rows = list(table), len(table)
     return Forecasted(run=run.id, output=str(output), rows=rows, columns=columns, warnings=warnings)
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -35,15 +34,6 @@ class TableFile:
                 f"{self.path}: predictions are written as .csv, .tsv or .parquet. Use one of those."
             )
         self.guard.check(self.path, "table")
-
-    def write(self, batches: Iterator[pd.DataFrame]) -> tuple[list[str], int]:
-        """Gives the columns' names, and the number of rows."""
-        rows, first = 0, next(batches)
-        with self.writing() as add:
-            for batch in chain([first], batches):
-                add(batch)
-                rows += len(batch)
-        return list(first), rows
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[pd.DataFrame], None]]:
