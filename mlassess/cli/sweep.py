@@ -1,16 +1,10 @@
 from contextlib import ExitStack
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from mlassess.cli import options, output
 from mlassess.reports.sweep_report import failed_trials, sweep_report
-
-
-class Part(StrEnum):
-    VALIDATION = "validation"
-    OOB = "oob"
 
 
 def sweep(
@@ -20,7 +14,8 @@ def sweep(
         typer.Argument(metavar="KEY=A,B", help="Config keys and the values to try."),
     ] = None,
     on: Annotated[
-        Part | None, typer.Option(help="The score to rank by. Default: validation.")
+        Literal["validation", "oob"] | None,
+        typer.Option(help="The score to rank by. Default: validation."),
     ] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Run this many, drawn from the grid.")
@@ -43,7 +38,7 @@ def sweep(
     from mlassess.config.grid import load_grid
 
     output.require_one_format(as_json, markdown)
-    grid = load_grid(config, axes or [], on.value if on else None, trials)
+    grid = load_grid(config, axes or [], on, trials)
     tables = [trial.config.dataset.path for trial in grid.trials]
     output.guard(force, [config, *tables], html, None)
 

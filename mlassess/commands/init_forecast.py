@@ -1,7 +1,7 @@
 """What `init --horizon` works out: the time, the series, the seasons and what is known ahead."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,16 +30,13 @@ from mlassess.splits.units import find_columns
 _ROWS_SEARCHED = 300_000
 
 
-class ProposedForecast(NamedTuple):
-    settings: dict[str, Any]  # the `forecast` section
-    plan: SplitPlan  # in words only: it divides no rows
-    roles: dict[str, str]  # by column
-
-
 def propose_forecast(
     given: ForecastConfig, split: SplitConfig, data: Dataset, reading: DatasetConfig
-) -> ProposedForecast:
-    """Keeps what `given` and `split` state, and fills in the rest."""
+) -> tuple[dict[str, Any], SplitPlan, dict[str, str]]:
+    """The `forecast` section, a plan in words only (it divides no rows), and each column's role.
+
+    Keeps what `given` and `split` state, and fills in the rest.
+    """
     keys = find_keys(data, find_columns(data, split.time_columns, "split.column"), _ROWS_SEARCHED)
     if keys is None:
         raise UserError(
@@ -83,9 +80,7 @@ def propose_forecast(
     )
     settings = {"horizon": spec.horizon, "series": spec.series, "known": known, "seasons": seasons}
     roles = {"series": spec.series, "known ahead": known, "history": past}
-    return ProposedForecast(
-        settings, plan, {name: role for role, names in roles.items() for name in names}
-    )
+    return settings, plan, {name: role for role, names in roles.items() for name in names}
 
 
 def _filled_ahead(table: SeriesTable, data: Dataset, reading: DatasetConfig) -> list[str]:

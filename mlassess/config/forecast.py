@@ -1,11 +1,11 @@
 """The `forecast` section."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from mlassess.config.dataset import DatasetConfig
+from mlassess.config.model import Problems
 from mlassess.config.section import Section, Text
 from mlassess.config.split import DEFAULT_VALIDATION, GROUP_KEYS, SplitConfig
 from mlassess.errors import quote
@@ -25,9 +25,7 @@ class ForecastConfig(Section):
         None, description="Lengths in steps. Left out: those of the calendar."
     )
 
-    def problems(
-        self, dataset: DatasetConfig, split: SplitConfig
-    ) -> Iterator[tuple[tuple[str, ...], str]]:
+    def problems(self, dataset: DatasetConfig, split: SplitConfig) -> Problems:
         """Each key, from the top of the config, that does not suit a forecast, and what to do."""
         if split.type not in ("auto", "time"):
             yield ("split", "type"), "a forecast is scored on later periods. Set this to time."

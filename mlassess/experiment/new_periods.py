@@ -43,21 +43,13 @@ class NewPeriods:
         """A row is new if it is later than all that the model saw of its series."""
         saved, history = load_forecast(run)
         data, newer = read_periods(run, saved, source, reading)
-        table, learnt = (
-            as_series(saved.spec, joined(history, newer)),
-            as_series(saved.spec, history),
-        )
+        table = as_series(saved.spec, joined(history, newer))
+        learnt = as_series(saved.spec, history)
         ends = np.full(len(table.lasts), np.iinfo(np.int64).min)
         ends[: len(learnt.lasts)] = learnt.periods[learnt.lasts]
         is_new = table.periods > ends[table.series]
-        return cls(
-            run,
-            saved_config(run),
-            saved,
-            data,
-            table,
-            np.where(is_new, table.columns.index - len(history), -1),
-        )
+        places = np.where(is_new, table.columns.index - len(history), -1)
+        return cls(run, saved_config(run), saved, data, table, places)
 
     @property
     def usable(self) -> Integers:
@@ -69,9 +61,8 @@ class NewPeriods:
         table, spec, data = self.table, self.saved.spec, self.data
         rows = np.flatnonzero(np.isin(self.places, scored))
         series, periods = table.series[rows], table.periods[rows]
-        ahead = (
-            periods - pd.Series(periods).groupby(series).transform("min").to_numpy()
-        ) % spec.horizon
+        starts = pd.Series(periods).groupby(series).transform("min").to_numpy()
+        ahead = (periods - starts) % spec.horizon
         targets, rows = observed(table, Targets(series, periods - ahead, ahead + 1))
         if not len(rows):
             raise UserError(f"{data.source}: none of its series has a history to forecast from.")

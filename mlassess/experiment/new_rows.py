@@ -36,7 +36,7 @@ from mlassess.record import Assessment, Change, Estimate, Finding, headline_part
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
-from mlassess.splits.plan import times_and_groups
+from mlassess.splits.units import split_groups, split_times
 from mlassess.store import files, looks
 from mlassess.store.run import SavedRun, has_file, home_of
 from mlassess.workflow.predictor import Predictor
@@ -111,7 +111,7 @@ def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows 
         config.model_copy(update={"dataset": dataset}), runtime.progress, frame, layout
     )
     check_target(config, data)
-    times, groups = times_and_groups(config.split, data)
+    times, groups = split_times(config.split, data), split_groups(config.split, data)
     target, classes = _in_classes_of(run, config, data)
     rows = Rows(data.columns[layout.feature_names], target, classes, data.weights, times, groups)
     rows = replace(rows, exposure=layout.exposure, quantile=config.quantile)

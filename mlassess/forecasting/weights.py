@@ -26,10 +26,8 @@ def blend_weights(
     count = forecasts.shape[1]
     start, pull = (np.full(count, 1 / count), 0.0) if prior is None else (prior, _PULL)
     loss = absolute_error if METRICS[metric].takes_absolute_errors else squared_error
-    errors, weights = (
-        (forecasts - truth[:, None]).clip(-WIDEST, WIDEST),
-        row_weights(metric, scales),
-    )
+    errors = (forecasts - truth[:, None]).clip(-WIDEST, WIDEST)
+    weights = row_weights(metric, scales)
 
     def objective(shares: Floats) -> float:
         total = weights @ loss(np.zeros(len(truth)), errors @ shares[:, None])

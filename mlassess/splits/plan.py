@@ -55,7 +55,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     check_outcomes(config, data)
     if config.id_parts and data.ids is None:
         raise UserError("split.id_parts needs an id. Name its column in dataset.id.")
-    times, groups = times_and_groups(config, data)
+    times, groups = split_times(config, data), split_groups(config, data)
     keys = row_keys(data, config.hash_as_written)
     split = whole = make_split(
         in_dates(config, data),
@@ -98,13 +98,6 @@ def unsealed_structures(data: Dataset, plan: SplitPlan, target: NDArray[Any]) ->
             return chosen
     clock = find_columns(data, plan.config.time_columns, "split.column")
     return find_structures(data, rows, target, plan.features, clock)
-
-
-def times_and_groups(
-    config: SplitConfig, data: Dataset
-) -> tuple[NDArray[Any] | None, Indices | None]:
-    """Each row's time and group under a resolved `config`, where it has such."""
-    return split_times(config, data), split_groups(config, data)
 
 
 def _check_trainable(split: Split) -> None:
