@@ -74,7 +74,9 @@ def is_a_period(probe: SplitProbe, time: Structure) -> bool:
     name = time.columns[0]
     if _is_date(probe, time.columns) or hints.is_like(name, hints.SUBJECT_DATE):
         return False
-    if hints.is_like(name, hints.TIME) and (np.diff(time.blocks) >= 0).all():
+    is_sorted_time = hints.is_like(name, hints.TIME) and (np.diff(time.blocks) >= 0).all()
+    # In uneven steps it is rather a measurement, such as how long each patient survived.
+    if is_sorted_time and _in_even_steps(np.unique(probe.table[name].dropna())):
         return True
     return are_years(probe.table[name].to_numpy()) and _is_followed(time.blocks)
 
@@ -91,18 +93,21 @@ def _candidates(probe: SplitProbe) -> Iterator[list[str]]:
     yield from date_parts(table.take(probe.sample()))
     for name in table.select_dtypes("float"):
         values = np.unique(table[name].dropna())
-        steps = np.diff(values)
         if len(values) < _FEWEST_TIMES or hints.is_like(name, hints.ENTITY):
             continue
-        even = np.mean(np.isclose(steps, np.median(steps), rtol=0.01)) >= 0.8
         counts = np.bincount(probe.codes[name] + 1)[1:]
         level = counts.std() <= counts.mean() / 2 + counts.mean() ** 0.5
         if hints.is_like(name, hints.TIME) or are_years(table[name].to_numpy()):
             counts_time = _is_followed(probe.codes[name]) or len(values) >= _FEWEST_STEPS
         else:
-            counts_time = even and level and len(values) >= _FEWEST_STEPS
+            counts_time = _in_even_steps(values) and level and len(values) >= _FEWEST_STEPS
         if counts_time:
             yield [name]
+
+
+def _in_even_steps(distinct: np.ndarray) -> bool:
+    steps = np.diff(distinct)
+    return bool(np.mean(np.isclose(steps, np.median(steps), rtol=0.01)) >= 0.8)
 
 
 def _can_order(probe: SplitProbe, names: list[str], times: Indices) -> bool:

@@ -65,6 +65,13 @@ def test_a_file_that_is_merely_sorted_has_no_time(tmp_path, key, target):
     assert chosen(planned(tmp_path, table.sort_values(key))) == {}
 
 
+def test_a_sorted_number_called_time_orders_the_rows_only_in_even_steps(tmp_path):
+    table = plain()
+    survived = np.sort(np.random.RandomState(0).exponential(5000, len(table)).round())
+    assert chosen(planned(tmp_path, table.assign(time=survived))) == {}
+    assert chosen(planned(tmp_path, table.assign(time=table.index // 5))) == {"column": "time"}
+
+
 def test_a_date_of_the_customer_does_not_order_the_rows(tmp_path):
     table = visits(fixed=False).rename(columns={"customer_id": "c1"})
     table["c2"] = days(300)[table["c1"] - 1000]
