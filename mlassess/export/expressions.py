@@ -127,7 +127,9 @@ def _equality(is_equal: bool, left: Value, right: Value) -> Value:
 
 def _in_case(case: str, value: Value) -> Value:
     text: Tensor = value.data
-    return Value("text", text.then("StringNormalizer", case_change_action=case, locale="C.UTF-8"))
+    flat = text.then("Reshape", [-1])
+    changed = flat.then("StringNormalizer", case_change_action=case, locale="C.UTF-8")
+    return Value("text", changed.then("Unsqueeze", [0]))
 
 
 def stripped(text: Tensor) -> Tensor:

@@ -35,9 +35,9 @@ class Graph:
         """Its first output's name; the second's ends in +. An input is a name, or a constant."""
         names = [one if isinstance(one, str) else self.constant(one) for one in inputs]
         node = helper.make_node(operator, names, [], **attributes)
-        name = self._name(node, self.nodes)
-        node.output.extend(name + "+" * index for index in range(outputs))
-        return name
+        node.name = self._name(node, self.nodes)
+        node.output.extend(node.name + "+" * index for index in range(outputs))
+        return node.name
 
     def _name(self, part: Any, parts: list[Any]) -> str:
         key = part.SerializeToString()
@@ -216,8 +216,13 @@ def _where(condition: Any, then: Any, otherwise: Any) -> Tensor:
 def _arctan(values: Tensor) -> Tensor:
     """Runtimes have it for float32 alone. One step of Newton's method gives the other digits."""
     rough = values.cast(TensorProto.FLOAT).then("Atan").cast(DOUBLE)
-    sine, cosine = np.sin(rough), np.cos(rough)
+    sine, cosine = np.sin(rough), np.sin(rough + np.pi / 2)
     return rough + (values * cosine - sine) / (cosine + values * sine)
+
+
+def _cosine(values: Tensor) -> Tensor:
+    """Older runtimes have it for float32 alone. This form keeps its digits near 0."""
+    return np.where(values == 0, 1, np.sin(values * 2) / (np.sin(values) * 2))
 
 
 def _logarithm(values: Tensor, base: float) -> Tensor:
@@ -239,7 +244,7 @@ def _round(values: Tensor, digits: int) -> Tensor:
 _OPERATORS = {
     np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow",
     np.negative: "Neg", np.positive: "Identity", np.absolute: "Abs", np.sqrt: "Sqrt",
-    np.exp: "Exp", np.log: "Log", np.sin: "Sin", np.cos: "Cos", np.tanh: "Tanh",
+    np.exp: "Exp", np.log: "Log", np.sin: "Sin",
     np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round", np.minimum: "Min", np.maximum: "Max",
     np.equal: "Equal", np.less: "Less", np.less_equal: "LessOrEqual", np.greater: "Greater",
     np.greater_equal: "GreaterOrEqual", np.isnan: "IsNaN", np.invert: "Not",
@@ -254,6 +259,7 @@ _NEUTRAL = {
 _FORMULAS: dict[Any, Callable[..., Tensor]] = {
     np.where: _where,
     np.arctan: _arctan,
+    np.cos: _cosine,
     np.remainder: _remainder,
     np.round: _round,
     np.floor_divide: lambda dividend, divisor: np.rint((dividend - dividend % divisor) / divisor),

@@ -71,7 +71,9 @@ class GraphTable:
         return look_up(self[names], by_code, defaults)
 
     def _read(self, names: list[str]) -> Tensor:
-        columns = self.graph.node("Transpose", self.graph.node("Concat", *names, axis=1))
+        node = self.graph.node
+        shape = node("Concat", [len(names)], node("Shape", names[0], end=1), axis=0)
+        columns = node("Reshape", node("Concat", *names, axis=0), shape, allowzero=1)
         return self.graph.tensor(columns, len(names), self.inputs[names[0]])
 
     def _numbers(self, names: list[str], values: Tensor) -> Tensor:

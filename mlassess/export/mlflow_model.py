@@ -97,6 +97,7 @@ def save_mlflow(run: SavedRun, folder: Path, log: bool, trust: list[str]) -> dic
         _copy_run(run, copy)
         unwanted = shutil.ignore_patterns("__pycache__", "examples")
         shutil.copytree(Path(mlassess.__file__).parent, code, ignore=unwanted)
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             draft,
             loader_module=__name__,

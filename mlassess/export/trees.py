@@ -95,4 +95,5 @@ def _ensemble(matrix: Tensor, nodes: Any, leaves: Any, bound: float, n_outputs: 
         target_weights_as_tensor=numpy_helper.from_array(weights),
     )
     sums = matrix.graph.tensor(name, 2 * n_outputs, TensorProto.FLOAT).then("Transpose")
-    return np.tile(np.eye(n_outputs), 2) @ sums.cast(DOUBLE)
+    sums = sums.cast(DOUBLE)
+    return sums[:n_outputs] + sums[n_outputs:]
