@@ -30,11 +30,15 @@ def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:
     """(rows,) of dates or numbers, from one column or from parts; NaT or NaN where there is none.
 
     Parts run year, month, day, hour, minute, second. The second may be a quarter or a week, if
-    its name says so. Parts that make no real date give NaT.
+    its name says so, and a date may stand for the first three. Those of no real date give NaT.
     """
     if len(names) == 1:
         column = columns[names[0]]
         return column.to_numpy() if column.dtype.kind == "M" else _part_numbers(column)
+    if columns[names[0]].dtype.kind == "M":
+        days = columns[names[0]].dt
+        parts = [days.year, days.month, days.day, *(columns[name] for name in names[1:4])]
+        return _dates(*map(_part_numbers, parts))
     year, second, *rest = (_part_numbers(columns[name]) for name in names)
     if _stem(names[1], "week") is not None:
         new_year = _dates(year, np.ones(len(year)))
