@@ -53,6 +53,8 @@ def assert_opens_and_predicts_the_same(cli, original):
     predicted, expected = map(
         pd.read_csv, (cli.folder / "out.csv", beside / f"{original.name}.csv")
     )
+    if images:  # which have no id, so that today's output numbers them
+        assert predicted.pop("row").is_monotonic_increasing
     pd.testing.assert_frame_equal(predicted, expected, rtol=1e-9, atol=1e-12)
     if "backtest" in record:  # which has no sealed rows
         return
