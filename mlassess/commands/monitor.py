@@ -20,6 +20,7 @@ from mlassess.features.surprises import Surprises
 from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, Groups, sample_size
 from mlassess.locations import locate
 from mlassess.record import ColumnShift, Estimate, Finding, GateResult, Monitoring, PredictionShift
+from mlassess.splits.units import group_codes
 from mlassess.store.run import SavedRun
 
 _MATTERS_FROM = 0.02  # the importance of the drifted columns together
@@ -93,9 +94,9 @@ class Monitor:
         self, source: Path | pd.DataFrame, reading: Reading, surprises: Surprises
     ) -> tuple[pd.DataFrame, Groups | None, list[str]]:
         """A bounded uniform sample, its groups, and warnings. `surprises` counts all rows."""
-        predictor = self.model.predictor
+        predictor, split = self.model.predictor, self.config.split
         # The group is no feature, but it can be read as an id is.
-        layout = self.model.layout.model_copy(update={"id": self.config.split.group})
+        layout = self.model.layout.model_copy(update={"id": split.group})
         size, random = sample_size(len(predictor.columns)), np.random.default_rng(0)
         rows, lots = None, np.empty(0)
         for batch in read_new_rows(source, layout, reading):
@@ -106,6 +107,8 @@ class Monitor:
             rows, lots = pd.concat([rows, table]).take(drawn), lots[drawn]
         assert rows is not None
         groups = None if batch.ids is None else pd.factorize(rows.index, use_na_sentinel=False)[0]
+        if isinstance(split.together, list) and set(split.together) <= set(rows):
+            groups = group_codes(rows[split.together])
         # Batches with different levels are joined as plain text.
         levels = dict.fromkeys(batch.columns.select_dtypes("category"), "category")
         return rows.astype(levels).reset_index(drop=True), groups, batch.warnings
@@ -114,13 +117,13 @@ class Monitor:
         """These need no config. A gate on `drift` there is stricter: any column fails it."""
         is_strict = any(gate.finding == "drift" for gate in self.config.gates)
         rules = {
-            "drift": "no drift finding" if is_strict else "no drift in columns that matter",
-            "prediction-drift": "no drift in the predictions",
+            "drift": "no column may drift" if is_strict else "columns that matter must not drift",
+            "prediction-drift": "the predictions must not drift",
         }
         raised = {found["code"]: found for found in findings}
         for code in (code for code in rules if code not in self.config.silence):
             found = raised.get(code)
-            passed, message = found is None, found["message"] if found else "not raised"
+            passed, message = found is None, found["message"] if found else "no drift found"
             if found and code == "drift" and not is_strict:
                 passed = sum(found["evidence"]["importance"].values()) < _MATTERS_FROM
                 message = (

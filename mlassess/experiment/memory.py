@@ -13,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.config.schema import Config
+from mlassess.config.split import SplitConfig
 from mlassess.datasets import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.experiment.resamples import Resamples
 from mlassess.findings.drift import TrainingProfile, profile, steady_columns
 from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_values
-from mlassess.splits.units import find_columns
+from mlassess.splits.units import find_columns, group_columns
 from mlassess.store import files
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import SavedRun, damaged, read_document, read_table
@@ -67,7 +68,7 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     times = None if plan.times is None else plan.times[sample]
     steady = steady_columns(features.take(sample), times)
     profiled = sample if data.image else learnt
-    groups = plan.groups[profiled] if group and plan.groups is not None else None
+    groups = None if plan.groups is None else plan.groups[profiled]
     profiled_times = None if plan.times is None else plan.times[profiled]
     summary = TrainingSummary(
         hashed=hashed,
@@ -83,8 +84,8 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     table = pd.DataFrame({"outline": outlines, "content": content, "key": plan.keys})
     if data.ids is not None and not np.array_equal(ids := id_hashes(summary, data.ids), plan.keys):
         table["id"] = ids
-    if group:
-        table["group"] = content_hashes(data.columns[group])
+    if (names := group_hashes(summary, plan.config, data)) is not None:
+        table["group"] = names
     used = np.concatenate([learnt, _thinned_out(resamples, learnt)])
     table["sealed"] = ~table.index.isin(used)
     table["target"] = np.where(table["sealed"], np.nan, outcomes(data))
@@ -141,6 +142,12 @@ def id_hashes(summary: TrainingSummary, ids: pd.Series) -> Hashes:
     if summary.as_written:
         return id_keys(ids, as_written=True)
     return id_keys(ids.str.replace(_PADDING, r"\1", regex=True))
+
+
+def group_hashes(summary: TrainingSummary, split: SplitConfig, data: Dataset) -> Hashes | None:
+    """If a row's group is the same in any table, which a cluster of neighbours is not."""
+    columns = group_columns(split, data) if split.grouped and not split.neighbours else None
+    return None if columns is None else content_hashes(columns, as_written=summary.as_written)
 
 
 def row_hashes(

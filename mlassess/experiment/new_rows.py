@@ -266,7 +266,7 @@ def _drift(new: NewRows, scored: Indices) -> list[Finding]:
     training, columns = new.memory.summary.profile, new.rows.columns.take(scored)
     silenced = [name for name in columns if f"drift:{name}" in new.config.silence]
     watched = columns.drop(columns=[*silenced, *later_dates(training, columns)])
-    groups = new.rows.groups if new.config.split.group else None
+    groups = new.rows.groups
     kinds = new.data.layout.features
     seen = {kind.name: kind.levels for kind in kinds if kind.kind == "category" and kind.levels}
     return drift_from(training, watched, "new", None if groups is None else groups[scored], seen)
@@ -274,7 +274,7 @@ def _drift(new: NewRows, scored: Indices) -> list[Finding]:
 
 def _describe(new: NewRows, scored: Indices) -> str:
     words = f"new rows of {Path(new.data.source).name}"
-    if new.rows.times is None:
+    if new.rows.times is None or new.config.split.follows_file:
         return words
     times = new.rows.times[scored]
     return f"{words}, from {written_time(times.min())} to {written_time(times.max())}"
@@ -289,6 +289,8 @@ def _count_earlier(new: NewRows, scored: Indices) -> int:
     times, latest = new.rows.times, new.memory.summary.latest
     if times is None or latest is None:
         return 0
+    if new.config.split.follows_file and not new.recognised.learnt.any():
+        return 0  # the places of another file's rows say nothing of their age
     return int((times[scored] < np.array(latest).astype(times.dtype)).sum())
 
 
@@ -299,10 +301,18 @@ def _warnings(new: NewRows, scored: Indices) -> Iterator[str]:
     if n_known and (count := int((new.rows.target[scored] >= n_known).sum())):
         labels = listing(new.rows.classes[n_known:])
         yield f"The model never saw the class {labels}, so its {count:,} rows count as errors."
+    split = new.config.split
     if count := int(new.recognised.of_known_group[scored].sum()):
+        names = [split.group] if split.group else split.together
+        group = "part of the id" if split.id_parts or not names else listing(names)
         yield (
-            f"{count:,} of these rows have a {quote(new.config.split.group)} that the model learnt "
-            "from. They may be easier than the validation rows, whose groups were all new."
+            f"{count:,} of these rows have a {group} that the model learnt from. They may be "
+            "easier than the validation rows, whose groups were all new."
+        )
+    if split.id_parts and new.rows.groups is None:
+        yield (
+            f"Add the column {quote(new.config.dataset.id)}, which names the groups. Without it, "
+            "the intervals may be too narrow, and groups that the model learnt from go unnoticed."
         )
     if count := _count_earlier(new, scored):
         yield (

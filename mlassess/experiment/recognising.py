@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
-from mlassess.experiment.memory import Memory, id_hashes, outcomes, row_hashes
+from mlassess.experiment.memory import Memory, group_hashes, id_hashes, outcomes, row_hashes
 from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, mix, numbered, target_values
+from mlassess.splits.keys import Hashes, mix, numbered, target_values
 from mlassess.splits.units import find_columns
 
 Mask = NDArray[np.bool_]
@@ -54,9 +54,7 @@ def recognise(
     sealed_keys = np.append(known["key"].where(known["sealed"], 0), np.uint64(0))[partners]
 
     of_known_group = np.zeros(len(new), bool)
-    if "group" in known and config.split.group:
-        group = data.columns[find_columns(data, [config.split.group], "split.group")]
-        groups = content_hashes(group, as_written=summary.as_written)
+    if "group" in known and (groups := group_hashes(summary, config.split, data)) is not None:
         of_known_group = _among(groups, known["group"][~known["sealed"]])
     return Recognised(learnt, of_known_group, sealed_keys, matcher.notes)
 

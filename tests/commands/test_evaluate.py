@@ -127,6 +127,27 @@ def test_rows_from_the_learnt_period_get_a_note(cli):
     assert f"{older} of these rows are older" in " ".join(run["warnings"])
 
 
+def test_the_places_of_a_new_files_rows_are_no_times(cli):
+    train(cli, split={"type": "time", "file_order": True})
+    run = cli.json("evaluate", "config", save(cli, later_rows()))
+    assert (run["split"], run["warnings"]) == ("new rows of new.csv", [])
+    assert "blocks of time" in run["intervals"]["validation"]
+
+
+@pytest.mark.parametrize("key", [{"group": "shop"}, {"together": ["shop"]}, {"id_parts": [1]}])
+def test_rows_of_learnt_groups_get_a_note(cli, key):
+    def visits(seed):
+        shops = pd.Series([f"s{20 * seed + row // 10}" for row in range(300)])
+        return customers(300, seed).assign(shop=shops, id=shops + shops.index.map("-{}".format))
+
+    train(cli, table=visits(0), split={"type": "random", **key})
+    [note] = cli.json("evaluate", "config", save(cli, visits(1)))["warnings"]
+    assert note.startswith("100 of these rows have a") and "easier" in note
+    if "id_parts" in key:
+        run = cli.json("evaluate", "config", save(cli, visits(1).drop(columns="id")))
+        assert "too narrow" in run["warnings"][0]
+
+
 def test_rows_that_are_equal_by_chance_are_not_taken_for_learnt_ones(cli):
     old, new = (customers(rows, rows)[["kind", "bought"]] for rows in (400, 150))
     train(cli, "bought", table=old)

@@ -94,7 +94,7 @@ def test_the_configs_gates_and_silence_apply(tmp_path):
     settings = {"gates": [{"finding": "drift"}], "silence": ["drift:price", "prediction-drift"]}
     strict, new = train(tmp_path, orders(1000, 0), **settings), orders(500, 3)
     assert strict.monitor(new.assign(price=new["price"] * 2))["passed"]
-    assert failed(strict.monitor(new.assign(noise=5))) == ["no drift finding"]
+    assert failed(strict.monitor(new.assign(noise=5))) == ["no column may drift"]
 
 
 def test_the_expected_score_follows_a_narrower_population(run):
@@ -144,6 +144,14 @@ def test_a_few_new_groups_are_no_drift(tmp_path):
     for first in range(40, 50, 2):
         new = table[table["shop"].isin([first, first + 1])]
         assert not run.monitor(new)["findings"] + run.monitor(new.drop(columns="shop"))["findings"]
+    assert run.monitor(new.assign(age=new["age"] + 10))["findings"][0]["columns"] == ["age"]
+
+
+def test_new_groups_of_a_column_that_stays_a_feature_are_no_drift(tmp_path):
+    table = orders(1000, 7).assign(shop=[f"s{row // 10}" for row in range(1000)])
+    run = train(tmp_path, table[:700], split={"type": "random", "together": ["shop"]})
+    new = table[700:]
+    assert not run.monitor(new)["findings"] and "drift" not in codes(run.evaluate(new))
     assert run.monitor(new.assign(age=new["age"] + 10))["findings"][0]["columns"] == ["age"]
 
 
