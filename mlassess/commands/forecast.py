@@ -48,7 +48,8 @@ def forecast(
     run: SavedRun, request: ForecastRequest, output: Path, runs_dir: Path, jobs: int, force: bool
 ) -> Forecasted:
     inputs = [one for one in (request.history, request.future) if isinstance(one, Path)]
-    file = TableFile(output, OutputGuard(force, [*inputs, run.source], runs_dir))
+    guard = OutputGuard(force, [*inputs, *request.reading.tables.values(), *run.tables], runs_dir)
+    file = TableFile(output, guard)
     table, warnings = forecast_frame(run, request, jobs)
     with file.writing() as add:
         add(table if file.is_typed else table.apply(_written))
@@ -90,6 +91,11 @@ def forecast_frame(
     if level and saved.intervals.count < 2 / (1 - level):
         warnings.append(
             f"The backtest's {saved.intervals.count} errors are too few for this level."
+        )
+    if request.future is not None and not spec.known:
+        warnings.append(
+            "--future was not used, as this run knows only the calendar ahead. To use planned "
+            "columns, list them in forecast.known and train again."
         )
     if not run.passed:
         warnings.append(f"Run {run.id} failed its gates.")
@@ -153,10 +159,16 @@ def _time_columns(table: SeriesTable, targets: Targets, offset: float | None) ->
     if len(names) == 1:
         zone = None if offset is None else timezone(timedelta(seconds=offset))
         return {names[0]: dates.tz_localize(zone)}
+    is_dated = table.columns[names[0]].dtype.kind == "M"
+    if clock := names[1 if is_dated else 3 :]:
+        first_hour = int((table.columns[clock[0]] == 24).any())  # hours may run from 1 to 24
+        dates -= timedelta(hours=first_hour)
+        day = [dates.normalize()] if is_dated else [dates.year, dates.month, dates.day]
+        parts = [*day, dates.hour + first_hour, dates.minute, dates.second]
+        return dict(zip(names, parts, strict=False))
     if len(names) == 2 and calendar.unit == "second":
         return dict(zip(names, dates.isocalendar().to_numpy(np.int64).T, strict=False))
-    parts = [dates.year, dates.month, dates.day, dates.hour, dates.minute, dates.second]
-    columns = dict(zip(names, parts, strict=False))
+    columns = dict(zip(names, [dates.year, dates.month, dates.day], strict=False))
     if not np.array_equal(row_times(pd.DataFrame(columns), names), times):
         columns[names[1]] = dates.quarter
     return columns

@@ -13,7 +13,7 @@ from mlassess.datasets import Dataset
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.backtest import choose_origins, describe_origins
-from mlassess.forecasting.keys import find_keys, find_season
+from mlassess.forecasting.keys import find_keys, find_season, with_hours
 from mlassess.forecasting.series import (
     SeriesTable,
     as_series,
@@ -43,9 +43,11 @@ def propose_forecast(
             f"{Path(data.source).name}: --horizon needs a column of times, and none was found. "
             "Name it, as in split.column=week."
         )
+    stated = given.model_dump(include=given.model_fields_set)
+    if not split.time_columns and "series" not in stated:
+        keys = with_hours(keys, data.columns)
     column = keys.time if len(keys.time) > 1 else keys.time[0]
     split = split.model_copy(update={"type": split.type.replace("auto", "time"), "column": column})
-    stated = given.model_dump(include=given.model_fields_set)
     forecast = ForecastConfig.model_validate({"series": keys.series} | stated)
     spec = find_spec(forecast, split, data)
     table = as_series(spec, checked_columns(spec, data))

@@ -12,6 +12,7 @@ from mlassess.history.events import Integers
 from mlassess.splits.times import are_years, date_parts, row_times, words
 
 _COUNTERS = {"t", "time", "period", "step", "day", "week", "month", "quarter", "year", "hour"}
+_HOURS = {"hour", "hr", "hh"}
 _MOST_KEYS = 5
 _LEAST_GAIN = 1.05  # a column that tells apart only a few rows is hiding repeated ones
 _LEAST_REPEAT = 0.3  # the autocorrelation of the changes, at a season's length
@@ -33,6 +34,19 @@ def find_keys(data: Dataset, time: list[str], most_rows: int) -> Keys | None:
         rows = np.flatnonzero(ranks >= np.sort(ranks)[-most_rows:][0])
         found.append(_series_keys(columns.iloc[rows], ranks[rows], names))
     return min(found, key=lambda one: (round(one.repeated, 2), -one.density), default=None)
+
+
+def with_hours(keys: Keys, columns: pd.DataFrame) -> Keys:
+    """Where consecutive hours tell a day's rows apart, they are steps of time and not series."""
+    is_date = len(keys.time) == 1 and columns[keys.time[0]].dtype.kind == "M"
+    if not is_date and len(keys.time) != 3:
+        return keys
+    for name, hours in columns[keys.series].select_dtypes("number").items():
+        are_consecutive = hours.between(0, 24).all() and hours.nunique() == np.ptp(hours) + 1
+        if are_consecutive and _HOURS & set(words(name).split()):
+            series = [one for one in keys.series if one != name]
+            return keys._replace(time=[*keys.time, name], series=series)
+    return keys
 
 
 def _time_candidates(columns: pd.DataFrame) -> Iterator[list[str]]:

@@ -214,3 +214,15 @@ def test_a_quantile_of_intermittent_demand(cli):
     found = read(cli, "next.csv")
     assert pd.to_datetime(found["day"]).dt.day_of_week.max() == 4
     assert found.query("part == 0")["y"].max() == 0
+
+
+@pytest.mark.parametrize("first_hour", [0, 1])
+def test_a_date_and_its_hour_are_one_time(cli, first_hour):
+    times = pd.date_range("2024-03-01", periods=24 * 12, freq="h")
+    table = pd.DataFrame({"day": times.date, "hr": times.hour + first_hour})
+    trained(cli, table.assign(y=10.0 + 50 * (times.hour == 8))[:-24], 24)
+    table[-24:].to_csv(cli.folder / "plan.csv", index=False)
+    printed = cli("forecast", "t", "-o", "out.csv", "--future", "plan.csv").stderr
+    out = read(cli, "out.csv")
+    assert out.drop(columns="y").equals(read(cli, "plan.csv")) and out["y"].argmax() == 8
+    assert "--future was not used" in printed
