@@ -7,7 +7,7 @@ import numpy as np
 
 from mlassess.assessment.predictions import worst_rows
 from mlassess.assessment.statistics import statistic
-from mlassess.errors import UserError
+from mlassess.errors import UserError, listing
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, require_model, saved_config
@@ -44,6 +44,11 @@ def explain(run: SavedRun, data: Path | None, runtime: Runtime) -> Explanation:
         notes.append(
             f"The saved model has seen every validation row, so this is {which}, on its own "
             "validation rows."
+        )
+    if (together := run.record["config"]["split"].get("together")) not in (None, "copies"):
+        notes.append(
+            f"The validation rows are new in {listing(together)}, so this does not show what the "
+            "model knows of a group that it learnt from. predict --reasons does."
         )
     if folds and not saved_apart:
         held = _refit_last_fold(run, data, runtime)

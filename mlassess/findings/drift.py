@@ -127,7 +127,7 @@ def profile(
             summaries[name] = Quantiles(steps=_quantiles(column), **shared)
         else:
             unseen = _share_of_lone_levels(columns[name], groups)
-            summaries[name] = Levels(shares=_shares(column), unseen=unseen, **shared)
+            summaries[name] = Levels(shares=_shares(column, sample_groups), unseen=unseen, **shared)
     return TrainingProfile(
         rows=len(sample), group_size=group_size(sample_groups), columns=summaries
     )
@@ -251,9 +251,12 @@ def _quantiles(column: pd.Series) -> list[tuple[float, float, float]]:
     return list(map(tuple, steps.tolist()))
 
 
-def _shares(column: pd.Series) -> dict[str, float]:
-    counts = column.value_counts().head(_MOST_LEVELS)
-    common = counts[counts > 1]  # a level seen once says nothing of its share
+def _shares(column: pd.Series, groups: Groups | None) -> dict[str, float]:
+    """A level that only one row or one group has says nothing of its share."""
+    counts = holders = column.value_counts()
+    if groups is not None:
+        holders = pd.Series(groups).groupby(column.array).nunique().reindex(counts.index)
+    common = counts[holders > 1].head(_MOST_LEVELS)
     return {str(level): round(count / len(column), 5) for level, count in common.items()}
 
 

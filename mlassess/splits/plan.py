@@ -135,7 +135,7 @@ def _describe(
         words = [f"by time ({config.time_name}) from {start}"]
         if config.follows_file:
             words = [f"by the file's order, from row {int(float(start)) + 1:,}"]
-        words += [f"gap {config.gap}"] if config.gap else []
+        words += [f"gap {config.gap}".removesuffix(".0")] if config.gap else []
     if config.group:
         words.append(f"grouped by {config.group}")
     elif config.id_parts:
