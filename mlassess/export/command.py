@@ -41,7 +41,7 @@ def export(
     if form == "onnx":
         from mlassess.export.onnx_file import checked_onnx
 
-        guard = OutputGuard(force, [run.source], runs_dir)
+        guard = OutputGuard(force, run.tables, runs_dir)
         guard.check(output, "model")
         content, result = checked_onnx(run, interval, jobs)
         with guard.writing(output, "model") as file:

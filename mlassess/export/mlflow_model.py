@@ -1,5 +1,6 @@
 """A run as an MLflow model, and what MLflow calls to load one."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -21,12 +22,14 @@ import mlassess
 from mlassess.commands.forecast import ForecastRequest, forecast_frame
 from mlassess.commands.predict import Options, SavedModel
 from mlassess.errors import UserError, listing
-from mlassess.forecasting.saving import load_forecast
+from mlassess.experiment.held_out import load_whole_predictor
+from mlassess.forecasting.saving import FORECAST, HISTORY, load_forecast
+from mlassess.record import FORMAT
 from mlassess.store import files
-from mlassess.store.run import SavedRun, open_run
+from mlassess.store.run import SavedRun, open_run, read_file
 from mlassess.trust import trusting
+from mlassess.workflow.saving import predictor_files
 
-_NOT_FOR_PREDICTING = re.compile(r"validated|predictions|(known-)?rows\.|diagnostics|training\.")
 _ENTRIES = {"MLmodel", "code", "data", "conda.yaml", "python_env.yaml", "requirements.txt"}
 
 
@@ -111,7 +114,7 @@ def save_mlflow(run: SavedRun, folder: Path, log: bool, trust: list[str]) -> dic
         if folder.exists():
             folder.resolve().rename(Path(scratch, "replaced"))
         draft.rename(folder.resolve())
-    notes = ["The model holds some rows of the run's table."]
+    notes = [f"The model holds {'some' if served.model else 'all'} rows of the run's table."]
     if served.model and (joins := served.model.layout.joins):
         notes.append(f"Wherever it runs, it reads {listing(join.config.path for join in joins)}.")
     if others := [module for module in trust if module != "sklearn"]:
@@ -125,12 +128,15 @@ def save_mlflow(run: SavedRun, folder: Path, log: bool, trust: list[str]) -> dic
 
 
 def _copy_run(run: SavedRun, copy: Path) -> None:
-    """An old run's intervals and typical rows come from its other files."""
+    """Only what predicting needs, in today's format: an old run would need its rows too."""
+    contents = dict(predictor_files(*load_whole_predictor(run), files.PREDICTOR))
+    if "backtest" in run.record:
+        contents |= {name: read_file(run, name) for name in (FORECAST, HISTORY)}
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    record = {**run, "format": FORMAT, "path": "", "files": checksums}
     copy.mkdir()
-    for name in (files.RECORD, *run.record["files"]):
-        is_needed = run.record["format"] < 3 or not _NOT_FOR_PREDICTING.match(name)
-        if is_needed and Path(name).name == name and (run.path / name).is_file():
-            shutil.copyfile(run.path / name, copy / name)
+    for name, content in (contents | {files.RECORD: files.json_bytes(record)}).items():
+        (copy / name).write_bytes(content)
 
 
 def _requirements(trust: list[str]) -> list[str]:

@@ -78,7 +78,7 @@ def tutorial(module_cli):
     return mlassess.load_run("production", runs_dir=module_cli.folder / "runs")
 
 
-def test_the_tutorial_serves_what_predict_gives(module_cli, tutorial):
+def test_the_page_serves_what_predict_gives(module_cli, tutorial):
     port = free_port()
     serve, ask = (text.replace("5001", str(port)) for text in shown("sh")[1:])
     with serving(module_cli, shlex.split(serve), port) as address:
@@ -100,7 +100,7 @@ def test_the_tutorial_serves_what_predict_gives(module_cli, tutorial):
 
 
 @pytest.mark.parametrize("language", ["python", "js"])
-def test_the_tutorial_runs_the_onnx_file(module_cli, tutorial, language):
+def test_the_page_runs_the_onnx_file(module_cli, tutorial, language):
     command = [sys.executable, "-c"]
     if language == "js":
         package = os.path.join(os.environ.get("NODE_PATH", ""), "onnxruntime-web")
@@ -182,6 +182,7 @@ def test_text_dates_and_intervals_outlive_the_run(cli):
 def test_an_old_run_of_an_estimator(tmp_path):
     run = mlassess.load_run(ROOT / "tests/saved_runs/format-2/estimator", runs_dir=tmp_path)
     run.export(tmp_path / "model", "mlflow")
+    assert not list((tmp_path / "model").rglob("*.parquet"))
     rows = pd.read_csv(ROOT / "tests/saved_runs/format-2/new.csv")
     pd.testing.assert_frame_equal(loaded(tmp_path / "model").predict(rows), run.predict(rows))
 
