@@ -6,6 +6,7 @@ import typer
 from mlassess.cli import options, output
 from mlassess.reports.text import plural
 from mlassess.store.lookup import find_model, runs_folder
+from mlassess.store.outputs import STDOUT
 
 
 def forecast(
@@ -37,6 +38,7 @@ def forecast(
       mlassess forecast latest -o next.csv
       mlassess forecast latest -o next.csv --history july.csv --interval 0.9
     """
+    output.require_one_format(as_json, out == STDOUT, "the file -")
     found, note = find_model(run, runs_folder(runs_dir))
 
     from mlassess.commands import forecast as command
@@ -51,5 +53,6 @@ def forecast(
     if as_json:
         output.write_json(result)
     else:
-        output.note(f"Wrote {plural(result['rows'], 'forecast')} to {out}")
+        place = "stdout" if out == STDOUT else out
+        output.note(f"Wrote {plural(result['rows'], 'forecast')} to {place}")
         output.note(f"Used run {found.id} ({found.name}).")

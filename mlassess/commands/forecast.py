@@ -92,6 +92,11 @@ def forecast_frame(
         warnings.append(
             f"The backtest's {saved.intervals.count} errors are too few for this level."
         )
+    warnings += [
+        f"The future's {quote(name)} is missing in {count:,} rows, as it never was in the history."
+        for name, count in known.isna().sum().items()
+        if count and history[name].notna().all()
+    ]
     if request.future is not None and not spec.known:
         warnings.append(
             "--future was not used, as this run knows only the calendar ahead. To use planned "
@@ -113,8 +118,9 @@ def _known_ahead(
     spec = saved.spec
     if not spec.known:
         return pd.DataFrame()
+    layout = saved.layout.keeping([*spec.series, *spec.time, *spec.known])
     ask = (
-        f"Give --future FILE with the columns {', '.join(spec.series + spec.time + spec.known)}, "
+        f"Give --future FILE with the columns {', '.join(layout.required)}, "
         f"for the next {spec.horizon} steps."
     )
     source = next((one for one in (request.future, request.history) if one is not None), None)
@@ -122,7 +128,6 @@ def _known_ahead(
         source = Path(run.record["data"]["source"])
     if source is None:
         raise UserError(f"run {run.id} needs the future's {', '.join(spec.known)}. {ask}")
-    layout = saved.layout.keeping([*spec.series, *spec.time, *spec.known])
     batches = read_new_rows(source, layout, request.reading)
     future = joined(*(batch.columns for batch in batches))
     times = row_times(future, spec.time)

@@ -287,10 +287,9 @@ def _change(metric: str, validated: Estimate, now: Estimate) -> Change:
 
 def _count_earlier(new: NewRows, scored: Indices) -> int:
     times, latest = new.rows.times, new.memory.summary.latest
-    if times is None or latest is None:
+    # The places of another file's rows say nothing of their age.
+    if times is None or latest is None or new.config.split.follows_file:
         return 0
-    if new.config.split.follows_file and not new.recognised.learnt.any():
-        return 0  # the places of another file's rows say nothing of their age
     return int((times[scored] < np.array(latest).astype(times.dtype)).sum())
 
 

@@ -95,6 +95,7 @@ def plan_backtest(config: Config, source: Dataset) -> tuple[Dataset, SplitPlan, 
         layout=Layout(features=_kinds(columns, source.layout), target=source.layout.target),
         weights=None if source.weights is None else source.weights[places],
         trainable=None,
+        derived=(),
         text=tuple(name for name in source.text if name in spec.known),
     )
     refit, nothing = np.flatnonzero(trainable), np.empty(0, np.intp)

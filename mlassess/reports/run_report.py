@@ -167,6 +167,9 @@ def change(record: Record) -> Iterator[Block]:
         for metric, one in changes.items()
     ]
     yield TextTable(["metric", "validated", "new", "change", "95% interval"], rows, stressed=3)
+    for metric in changes:
+        if METRICS[metric].best_at_zero:
+            yield Paragraph(f"The change in {metric} is that of its distance from 0.", "faint")
 
 
 def decisions(record: Record) -> Iterator[Block]:

@@ -226,3 +226,22 @@ def test_a_date_and_its_hour_are_one_time(cli, first_hour):
     out = read(cli, "out.csv")
     assert out.drop(columns="y").equals(read(cli, "plan.csv")) and out["y"].argmax() == 8
     assert "--future was not used" in printed
+
+
+def test_joined_and_derived_columns_can_be_known_ahead(cli):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=160)})
+    weather = days.assign(heat=np.random.default_rng(0).integers(0, 30, 160))
+    weather.to_csv(cli.folder / "weather.csv", index=False)
+    sales = days.assign(y=10 + 50 * (weather["heat"] > 15))
+    days[-7:].to_csv(cli.folder / "plan.csv", index=False)
+    settings = ["dataset.derive.hot=weather_heat > 15", "forecast.known=[hot]"]
+    trained(cli, sales[:-7], 7, "--join", "weather.csv", *settings)
+    cli("forecast", "t", "-o", "out.csv", "--future", "plan.csv")
+    assert list(read(cli, "out.csv")["y"] > 35) == list(sales["y"][-7:] > 35)
+    assert "with the columns day, for" in cli.refusal("forecast", "t", "-o", "out.csv")
+    assert "--json" in cli.refusal("forecast", "t", "-o", "-", "--future", "plan.csv", "--json")
+    weather[:-2].to_csv(cli.folder / "short.csv", index=False)
+    short = ["--future", "plan.csv", "dataset.tables.weather=short.csv"]
+    assert "missing in 2 rows" in cli("forecast", "t", "-o", "out.csv", *short).stderr
+    cli.refusal("forecast", "t", "-o", "weather.csv", "--future", "plan.csv", "--force")
+    assert read(cli, "weather.csv")["heat"].equals(weather["heat"])
