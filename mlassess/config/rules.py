@@ -130,6 +130,8 @@ def _gate(config: Config, gate: Gate, key: Key) -> Problems:
         yield from _finding(gate.finding, (*key, "finding"))
         if gate.finding in config.silence:
             yield key, f"{gate.finding} is silenced, so this gate cannot fail. Remove one of them."
+        if gate.finding == "prediction-drift":
+            yield key, "only `monitor` raises this, and always fails on it. Remove the gate."
         if gate.finding == "time-shift" and config.split.type == "time" and not config.has_fair_oob:
             yield key, "this needs out-of-bag rows. Use a forest or model.bagging, or remove it."
     if gate.metric:

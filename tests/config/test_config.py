@@ -47,6 +47,7 @@ def load(tmp_path, text, *overrides):
         (SGD + "gates:\n  - {metric: f1}\n", ["line 8", "a gate is one of"]),
         (SGD + "gates:\n  - {finding: leak}\n", ["line 8", "'leakage'"]),
         (SGD + "silence: [drift]\ngates: [{finding: drift}]\n", ["cannot fail"]),
+        (SGD + "gates: [{finding: prediction-drift}]\n", ["only `monitor` raises"]),
         (SGD + "split: none\ngates: [{metric: f1, min: 0.5}]\n", ["no validation rows"]),
         (SGD + "name: !!python/object/apply:os.getcwd []\n", ["line 7", "tag"]),
         (SGD + "\tseed: 1\n", ["line 7", "not valid YAML"]),
