@@ -119,10 +119,11 @@ def resample(statistics: Sequence[Statistic], units: Units) -> Values:
         batches = _little_bootstraps(terms, [one.sums for one in statistics], random)
     else:
         batches = ([times @ part for part in terms] for times in times_drawn(units.count, random))
-    evaluated = [
-        [one.evaluate(sums) for one, sums in zip(statistics, batch, strict=True)]
-        for batch in batches
-    ]
+    with np.errstate(invalid="ignore"):  # an infinite loss, as of a deviance at 0, drawn 0 times
+        evaluated = [
+            [one.evaluate(sums) for one, sums in zip(statistics, batch, strict=True)]
+            for batch in batches
+        ]
     return np.hstack(evaluated)
 
 
