@@ -43,6 +43,7 @@ def compare(
     result = compare_scored(sides[0], sides[1], metric, margin, require)
     if learnt := sides[0].assessment["rows"].get("learnt"):
         result["notes"].append(f"{learnt:,} rows are left out, as a model learnt from them.")
+    result["notes"] += dict.fromkeys(one for side in sides for one in side.assessment["warnings"])
     base = save_evaluation(tables[0], sides[0], [], Stopwatch(), runtime)
     new = save_evaluation(tables[1], sides[1], [], Stopwatch(), runtime)
     result["base"]["evaluation"], result["new"]["evaluation"] = base.id, new.id

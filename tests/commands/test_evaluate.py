@@ -143,6 +143,7 @@ def test_rows_of_learnt_groups_get_a_note(cli, key):
     train(cli, table=visits(0), split={"type": "random", **key})
     [note] = cli.json("evaluate", "config", save(cli, visits(1)))["warnings"]
     assert note.startswith("100 of these rows have a") and "easier" in note
+    assert note in cli.json("compare", "config", "config", "--on", "new.csv")["notes"]
     if "id_parts" in key:
         run = cli.json("evaluate", "config", save(cli, visits(1).drop(columns="id")))
         assert "too narrow" in run["warnings"][0]
