@@ -49,7 +49,9 @@ def _cheap_scores(
     blocks, groups = structure.blocks, None if plan.groups is None else plan.groups[in_table]
     rows = probe.sample(None if structure.is_ordered else blocks)
     late = None if plan.times is None else latest(ranks(plan.times[in_table[rows]]))
-    if structure.is_ordered:
+    if structure.is_ordered and groups is None:
+        new = probe.held_out(rows, np.where(latest(blocks[rows]), 0, -1))
+    elif structure.is_ordered:
         new = probe.by_groups(rows, groups, latest(blocks[rows]))
     elif groups is None or pd.Series(groups).groupby(blocks).nunique().max() > 1:
         new = probe.by_groups(rows, blocks, late)

@@ -58,10 +58,9 @@ def setting(value: object) -> str:
 
 def override(key: str, value: object) -> str:
     """As it is typed on the command line, whose values are YAML."""
-    import yaml
-
-    in_a_list = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf)
-    return shlex.quote(f"{key}={in_a_list.strip()[1:-1]}")
+    is_word = isinstance(value, str) and value.isidentifier()
+    is_word &= str(value).lower() not in ("null", "true", "false")
+    return shlex.quote(f"{key}={value if is_word else json.dumps(value, ensure_ascii=False)}")
 
 
 def as_yaml(section: object) -> str:

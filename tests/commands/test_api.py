@@ -60,6 +60,7 @@ def test_a_dataframe_trains_and_predicts_as_its_file_does(module_cli, run):
     module_cli("predict", run.id, "t.csv", "-o", "out.parquet")
     frame = customers().set_index("id")
     expected = pd.read_parquet(module_cli.folder / "out.parquet").set_axis(frame.index)
+    assert expected.pop("row").is_monotonic_increasing  # a frame has its index for that
     pd.testing.assert_frame_equal(run.predict(frame), expected, check_dtype=False)
 
 
@@ -80,7 +81,9 @@ def test_a_mapping_is_one_row_and_a_list_of_them_is_several(run):
     pd.testing.assert_frame_equal(run.predict(as_json), expected)
 
 
-def test_none_is_the_default_of_every_optional_argument(run, tmp_path):
+def test_none_is_the_default_of_every_optional_argument(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the default runs folder is
+
     def with_none(function, *given, **chosen):
         optional = list(inspect.signature(function).parameters)[len(given) :]
         return function(*given, **dict.fromkeys(optional) | chosen)

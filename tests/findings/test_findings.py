@@ -42,11 +42,11 @@ def test_a_shift_in_time_is_not_called_overfitting(cli):
     table["amount"] += 8 * late
     table["age"] += 25 * late
     table["counter"] = table["day"].rank()  # which only follows time
-    table["visits"] = np.arange(1000) % 7 + 9 * late
     run = train(cli, table)
     assert codes(run) == {"time-shift", "drift"}
-    assert columns(run, "drift") == ["visits", "age"]
-    assert columns(train(cli, table, silence=["drift:visits"]), "drift") == ["age"]
+    assert columns(run, "drift") == ["age"]
+    with_visits = table.assign(visits=np.arange(1000) % 7 + 9 * late)
+    assert columns(train(cli, with_visits, silence=["drift:age"]), "drift") == ["visits"]
     assert train(cli, table, silence=["drift", "time-shift"])["findings"] == []
 
 

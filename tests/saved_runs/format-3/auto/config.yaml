@@ -1,0 +1,71 @@
+name: auto
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  coerce: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  as_of: null
+  tables: {}
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  exposure: null
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+  join: []
+split:
+  type: time
+  column: day
+  file_order: null
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  id_parts: null
+  neighbours: null
+  folds: null
+  stable: false
+  hash_as_written: false
+  seed: 0
+forecast: null
+model:
+  type: auto
+  class_weight: null
+  oob_score: false
+  effort: quick
+metrics:
+- rmse
+- mae
+- r2
+quantile: null
+monotone: {}
+threshold: null
+calibrate: false
+refit: false
+repeats: 1
+gates: []
+silence: []

@@ -1,0 +1,90 @@
+name: counts
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  coerce: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  as_of: null
+  tables: {}
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  exposure: years
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive:
+    years: 1 + (kind == "a")
+  train_where: null
+  sample: null
+  join: []
+split:
+  type: time
+  column: day
+  file_order: null
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  id_parts: null
+  neighbours: null
+  folds: null
+  stable: false
+  hash_as_written: false
+  seed: 0
+forecast: null
+model:
+  type: gradient_boosting
+  class_weight: null
+  oob_score: false
+  bagging: null
+  loss: poisson
+  n_estimators: 4
+  early_stopping: false
+  learning_rate: 0.1
+  max_depth: null
+  max_leaf_nodes: 31
+  min_samples_leaf: 20
+  l2_regularization: 0.0
+  reg_alpha: 0.0
+  max_features: null
+  colsample_bytree: 1.0
+  subsample: 1.0
+  extra_trees: false
+  max_bins: 255
+  min_data_per_group: null
+  cat_smooth: 10.0
+  trend: false
+metrics:
+- poisson_deviance
+- gini
+- bias
+quantile: null
+monotone:
+  age: increasing
+threshold: null
+calibrate: false
+refit: false
+repeats: 1
+gates: []
+silence: []

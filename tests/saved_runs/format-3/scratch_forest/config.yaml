@@ -1,0 +1,89 @@
+name: scratch_forest
+seed: 0
+task: regression
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  coerce: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  as_of: null
+  tables: {}
+  type: table
+  path: /example/table.csv
+  target: amount
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  exposure: null
+  drop:
+  - bought
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+  join: []
+split:
+  type: time
+  column: day
+  file_order: null
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  id_parts: null
+  neighbours: null
+  folds: null
+  stable: false
+  hash_as_written: false
+  seed: 0
+forecast: null
+model:
+  type: scratch_forest
+  class_weight: null
+  oob_score: false
+  features:
+    target_encoding: true
+    crosses: 1
+    deep_crosses: 0
+    counts: false
+    tallies: false
+    ratios: 1
+    ages: false
+    holidays: false
+    splines: null
+    calendar: true
+  max_depth: 4
+  min_samples_leaf: 1
+  min_samples_split: 2
+  max_features: 1.0
+  n_estimators: 3
+  bootstrap: true
+  max_samples: null
+  splitter: sets
+metrics:
+- rmse
+- mae
+- r2
+quantile: null
+monotone: {}
+threshold: null
+calibrate: false
+refit: false
+repeats: 1
+gates: []
+silence: []

@@ -1,0 +1,96 @@
+name: sgd
+seed: 0
+task: classification
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  coerce: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  as_of: null
+  tables: {}
+  type: table
+  path: /example/table.csv
+  target: bought
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  exposure: null
+  drop:
+  - amount
+  - grade
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+  join: []
+split:
+  type: time
+  column: day
+  file_order: null
+  validation: 0.2
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  id_parts: null
+  neighbours: null
+  folds: null
+  stable: false
+  hash_as_written: false
+  seed: 0
+forecast: null
+model:
+  type: sgd
+  class_weight: null
+  oob_score: false
+  bagging:
+    n_estimators: 2
+    max_samples: 1.0
+    bootstrap: true
+    oob_score: false
+  loss: log_loss
+  penalty: l2
+  alpha: 0.0001
+  l1_ratio: 0.15
+  fit_intercept: true
+  max_iter: 1000
+  tol: 0.001
+  n_iter_no_change: 5
+  shuffle: true
+  epsilon: 0.1
+  learning_rate: optimal
+  eta0: null
+  power_t: 0.5
+  early_stopping: false
+  validation_fraction: 0.1
+  average: false
+metrics:
+- accuracy
+- balanced_accuracy
+- f1
+- roc_auc
+- log_loss
+quantile: null
+monotone: {}
+threshold:
+  costs:
+    false_positive: 1.0
+    false_negative: 3.0
+calibrate: true
+refit: false
+repeats: 1
+gates: []
+silence: []

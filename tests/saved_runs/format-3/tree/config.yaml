@@ -1,0 +1,82 @@
+name: tree
+seed: 0
+task: classification
+dataset:
+  separator: null
+  decimal: null
+  thousands: null
+  encoding: utf-8
+  date_format: null
+  na_values: []
+  coerce: []
+  ignore_units: []
+  sheet: null
+  header_row: null
+  skip_rows: []
+  totals_row: null
+  as_of: null
+  tables: {}
+  type: table
+  path: /example/table.csv
+  target: grade
+  positive: null
+  log_target: false
+  id: id
+  weight: null
+  exposure: null
+  drop:
+  - amount
+  - bought
+  dates: []
+  categorical: []
+  numeric: []
+  text: []
+  ordered: {}
+  derive: {}
+  train_where: null
+  sample: null
+  join: []
+split:
+  type: random
+  column: null
+  file_order: null
+  validation: null
+  test: 0.2
+  gap: null
+  group: null
+  together: null
+  id_parts: null
+  neighbours: null
+  folds: 2
+  stable: false
+  hash_as_written: false
+  seed: 0
+forecast: null
+model:
+  type: tree
+  class_weight: null
+  oob_score: false
+  max_depth: 3
+  min_samples_leaf: 1
+  min_samples_split: 2
+  max_features: null
+  criterion: gini
+  max_leaf_nodes: null
+  min_impurity_decrease: 0.0
+  ccp_alpha: 0.0
+  bagging: null
+  splitter: best
+metrics:
+- accuracy
+- balanced_accuracy
+- f1
+- roc_auc
+- log_loss
+quantile: null
+monotone: {}
+threshold: null
+calibrate: false
+refit: false
+repeats: 1
+gates: []
+silence: []
