@@ -67,9 +67,10 @@ def find_structures(
     target: NDArray[Any],
     features: list[str] | None,
     stated_time: list[str],
+    most_rows: int = _MOST_ROWS,
 ) -> Structures:
     """Measure on these `rows` of the table. `target` is for all its rows."""
-    rows = np.sort(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
+    rows = np.sort(np.random.RandomState(0).permutation(rows)[:most_rows])
     names = list(dict.fromkeys([*stated_time, *file_columns(data), *(features or [])]))
     names = [name for name in names if name != data.layout.id or name in stated_time]
     ids = None if data.ids is None else data.ids.take(rows).rename(data.layout.id)

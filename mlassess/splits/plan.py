@@ -97,7 +97,9 @@ def unsealed_structures(data: Dataset, plan: SplitPlan, target: NDArray[Any]) ->
         if same_columns and not data.derived and len(rows) == len(target) and target is data.target:
             return chosen
     clock = find_columns(data, plan.config.time_columns, "split.column")
-    return find_structures(data, rows, target, plan.features, clock)
+    # Every run measures, so it takes fewer rows than the choice does. Pairs of rows still abound.
+    most_rows = max(40_000, 60 * int(len(rows) ** 0.5))
+    return find_structures(data, rows, target, plan.features, clock, most_rows)
 
 
 def _check_trainable(split: Split) -> None:
