@@ -73,8 +73,10 @@ def _series_keys(columns: pd.DataFrame, ranks: Integers, time: list[str]) -> Key
         for name in names:
             series = pd.factorize(series * (len(ranks) + 1) + codes[name])[0]
         cells = len(pd.unique(series * (ranks.max() + 2) + ranks))
-        ends = pd.Series(ranks).groupby(series).agg(["min", "max"])
-        return cells, cells / float((ends["max"] - ends["min"] + 1).sum())
+        first, last = np.full(series.max() + 1, ranks.max()), np.full(series.max() + 1, -1)
+        np.minimum.at(first, series, ranks)
+        np.maximum.at(last, series, ranks)
+        return cells, cells / float((last - first + 1).sum())
 
     chosen: list[str] = []
     cells = measure([])[0]

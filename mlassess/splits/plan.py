@@ -91,7 +91,7 @@ def unsealed_structures(data: Dataset, plan: SplitPlan, target: NDArray[Any]) ->
     """How future rows could be new to the model's features and `target` (rows,)."""
     if data.image:
         return None
-    rows = np.union1d(plan.split.refit, plan.split.validation)
+    rows = np.flatnonzero(np.bincount(np.append(plan.split.refit, plan.split.validation)))
     if chosen := plan.structures:
         same_columns = set(chosen.probe.features) <= {*plan.features, plan.config.group}
         if same_columns and not data.derived and len(rows) == len(target) and target is data.target:
