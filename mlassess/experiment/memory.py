@@ -64,7 +64,11 @@ def remember(config: Config, resamples: Resamples, learnt: Indices, layout: Layo
     hashed = list(dict.fromkeys([*varied, *time, *group]))
     steps = _steps(data.columns[hashed].take(few))
 
-    features = data.columns[[name for name in layout.feature_names if name not in time]]
+    # The split expects later times and new groups, so those are no drift.
+    new = list(time)
+    if isinstance(together := plan.config.together, list) and len(together) == 1:
+        new += find_columns(data, together, "split.together")
+    features = data.columns[[name for name in layout.feature_names if name not in new]]
     times = None if plan.times is None else plan.times[sample]
     steady = steady_columns(features.take(sample), times)
     profiled = sample if data.image else learnt

@@ -147,8 +147,9 @@ def test_a_few_new_groups_are_no_drift(tmp_path):
     assert run.monitor(new.assign(age=new["age"] + 10))["findings"][0]["columns"] == ["age"]
 
 
-def test_new_groups_of_a_column_that_stays_a_feature_are_no_drift(tmp_path):
-    table = orders(1400, 7).assign(shop=[f"s{row // 7}" for row in range(1400)])
+@pytest.mark.parametrize("form", ["s{}", "{}"])
+def test_new_groups_of_a_column_that_stays_a_feature_are_no_drift(tmp_path, form):
+    table = orders(1400, 7).assign(shop=[form.format(row // 7) for row in range(1400)])
     run = train(tmp_path, table[:700], split={"type": "random", "together": ["shop"]})
     new = table[700:]
     assert not run.monitor(new)["findings"] and "drift" not in codes(run.evaluate(new))
