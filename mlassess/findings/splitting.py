@@ -11,7 +11,7 @@ from mlassess.record import Finding
 from mlassess.splits.choosing import Structures
 from mlassess.splits.neighbours import interpolated_rows
 from mlassess.splits.plan import SplitPlan
-from mlassess.splits.probe import Structure
+from mlassess.splits.probe import Structure, ranks
 
 _LEAST_SHARE, _FEWEST_ROWS = 0.01, 3
 _LEAST_INTERPOLATED = 0.05
@@ -37,7 +37,7 @@ def flattering_split(plan: SplitPlan, found: Structures) -> Iterator[Finding]:
 
 
 def _shared_rows(group: Structure, plan: SplitPlan, found: Structures) -> Iterator[Finding]:
-    blocks = group.blocks
+    blocks = ranks(group.blocks)
     if plan.split.folds:
         last = plan.split.folds[-1]
         scored, learnt = (blocks[np.isin(found.rows, one)] for one in (last.validation, last.train))

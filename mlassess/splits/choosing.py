@@ -81,15 +81,16 @@ def find_structures(
     groups = find_groups(probe, time.blocks if time else None) if can_measure else []
     leading = (one for one in groups if one.leads)
     group = min(leading, key=lambda one: one.blocks.max(), default=None)  # patients before visits
-    if not time and not group:
+    has_entities = group is not None and group.kind == "group"  # a few copies rule nothing out
+    if not time and not has_entities:
         times = [replace(one, leads=is_a_period(probe, one)) for one in times]
         time = next((one for one in times if one.leads), None)
-    if not time and not group and can_measure:
+    if not time and not has_entities and can_measure:
         beside = groups[0].blocks if groups else None
         times += [] if data.places.shuffled else find_order(probe, beside)
         time = next((one for one in times if one.leads), None)
         groups += [] if time else find_neighbours(probe, beside)
-        group = next((one for one in groups if one.leads), None)
+        group = next((one for one in reversed(groups) if one.leads), None)
     gap = None
     if time and not (group and group.fixes_target):
         group, gap = _overlapping(probe, time, groups)

@@ -34,6 +34,7 @@ _MANY_GROUPS, _SEVERAL_GROUPS, _FEWEST_GROUPS = 10, 8, 4
 _NEARLY_ALWAYS = 0.9
 _COPIED_COLUMNS = 0.75  # a copy may have an id or a batch number of its own
 _MOSTLY_RECALLED = 0.35  # of the variance
+_RECALLED_RATIO = 2.0  # near copies at least halve the squared error
 _RECALLED_SHARE = 0.15  # of the variance; the neighbours of a smooth function give less
 
 
@@ -356,12 +357,14 @@ def find_neighbours(probe: SplitProbe, beside: Indices | None) -> Iterator[Struc
     plane = sorted(sorted(numbers, key=weights.__getitem__)[-2:], key=numbers.index)
     rows = np.sort(probe.shuffled[: max(3_000, 30 * int(len(probe) ** 0.5))])
     for names in [[], plane] if 3 * sum(map(weights.__getitem__, plane)) >= 1 else [[]]:
-        codes = np.full(len(probe), -1)
-        codes[rows] = neighbour_groups(probe.table[names or list(probe.table)].take(rows))
-        grouping = Grouping(names, codes, {"neighbours": names or "all"})
-        cost = group_cost(probe, grouping.blocks, beside)
+        blocks = -1 - np.arange(len(probe))
+        blocks[rows] = neighbour_groups(probe.table[names or list(probe.table)].take(rows))
+        cost = group_cost(probe, blocks, beside)
         if cost.exceeds(LARGE) and cost.share >= _RECALLED_SHARE / 3:
-            leads = not names and cost.share >= _RECALLED_SHARE and cost.z_by_block >= BEYOND_NOISE
+            recalls = cost.exceeds(_RECALLED_RATIO) and cost.share >= _RECALLED_SHARE
+            leads = not names and recalls and cost.z_by_block >= BEYOND_NOISE
             evidence = "many rows have near copies, which give their target away"
-            yield Structure("neighbours", names, grouping.keys, grouping.blocks, leads, evidence)
+            yield Structure(
+                "neighbours", names, {"neighbours": names or "all"}, blocks, leads, evidence
+            )
             return

@@ -114,13 +114,17 @@ class SplitProbe:
         return matrix
 
     def sample(self, groups: Indices | None = None) -> Indices:
-        """The rows to measure on. Small groups are taken whole, so that their rows keep company."""
+        """The rows to measure on. Small groups are taken whole, so that their rows keep company.
+
+        A row in a group below 0 has not been examined, and is never taken.
+        """
         size = int(np.clip(_MOST_CELLS // self.matrix.shape[1], _FEWEST_ROWS, _MOST_ROWS))
         size = len(self) if len(self) <= 1.5 * size else size
-        if groups is None or size >= min(len(self), 3 * groups.max()):
-            return np.sort(self.shuffled[:size])
-        place = pd.Series(groups[self.shuffled]).groupby(groups[self.shuffled]).cumcount()
-        rows = self.shuffled[place.to_numpy() < size / 50]
+        usable = self.shuffled if groups is None else self.shuffled[groups[self.shuffled] >= 0]
+        if groups is None or size >= min(len(usable), 3 * groups.max()):
+            return np.sort(usable[:size])
+        place = pd.Series(groups[usable]).groupby(groups[usable]).cumcount()
+        rows = usable[place.to_numpy() < size / 50]
         turn = np.random.RandomState(1).permutation(groups.max() + 1)[groups[rows]]
         return np.sort(rows[np.argsort(turn, kind="stable")[:size]])
 

@@ -100,7 +100,10 @@ def _candidates(probe: SplitProbe) -> Iterator[list[str]]:
         if hints.is_like(name, hints.TIME) or are_years(table[name].to_numpy()):
             counts_time = _is_followed(probe.codes[name]) or len(values) >= _FEWEST_STEPS
         else:
-            counts_time = _in_even_steps(values) and level and len(values) >= _FEWEST_STEPS
+            # Given enough rows, any measurement fills its last decimal in even steps.
+            is_count = not (values % 1).any() or _is_followed(probe.codes[name])
+            is_regular = _in_even_steps(values) and level and len(values) >= _FEWEST_STEPS
+            counts_time = is_count and is_regular
         if counts_time:
             yield [name]
 

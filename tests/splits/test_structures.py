@@ -137,6 +137,15 @@ def test_near_copies_stay_on_one_side_in_any_order(tmp_path):
     assert sorted(299 - backwards.split.validation) == plan.split.validation.tolist()
 
 
+def test_a_finely_graded_feature_of_oversampled_rows_is_no_time(tmp_path):
+    random = np.random.RandomState(0)
+    points = random.rand(3000, 5)
+    made = points[random.randint(0, 150, 2500)] + random.normal(0, 0.002, (2500, 5))
+    table = pd.DataFrame(np.vstack([made, points]).round(3)).add_prefix("x")
+    table["y"] = np.arange(5500) < 2650
+    assert chosen(planned(tmp_path, shuffled(table))) == {"neighbours": "all"}
+
+
 def test_interpolated_rows_are_reported_whatever_the_split(tmp_path):
     random = np.random.RandomState(0)
     points = random.normal(size=(660, 5))
