@@ -28,8 +28,7 @@ from mlassess.store.outputs import OutputGuard
 from mlassess.store.run import SavedRun
 from mlassess.store.table_file import TableFile
 from mlassess.threads import thread_pool
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.predictor import Pipeline, Predictor
 
 _MEMBER_CELLS_AT_ONCE = 4_000_000
 

@@ -124,21 +124,15 @@ class ModelConfig(Section):
         return "mean of logs" if log_target else "mean"
 
     @property
-    def is_linear(self) -> bool:
-        """Whether it wants scaled numbers and one-hot categories."""
-        return False
-
-    @property
-    def wants_table(self) -> bool:
-        """Whether it takes a DataFrame of the columns, in place of a matrix."""
-        return False
+    def form(self) -> Form:
+        """How it wants the columns encoded."""
+        return "trees"
 
     @property
     def recipe(self) -> Recipe:
         settings = self.features or FeatureSettings()
-        linear: Form = "splines" if settings.splines else "one_hot"
-        form: Form = "table" if self.wants_table else linear if self.is_linear else "trees"
-        return Recipe(form, settings)
+        adds_splines = self.form == "one_hot" and settings.splines
+        return Recipe("splines" if adds_splines else self.form, settings)
 
     @property
     def is_tuned(self) -> bool:

@@ -14,10 +14,9 @@ from mlassess.forecasting.fitting import fit_forecaster
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress, Stopwatch
 from mlassess.splits.dividing import Indices
+from mlassess.workflow.cache import FitCache
 from mlassess.workflow.fitting import fit_workflow, training_outputs
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor
-from mlassess.workflow.shared import Shared
+from mlassess.workflow.predictor import Pipeline, Predictor
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import encode
 
@@ -88,20 +87,20 @@ def run_tasks(
     config: Config, resamples: Resamples, tasks: list[FitTask], jobs: int, progress: Progress
 ) -> Iterator[FitResult]:
     """The tasks in turn. Where they have inner folds, they share their fits."""
-    model, shared = config.model, _nothing_fitted(config, resamples)
+    model, cache = config.model, _nothing_fitted(config, resamples)
     has_inner_folds = model.blended or model.is_tuned or Workflow.of(config).tuning_key
     # The fits of a further seed take memory, so keep them only if a later task can use them.
     seeds_kept = _SEEDS if model.blended or len(resamples.folds) > 1 else 1
     for task in tasks:
         keeps = has_inner_folds and task.repeat < seeds_kept
-        yield run_task(config, resamples, task, jobs, progress, shared if keeps else None)
-        shared.trim()
+        yield run_task(config, resamples, task, jobs, progress, cache if keeps else None)
+        cache.trim()
 
 
-def _nothing_fitted(config: Config, resamples: Resamples) -> Shared:
+def _nothing_fitted(config: Config, resamples: Resamples) -> FitCache:
     # A blend's last fold gives the noise of all, which holds only if their seeds are unrelated.
     seeds_each_fold = config.model.blended and len(resamples.folds) > 1
-    return Shared(resamples.plan.refit, resamples.folds, seeds_each_fold)
+    return FitCache(resamples.plan.refit, resamples.folds, seeds_each_fold)
 
 
 def run_task(
@@ -110,13 +109,13 @@ def run_task(
     task: FitTask,
     jobs: int,
     progress: Progress,
-    shared: Shared | None = None,
+    cache: FitCache | None = None,
 ) -> FitResult:
     """Fit the workflow on the task's training rows, and predict its validation rows.
 
-    `shared` spares the fits that earlier tasks made. The result is the same without it.
+    `cache` spares the fits that earlier tasks made. The result is the same without it.
     """
-    shared = shared or _nothing_fitted(config, resamples)
+    cache = cache or _nothing_fitted(config, resamples)
     watch, n_folds = Stopwatch(), len(resamples.folds)
     workflow = _workflow_for(config, task)
     with watch.timing("start"):
@@ -131,7 +130,7 @@ def run_task(
         if resamples.backtest:
             predictor = fit_forecaster(workflow, rows, resamples.backtest, jobs)
         else:
-            predictor = fit_workflow(workflow, rows, jobs, progress, shared)
+            predictor = fit_workflow(workflow, rows, jobs, progress, cache)
 
     is_last = task == FitTask(n_folds - 1)
     shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out

@@ -19,8 +19,7 @@ from mlassess.export.models import MODELS, softmax
 from mlassess.export.refusal import Inexpressible
 from mlassess.features.target import from_logs
 from mlassess.workflow.group_effects import GroupEffects
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import LEAST_PROBABILITY, Predictor
+from mlassess.workflow.predictor import LEAST_PROBABILITY, Pipeline, Predictor
 
 _OPERATOR_SETS = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 4)]
 

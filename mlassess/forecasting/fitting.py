@@ -16,8 +16,7 @@ from mlassess.models.auto import Auto
 from mlassess.record import Member
 from mlassess.rows import Rows
 from mlassess.workflow.fitting import fit_workflow
-from mlassess.workflow.predictor import Predictor
-from mlassess.workflow.scaling import Scaling
+from mlassess.workflow.predictor import Predictor, Scaling
 from mlassess.workflow.spec import Workflow
 
 _ROUNDS = {"quick": 50, "standard": 150, "thorough": 600}

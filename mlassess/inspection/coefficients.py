@@ -9,7 +9,7 @@ from mlassess.assessment.slices import plain_value
 from mlassess.features.matrix import RawColumns
 from mlassess.models.coefficients import LOG, LinearModel
 from mlassess.record import Coefficient
-from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.predictor import Pipeline
 
 _MOST_TERMS, _MOST_LEVELS, _MOST_CLASSES, _MOST_COLUMNS = 20, 8, 6, 200
 _AVERAGED = 50  # rows, as the model `linear` lets columns interact

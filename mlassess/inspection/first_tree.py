@@ -12,7 +12,7 @@ from mlassess.models.base import TreeView, unpack_rows
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, DrawnNode, DrawnTree
-from mlassess.workflow.pipeline import Pipeline
+from mlassess.workflow.predictor import Pipeline
 
 
 def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree | None:

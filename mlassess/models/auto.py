@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from mlassess.config.model import Average, ModelConfig, model_class
+from mlassess.errors import listing
 from mlassess.features.recipes import MANY_VALUES
 from mlassess.metrics import METRICS
 from mlassess.models.blend import Blended, BlendPlan
 from mlassess.models.boosted import lightgbm
-from mlassess.models.objectives import suited
 from mlassess.progress import Progress
 from mlassess.rows import Rows
 
@@ -103,7 +103,36 @@ class Auto(Blended):
             never_negative=not rows.classes and bool(rows.target.min() >= 0),
             geometric=metric == "log_loss" or (size.classes > 2 and metric != "brier"),
         )
-        return suited(plan, rows, metric)
+        return _suited(plan, rows, metric)
+
+
+def _suited(plan: BlendPlan, rows: Rows, metric: str) -> BlendPlan:
+    """Each member gets the metric's own loss, if it has one. Those that lack it are left out."""
+    members, notes, objective = plan.members, list(plan.notes), METRICS[metric].objective
+    needs_logs = METRICS[metric].needs_amounts
+    # Counts must not be logged twice, and a target of nothing but 0 has no logarithm.
+    if (
+        objective
+        and not rows.classes
+        and not (needs_logs and (plan.in_logs or not rows.target.any()))
+    ):
+        members = {
+            name: model.model_copy(update={"loss": objective})
+            for name, model in members.items()
+            if objective in model.objectives
+        }
+        for name, model in members.items():
+            if needs_logs and model.recipe.trend:
+                members[name] = model.model_copy(update={"trend": False})
+    if rows.monotone:
+        if unable := [name for name, model in members.items() if not model.keeps_monotone]:
+            notes.append(f"Members that cannot keep monotone are left out: {listing(unable)}.")
+        members = {name: model for name, model in members.items() if name not in unable}
+        notes.append(
+            "To keep monotone, no added feature (a cross, a ratio or a target encoding) uses "
+            f"{listing(rows.monotone)}."
+        )
+    return plan._replace(members=members, notes=notes)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -82,6 +83,12 @@ class Model:
     # These two are known only after fitting, and are not saved.
     in_bag: InBag | None = None
     unconverged_after: int | None = None  # the epochs after which its loss was still falling
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker sends back the data alone, without what was cached from it."""
+        members = vars(type(self)).items()
+        cached = [name for name, member in members if isinstance(member, cached_property)]
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
         raise NotImplementedError

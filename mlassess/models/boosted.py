@@ -27,14 +27,14 @@ def lightgbm() -> Any:
     return library
 
 
-def _outputs(booster: Any, X: Matrix, trend: float | None, n_outputs: int, jobs: int) -> Outputs:
-    """With a `trend`, the last column of X times that is what the trees add to."""
-    if trend is not None:
-        start: Outputs = trend * X[:, -1:].astype(np.float64)
-        return start + _outputs(booster, X[:, :-1], None, n_outputs, jobs)
-    flat = booster.predict(X, num_threads=jobs, verbosity=-1)
-    outputs: Outputs = flat.reshape(len(X), -1)
-    return np.hstack([1 - outputs, outputs]) if n_outputs == 2 else outputs
+def split_off_trend(X: Matrix, trend: float | None) -> tuple[Matrix, Outputs]:
+    """The features that the trees split on, and (rows, 1) what the trees add to.
+
+    With a `trend`, that is the last column of X times it.
+    """
+    if trend is None:
+        return X, np.zeros((len(X), 1))
+    return X[:, :-1], trend * X[:, -1:].astype(np.float64)
 
 
 def _file_name(member: int) -> str:
@@ -55,13 +55,12 @@ class BoostedModel(Model):
     def boosters(self) -> list[Any]:
         return [lightgbm().Booster(model_str=text) for text in self.texts]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A cluster's worker sends back the texts alone."""
-        return {name: value for name, value in vars(self).items() if name != "boosters"}
-
     def each_member(self, X: Matrix, jobs: int) -> Iterator[Outputs]:
+        X, start = split_off_trend(X, self.trend)
         for booster in self.boosters:
-            yield _outputs(booster, X, self.trend, self.n_outputs, jobs)
+            added = booster.predict(X, num_threads=jobs, verbosity=-1)
+            outputs = start + added.reshape(len(X), -1)
+            yield np.hstack([1 - outputs, outputs]) if self.n_outputs == 2 else outputs
 
     def to_files(self) -> dict[str, bytes]:
         files = {_file_name(member): text.encode() for member, text in enumerate(self.texts)}

@@ -16,7 +16,7 @@ from mlassess.config.section import Count, NonNegative, Positive, Share
 from mlassess.metrics import TWEEDIE_POWER, Task
 from mlassess.models.bagging import Baggable
 from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
-from mlassess.models.boosted import BoostedModel, lightgbm
+from mlassess.models.boosted import BoostedModel, lightgbm, split_off_trend
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, linked
 from mlassess.progress import SILENT, Progress
 
@@ -129,8 +129,7 @@ class GradientBoosting(Baggable):
 
     def fit(self, training: Training) -> Model:
         trend = self._trend_of(training)
-        X, y = _without_trend(training.X, training.y, trend)
-        model = super().fit(replace(training, X=X, y=y))
+        model = super().fit(_without_trend(training, trend))
         assert isinstance(model, BoostedModel)
         model.trend, model.n_features = trend, training.X.shape[1]
         return model
@@ -197,16 +196,20 @@ class _Rounds:
     """
 
     def __init__(self, settings: GradientBoosting, training: Training, trend: float | None) -> None:
-        X, y = _without_trend(training.X, training.y, trend)
-        parameters = settings.parameters(replace(training, X=X))
+        rest = _without_trend(training, trend)
+        parameters = settings.parameters(rest)
         weights = training.sample_weight(balanced=bool(settings.class_weight))
         # LightGBM fits quantiles by setting each leaf anew, which would undo a constraint.
         self._pinball = None
         if training.monotone and settings.loss in _OF_QUANTILES:
-            self._pinball = _PinballGradients(y, weights, training.quantile)
+            self._pinball = _PinballGradients(rest.y, weights, training.quantile)
             parameters["objective"] = "none"
         rows = lightgbm().Dataset(
-            X, y, weight=weights, categorical_feature=training.unordered, params=parameters
+            rest.X,
+            rest.y,
+            weight=weights,
+            categorical_feature=training.unordered,
+            params=parameters,
         )
         self._booster, self._lock = lightgbm().Booster(parameters, rows), Lock()
         # The booster's length after each round: a round that finds no split adds nothing.
@@ -219,7 +222,8 @@ class _Rounds:
         settings, training = self._settings, self._training
         patience = int(np.clip(_PATIENCE / settings.learning_rate, 5, 200))
         loss = losses.model_loss(settings.loss, bool(training.n_classes), training.quantile)
-        X, sums = self._split_off_trend(held_out.X)
+        X, sums = split_off_trend(held_out.X, self._trend)
+        X = np.ascontiguousarray(X)  # or LightGBM would copy it at each look
         done, best, least = 0, 1, np.inf
         while done < (end := min(best + patience, settings.n_estimators or _ROUNDS)):
             # Each look takes a pass over the rows, and the loss moves ever more slowly.
@@ -232,7 +236,7 @@ class _Rounds:
         return best
 
     def outputs_at(self, step: int, X: Matrix, jobs: int) -> Outputs:
-        X, start = self._split_off_trend(X)
+        X, start = split_off_trend(X, self._trend)
         return self._linked(start + self._sums(X, 0, step, jobs))
 
     def model(self, settled: GradientBoosting) -> Model:
@@ -273,12 +277,6 @@ class _Rounds:
             )
         return np.asarray(sums).reshape(len(X), -1)
 
-    def _split_off_trend(self, X: Matrix) -> tuple[Matrix, Outputs]:
-        """The features that the trees split on, and (rows, 1) what the trees add to."""
-        if self._trend is None:
-            return np.ascontiguousarray(X), np.zeros((len(X), 1))
-        return np.ascontiguousarray(X[:, :-1]), self._trend * X[:, -1:].astype(np.float64)
-
     def _linked(self, sums: Outputs) -> Outputs:
         if self._settings.loss in _LOG_LINKED:
             return np.exp(sums)
@@ -307,9 +305,10 @@ class _PinballGradients:
             booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + self._start)
 
 
-def _without_trend(X: Matrix, y: Any, trend: float | None) -> tuple[Matrix, Any]:
-    """The features that the trees split on, and what is left for them to learn."""
-    return (X, y) if trend is None else (X[:, :-1], y - trend * X[:, -1].astype(np.float64))
+def _without_trend(training: Training, trend: float | None) -> Training:
+    """With the features that the trees split on, and what is left for them to learn."""
+    X, start = split_off_trend(training.X, trend)
+    return training if trend is None else replace(training, X=X, y=training.y - start[:, 0])
 
 
 def _share_of_features(setting: float | str | None, n_features: int) -> float:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, PrivateAttr
 from pydantic.json_schema import SkipJsonSchema
 
+from mlassess.config.features import Form
 from mlassess.config.model import Problems
 from mlassess.errors import UserError
 from mlassess.metrics import Task
@@ -23,6 +24,7 @@ from mlassess.threads import in_threads
 _FILE, _UNSAVED = "model.skops", "model.unsaved.txt"
 _DENSE_CELLS = 50_000_000  # a larger one-hot matrix stays sparse
 _USUAL_COST = 100
+_FORMS: dict[str, Form] = {"scaled": "one_hot", "codes": "trees", "table": "table"}
 
 
 @dataclass
@@ -165,12 +167,8 @@ class Estimator(Learner):
         return self.prototype is None or bool(parts.seeds_of(self.prototype))
 
     @property
-    def is_linear(self) -> bool:
-        return self.input == "scaled"
-
-    @property
-    def wants_table(self) -> bool:
-        return self.input == "table"
+    def form(self) -> Form:
+        return _FORMS[self.input or "codes"]
 
     def fit(self, training: Training) -> Model:
         from sklearn.base import clone

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from mlassess.config.features import Recipe
+from mlassess.config.features import Form
 from mlassess.config.section import Count
 from mlassess.models import archive
 from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
@@ -46,10 +46,6 @@ class KernelModel(Model):
     @cached_property
     def _to_centres(self) -> Callable[[Array], Array]:
         return self.kernel.to(self.centres)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A cluster's worker sends back the arrays alone."""
-        return {name: value for name, value in vars(self).items() if name != "_to_centres"}
 
     def sums(self, X: Matrix, dtype: type) -> Array:
         """(rows, outputs) from the centres alone."""
@@ -115,8 +111,8 @@ class GaussianProcess(Learner):
     max_rows: Count | None = Field(None, description="Of more rows, it learns from a sample.")
 
     @property
-    def recipe(self) -> Recipe:
-        return super().recipe._replace(form="distances")
+    def form(self) -> Form:
+        return "distances"
 
     @property
     def most_rows(self) -> int | None:

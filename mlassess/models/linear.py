@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from mlassess.assessment.losses import model_loss
-from mlassess.config.features import Recipe
+from mlassess.config.features import Form
 from mlassess.config.model import Average, Problems
 from mlassess.config.section import Count, Positive
 from mlassess.metrics import Task
@@ -53,8 +53,8 @@ class Linear(Learner):
         return "loss" if self.loss in ("poisson", "tweedie") else None
 
     @property
-    def recipe(self) -> Recipe:
-        return super().recipe._replace(form="splines")
+    def form(self) -> Form:
+        return "splines"
 
     @property
     def is_randomised(self) -> bool:

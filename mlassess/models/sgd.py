@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.config.features import Form
 from mlassess.config.model import OpenFraction, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Probability
 from mlassess.errors import UserError
@@ -51,8 +52,8 @@ class Sgd(Baggable):
     average: bool = False
 
     @property
-    def is_linear(self) -> bool:
-        return True
+    def form(self) -> Form:
+        return "one_hot"
 
     def with_defaults(self, task: Task) -> Self:
         classifying = task == "classification"

@@ -14,11 +14,10 @@ from mlassess.progress import SILENT, Progress
 from mlassess.record import Member
 from mlassess.rows import Rows
 from mlassess.threads import in_threads
+from mlassess.workflow.cache import FitCache
 from mlassess.workflow.decisions import inner_predictions, with_decisions
 from mlassess.workflow.inner_folds import InnerFold, inner_folds
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor, weighted_mean
-from mlassess.workflow.shared import Shared
+from mlassess.workflow.predictor import Pipeline, Predictor, weighted_mean
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import encode
 from mlassess.workflow.trials import InnerTrial, try_on_folds, unknown_outputs, untried, voting_rows
@@ -35,36 +34,36 @@ def fit_workflow(
     rows: Rows,
     jobs: int = 1,
     progress: Progress = SILENT,
-    shared: Shared | None = None,
+    cache: FitCache | None = None,
 ) -> Predictor:
     """Features, model, calibration and threshold. It sees only `rows`, so no step can leak."""
-    shared = shared or Shared(rows.positions)
+    cache = cache or FitCache(rows.positions)
     inner = None
     if isinstance(workflow.model, Blended):
-        planned_rows = min(len(shared.refit), 2 * len(rows))
+        planned_rows = min(len(cache.refit), 2 * len(rows))
         plan = workflow.model.plan(rows, planned_rows, workflow.metric, workflow.log_target)
         # Python's warning filters are shared, so the members' threads must not set them.
         with without_solver_warnings():
-            predictor, inner = _fit_blend(workflow, plan, rows, jobs, progress, shared)
+            predictor, inner = _fit_blend(workflow, plan, rows, jobs, progress, cache)
     else:
-        settled = _tune(workflow.bare(), rows, jobs, progress, shared)
-        predictor = fit_pipeline(workflow.bare(), settled, rows, jobs, progress, shared)
+        settled = _tune(workflow.bare(), rows, jobs, progress, cache)
+        predictor = fit_pipeline(workflow.bare(), settled, rows, jobs, progress, cache)
 
     if workflow.tuning_key and inner is None:
-        inner = _inner_outputs(predictor, workflow, rows, jobs, shared)
+        inner = _inner_outputs(predictor, workflow, rows, jobs, cache)
     return with_decisions(predictor, workflow, rows, inner)
 
 
 def _tune(
-    workflow: Workflow, rows: Rows, jobs: int, progress: Progress, shared: Shared
+    workflow: Workflow, rows: Rows, jobs: int, progress: Progress, cache: FitCache
 ) -> ModelConfig:
     """The model, with any parameter that was left open chosen on inner folds."""
     if not workflow.model.is_tuned:
         return workflow.model
     count = _INNER_FOLDS if len(rows) < _ROWS_FOR_ONE_FOLD else 1
-    folds = inner_folds(rows, count, shared.outer_folds)
+    folds = inner_folds(rows, count, cache.outer_folds)
     voting = voting_rows(rows, folds, repeat=0)
-    [trial] = try_on_folds([workflow], rows, folds, voting, jobs, progress, shared)
+    [trial] = try_on_folds([workflow], rows, folds, voting, jobs, progress, cache)
     # If some fold is too small to learn from, the whole may still do.
     return (trial if isinstance(trial, InnerTrial) else untried(workflow.model, rows)).model
 
@@ -75,21 +74,27 @@ def fit_pipeline(
     rows: Rows,
     jobs: int,
     progress: Progress,
-    shared: Shared,
+    cache: FitCache,
 ) -> Predictor:
     """The workflow's one model on all of `rows`, with its open parameters as in `settled`."""
-    fit = shared.fit(workflow, rows, jobs, progress)
+    fit = cache.fit(workflow, rows, jobs, progress)
     pipeline = Pipeline(settled.type, fit.features, fit.target, fit.path.model(settled))
     are_scores = bool(rows.classes) and not settled.gives_probabilities
-    return Predictor([pipeline], [1.0], workflow.log_target, are_scores, warnings=fit.warnings)
+    return Predictor(
+        [pipeline],
+        weights=[1.0],
+        in_logs=workflow.log_target,
+        are_scores=are_scores,
+        warnings=fit.warnings,
+    )
 
 
 def _fit_blend(
-    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, shared: Shared
+    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, cache: FitCache
 ) -> tuple[Predictor, Outputs]:
     """Try the members, weigh them, and fit those with weight. Also gives its inner outputs."""
     workflow = replace(workflow, log_target=plan.in_logs)
-    trials, notes = _try_members(workflow, plan, rows, jobs, progress, shared)
+    trials, notes = _try_members(workflow, plan, rows, jobs, progress, cache)
 
     inner = np.stack([trial.outputs for trial in trials.values()])
     scored = np.flatnonzero(~np.isnan(inner).any(axis=(0, 2)))
@@ -102,7 +107,7 @@ def _fit_blend(
     def fit_member(name: str) -> Predictor:
         member = workflow.bare(plan.members[name]).reseeded(workflow.repeat)
         threads = max(1, jobs // len(used))
-        kept = shared.emptied() if workflow.repeat and member.model.is_randomised else shared
+        kept = cache.emptied() if workflow.repeat and member.model.is_randomised else cache
         if member.model.blended:
             return fit_workflow(member, rows, threads, SILENT, kept)
         return fit_pipeline(member, trials[name].model, rows, threads, SILENT, kept)
@@ -131,19 +136,19 @@ def _fit_blend(
 
 
 def _try_members(
-    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, shared: Shared
+    workflow: Workflow, plan: BlendPlan, rows: Rows, jobs: int, progress: Progress, cache: FitCache
 ) -> tuple[dict[str, InnerTrial], list[str]]:
     """The trials of the members that can be fitted, by name, and a note for each other one."""
-    folds = inner_folds(rows, plan.folds, shared.outer_folds)
+    folds = inner_folds(rows, plan.folds, cache.outer_folds)
     voting = voting_rows(rows, folds, workflow.repeat)
     members = {name: workflow.bare(model) for name, model in plan.members.items()}
     single = [member for member in members.values() if not member.model.blended]
-    tried = iter(try_on_folds(single, rows, folds, voting, jobs, progress, shared))
+    tried = iter(try_on_folds(single, rows, folds, voting, jobs, progress, cache))
 
     trials, notes = {}, list(plan.notes)
     for name, member in members.items():
         is_nested = member.model.blended
-        trial = _try_whole(member, rows, folds, jobs, shared) if is_nested else next(tried)
+        trial = _try_whole(member, rows, folds, jobs, cache) if is_nested else next(tried)
         if isinstance(trial, UserError):
             notes.append(f"The member {name} is left out. {trial}")
         else:
@@ -164,13 +169,13 @@ def _inner_score(metric: str, rows: Rows, outputs: Outputs) -> float | None:
 
 
 def _try_whole(
-    workflow: Workflow, rows: Rows, folds: list[InnerFold], jobs: int, shared: Shared
+    workflow: Workflow, rows: Rows, folds: list[InnerFold], jobs: int, cache: FitCache
 ) -> InnerTrial | UserError:
     """A trial in which each fold makes the workflow's choices anew, on inner folds of its own."""
     outputs = unknown_outputs(rows)
     for fold in folds:
         try:
-            predictor = fit_workflow(workflow, fold.training, jobs, SILENT, shared)
+            predictor = fit_workflow(workflow, fold.training, jobs, SILENT, cache)
         except UserError as error:
             return error
         outputs[fold.positions] = predictor.outputs(fold.held_out.columns, jobs)
@@ -178,20 +183,20 @@ def _try_whole(
 
 
 def _inner_outputs(
-    predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int, shared: Shared
+    predictor: Predictor, workflow: Workflow, rows: Rows, jobs: int, cache: FitCache
 ) -> Outputs:
     """(rows, classes), each row as predicted by a model like this one that had not seen it."""
     if tunes_out_of_bag(workflow.model, rows):
         _, out_of_bag = training_outputs(predictor, workflow, rows, jobs)
         if out_of_bag is not None:
             return out_of_bag
-    folds = inner_folds(rows, _INNER_FOLDS, shared.outer_folds, recent=False)
+    folds = inner_folds(rows, _INNER_FOLDS, cache.outer_folds, recent=False)
     if not folds:
         raise UserError(
             f"{workflow.tuning_key}: the training rows do not divide into the {_INNER_FOLDS} inner "
             "folds that choose it. Give it in numbers, or add rows."
         )
-    trial = _try_whole(workflow.bare(), rows, folds, jobs, shared)
+    trial = _try_whole(workflow.bare(), rows, folds, jobs, cache)
     if isinstance(trial, UserError):
         raise trial
     return trial.outputs

@@ -14,19 +14,51 @@ from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.conformal import Intervals
 from mlassess.assessment.predictions import decide
 from mlassess.features.arrays import Arrays, Tabular
-from mlassess.features.blocks import Blocks
+from mlassess.features.blocks import Blocks, Features
 from mlassess.features.surprises import TrainingValues
-from mlassess.features.target import from_logs
-from mlassess.models.base import Outputs
+from mlassess.features.target import Target, from_logs
+from mlassess.models.base import Matrix, Model, Outputs
 from mlassess.models.coefficients import SOFTMAX, linked
 from mlassess.record import Member
 from mlassess.threads import in_threads
 from mlassess.workflow.group_effects import GroupEffects
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.scaling import Scaling
 
 LEAST_PROBABILITY = 1e-6  # in a geometric mean, so that no one member can rule a class out
 _ROWS_AT_ONCE = 20_000  # the added features of a large table would fill the memory
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Features and one model, fitted together."""
+
+    model_type: str
+    features: Features
+    target: Target
+    model: Model
+
+    def outputs_for(self, matrix: Matrix, jobs: int) -> Outputs:
+        """(rows, 1) in the target's own units, or (rows, classes)."""
+        return self.target.decode(self.model.predict(matrix, jobs))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A forecast is level + scale * (the models' weighted outputs + the weighted local ones)."""
+
+    level: str | None  # a column; None for a loss that needs a target from 0 up
+    scale: str  # a column
+    local: dict[str, float]  # the weight of each column that is a scaled forecast by itself
+
+    @property
+    def columns(self) -> list[str]:
+        return [*([self.level] if self.level else []), self.scale, *self.local]
+
+    def restore(self, outputs: Outputs, table: Arrays) -> Outputs:
+        """(rows, 1), from the weighted sum of the models' outputs."""
+        columns = table.frame(self.columns)
+        local = columns[list(self.local)].to_numpy(np.float64) @ list(self.local.values())
+        level = columns[self.level].to_numpy() if self.level else 0.0
+        return np.asarray(level + columns[self.scale].to_numpy() * (outputs[:, 0] + local))[:, None]
 
 
 @dataclass(frozen=True)
@@ -37,12 +69,11 @@ class Proxy:
     model_walks: Annotated[int, Field(gt=0)]  # how many the whole blend still takes
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """The weighted mean of some pipelines, then the later steps. Most have just one pipeline."""
+@dataclass(frozen=True, kw_only=True)
+class PredictorData:
+    """The fields of a predictor that are saved as they are."""
 
-    pipelines: list[Pipeline]
-    weights: list[float]
+    weights: list[float]  # one for each pipeline
     in_logs: bool  # whether the mean is taken of the outputs' logs
     are_scores: bool = False  # its outputs rank rows, but are no probabilities
     threshold: float | None = None
@@ -53,10 +84,17 @@ class Predictor:
     exposure: str | None = None  # the column that the pipelines' outputs are multiplied by
     # These are added to the predictor that a run keeps.
     intervals: Intervals | None = None  # of a regression that has errors on unseen rows
-    background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
     proxy: Proxy | None = None
     group_effects: GroupEffects | None = None
     missing_shares: dict[str, float] = field(default_factory=dict)  # in training, by column
+
+
+@dataclass(frozen=True)
+class Predictor(PredictorData):
+    """The weighted mean of some pipelines, then the later steps. Most have just one pipeline."""
+
+    pipelines: list[Pipeline]
+    background: pd.DataFrame | None = None  # the typical rows that reasons compare a row with
     # These are known only after fitting, and are not saved.
     members: list[Member] = field(default_factory=list)  # of a blend, for its report
     warnings: list[str] = field(default_factory=list)

@@ -1,14 +1,12 @@
 """A predictor as plain files in a run, and back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from mlassess.assessment.calibration import Calibration
-from mlassess.assessment.conformal import Intervals
 from mlassess.config.model import MODELS
 from mlassess.datasets.layout import Layout
 from mlassess.features.blocks import Features
@@ -16,10 +14,7 @@ from mlassess.features.target import Target
 from mlassess.models.base import load_model
 from mlassess.store.documents import document_bytes
 from mlassess.store.run import SavedRun, damaged, read_document, read_file
-from mlassess.workflow.group_effects import GroupEffects
-from mlassess.workflow.pipeline import Pipeline
-from mlassess.workflow.predictor import Predictor, Proxy
-from mlassess.workflow.scaling import Scaling
+from mlassess.workflow.predictor import Pipeline, Predictor, PredictorData
 
 
 @dataclass(frozen=True)
@@ -53,29 +48,14 @@ class SavedColumn:
 
 
 @dataclass(frozen=True)
-class SavedPredictor:
+class SavedPredictor(PredictorData):
     pipelines: list[SavedPipeline]
-    weights: list[float]
-    in_logs: bool
-    are_scores: bool
-    threshold: float | None
     layout: Layout  # how the training file was read
-    calibration: Calibration | None = None
-    never_negative: bool = False
-    geometric: bool = False
-    scaling: Scaling | None = None
-    exposure: str | None = None
-    intervals: Intervals | None = None
     background: list[SavedColumn] | None = None
-    proxy: Proxy | None = None
-    group_effects: GroupEffects | None = None
-    missing_shares: dict[str, float] = field(default_factory=dict)
 
 
-def _plain(predictor: Predictor | SavedPredictor) -> dict[str, Any]:
-    """The fields that are saved as they are."""
-    names = {one.name for one in fields(SavedPredictor)} - {"pipelines", "layout", "background"}
-    return {name: getattr(predictor, name) for name in names}
+def _plain(predictor: PredictorData) -> dict[str, Any]:
+    return {one.name: getattr(predictor, one.name) for one in fields(PredictorData)}
 
 
 def predictor_files(
@@ -94,7 +74,7 @@ def predictor_files(
         )
     rows = predictor.background
     background = None if rows is None else [SavedColumn.of(one) for _, one in rows.items()]
-    saved = SavedPredictor(pipelines, layout=layout, background=background, **_plain(predictor))
+    saved = SavedPredictor(pipelines, layout, background, **_plain(predictor))
     yield name, document_bytes(SavedPredictor, saved)
 
 

@@ -11,8 +11,8 @@ from mlassess.models.base import Learner, Outputs
 from mlassess.progress import SILENT, Progress
 from mlassess.rows import Rows
 from mlassess.threads import in_threads
+from mlassess.workflow.cache import FitCache
 from mlassess.workflow.inner_folds import InnerFold
-from mlassess.workflow.shared import Shared
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import Fit
 
@@ -29,7 +29,7 @@ def try_on_folds(
     voting: NDArray[np.bool_],
     jobs: int,
     progress: Progress,
-    shared: Shared,
+    cache: FitCache,
 ) -> list[InnerTrial | UserError]:
     """Each workflow's trial, or why it cannot be fitted. They run side by side.
 
@@ -44,7 +44,7 @@ def try_on_folds(
     def fit_on(task: tuple[Workflow, InnerFold]) -> tuple[Fit, int] | UserError:
         workflow, fold = task
         try:
-            fit = shared.fit(workflow, fold.training, threads, SILENT)
+            fit = cache.fit(workflow, fold.training, threads, SILENT)
             if workflow.model.is_tuned:
                 return fit, fit.best_step(fold.held_out, threads)
             fit.outputs(fold.held_out, 0, threads)  # here, while the threads are evenly loaded

@@ -1,4 +1,4 @@
-"""What the fits of one run share."""
+"""The fits of one run, kept so that its folds, repeats and refit can share them."""
 
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +15,7 @@ _ROWS_KEPT, _TABLES_KEPT = 1_000_000, 3
 
 
 @dataclass(frozen=True)
-class Shared:
+class FitCache:
     """It holds row numbers but no rows, and a fit is found only by the rows that it learnt from.
 
     So nothing here can leak, and an empty cache gives the same results as a full one.
@@ -40,7 +40,7 @@ class Shared:
             fits[key] = fit_model(workflow, rows, jobs, progress)
         return fits[key]
 
-    def emptied(self) -> "Shared":
+    def emptied(self) -> "FitCache":
         """For fits that nothing will ask for again."""
         return replace(self)
 
