@@ -59,7 +59,7 @@ def small_blocks(monkeypatch):
     """Cuts a small file into many blocks and batches, as a large one would be."""
     monkeypatch.setattr("mlassess.reading.delimited.BLOCK_CHARACTERS", 16)
     monkeypatch.setattr("mlassess.reading.delimited._CHARACTERS_PER_COLUMN", 1)
-    monkeypatch.setattr("mlassess.reading.parquet.BLOCK_ROWS", 3)
+    monkeypatch.setattr("mlassess.reading.sheet.BLOCK_ROWS", 3)
     monkeypatch.setattr("mlassess.reading.database.BATCH_VALUES", 16)
     monkeypatch.setattr("mlassess.reading.json_lines.BATCH_VALUES", 1)
     monkeypatch.setattr("mlassess.datasets.new_rows.BATCH_CELLS", 6)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.errors import UserError, listing, quote
-from mlassess.reading.spelling import usual_spelling
+from mlassess.reading.keys import usual_spelling
 
 _FEWEST_SHARED = 30
 _LEAST_SHARE = 0.5  # of the smaller run's rows; two unrelated draws share less

@@ -16,9 +16,9 @@ from mlassess.datasets.joins.planning import no_cut_off
 from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet, as_floats
 from mlassess.datasets.survey import survey_table
 from mlassess.errors import UserError
-from mlassess.history.keys import Keys, key_hashes
 from mlassess.locations import locate
 from mlassess.reading.cells import Cells, glance, matches
+from mlassess.reading.keys import Keys, key_hashes
 from mlassess.splits import hints
 from mlassess.splits.choosing import choose_split
 from mlassess.splits.times import words

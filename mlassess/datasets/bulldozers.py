@@ -11,10 +11,12 @@ from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet
 from mlassess.errors import UserError
 from mlassess.progress import Progress
-from mlassess.reading.columns import id_text, unique_ids
+from mlassess.reading.cells import Places
 from mlassess.reading.files import File, checksum, zip_members
 from mlassess.reading.header import fold
-from mlassess.reading.sheet import Places, Sheet, open_source
+from mlassess.reading.keys import id_text, unique_ids
+from mlassess.reading.sheet import Sheet
+from mlassess.reading.tables import open_source
 
 _ARCHIVE = "bluebook-for-bulldozers.zip"
 _SAMPLE = "TrainAndValid_sample.csv"

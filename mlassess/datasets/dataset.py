@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.datasets.layout import Image, Layout
-from mlassess.reading.sheet import Places
+from mlassess.reading.cells import Places
 from mlassess.record import JoinedTable
 
 

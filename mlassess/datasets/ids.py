@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.errors import UserError
-from mlassess.reading.cells import Floats, matches
-from mlassess.reading.columns import ColumnReader, unique_ids
-from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.cells import Column, Floats, matches
+from mlassess.reading.columns import ColumnReader
+from mlassess.reading.keys import unique_ids
+from mlassess.reading.sheet import Sheet
 
 FEWEST_TO_CALL_UNIQUE = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")

@@ -9,9 +9,8 @@ import pandas as pd
 from mlassess.config.dataset import DatasetConfig
 from mlassess.datasets.bulldozers import load_bulldozers, with_known_types
 from mlassess.datasets.dataset import Dataset
-from mlassess.datasets.images import load_digits
+from mlassess.datasets.images import load_digits, load_mnist
 from mlassess.datasets.layout import Layout
-from mlassess.datasets.mnist import load_mnist
 from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet
 from mlassess.errors import UserError

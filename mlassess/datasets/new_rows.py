@@ -1,5 +1,6 @@
 """Rows to predict, read with the types that training learnt."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,20 +15,24 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.joins import joined_cells, trained_joins
 from mlassess.datasets.joins.sheets import TypedSheet
 from mlassess.datasets.layout import Layout
-from mlassess.datasets.ready_columns import take_ready
 from mlassess.datasets.roles import find_required
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError
-from mlassess.reading.cells import matches
-from mlassess.reading.columns import id_text
+from mlassess.reading.cells import Column, UnreadableCells, matches
 from mlassess.reading.frame import open_frame
+from mlassess.reading.keys import id_text
+from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
 from mlassess.reading.missing import is_missing
-from mlassess.reading.sheet import Column, Sheet, UnreadableCells, no_rows, without_totals
-from mlassess.reading.source import Block, Source
+from mlassess.reading.sheet import Block, Sheet, Source, no_rows, without_totals
 from mlassess.reading.tables import open_table
 from mlassess.reading.totals import check_totals_word
 
 BATCH_CELLS = 2**20
+
+READY_CELLS = 20_000  # beyond this, Arrow is the faster
+_EXACT = 2**53  # up to this, every whole number is a float
+_PLAIN = re.compile(r"-?\d{1,15}(\.\d\d?)?", re.ASCII)  # no locale takes this for another number
+_DEFAULT_READING = Reading()
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def read_new_rows(
     reading = layout.inherited_by(overrides)
     ready: dict[str, Any] = {}
     if isinstance(rows, pd.DataFrame):
-        ready, rest = ({}, rows) if layout.joins else take_ready(rows, layout, overrides)
+        ready, rest = ({}, rows) if layout.joins else _take_ready(rows, layout, overrides)
         if rest is None:
             yield NewBatch(ready, len(rows), None)
             return
@@ -183,3 +188,67 @@ def _check_rows_are_data(sheet: Sheet, used: Collection[int | None], ready: Iter
                 "is in a row that has no value in any column that the model uses. If that is "
                 f"not data (units, say), list {sheet.places.numbers[row]} in dataset.skip_rows.",
             )
+
+
+def _take_ready(
+    frame: pd.DataFrame, layout: Layout, overrides: Reading
+) -> tuple[dict[str, Any], pd.DataFrame | None]:
+    """The columns of a small frame that are as training had them, and the rest if it matters.
+
+    The reader works through Arrow, whose fixed cost for a column is more than a model's for a row.
+    It still gets every column that holds anything but plain numbers or known categories.
+    """
+    is_plain = overrides == _DEFAULT_READING and not layout.na_values and not layout.image
+    if not is_plain or frame.size > READY_CELLS or not frame.columns.is_unique:
+        return {}, frame
+    ready, rest = {}, []
+    for position, (name, column) in enumerate(frame.items()):
+        is_read = name in layout.kinds and name not in layout.derive and name != layout.id
+        values = _ready_values(column, layout.kinds[name], layout.decimal) if is_read else None
+        if values is None or (name == layout.exposure and not (values >= 0).all()):
+            rest.append(position)
+        else:
+            ready[name] = values
+    may_hold_ids = layout.id and (rest or any(frame.index.names))
+    # Other columns can show that a row is totals or a footnote, but only beside further rows.
+    if len(ready) == len(layout.kinds) and len(frame) == 1 and not may_hold_ids:
+        return ready, None
+    return ready, frame.take(rest, axis=1)
+
+
+def _ready_values(column: pd.Series, kind: ColumnKind, decimal: str | None) -> Any:
+    if isinstance(kind, CategoryColumn):
+        return _ready_categories(list(column), kind)
+    if isinstance(kind, NumberColumn) and not kind.empty and "" in (kind.units or [""]):
+        # A float32 is read by its shortest spelling, so that 0.1 stays 0.1.
+        is_wide = column.dtype.kind == "O" or column.dtype in (np.float64, np.int64)
+        is_plain = is_wide and not isinstance(column.dtype, pd.CategoricalDtype)
+        return _ready_numbers(list(column), decimal) if is_plain else None
+    return None
+
+
+def _ready_categories(cells: list[Any], kind: CategoryColumn) -> pd.Categorical | None:
+    known, codes = kind.known, []
+    for cell in cells:
+        if isinstance(cell, str) and cell in known.codes:
+            codes.append(known.codes[cell])
+        elif _is_null(cell):
+            codes.append(-1)
+        else:
+            return None
+    return pd.Categorical.from_codes(np.array(codes, np.int32), dtype=known.dtype, validate=False)
+
+
+def _ready_numbers(cells: list[Any], decimal: str | None) -> Any:
+    for cell in cells:
+        if isinstance(cell, str):
+            is_plain = decimal != "," and bool(_PLAIN.fullmatch(cell))
+        else:
+            is_plain = type(cell) in (int, float) and abs(cell) <= _EXACT
+        if not is_plain and not _is_null(cell):
+            return None
+    return np.array([np.nan if cell is None else float(cell) for cell in cells])
+
+
+def _is_null(cell: object) -> bool:
+    return cell is None or (isinstance(cell, float) and cell != cell)

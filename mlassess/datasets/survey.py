@@ -19,9 +19,9 @@ from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader
-from mlassess.reading.sheet import Column, Sheet
-from mlassess.reading.source import Source
+from mlassess.reading.sheet import Sheet, Source
 from mlassess.reading.tables import open_table
 
 _MOST_NUMBERED_CLASSES = 10

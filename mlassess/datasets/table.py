@@ -23,11 +23,13 @@ from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, as_list, find_r
 from mlassess.datasets.target import TypedTarget, check_exposures, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
-from mlassess.reading.columns import ColumnReader, Typed, id_text, unique_ids
+from mlassess.reading.cells import Column
+from mlassess.reading.columns import ColumnReader, Typed
 from mlassess.reading.dates import is_typed_date
+from mlassess.reading.keys import id_text, unique_ids
 from mlassess.reading.labels import case_warning
 from mlassess.reading.packed_dates import may_be_serial
-from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.sheet import Sheet
 from mlassess.reading.totals import check_subtotals, check_totals_sum, check_totals_word
 from mlassess.threads import in_threads, thread_pool
 

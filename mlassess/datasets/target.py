@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.reading.cells import Floats, among, matches
+from mlassess.reading.cells import Column, Floats, among, matches
 from mlassess.reading.columns import ColumnReader, category_kind
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
 from mlassess.reading.labels import TRUTH, CodedLabels, case_twins, read_labels, same_label
 from mlassess.reading.numbers import NumberReader
-from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.sheet import Sheet
 
 # Rows of nines as surveys write them, and the round negative numbers of instruments.
 _MISSING_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-1|-[1-9]00+|-7{3,}|-8{3,}|-32768")

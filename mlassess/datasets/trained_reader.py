@@ -7,13 +7,13 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import check_exposures
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader, Typed, for_text, read_packed
 from mlassess.reading.dates import read_dates
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
 from mlassess.reading.labels import read_known
 from mlassess.reading.packed_dates import NUMBER_FORMATS, Times, step
-from mlassess.reading.sheet import Column
-from mlassess.reading.source import Source
+from mlassess.reading.sheet import Source
 
 
 def _on_trained_clock(column: Column, times: Times, learnt: DateColumn) -> Typed:

@@ -1,7 +1,7 @@
 """A column as the file holds it, before it is given a type."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from mlassess.errors import UserError, listing, quote
+
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
 _GLANCE = 200
+_TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def mask(flags: pa.Array) -> Mask:
@@ -174,3 +177,137 @@ def spell(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value).strip()
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each row is in its file, numbered as a spreadsheet would show it."""
+
+    numbers: NDArray[np.int64]
+    files: tuple[tuple[int, str], ...]  # each file's first position in `numbers`, and its name
+    noun: str = "row"
+    shuffled: bool = False  # the rows had no order of their own, so their positions mean nothing
+
+    def __call__(self, position: int) -> str:
+        name = next(name for start, name in reversed(self.files) if start <= position)
+        return f"{name}, {self.noun} {self.numbers[position]}"
+
+    def sizes(self) -> dict[str, int]:
+        """How many of the rows each file has."""
+        starts, names = zip(*self.files, strict=True)
+        return dict(zip(names, np.diff([*starts, len(self.numbers)]).tolist(), strict=True))
+
+    def take(self, rows: NDArray[np.int64]) -> "Places":
+        """The places of some rows, given in rising order."""
+        files = tuple((int(np.searchsorted(rows, start)), name) for start, name in self.files)
+        return replace(self, numbers=self.numbers[rows], files=files)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells that know where they are, for messages."""
+
+    name: str
+    cells: Cells
+    places: Places
+    index: int  # in the file; past its last column for one that was computed
+
+    @property
+    def where(self) -> str:
+        return f"{self.places.files[0][1]}, column {quote(self.name)}"
+
+    def holding(self, cells: Cells) -> "Column":
+        return Column(self.name, cells, self.places, self.index)
+
+    def refuse(self, chosen: Mask, complaint: str) -> "UnreadableCells":
+        """An error at the first row that holds one of the chosen values."""
+        return self.refuse_rows(self.cells.spread(chosen), complaint)
+
+    def refuse_rows(self, wrong: Mask, complaint: str) -> "UnreadableCells":
+        """The same for (rows,). Without those rows, the rest might be read."""
+        error = UnreadableCells(str(self.refuse_row(int(wrong.argmax()), complaint)))
+        error.column, error.wrong, error.complaint = self, wrong, complaint
+        return error
+
+    def refuse_row(self, row: int, complaint: str) -> UserError:
+        """For a fault of the column as a whole, which shows in this row."""
+        value = self.cells.at(row)
+        shown = quote(value) if value else "an empty cell"
+        return UserError(f"{self.places(row)}, column {quote(self.name)}: {shown} {complaint}")
+
+    def stray_remedy(self, strays: Mask) -> str:
+        """Sentences on what to do about values that are not of the column's type."""
+        words, rows = self.cells.values.filter(strays).unique(), self.cells.count(strays)
+        count = f"{rows:,} rows have such cells: {listing(words.to_pylist(), 5)}. " * (rows > 1)
+        row = self.places.numbers[self.cells.first(strays)]
+        return (
+            f"{count}To read all such cells as missing, list the column in dataset.coerce; for "
+            "one value, use dataset.na_values. If the row is not data (units, say), list "
+            f"{row} in dataset.skip_rows."
+        )
+
+    def cite(self, chosen: Mask) -> str:
+        row = self.cells.first(chosen)
+        return f"{quote(self.cells.at(row))} in row {self.places.numbers[row]}"
+
+
+class UnreadableCells(UserError):
+    column: Column
+    wrong: Mask  # (rows,)
+    complaint: str
+
+    def reasons(self) -> dict[int, str]:
+        """By position, without the remedies."""
+        column, problem = self.column, self.complaint.partition(". ")[0].rstrip(".")
+        return {
+            row: f"Column {quote(column.name)}: {quote(column.cells.at(row))} {problem}."
+            for row in np.flatnonzero(self.wrong).tolist()
+        }
+
+
+def arrow_cells(array: pa.Array) -> Cells:
+    """A period becomes the date of its start, and a duration its seconds."""
+    if pa.types.is_dictionary(array.type):
+        array = without_views(array.dictionary).take(array.indices)
+    array = without_views(array)
+    if isinstance(array, pa.ExtensionArray):
+        array = _without_extension(array)
+    kind = array.type
+    if kind in (pa.string(), pa.large_string(), pa.null()):
+        array.validate(full=True)
+        return Cells.of(array.cast(pa.string()).fill_null("").dictionary_encode())
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        try:
+            pc.min_max(array).as_py()
+        except (OverflowError, ValueError):  # a database's "infinity"; as text, it can be named
+            return Cells.of(array.cast(pa.string()))
+    if pa.types.is_float16(kind):
+        return Cells(array.cast(pa.float32()))
+    if pa.types.is_duration(kind):
+        ticks = array.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return Cells(pc.divide(ticks, _TICKS_PER_SECOND[kind.unit]))
+    return Cells(array)
+
+
+def without_views(array: pa.Array) -> pa.Array:
+    """Arrow cannot take rows from its view types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return array.cast(plain[array.type]) if array.type in plain else array
+
+
+def _without_extension(array: pa.ExtensionArray) -> pa.Array:
+    name = array.type.extension_name
+    if name == "pandas.period":
+        return pa.array(array.to_pandas().dt.start_time)
+    if name == "pandas.interval":
+        closed = array.type.closed
+        values = [ends and _interval(ends, closed) for ends in array.storage.tolist()]
+    else:
+        values = array.tolist()
+    return pa.array(["" if value is None else str(value) for value in values], pa.string())
+
+
+def _interval(ends: dict[str, object], closed: str) -> str:
+    opening = "[" if closed in ("left", "both") else "("
+    closing = "]" if closed in ("right", "both") else ")"
+    return f"{opening}{ends['left']}, {ends['right']}{closing}"

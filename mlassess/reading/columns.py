@@ -10,14 +10,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
-from mlassess.reading.cells import Cells, Floats, glance, matches
+from mlassess.reading.cells import Cells, Column, Floats, glance, matches
 from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
 from mlassess.reading.irregular import Ends, respelled, shared_unit, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
@@ -25,8 +24,7 @@ from mlassess.reading.labels import CodedLabels, read_labels, read_ordered, read
 from mlassess.reading.missing import NaSetting, is_missing
 from mlassess.reading.numbers import NumberReader
 from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times
-from mlassess.reading.sheet import Column
-from mlassess.reading.source import Source
+from mlassess.reading.sheet import Source
 
 _LONG_CODE = 10**15  # a float holds 15 digits, and no amount is known to more
 _FEWEST_TEXTS = 20
@@ -332,34 +330,3 @@ def _letters(text: str) -> str:
     if text.isascii():
         return text
     return "".join("a" if unicodedata.category(one)[0] == "M" else one for one in text)
-
-
-def id_text(column: Column) -> pd.Series:
-    """(rows,) of text, exactly as written."""
-    cells = column.cells.as_text()
-    text = cells.values if cells.codes is None else cells.values.take(cells.codes)
-    return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())), name=column.name)
-
-
-def unique_ids(column: Column, remedy: str) -> pd.Series:
-    column = column.holding(column.cells.as_text())
-    if column.cells.count(empty := column.cells.empty()):
-        raise column.refuse(empty, f"is no id. Every row needs its own: fill it in, or {remedy}")
-    ids = id_text(column)
-    if not _rising(pa.array(ids.array)) and (repeated := ids.duplicated().to_numpy()).any():
-        row = int(repeated.argmax())
-        first = int((ids == ids.iloc[row]).to_numpy().argmax())
-        raise column.refuse_row(
-            row,
-            f"is also the id of row {column.places.numbers[first]}. Every row needs its own: "
-            f"remove the repeat, or {remedy}",
-        )
-    return ids
-
-
-def _rising(text: pa.Array) -> bool:
-    """Whether ids count upwards, as most do, which proves them distinct without hashing them."""
-    length = pc.binary_length(text)
-    longer, as_long = pc.greater(length[1:], length[:-1]), pc.equal(length[1:], length[:-1])
-    later = pc.or_(longer, pc.and_(as_long, pc.greater(text[1:], text[:-1])))
-    return bool(pc.all(later).as_py())

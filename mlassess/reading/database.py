@@ -15,7 +15,7 @@ from mlassess.reading.delimited import open_text
 from mlassess.reading.files import File
 from mlassess.reading.header import Names
 from mlassess.reading.records import BATCH_VALUES, Records
-from mlassess.reading.source import Source
+from mlassess.reading.sheet import Source
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine

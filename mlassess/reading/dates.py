@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from mlassess.errors import UserError, quote
 from mlassess.reading.calendars import Whole, guess_last_year, in_century, whole_numbers
-from mlassess.reading.cells import Cells, Mask, among, glance, mask, matches
+from mlassess.reading.cells import Cells, Column, Mask, among, glance, mask, matches
 from mlassess.reading.missing import is_missing
 from mlassess.reading.packed_dates import NO_DATE, Times, midnights
-from mlassess.reading.sheet import Column
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SHORT_MONTH = "|".join(_MONTHS)

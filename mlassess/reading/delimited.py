@@ -23,7 +23,7 @@ from mlassess.errors import UserError, quote
 from mlassess.reading.cells import Cells, Mask
 from mlassess.reading.files import File
 from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_header, names_found
-from mlassess.reading.source import Block, MalformedRows, Source
+from mlassess.reading.sheet import Block, MalformedRows, Source
 from mlassess.threads import in_threads
 
 SEPARATORS = ",;\t|"

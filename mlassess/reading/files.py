@@ -1,25 +1,30 @@
-"""Opening a file that may be packed."""
+"""The bytes of a file, which may be packed, or be a copy of what cannot be fetched twice."""
 
 import gzip
 import hashlib
 import io
+import shutil
+import tempfile
+import threading
+import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Literal, cast
+from typing import IO, Any, Literal, cast
 
 from mlassess import limits
 from mlassess.errors import UserError, listing
-from mlassess.reading.spool import Opener
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
 _BEST_DEFLATE_RATIO = 1032
 _SUSPECT_RATIO = 100
+
+Opener = Callable[[], IO[bytes]]
 
 
 @dataclass(frozen=True)
@@ -146,3 +151,43 @@ def _check_gzip_size(file: File) -> None:
 def _too_large(path: Path) -> UserError:
     limit = f"{limits.UNPACKED_BYTES / 2**30:g} GiB"
     return UserError(f"{path} unpacks to more than the limit of {limit}. Unpack it yourself.")
+
+
+class Spool:
+    """One temporary file without a name, so that not even a killed process leaves data behind."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.lock = threading.Lock()
+        weakref.finalize(self, self.file.close)
+
+    def add(self, stream: IO[bytes]) -> Opener:
+        """Copies the stream, and gives a function that opens the copy."""
+        start = self.file.seek(0, io.SEEK_END)
+        shutil.copyfileobj(stream, self.file, 2**23)
+        size = self.file.tell() - start
+        return lambda: io.BufferedReader(_Stretch(self, start, size), 2**16)
+
+
+class _Stretch(io.RawIOBase):
+    """A part of a spool, as a file with a position of its own."""
+
+    def __init__(self, spool: Spool, start: int, size: int) -> None:
+        self._spool, self._start, self._size, self._position = spool, start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        left = max(0, self._size - self._position)
+        with self._spool.lock:
+            self._spool.file.seek(self._start + self._position)
+            count = self._spool.file.readinto(memoryview(buffer)[:left])
+        self._position += count
+        return count

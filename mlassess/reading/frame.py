@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
+from mlassess.reading.cells import arrow_cells, without_views
 from mlassess.reading.header import Names, check_width
-from mlassess.reading.parquet import arrow_cells, block_rows, without_views
-from mlassess.reading.source import Block, Source
+from mlassess.reading.sheet import Block, Source, block_rows
 from mlassess.reading.workbook import mixed_values
 
 FRAME_NAME = "the DataFrame"  # where a message would name the file

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlassess.errors import quote
-from mlassess.reading.cells import Cells, Floats, Mask, glance, matches
+from mlassess.reading.cells import Cells, Column, Floats, Mask, glance, matches
 from mlassess.reading.missing import is_missing
 from mlassess.reading.numbers import INFINITY
-from mlassess.reading.sheet import Column
 from mlassess.reading.units import Candidates
 
 _SIGN, _NUMBER = r"[$£€¥₹]? ?", r"-?(?:\d+(?:[.,]\d+)*|\.\d+)"

@@ -9,7 +9,7 @@ from mlassess.reading.delimited import open_text
 from mlassess.reading.files import File
 from mlassess.reading.header import Names, check_width
 from mlassess.reading.records import BATCH_VALUES, Records
-from mlassess.reading.source import MalformedRows, Source
+from mlassess.reading.sheet import MalformedRows, Source
 
 # Below a comment too, which is then refused as a line of JSON and not taken for a header.
 _START = re.compile(r'\ufeff?(?:(?://|#|```).*\n)*\s*\[?\s*\{\s*("(\\.|[^"\\])*"\s*:|\})')

@@ -14,10 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.errors import listing, quote
-from mlassess.reading.cells import Cells, among, matches
+from mlassess.reading.cells import Cells, Column, among, matches
 from mlassess.reading.missing import MISSING_WORDS
 from mlassess.reading.numbers import NumberReader
-from mlassess.reading.sheet import Column
 from mlassess.reading.units import number_pattern
 
 # How false and true are written, in lower case.

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Mask, among, mask
+from mlassess.reading.cells import Column, Mask, among, mask
 from mlassess.reading.header import Names
-from mlassess.reading.sheet import Column
 
 NaSetting = Sequence[str] | Mapping[str, Sequence[str]]  # for all columns, or by column
 

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Floats, Mask, among, glance, matches
+from mlassess.reading.cells import Cells, Column, Floats, Mask, among, glance, matches
 from mlassess.reading.missing import MISSING_WORDS, NaSetting, NaValues, is_missing
-from mlassess.reading.sheet import Column
-from mlassess.reading.source import Source
+from mlassess.reading.sheet import Source
 from mlassess.reading.units import (
     DURATION,
     FEWEST_MEASURES,

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlassess.reading.cells import Cells, spell
-from mlassess.reading.parquet import arrow_cells
-from mlassess.reading.source import Block, MalformedRows
-from mlassess.reading.spool import Opener, Spool
+from mlassess.reading.cells import Cells, arrow_cells, spell
+from mlassess.reading.files import Opener, Spool
+from mlassess.reading.sheet import Block, MalformedRows
 
 BATCH_VALUES = 2**18
 _TYPED: list[set[type]] = [

@@ -8,9 +8,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from mlassess.config.dataset import Reading
-from mlassess.reading.columns import ColumnReader, unique_ids
+from mlassess.reading.cells import Places
+from mlassess.reading.columns import ColumnReader
+from mlassess.reading.keys import unique_ids
 from mlassess.reading.labels import CodedLabels, fold_label, read_labels
-from mlassess.reading.sheet import Places, Sheet
+from mlassess.reading.sheet import Sheet
 from mlassess.reading.tables import open_table
 from mlassess.reading.totals import check_totals_sum, check_totals_word
 

@@ -1,129 +1,110 @@
-"""A whole file in memory, not yet typed."""
+"""A table's rows before they are typed: in blocks from a `Source`, or at once in a `Sheet`."""
 
-from collections.abc import Collection, Iterable, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlassess.config.dataset import Reading
-from mlassess.errors import UserError, listing, quote
+from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import Cells, Mask
-from mlassess.reading.database import open_query
-from mlassess.reading.delimited import open_delimited
-from mlassess.reading.files import File, checksum
-from mlassess.reading.json_lines import is_json, open_json_lines
-from mlassess.reading.parquet import arrow_cells, block_rows, open_parquet
-from mlassess.reading.source import Block, Source
-from mlassess.reading.workbook import open_workbook
+from mlassess.reading.cells import Cells, Column, Mask, Places, arrow_cells
+from mlassess.reading.header import Names
+
+BLOCK_ROWS = 2**16
+_BLOCK_CELLS = 2**22
 
 
-def open_source(file: File, reading: Reading, wanted: Collection[str], usual: str = "") -> Source:
-    """`wanted` are names the caller expects: they tell the header from a title above it."""
-    if file.path.suffix.lower() == ".sql":
-        return open_query(file, reading)
-    if file.format == "parquet":
-        source = open_parquet(file, reading)
-    elif file.format == "workbook":
-        source = open_workbook(file, reading, wanted)
-    elif is_json(file, reading):
-        source = open_json_lines(file, reading)
-    else:
-        source = open_delimited(file, reading, wanted, usual)
-    return replace(source, digest=partial(checksum, file))
+def block_rows(width: int) -> int:
+    """How many rows of a table this wide go into one block."""
+    return min(BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
 
 
-@dataclass(frozen=True)
-class Places:
-    """Where each row is in its file, numbered as a spreadsheet would show it."""
+class MalformedRows(UserError):
+    """Rows that cannot be split into the table's cells."""
 
-    numbers: NDArray[np.int64]
-    files: tuple[tuple[int, str], ...]  # each file's first position in `numbers`, and its name
-    noun: str = "row"
-    shuffled: bool = False  # the rows had no order of their own, so their positions mean nothing
+    reasons: dict[int, str]  # by the row's number
 
-    def __call__(self, position: int) -> str:
-        name = next(name for start, name in reversed(self.files) if start <= position)
-        return f"{name}, {self.noun} {self.numbers[position]}"
-
-    def sizes(self) -> dict[str, int]:
-        """How many of the rows each file has."""
-        starts, names = zip(*self.files, strict=True)
-        return dict(zip(names, np.diff([*starts, len(self.numbers)]).tolist(), strict=True))
-
-    def take(self, rows: NDArray[np.int64]) -> "Places":
-        """The places of some rows, given in rising order."""
-        files = tuple((int(np.searchsorted(rows, start)), name) for start, name in self.files)
-        return replace(self, numbers=self.numbers[rows], files=files)
-
-
-@dataclass(frozen=True)
-class Column:
-    """Cells that know where they are, for messages."""
-
-    name: str
-    cells: Cells
-    places: Places
-    index: int  # in the file; past its last column for one that was computed
-
-    @property
-    def where(self) -> str:
-        return f"{self.places.files[0][1]}, column {quote(self.name)}"
-
-    def holding(self, cells: Cells) -> "Column":
-        return Column(self.name, cells, self.places, self.index)
-
-    def refuse(self, chosen: Mask, complaint: str) -> "UnreadableCells":
-        """An error at the first row that holds one of the chosen values."""
-        return self.refuse_rows(self.cells.spread(chosen), complaint)
-
-    def refuse_rows(self, wrong: Mask, complaint: str) -> "UnreadableCells":
-        """The same for (rows,). Without those rows, the rest might be read."""
-        error = UnreadableCells(str(self.refuse_row(int(wrong.argmax()), complaint)))
-        error.column, error.wrong, error.complaint = self, wrong, complaint
+    @classmethod
+    def of(cls, message: str, reasons: dict[int, str]) -> "MalformedRows":
+        error = cls(message)
+        error.reasons = reasons
         return error
 
-    def refuse_row(self, row: int, complaint: str) -> UserError:
-        """For a fault of the column as a whole, which shows in this row."""
-        value = self.cells.at(row)
-        shown = quote(value) if value else "an empty cell"
-        return UserError(f"{self.places(row)}, column {quote(self.name)}: {shown} {complaint}")
 
-    def stray_remedy(self, strays: Mask) -> str:
-        """Sentences on what to do about values that are not of the column's type."""
-        words, rows = self.cells.values.filter(strays).unique(), self.cells.count(strays)
-        count = f"{rows:,} rows have such cells: {listing(words.to_pylist(), 5)}. " * (rows > 1)
-        row = self.places.numbers[self.cells.first(strays)]
-        return (
-            f"{count}To read all such cells as missing, list the column in dataset.coerce; for "
-            "one value, use dataset.na_values. If the row is not data (units, say), list "
-            f"{row} in dataset.skip_rows."
-        )
+@dataclass(frozen=True)
+class Block:
+    columns: list[Cells]
+    numbers: NDArray[np.int64]  # of the rows, as a spreadsheet would show them
+    done: float = 1.0  # the share of the file read so far
+    file: str | None = None  # if the table has several
+    malformed: MalformedRows | None = None  # their cells are empty
 
-    def cite(self, chosen: Mask) -> str:
-        row = self.cells.first(chosen)
-        return f"{quote(self.cells.at(row))} in row {self.places.numbers[row]}"
+    def take(self, rows: NDArray[np.int64]) -> "Block":
+        if len(rows) == len(self.numbers):
+            return self
+        columns = [cells.take(rows) for cells in self.columns]
+        return replace(self, columns=columns, numbers=self.numbers[rows])
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """(rows,), each of its row's values alone."""
+        hashes = np.zeros(len(self.numbers), np.uint64)
+        for cells in self.columns:
+            cells = cells.as_text() if pa.types.is_boolean(cells.values.type) else cells
+            hashes = pd.util.hash_array(3 * hashes + cells.hashes())
+        return hashes
+
+    def empty_rows(self) -> Mask:
+        empty = np.ones(len(self.numbers), bool)
+        for cells in self.columns:
+            empty &= cells.spread(cells.empty())
+            if not empty.any():
+                break
+        return empty
 
 
-class UnreadableCells(UserError):
-    column: Column
-    wrong: Mask  # (rows,)
-    complaint: str
+@dataclass(frozen=True)
+class Source:
+    """What every file format gives: column names, then blocks of rows."""
 
-    def reasons(self) -> dict[int, str]:
-        """By position, without the remedies."""
-        column, problem = self.column, self.complaint.partition(". ")[0].rstrip(".")
-        return {
-            row: f"Column {quote(column.name)}: {quote(column.cells.at(row))} {problem}."
-            for row in np.flatnonzero(self.wrong).tolist()
-        }
+    names: Names
+    read: Callable[[], Iterator[Block]]  # each call starts from the top
+    skipped: Sequence[int]
+    separator: str | None = None  # of a text file
+    sheet: str | None = None
+    digest: Callable[[], str] | None = None  # of its bytes
+    unordered: bool = False  # its rows may come in another order each time
+    typed: bool = False  # its owner chose each column's type, so digits in text are codes
+    lenient: bool = False  # malformed rows are given, and not refused
+
+    def checksum(self) -> str:
+        """SHA-256 of its bytes if it has any, and else of its rows, whatever their order."""
+        if self.digest:
+            return self.digest()
+        hashes = np.sort(np.concatenate([block.hashes() for block in self.blocks()]))
+        return hashlib.sha256(json.dumps(self.names.all).encode() + hashes.tobytes()).hexdigest()
+
+    def blocks(self, *, keep_empty: bool = False) -> Iterator[Block]:
+        """The data rows, in blocks of at least one. A row whose cells are all empty is optional."""
+        for block in self.read():
+            if block.malformed and not self.lenient:
+                raise block.malformed
+            unwanted = np.isin(block.numbers, self.skipped)
+            if not keep_empty:
+                unwanted |= block.empty_rows()
+            if not unwanted.all():
+                yield block.take(np.flatnonzero(~unwanted))
 
 
 @dataclass
 class Sheet:
+    """Rows in memory: all of a source's, or a batch."""
+
     source: Source
     parts: list[list[Cells]]  # for each column, its cells in each block
     places: Places

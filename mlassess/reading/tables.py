@@ -16,11 +16,14 @@ from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, listing
 from mlassess.locations import S3, STDIN, file_system, find_files, locate
 from mlassess.reading.cells import Cells
-from mlassess.reading.files import File, checksum
+from mlassess.reading.database import open_query
+from mlassess.reading.delimited import open_delimited
+from mlassess.reading.files import File, Opener, Spool, checksum
 from mlassess.reading.header import Names, fold
-from mlassess.reading.sheet import open_source, without_totals
-from mlassess.reading.source import Block, Source
-from mlassess.reading.spool import Opener, Spool
+from mlassess.reading.json_lines import is_json, open_json_lines
+from mlassess.reading.parquet import open_parquet
+from mlassess.reading.sheet import Block, Source, without_totals
+from mlassess.reading.workbook import open_workbook
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -41,6 +44,21 @@ def open_table(
         raise UserError(f"{location} matches a .sql file. Name one query by itself.")
     opener = partial(open_source, reading=reading, wanted=wanted, usual=usual)
     return _Folder(root, files, opener, reading).source()
+
+
+def open_source(file: File, reading: Reading, wanted: Collection[str], usual: str = "") -> Source:
+    """`wanted` are names the caller expects: they tell the header from a title above it."""
+    if file.path.suffix.lower() == ".sql":
+        return open_query(file, reading)
+    if file.format == "parquet":
+        source = open_parquet(file, reading)
+    elif file.format == "workbook":
+        source = open_workbook(file, reading, wanted)
+    elif is_json(file, reading):
+        source = open_json_lines(file, reading)
+    else:
+        source = open_delimited(file, reading, wanted, usual)
+    return replace(source, digest=partial(checksum, file))
 
 
 @cache

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Floats, among, matches
-from mlassess.reading.sheet import Places, Sheet
+from mlassess.reading.cells import Floats, Places, among, matches
+from mlassess.reading.sheet import Sheet
 
 _WORD = re.compile(
     r"(grand |overall |sub-?)?(total|totale|totaal|sum|summe|gesamt|average|avg|mean|median)s?"

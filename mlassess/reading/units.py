@@ -8,9 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Cells, Floats, Mask, among, mask, matches
+from mlassess.reading.cells import Cells, Column, Floats, Mask, among, mask, matches
 from mlassess.reading.missing import is_missing
-from mlassess.reading.sheet import Column
 
 FEWEST_MEASURES = 10  # fewer different values do well enough as categories
 DURATION = "duration"  # the unit of what `seconds` reads

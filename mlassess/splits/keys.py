@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mlassess.datasets.dataset import Dataset
 from mlassess.reading.header import fold
-from mlassess.reading.spelling import usual_spelling
+from mlassess.reading.keys import usual_spelling
 
 Hashes = NDArray[np.uint64]
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import mlassess
 from mlassess.commands import predict
-from mlassess.datasets import new_rows, ready_columns
+from mlassess.datasets import new_rows
 from tests.command import ROOT
 from tests.tables import MODELS, customers, write_experiment
 
@@ -340,7 +340,7 @@ def undated(module_cli):
 @given(rows=st.lists(ROWS, min_size=2, max_size=4))
 def test_one_row_is_predicted_as_it_is_in_a_batch(auto, undated, rows):
     for run in (auto, undated):
-        with mock.patch.object(ready_columns, "MOST_CELLS", 0):  # as in a large table
+        with mock.patch.object(new_rows, "READY_CELLS", 0):  # as in a large table
             batch = run.predict(rows)
         pd.testing.assert_frame_equal(run.predict(rows), batch)
         for place, row in enumerate(rows):

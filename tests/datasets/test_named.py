@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import load_dataset, mnist, read_new_rows
+from mlassess.datasets import images, load_dataset, read_new_rows
 from mlassess.datasets.layout import Image
 from mlassess.errors import UserError
 from mlassess.progress import Progress
@@ -33,7 +33,7 @@ def idx(array):
 
 def write_idx(folder, suffix=""):
     folder.mkdir(exist_ok=True)
-    for name, array in zip(mnist.FILES, ARRAYS.values(), strict=True):
+    for name, array in zip(images.FILES, ARRAYS.values(), strict=True):
         (folder / f"{name}{suffix}").write_bytes(
             gzip.compress(idx(array)) if suffix else idx(array)
         )
@@ -111,7 +111,7 @@ def test_mnist_is_downloaded_once_for_everyone(mirror, monkeypatch, tmp_path):
     digests = {
         path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in mirror.iterdir()
     }
-    monkeypatch.setattr(mnist, "FILES", {name: digests[name] for name in mnist.FILES})
+    monkeypatch.setattr(images, "FILES", {name: digests[name] for name in images.FILES})
     finished = []
 
     class Bars(Progress):
@@ -120,7 +120,7 @@ def test_mnist_is_downloaded_once_for_everyone(mirror, monkeypatch, tmp_path):
 
     assert len(load(type="mnist", progress=Bars()).target) == 5
     assert len(load(type="mnist", progress=Bars()).target) == 5
-    assert finished == [f"Downloading {name}.gz" for name in mnist.FILES]
+    assert finished == [f"Downloading {name}.gz" for name in images.FILES]
     (tmp_path / "plain").touch()
     usual = (tmp_path / "plain").stat().st_mode & 0o644
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "mnist").iterdir()} == {usual}
@@ -183,7 +183,7 @@ def test_blue_book_absent_or_only_sampled(tmp_path):
 
 def test_real_mnist(real_data):
     folder = real_data("mnist/train-images-idx3-ubyte.gz").parent
-    for name, digest in mnist.FILES.items():
+    for name, digest in images.FILES.items():
         assert hashlib.sha256((folder / f"{name}.gz").read_bytes()).hexdigest() == digest
     data = load(type="mnist", path=str(folder))
     assert (data.columns.shape, data.sealed.sum()) == ((70_000, 784), 10_000)

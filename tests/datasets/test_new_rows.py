@@ -180,7 +180,7 @@ def test_totals_are_left_out_above_empty_rows(files):
 
 
 def test_recurring_dates_are_the_same_in_every_batch(files, monkeypatch):
-    monkeypatch.setattr("mlassess.reading.parquet.BLOCK_ROWS", 20)
+    monkeypatch.setattr("mlassess.reading.sheet.BLOCK_ROWS", 20)
     monkeypatch.setattr("mlassess.datasets.new_rows.BATCH_CELLS", 20)
     days = pd.Series(pd.date_range("2024-01-01", periods=15).repeat(7)).mask(
         lambda x: x.index % 9 == 0

@@ -16,10 +16,10 @@ from mlassess.datasets.layout import Layout
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.history.events import Events, Floats
-from mlassess.history.keys import Keys, key_hashes
 from mlassess.history.summaries import DAY, SavedJoin, length, summarise
 from mlassess.reading.cells import Cells
 from mlassess.reading.columns import Typed
+from mlassess.reading.keys import Keys, key_hashes
 from mlassess.record import JoinedTable
 
 _FURTHEST_ZONE = 14 / 24 * DAY

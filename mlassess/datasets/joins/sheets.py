@@ -10,9 +10,10 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.history.events import Floats
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader, Typed
 from mlassess.reading.dates import looks_like_dates
-from mlassess.reading.sheet import Column, Sheet
+from mlassess.reading.sheet import Sheet
 from mlassess.reading.tables import open_table
 from mlassess.reading.totals import check_totals_word
 
