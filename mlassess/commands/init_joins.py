@@ -132,7 +132,7 @@ def _key_columns(table: TypedSheet, unfit: set[str]) -> dict[str, tuple[pd.Serie
     for name in table.names.named:
         if name in unfit or hints.is_like(name, _TIME_PART) or table.holds_dates(name):
             continue
-        some = Cells(glance(table.column(name).cells.values)).as_text().values
+        some = Cells(glance(table.column(name).values)).as_text().values
         if not matches(some, r"-?\d*[.,]\d*[1-9]\d*").any():
             shares = pd.Series(_keys(table, name)).value_counts(normalize=True)
             is_text = bool(matches(some, r".*[^\d.,-].*").mean() > 0.5)
@@ -146,7 +146,7 @@ def _subject(table: TypedSheet) -> str:
 
 
 def _keys(table: TypedSheet, *names: str) -> Keys:
-    return key_hashes((table.column(name).cells for name in names), len(table.sheet))
+    return key_hashes((table.column(name) for name in names), len(table.sheet))
 
 
 def _distinct(table: TypedSheet, *names: str) -> int:

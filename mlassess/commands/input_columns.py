@@ -57,7 +57,7 @@ def _add(columns: Columns, more: Columns) -> None:
 def _copies(sheet: Sheet, indices: Iterable[int], rows: NDArray[np.int64], typed: bool) -> Columns:
     columns: Columns = {}
     for column in map(sheet.column, dict.fromkeys(indices)):
-        cells = column.cells.take(rows)
+        cells = column.take(rows)
         cells = cells if typed and pa.types.is_primitive(cells.values.type) else cells.as_text()
         codes = cells.spread(np.arange(len(cells.values)))
         values = cells.values.take(pa.array(codes, mask=cells.spread(cells.empty())))

@@ -89,7 +89,7 @@ def _join(train: Sheet, valid: Sheet, solution: Sheet) -> Sheet:
         raise sales.refuse_row(
             int(order.argmin()), f"is not in {solution.source.names.file}. Get a new copy."
         )
-    prices = solution.column(solution.source.names.find("SalePrice")).cells.take(order)
+    prices = solution.column(solution.source.names.find("SalePrice")).take(order)
     parts = [
         own
         + ([prices] if fold(name) == "saleprice" else valid.parts[valid.source.names.find(name)])

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.datasets.layout import Image, Layout
-from mlassess.reading.cells import Places
+from mlassess.reading.cells import Floats, Integers, Mask, Places, Times
 from mlassess.record import JoinedTable
 
 
@@ -22,22 +21,22 @@ class Dataset:
     target: NDArray[Any]  # float64 values, or int32 codes into `classes`
     classes: list[str]
     ids: "pd.Series | None"
-    rows: NDArray[np.int64]  # positions among the file's non-empty data rows
+    rows: Integers  # positions among the file's non-empty data rows
     without_target: int
-    sealed: NDArray[np.bool_] | None
+    sealed: Mask | None
     image: Image | None
     source: str
     checksum: str
     warnings: list[str]
     layout: Layout
     places: Places
-    weights: NDArray[np.float64] | None = None
-    trainable: NDArray[np.bool_] | None = None  # the rows that dataset.train_where lets train
+    weights: Floats | None = None
+    trainable: Mask | None = None  # the rows that dataset.train_where lets train
     derived: tuple[str, ...] = ()  # the columns that are there for dataset.derive or dataset.join
     joins: list[JoinedTable] = field(default_factory=list)
     text: tuple[str, ...] = ()  # the features that are free text, each cell a category
     # For dates with offsets from UTC, whose `columns` show the local clock: the times in UTC.
-    instants: dict[str, NDArray[np.datetime64]] = field(default_factory=dict)
+    instants: dict[str, Times] = field(default_factory=dict)
     # For dates written as numbers, such as 20240131 or Unix time: what a difference of 1 is.
     number_steps: dict[str, timedelta] = field(default_factory=dict)
 

@@ -5,10 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlassess.errors import UserError
-from mlassess.reading.cells import Column, Floats, matches
+from mlassess.reading.cells import Column, Floats, Integers, matches
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.keys import unique_ids
 from mlassess.reading.sheet import Sheet
@@ -55,13 +54,13 @@ def find_id(sheet: Sheet, reader: ColumnReader, free: list[int], target: Floats)
 def _is_id(column: Column, reader: ColumnReader, target: Floats, is_first: bool) -> bool:
     if looks_like_id(column.name):
         return True
-    text = column.cells.as_text().values
+    text = column.as_text().values
     whole = matches(text, r"\d{1,18}").all()
-    numbers = column.cells.spread(text.cast("int64").to_numpy()) if whole else None
+    numbers = column.spread(text.cast("int64").to_numpy()) if whole else None
     if numbers is not None and _counts_rows(numbers):
         # Further right, 1, 2, 3 more often counts days or months than rows.
         return is_first or bool(_NUMBER_NAME.search(column.name))
-    if len(column.cells) < FEWEST_TO_CALL_UNIQUE:
+    if len(column) < FEWEST_TO_CALL_UNIQUE:
         return False
     kind = reader.infer(column).kind.kind
     if kind != "number" or numbers is None:
@@ -74,20 +73,20 @@ def _is_id(column: Column, reader: ColumnReader, target: Floats, is_first: bool)
     return assigned and not _predicts(numbers, target)
 
 
-def _counts_rows(numbers: NDArray[np.int64]) -> bool:
+def _counts_rows(numbers: Integers) -> bool:
     """Whether they are the numbers from 0 or 1 up, in any order."""
     count = len(numbers)
     in_order = count >= FEWEST_TO_CALL_UNIQUE or (count >= 3 and (np.diff(numbers) > 0).all())
     return bool(in_order and numbers.min() <= 1 and np.ptp(numbers) == count - 1)
 
 
-def _digits(numbers: NDArray[np.int64]) -> int:
+def _digits(numbers: Integers) -> int:
     """How many digits nearly all of them have; 0 if their lengths differ."""
     short, long = (len(str(int(end))) for end in np.quantile(numbers, [0.12, 1]))
     return long if short == long else 0
 
 
-def _never_tie(numbers: NDArray[np.int64]) -> bool:
+def _never_tie(numbers: Integers) -> bool:
     """Whether they lie so close that measurements would have repeated a value.
 
     Two independent draws are equal half as often as they are 1 apart.
@@ -96,7 +95,7 @@ def _never_tie(numbers: NDArray[np.int64]) -> bool:
     return bool(np.exp(-expected_ties) < _UNLIKELY**2)
 
 
-def _are_uniform(numbers: NDArray[np.int64]) -> bool:
+def _are_uniform(numbers: Integers) -> bool:
     """By the Kolmogorov-Smirnov test, with enough rows for it to tell amounts from random ids."""
     count = len(numbers)
     if count < 200 or np.gcd.reduce(numbers - numbers.min()) != 1:
@@ -106,7 +105,7 @@ def _are_uniform(numbers: NDArray[np.int64]) -> bool:
     return bool(2 * np.exp(-2 * count * distance**2) > _UNLIKELY)
 
 
-def _predicts(numbers: NDArray[np.int64], target: Floats) -> bool:
+def _predicts(numbers: Integers, target: Floats) -> bool:
     """Whether the target depends on them, by a chi-squared test on the quantiles of both."""
     from scipy.special import chdtrc
 

@@ -18,7 +18,7 @@ from mlassess.datasets.layout import Layout
 from mlassess.datasets.roles import find_required
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError
-from mlassess.reading.cells import Column, UnreadableCells, matches
+from mlassess.reading.cells import UnreadableCells, matches
 from mlassess.reading.frame import open_frame
 from mlassess.reading.keys import id_text
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
@@ -89,7 +89,7 @@ def read_new_rows(
         joined = joined_cells(joins, TypedSheet(sheet, reader, layout))
         for index, name in enumerate(layout.computed, len(names.all)):
             cells = joined.get(name) or layout.formulas.compute(name, columns, len(sheet))
-            columns[name] = reader.as_in_training(Column(name, cells, sheet.places, index)).values
+            columns[name] = reader.as_in_training(sheet.placed(cells, name, index)).values
         ids = None if id_index is None else id_text(sheet.column(id_index, layout.id))
         return NewBatch(_features(columns, layout), len(sheet), ids)
 
@@ -171,17 +171,16 @@ def _check_rows_are_data(sheet: Sheet, used: Collection[int | None], ready: Iter
         if not blank.any():
             return
     for index in (index for index in used if index is not None):
-        cells = sheet.column(index).cells
+        cells = sheet.column(index)
         blank &= cells.spread(is_missing(cells.values) if cells.is_text else cells.empty())
         if not blank.any():
             return
     for column in map(sheet.column, unused):
-        cells = column.cells
-        if not cells.is_text:
+        if not column.is_text:
             continue
-        numeric = matches(cells.values, r"[-+\d.,]*\d")
-        words = cells.spread(~numeric & ~is_missing(cells.values))
-        if (words & blank).any() and cells.count(numeric) and not (words & ~blank).any():
+        numeric = matches(column.values, r"[-+\d.,]*\d")
+        words = column.spread(~numeric & ~is_missing(column.values))
+        if (words & blank).any() and column.count(numeric) and not (words & ~blank).any():
             row = int((words & blank).argmax())
             raise column.refuse_rows(
                 words & blank,

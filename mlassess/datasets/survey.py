@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
@@ -19,7 +18,7 @@ from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import Column
+from mlassess.reading.cells import Column, Floats
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.sheet import Sheet, Source
 from mlassess.reading.tables import open_table
@@ -146,7 +145,7 @@ def _with_codes(given: NaValues, codes: dict[str, list[str]], names: list[str]) 
     return by_column | {name: [*by_column.get(name, []), *own] for name, own in codes.items()}
 
 
-def _amounts(target: Column, reader: ColumnReader) -> NDArray[np.float64] | None:
+def _amounts(target: Column, reader: ColumnReader) -> Floats | None:
     """(rows,), or None for labels, such as 1, 2 and U, or 0, 1, 2 and 3+."""
     with suppress(UserError):
         if target.index not in reader.numbers.coerced:
@@ -158,7 +157,7 @@ def _amounts(target: Column, reader: ColumnReader) -> NDArray[np.float64] | None
     return None if are_bands else np.asarray(typed.values)
 
 
-def _task(values: NDArray[np.float64] | None, config: DatasetConfig) -> Task:
+def _task(values: Floats | None, config: DatasetConfig) -> Task:
     """Classes are text, two values, or a few small whole numbers that recur and are no count."""
     if (config.log_target or config.exposure) and config.positive is None:
         return "regression"

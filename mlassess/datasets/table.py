@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.expressions.derived import inputs_of
@@ -23,7 +22,7 @@ from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, as_list, find_r
 from mlassess.datasets.target import TypedTarget, check_exposures, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
-from mlassess.reading.cells import Column
+from mlassess.reading.cells import Column, Floats, Mask
 from mlassess.reading.columns import ColumnReader, Typed
 from mlassess.reading.dates import is_typed_date
 from mlassess.reading.keys import id_text, unique_ids
@@ -77,7 +76,7 @@ class _Loader:
         with self.refusals.gathering():
             self.target = self._read_target()
             self.sheet = whole.take(self.target.known)
-        self.weights: NDArray[np.float64] | None = None  # set when their column is typed
+        self.weights: Floats | None = None  # set when their column is typed
 
     def load(self, source: str, digest: Callable[[], str]) -> Dataset:
         typed = self._type_columns()
@@ -187,8 +186,7 @@ class _Loader:
             else:
                 earlier = {name: column.values for name, column in self._by_name(typed).items()}
                 cells = roles.formulas.compute(name, earlier, len(self.sheet))
-            column = Column(name, cells, self.sheet.places, index)
-            typed[index] = self._type(column)
+            typed[index] = self._type(self.sheet.placed(cells, name, index))
 
     def _by_name(self, typed: dict[int, Typed]) -> dict[str, Typed]:
         """Without the empty columns that have no name. Of two with one name, the first counts."""
@@ -237,9 +235,9 @@ class _Loader:
             return reader.date(column)
         if "split.column" in keys and (isinstance(time, str) or len(time or ()) == 1):
             return reader.time(column)
-        if column.index in self.roles.derived and not is_typed_date(column.cells):
-            return reader.words(column) if column.cells.is_text else reader.number(column)
-        if keys.keys() == {"dataset.id"} and not is_typed_date(column.cells):
+        if column.index in self.roles.derived and not is_typed_date(column):
+            return reader.words(column) if column.is_text else reader.number(column)
+        if keys.keys() == {"dataset.id"} and not is_typed_date(column):
             return reader.identifier(column)
         return reader.infer(column)
 
@@ -295,7 +293,7 @@ class _Loader:
         column = self._column(self.id_index)
         return id_text(column) if self.trained else unique_ids(column, "change dataset.id.")
 
-    def _trainable(self, columns: dict[str, Any]) -> NDArray[np.bool_] | None:
+    def _trainable(self, columns: dict[str, Any]) -> Mask | None:
         """(rows,): which meet dataset.train_where. It only thins, so it may look at the target."""
         condition, target = self.roles.condition, self.target
         if condition is None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mlassess import limits
 from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.reading.cells import Column, Floats, among, matches
+from mlassess.reading.cells import Column, Floats, Integers, among, matches
 from mlassess.reading.columns import ColumnReader, category_kind
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
 from mlassess.reading.labels import TRUTH, CodedLabels, case_twins, read_labels, same_label
@@ -28,7 +28,7 @@ _AS_CLASSES = "If the target holds classes, set task: classification."
 
 @dataclass(frozen=True)
 class TypedTarget:
-    known: NDArray[np.int64]  # the rows that have a value
+    known: Integers  # the rows that have a value
     values: NDArray[Any]  # (known rows,): float64, or int32 codes into `classes`
     classes: list[str]
     kind: ColumnKind
@@ -145,14 +145,14 @@ def _read_classes(
     if declared:
         return labels
     if "NA" in labels.levels:
-        is_na = among(column.cells.values, ["NA"])
+        is_na = among(column.values, ["NA"])
         if not _writes_missing_as_na(sheet, column.index):
             raise column.refuse(
                 is_na,
                 "could be a class or missing. If it means missing, list it in dataset.na_values; "
                 "if it is a class, list the column in dataset.categorical.",
             )
-        labels = read_labels(column.holding(column.cells.blank(is_na)), numbers)
+        labels = read_labels(column.blank(is_na), numbers)
     if twins := case_twins(labels.levels):
         raise column.refuse_row(
             int(np.argmax(labels.codes == labels.levels.index(twins[1]))),
@@ -171,7 +171,7 @@ def _read_classes(
 def _writes_missing_as_na(sheet: Sheet, target_index: int) -> bool:
     """Whether another column has NA, as R writes it: for all that is missing, not among codes."""
     for index in range(len(sheet.parts)):
-        cells = sheet.column(index).cells
+        cells = sheet.column(index)
         if index == target_index or not cells.is_text or cells.count(cells.empty()):
             continue
         if among(cells.values, ["NA"]).any() and not matches(cells.values, "[A-Z]{0,5}").all():

@@ -7,18 +7,18 @@ from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import check_exposures
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
-from mlassess.reading.cells import Column
+from mlassess.reading.cells import Column, Times
 from mlassess.reading.columns import ColumnReader, Typed, for_text, read_packed
 from mlassess.reading.dates import read_dates
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
 from mlassess.reading.labels import read_known
-from mlassess.reading.packed_dates import NUMBER_FORMATS, Times, step
+from mlassess.reading.packed_dates import NUMBER_FORMATS, step
 from mlassess.reading.sheet import Source
 
 
 def _on_trained_clock(column: Column, times: Times, learnt: DateColumn) -> Typed:
     """`times` are (rows,), in UTC if they had offsets. Refuses those whose clock is not known."""
-    offsets, present = utc_offsets(column.cells), ~np.isnat(times)
+    offsets, present = utc_offsets(column), ~np.isnat(times)
     zone, shifted = zone_of(offsets), learnt.zone in ("local", "other")
     if present.any() and ((zone is None and shifted) or (zone == "local" and not learnt.zone)):
         has, had, remedy = ("no", "one", "Add") if shifted else ("a", "none", "Remove")
@@ -79,20 +79,19 @@ class TrainedReader(ColumnReader):
 
     def _recurring_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
         """(rows,). Most days come up in every batch, and are parsed only in the first."""
-        cells = column.cells
-        if not cells.is_text or cells.codes is None or 4 * len(cells.values) > len(cells):
+        if not column.is_text or column.codes is None or 4 * len(column.values) > len(column):
             return self._parse_dates(column, given, learnt)
         known = self._known_dates.setdefault(column.index, {})
-        texts = cells.values.to_pylist()
+        texts = column.values.to_pylist()
         is_known = np.array([text in known for text in texts])
         ticks = np.array([known.get(text, 0) for text in texts], np.int64)
         if not is_known.all():
-            times = self._parse_dates(column.holding(cells.blank(is_known)), given, learnt)
+            times = self._parse_dates(column.blank(is_known), given, learnt)
             parsed = np.full(len(texts), np.datetime64("NaT", "us"))
-            parsed[cells.codes] = times
+            parsed[column.codes] = times
             ticks = np.where(is_known, ticks, parsed.view(np.int64))
             known.update(zip(texts, ticks.tolist(), strict=True))
-        return cells.spread(ticks.view("datetime64[us]"))
+        return column.spread(ticks.view("datetime64[us]"))
 
     def _parse_dates(self, column: Column, given: str | None, learnt: DateColumn) -> Times:
         form = given or self._settled.get(column.index)

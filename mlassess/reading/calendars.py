@@ -8,17 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mlassess.reading.cells import Cells, Mask, among, glance, matches
-from mlassess.reading.packed_dates import Times
+from mlassess.reading.cells import Cells, Integers, Mask, Times, among, glance, groups, matches
 
 Offsets = NDArray[np.timedelta64]
-Whole = NDArray[np.int64]
 
 LAST_SHORT_YEAR = 2068  # as strptime reads two digits
+OFFSET = r"(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?"
 
 _CLOCK = r"(?i).*(?:\d[:.]\d\d|\dT\d{4})[\d:.,]* ?(?:[ap]\.?m\.?)? ?"
 _ZONED = _CLOCK + r"(z|utc|gmt|(utc|gmt)?[+-]\d\d(:?\d\d)?)"
-_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?$"
 _BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
 # Fixed, so that a file is read the same on any day. Later years are found from the dates alone.
 _PRESENT = 2026
@@ -37,14 +35,17 @@ def utc_offsets(cells: Cells) -> Offsets | None:
     if not matches(glance(values.filter(~cells.empty())), _ZONED).any():
         return None
     endings = Cells(pc.utf8_slice_codeunits(values, -6)).distinct()  # there are only a few
-    found = pc.extract_regex(endings.values, _OFFSET)
-    sign, hours, minutes = (pc.struct_field(found, index).fill_null("") for index in range(3))
-    total = 60 * whole_numbers(hours) + whole_numbers(minutes)
-    total = np.where(among(sign, ["-"]), -total, total)
-    return cells.spread(endings.spread(total).astype("timedelta64[m]"))
+    minutes = offset_minutes(groups(endings.values, f"{OFFSET}$"))
+    return cells.spread(endings.spread(minutes).astype("timedelta64[m]"))
 
 
-def whole_numbers(digits: pa.Array) -> Whole:
+def offset_minutes(found: dict[str, pa.Array]) -> Integers:
+    """From the groups of OFFSET; 0 where there is none."""
+    minutes = 60 * whole_numbers(found["zone_hour"]) + whole_numbers(found["zone_minute"])
+    return np.where(among(found["sign"], ["-"]), -minutes, minutes)
+
+
+def whole_numbers(digits: pa.Array) -> Integers:
     """With 0 for empty text."""
     return np.asarray(pc.utf8_lpad(digits, 1, "0").cast(pa.int64()).to_numpy())
 
@@ -55,7 +56,7 @@ def zone_of(offsets: Offsets | None) -> Literal["utc", "local"] | None:
     return "local" if offsets.any() else "utc"
 
 
-def months_of(times: Times) -> Whole:
+def months_of(times: Times) -> Integers:
     """From 1 to 12."""
     return times.astype("datetime64[M]").astype(np.int64) % 12 + 1
 
@@ -70,7 +71,7 @@ def months_on_utc(local: Times, offsets: Offsets) -> list[int]:
     return [month for month in range(1, 13) if month not in never]
 
 
-def _years(times: Times) -> Whole:
+def _years(times: Times) -> Integers:
     return times.astype("datetime64[Y]").astype(np.int64) + 1970
 
 

@@ -1,8 +1,8 @@
-"""A column as the file holds it, before it is given a type."""
+"""A column as the file holds it, before it is given a type, and where each of its cells is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from mlassess.errors import UserError, listing, quote
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Times = NDArray[np.datetime64]
 
 _GLANCE = 200
 _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -30,6 +32,12 @@ def matches(text: pa.Array, pattern: str) -> Mask:
 
 def among(text: pa.Array, words: Sequence[str]) -> Mask:
     return mask(pc.is_in(text, pa.array(words, text.type)))
+
+
+def groups(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """Each named group of a regular expression, with "" where it or the whole does not match."""
+    found = pc.extract_regex(text, pattern)
+    return {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
 
 
 def glance(text: pa.Array) -> pa.Array:
@@ -70,7 +78,9 @@ class Cells:
         if all(part.codes is None for part in parts):
             return cls(values)
         merged = cls(values).distinct()
-        renumbered, codes, start = merged.spread(_counting(len(merged.values))), [], 0
+        count = len(merged.values)
+        renumbered = merged.spread(np.arange(count, dtype=np.min_scalar_type(count)))
+        codes, start = [], 0
         for part in parts:
             codes.append(part.spread(renumbered[start : start + len(part.values)]))
             start += len(part.values)
@@ -104,7 +114,7 @@ class Cells:
         """How many rows hold one of the chosen values."""
         return int(np.count_nonzero(self.spread(chosen)))
 
-    def sizes(self) -> NDArray[np.int64]:
+    def sizes(self) -> Integers:
         """(values,): how many rows hold each value."""
         if self.codes is None:
             return np.ones(len(self.values), np.int64)
@@ -118,7 +128,7 @@ class Cells:
         value = self.values[row if self.codes is None else int(self.codes[row])].as_py()
         return "" if value is None else str(value)
 
-    def take(self, rows: NDArray[np.int64]) -> "Cells":
+    def take(self, rows: Integers) -> "Cells":
         if self.codes is None:
             return Cells(self.values.take(rows))
         codes = self.codes[rows]
@@ -128,16 +138,16 @@ class Cells:
             return Cells(self.values, codes)
         return Cells(self.values.filter(used), (used.cumsum() - 1).astype(codes.dtype)[codes])
 
-    def distinct(self) -> "Cells":
+    def distinct(self) -> Self:
         """The same cells, with each value listed once."""
         encoded = pc.dictionary_encode(self.values, null_encoding="encode")
         if len(encoded.dictionary) == len(self.values):
             return self
-        return Cells(encoded.dictionary, self.spread(_narrow_codes(encoded)))
+        return replace(self, values=encoded.dictionary, codes=self.spread(_narrow_codes(encoded)))
 
-    def blank(self, chosen: Mask) -> "Cells":
+    def blank(self, chosen: Mask) -> Self:
         """The same text cells, with the chosen values emptied."""
-        return Cells(pc.if_else(chosen, "", self.values), self.codes) if chosen.any() else self
+        return replace(self, values=pc.if_else(chosen, "", self.values)) if chosen.any() else self
 
     def hashes(self) -> NDArray[np.uint64]:
         """(rows,), whatever the width of the integers or the unit of the times."""
@@ -149,25 +159,21 @@ class Cells:
             values = values.cast(pa.timestamp("us"), safe=False)
         return cells.spread(pd.util.hash_array(values.to_numpy(zero_copy_only=False)))
 
-    def as_text(self) -> "Cells":
+    def as_text(self) -> Self:
         if self.is_text:
             return self
         kind = self.values.type
         if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-            return Cells(self.values.cast(pa.string()).fill_null(""), self.codes)
+            return replace(self, values=self.values.cast(pa.string()).fill_null(""))
         cells = self if pa.types.is_nested(kind) else self.distinct()
         values = cells.values
         if pa.types.is_float32(kind):  # by its shortest spelling, so that 0.1 stays 0.1
             values = values.cast(pa.string()).cast(pa.float64())
-        return Cells(pa.array(map(spell, values.to_pylist()), pa.string()), cells.codes)
+        return replace(cells, values=pa.array(map(spell, values.to_pylist()), pa.string()))
 
 
 def _narrow_codes(array: pa.DictionaryArray) -> NDArray[Any]:
     return np.asarray(array.indices.to_numpy().astype(np.min_scalar_type(len(array.dictionary))))
-
-
-def _counting(count: int) -> NDArray[Any]:
-    return np.arange(count, dtype=np.min_scalar_type(count))
 
 
 def spell(value: object) -> str:
@@ -183,7 +189,7 @@ def spell(value: object) -> str:
 class Places:
     """Where each row is in its file, numbered as a spreadsheet would show it."""
 
-    numbers: NDArray[np.int64]
+    numbers: Integers
     files: tuple[tuple[int, str], ...]  # each file's first position in `numbers`, and its name
     noun: str = "row"
     shuffled: bool = False  # the rows had no order of their own, so their positions mean nothing
@@ -197,18 +203,17 @@ class Places:
         starts, names = zip(*self.files, strict=True)
         return dict(zip(names, np.diff([*starts, len(self.numbers)]).tolist(), strict=True))
 
-    def take(self, rows: NDArray[np.int64]) -> "Places":
+    def take(self, rows: Integers) -> "Places":
         """The places of some rows, given in rising order."""
         files = tuple((int(np.searchsorted(rows, start)), name) for start, name in self.files)
         return replace(self, numbers=self.numbers[rows], files=files)
 
 
-@dataclass(frozen=True)
-class Column:
+@dataclass(frozen=True, kw_only=True)
+class Column(Cells):
     """Cells that know where they are, for messages."""
 
     name: str
-    cells: Cells
     places: Places
     index: int  # in the file; past its last column for one that was computed
 
@@ -216,12 +221,9 @@ class Column:
     def where(self) -> str:
         return f"{self.places.files[0][1]}, column {quote(self.name)}"
 
-    def holding(self, cells: Cells) -> "Column":
-        return Column(self.name, cells, self.places, self.index)
-
     def refuse(self, chosen: Mask, complaint: str) -> "UnreadableCells":
         """An error at the first row that holds one of the chosen values."""
-        return self.refuse_rows(self.cells.spread(chosen), complaint)
+        return self.refuse_rows(self.spread(chosen), complaint)
 
     def refuse_rows(self, wrong: Mask, complaint: str) -> "UnreadableCells":
         """The same for (rows,). Without those rows, the rest might be read."""
@@ -231,15 +233,15 @@ class Column:
 
     def refuse_row(self, row: int, complaint: str) -> UserError:
         """For a fault of the column as a whole, which shows in this row."""
-        value = self.cells.at(row)
+        value = self.at(row)
         shown = quote(value) if value else "an empty cell"
         return UserError(f"{self.places(row)}, column {quote(self.name)}: {shown} {complaint}")
 
     def stray_remedy(self, strays: Mask) -> str:
         """Sentences on what to do about values that are not of the column's type."""
-        words, rows = self.cells.values.filter(strays).unique(), self.cells.count(strays)
+        words, rows = self.values.filter(strays).unique(), self.count(strays)
         count = f"{rows:,} rows have such cells: {listing(words.to_pylist(), 5)}. " * (rows > 1)
-        row = self.places.numbers[self.cells.first(strays)]
+        row = self.places.numbers[self.first(strays)]
         return (
             f"{count}To read all such cells as missing, list the column in dataset.coerce; for "
             "one value, use dataset.na_values. If the row is not data (units, say), list "
@@ -247,8 +249,8 @@ class Column:
         )
 
     def cite(self, chosen: Mask) -> str:
-        row = self.cells.first(chosen)
-        return f"{quote(self.cells.at(row))} in row {self.places.numbers[row]}"
+        row = self.first(chosen)
+        return f"{quote(self.at(row))} in row {self.places.numbers[row]}"
 
 
 class UnreadableCells(UserError):
@@ -260,7 +262,7 @@ class UnreadableCells(UserError):
         """By position, without the remedies."""
         column, problem = self.column, self.complaint.partition(". ")[0].rstrip(".")
         return {
-            row: f"Column {quote(column.name)}: {quote(column.cells.at(row))} {problem}."
+            row: f"Column {quote(column.name)}: {quote(column.at(row))} {problem}."
             for row in np.flatnonzero(self.wrong).tolist()
         }
 

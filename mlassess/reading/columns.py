@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
-from mlassess.reading.cells import Cells, Column, Floats, glance, matches
+from mlassess.reading.cells import Cells, Column, Floats, Times, glance, matches
 from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
 from mlassess.reading.irregular import Ends, respelled, shared_unit, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn
 from mlassess.reading.labels import CodedLabels, read_labels, read_ordered, read_text
 from mlassess.reading.missing import NaSetting, is_missing
 from mlassess.reading.numbers import NumberReader
-from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX, Times
+from mlassess.reading.packed_dates import NUMBER_FORMATS, SERIAL, UNIX
 from mlassess.reading.sheet import Source
 
 _LONG_CODE = 10**15  # a float holds 15 digits, and no amount is known to more
@@ -74,7 +74,7 @@ class ColumnReader:
 
     def infer(self, column: Column) -> Typed:
         """Dates, numbers, free text or else categories, as the values show."""
-        kind = column.cells.values.type
+        kind = column.values.type
         if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
             raise UserError(
                 f"{column.where} holds {kind}, not numbers, dates or text. List it in dataset.drop."
@@ -97,8 +97,8 @@ class ColumnReader:
         if values is not None:
             if form := self._number_format(column, values, declared=False):
                 return self._packed_dates(column, values, form)
-            is_text = self._digits_are_codes and column.cells.is_text and not np.isnan(values).all()
-            if _are_codes(column.cells, values) or (is_text and _are_digits(column.cells)):
+            is_text = self._digits_are_codes and column.is_text and not np.isnan(values).all()
+            if _are_codes(column, values) or (is_text and matches(column.values, r"\d*").all()):
                 return self.category(column)
             return self._numbers(column, values)
         if self._looks_like_dates(column):
@@ -120,21 +120,20 @@ class ColumnReader:
 
     def identifier(self, column: Column) -> Typed:
         """An id for expressions to use. Codes stay text, so that a run need not list them."""
-        cells = column.cells.as_text()
-        if matches(cells.values, r"0|[1-9]\d{0,14}").all():
+        text = column.as_text().values
+        if matches(text, r"0|[1-9]\d{0,14}").all():
             return self.number(column)
-        return self.date(column) if matches(cells.values, ISO_DATE).all() else self.text(column)
+        return self.date(column) if matches(text, ISO_DATE).all() else self.text(column)
 
     def words(self, column: Column) -> Typed:
         """Free text or categories, as the values show."""
-        return self.text(column) if _is_free_text(column.cells) else self.category(column)
+        return self.text(column) if _is_free_text(column) else self.category(column)
 
     def time(self, column: Column) -> Typed:
         """Dates, or numbers such as years."""
         form = self.date_format(column)
         column = self.numbers.na.blank(column)
-        text = column.holding(column.cells.as_text()) if form else column
-        if form in NUMBER_FORMATS or (form and looks_like_dates(text, form)):
+        if form in NUMBER_FORMATS or (form and looks_like_dates(column.as_text(), form)):
             return self.date(column)
         values = self.numbers.try_read(column)
         if values is None or self._number_format(column, values, declared=True):
@@ -148,12 +147,12 @@ class ColumnReader:
         if (values := self.bare_numbers(column)) is not None:
             if given in NUMBER_FORMATS:
                 return self._packed_dates(column, values, given)
-            fits = written and looks_like_dates(column.holding(column.cells.as_text()), written)
+            fits = written and looks_like_dates(column.as_text(), written)
             if not fits and (form := packed_dates.number_format("date", values)):
                 return self._packed_dates(column, values, form)
         column = self.coerced_dates(column)
         times, form = read_dates(column, written)
-        offsets = calendars.utc_offsets(column.cells)
+        offsets = calendars.utc_offsets(column)
         zone = calendars.zone_of(offsets)
         utc, utc_months = None, []
         if offsets is not None and zone == "local":
@@ -170,18 +169,17 @@ class ColumnReader:
 
     def coerced_dates(self, column: Column, learnt: str | None = None) -> Column:
         """Without the cells that are no dates, if dataset.coerce lists the column."""
-        if column.index not in self.numbers.coerced or not column.cells.is_text:
+        if column.index not in self.numbers.coerced or not column.is_text:
             return column
-        column, forms = column.holding(column.cells.distinct()), (self.date_format(column), learnt)
-        strays = stray_dates(column.cells.values, *map(for_text, forms))
+        column, forms = column.distinct(), (self.date_format(column), learnt)
+        strays = stray_dates(column.values, *map(for_text, forms))
         self.numbers.note_coerced(column, strays)
-        return column.holding(column.cells.blank(strays))
+        return column.blank(strays)
 
     def bare_numbers(self, column: Column) -> Floats | None:
         """(rows,) if a column that should hold dates has numbers, and nothing around them."""
-        cells = column.cells
-        if cells.is_text:
-            some = glance(cells.values)
+        if column.is_text:
+            some = glance(column.values)
             if not (matches(some, r"-?[\d,' ]+(\.\d+)?([eE]\+?\d+)?") | is_missing(some)).all():
                 return None
         values = self.numbers.try_read(column)
@@ -219,7 +217,7 @@ class ColumnReader:
     def number_as(self, column: Column, learnt: NumberColumn) -> Typed:
         """Numbers in the unit that they had in training, and bounds and ranges if it had any."""
         if learnt.empty:
-            return Typed(np.full(len(column.cells), np.nan), learnt)
+            return Typed(np.full(len(column), np.nan), learnt)
         remedy = "The column held numbers in training."
         if learnt.units is None or column.index in self.any_unit:
             read = partial(self.numbers.read, remedy=remedy, units=learnt.units or ())
@@ -260,7 +258,7 @@ def for_text(form: str | None) -> str | None:
 def _with_date_note(column: Column, typed: Typed) -> Typed:
     """Says how dates were read that could pass for codes."""
     row = int(np.isnat(typed.values).argmin())
-    if not re.match(r"\d\d?[A-Za-z]{3}\d", written := column.cells.at(row)):
+    if not re.match(r"\d\d?[A-Za-z]{3}\d", written := column.at(row)):
         return typed
     day = typed.values[row].astype("datetime64[D]")
     return replace(typed, note=f"is read as dates: {quote(written)} as {day}.")
@@ -281,10 +279,6 @@ def read_packed(column: Column, values: Floats, form: str) -> Times:
             "dataset.categorical.",
         )
     return times
-
-
-def _are_digits(cells: Cells) -> bool:
-    return bool(matches(cells.values, r"\d*").all())
 
 
 def _are_codes(cells: Cells, values: Floats) -> bool:

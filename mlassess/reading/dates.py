@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,27 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mlassess.errors import UserError, quote
-from mlassess.reading.calendars import Whole, guess_last_year, in_century, whole_numbers
-from mlassess.reading.cells import Cells, Column, Mask, among, glance, mask, matches
+from mlassess.reading.calendars import (
+    OFFSET,
+    guess_last_year,
+    in_century,
+    offset_minutes,
+    whole_numbers,
+)
+from mlassess.reading.cells import (
+    Cells,
+    Column,
+    Integers,
+    Mask,
+    Times,
+    among,
+    glance,
+    groups,
+    mask,
+    matches,
+)
 from mlassess.reading.missing import is_missing
-from mlassess.reading.packed_dates import NO_DATE, Times, midnights
+from mlassess.reading.packed_dates import NO_DATE, midnights
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SHORT_MONTH = "|".join(_MONTHS)
@@ -24,7 +40,7 @@ _MONTH = f"(?:{_SHORT_MONTH})[a-z]*"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))(?:[:.](?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
-    r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    f"(?:{OFFSET})?"
 )
 _DATE = (
     r"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -67,10 +83,9 @@ def is_typed_date(cells: Cells) -> bool:
 
 def looks_like_dates(column: Column, given: str | None) -> bool:
     """Whether most values are dates, by a glance at some from all over the column."""
-    cells = column.cells
-    if not cells.is_text:
-        return is_typed_date(cells)
-    text = glance(cells.values.filter(~cells.empty()))
+    if not column.is_text:
+        return is_typed_date(column)
+    text = glance(column.values.filter(~column.empty()))
     text = text.filter(~is_missing(text))
     if not matches(text, r".*\d.*").any():
         return False
@@ -135,17 +150,17 @@ def read_dates(
     cells fit two orders, `elsewhere` (the column's cells in the whole file) and then `learnt` (the
     format in training) may settle it.
     """
-    if is_typed_date(column.cells):
-        stamps = column.cells.values.cast(pa.timestamp("us"), safe=False)
-        return column.cells.spread(stamps.to_numpy(zero_copy_only=False)), None
-    cells = column.cells.as_text()
-    cells = cells.blank(is_missing(cells.values))
+    if is_typed_date(column):
+        stamps = column.values.cast(pa.timestamp("us"), safe=False)
+        return column.spread(stamps.to_numpy(zero_copy_only=False)), None
+    column = column.as_text()
+    column = column.blank(is_missing(column.values))
     year_day_month = given is not None and _order(given) == "ydm"
-    if not year_day_month and (iso := _iso(cells)) is not None:
-        return cells.spread(iso), None
+    if not year_day_month and (iso := _iso(column)) is not None:
+        return column.spread(iso), None
 
-    column = column.holding(cells.distinct())
-    text, present = column.cells.values, ~column.cells.empty()
+    column = column.distinct()
+    text, present = column.values, ~column.empty()
     fields = _Fields(_in_full(text))
     shaped = fields.shaped[present].all()
     form = given or (None if shaped else learnt)
@@ -158,7 +173,7 @@ def read_dates(
         short = present & ~fields.full_year
     if short.any():
         times = in_century(times, short, last_year or guess_last_year(column.name, times[short]))
-    return column.cells.spread(times), form
+    return column.spread(times), form
 
 
 def _by_fields(
@@ -169,7 +184,7 @@ def _by_fields(
     elsewhere: Iterable[Cells],
 ) -> tuple[Times, str | None]:
     """(values,) in the one order of year, month and day that fits, and the format it shows."""
-    present = ~column.cells.empty()
+    present = ~column.empty()
     readings = _readings(fields, given)
     fitting = _fitting(readings, present)
     if not fitting:
@@ -185,7 +200,7 @@ def _by_fields(
             firsts = " or ".join(_ORDER_WORDS[order[0]] for order in fitting)
             forms = " or ".join(quote(fields.format(order)) for order in fitting)
             raise column.refuse_row(
-                column.cells.first(differing),
+                column.first(differing),
                 "can be read as more than one date, and no row tells which comes first, "
                 f"{firsts}. Set dataset.date_format to {forms}.",
             )
@@ -250,12 +265,11 @@ def _narrow(orders: list[str], elsewhere: Iterable[Cells]) -> list[str]:
 
 
 def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> UserError:
-    cells = column.cells
-    present = ~cells.empty()
+    present = ~column.empty()
     valid = [~np.isnat(times) for times in readings.values()]
     if given:
-        valid.append(~np.isnat(_by_format(cells.values, given)))
-    best = max(valid, key=cells.count)
+        valid.append(~np.isnat(_by_format(column.values, given)))
+    best = max(valid, key=column.count)
     if given:
         complaint = f"does not fit dataset.date_format, {quote(given)}."
     elif (other := np.any(valid, axis=0) & ~best).any():
@@ -265,7 +279,7 @@ def _misfit(column: Column, readings: dict[str, Times], given: str | None) -> Us
             f"is written another way than {column.cite(only if only.any() else best)}. One format "
             "must hold for the whole column (dataset.date_format): rewrite the odd dates.",
         )
-    elif matches(cells.values, r"\d{5}([.,]\d+)?")[present].all():
+    elif matches(column.values, r"\d{5}([.,]\d+)?")[present].all():
         return column.refuse(
             present,
             "is not a date. If it is a spreadsheet's serial number, set dataset.date_format to "
@@ -294,41 +308,13 @@ class _Fields:
     def __init__(self, text: pa.Array) -> None:
         self._text = text
         spaced = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
-        self._found = found = pc.extract_regex(spaced, f"^{_DATE}$")
-        self.shaped = mask(found.is_valid())
-        self._parts = [self._part(name) for name in "abc"]
+        found = groups(spaced, f"^{_DATE}$")
+        self.shaped = ~among(found["a"], [""])
+        self._parts = [_part(found[name]) for name in "abc"]
         self.full_year = np.any([digits == 4 for _, digits in self._parts], axis=0)
         self.named = self.shaped & np.any([digits == 0 for _, digits in self._parts], axis=0)
-        self.zoned = ~(among(self._field("utc"), [""]) & among(self._field("sign"), [""]))
-        self._clock, self._clock_valid = self._time_of_day()
-
-    def _field(self, name: str) -> pa.Array:
-        return pc.struct_field(self._found, name).fill_null("")
-
-    def _number(self, name: str) -> Whole:
-        return whole_numbers(self._field(name))
-
-    def _part(self, name: str) -> tuple[Whole, NDArray[Any]]:
-        """The numbers, and how many digits each has: none for a month's name."""
-        text = self._field(name)
-        numeric = mask(pc.ascii_is_decimal(text))
-        start = pc.ascii_lower(pc.utf8_slice_codeunits(text, 0, 3))
-        month = pc.index_in(start, pa.array(_MONTHS, text.type)).fill_null(-1).to_numpy() + 1
-        number = pc.if_else(numeric, text, "0").cast(pa.int64()).to_numpy()
-        return np.where(numeric, number, month), pc.binary_length(text).to_numpy() * numeric
-
-    def _time_of_day(self) -> tuple[NDArray[np.timedelta64], Mask]:
-        hour, minute, second = map(self._number, ("hour", "minute", "second"))
-        half = pc.ascii_lower(pc.utf8_slice_codeunits(self._field("half"), 0, 1))
-        twelve = ~among(half, [""])
-        valid = (hour <= np.where(twelve, 12, 23)) | (hour == 24) & ~twelve & (minute + second == 0)
-        hour = np.where(twelve, hour % 12 + 12 * among(half, ["p"]), hour)
-        offset = 60 * self._number("zone_hour") + self._number("zone_minute")
-        offset = np.where(among(self._field("sign"), ["-"]), -offset, offset)
-        part = pc.utf8_rpad(pc.utf8_slice_codeunits(self._field("part"), 0, 6), 6, "0")
-        micros = ((hour * 60 + minute - offset) * 60 + second) * 10**6
-        micros += part.cast(pa.int64()).to_numpy()
-        return micros.astype("timedelta64[us]"), valid & (minute < 60) & (second < 61)
+        self.zoned = ~(among(found["utc"], [""]) & among(found["sign"], [""]))
+        self._clock, self._clock_valid = _time_of_day(found)
 
     def allows(self, order: str, given: str) -> bool:
         """A given order binds, except for dates that name their month or start with the year."""
@@ -352,3 +338,25 @@ class _Fields:
         mark = next((character for character in example if character in "-/."), " ")
         codes = {"y": "%Y" if self.full_year.any() else "%y", "m": "%m", "d": "%d"}
         return mark.join(codes[letter] for letter in order)
+
+
+def _part(text: pa.Array) -> tuple[Integers, Integers]:
+    """The numbers, and how many digits each has: none for a month's name."""
+    numeric = mask(pc.ascii_is_decimal(text))
+    start = pc.ascii_lower(pc.utf8_slice_codeunits(text, 0, 3))
+    month = pc.index_in(start, pa.array(_MONTHS, text.type)).fill_null(-1).to_numpy() + 1
+    number = pc.if_else(numeric, text, "0").cast(pa.int64()).to_numpy()
+    return np.where(numeric, number, month), pc.binary_length(text).to_numpy() * numeric
+
+
+def _time_of_day(found: dict[str, pa.Array]) -> tuple[NDArray[np.timedelta64], Mask]:
+    """From the groups of _CLOCK: the time since midnight in UTC, and whether a clock has it."""
+    hour, minute, second = (whole_numbers(found[name]) for name in ("hour", "minute", "second"))
+    half = pc.ascii_lower(pc.utf8_slice_codeunits(found["half"], 0, 1))
+    twelve = ~among(half, [""])
+    valid = (hour <= np.where(twelve, 12, 23)) | (hour == 24) & ~twelve & (minute + second == 0)
+    hour = np.where(twelve, hour % 12 + 12 * among(half, ["p"]), hour)
+    part = pc.utf8_rpad(pc.utf8_slice_codeunits(found["part"], 0, 6), 6, "0")
+    micros = ((hour * 60 + minute - offset_minutes(found)) * 60 + second) * 10**6
+    micros += whole_numbers(part)
+    return micros.astype("timedelta64[us]"), valid & (minute < 60) & (second < 61)

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlassess.errors import quote
-from mlassess.reading.cells import Cells, Column, Floats, Mask, glance, matches
+from mlassess.reading.cells import Column, Floats, Mask, glance, matches
 from mlassess.reading.missing import is_missing
 from mlassess.reading.numbers import INFINITY
-from mlassess.reading.units import Candidates
+from mlassess.reading.units import Amounts
 
 _SIGN, _NUMBER = r"[$£€¥₹]? ?", r"-?(?:\d+(?:[.,]\d+)*|\.\d+)"
 _DASH = "\u2013"
@@ -56,10 +56,10 @@ class Ends:
     @classmethod
     def of(cls, column: Column) -> "Ends | None":
         """None if no cell is a bound such as `<1` or `30+`, or a range such as `10 - 20`."""
-        if not column.cells.is_text or not matches(column.cells.values, _INEXACT).any():
+        if not column.is_text or not matches(column.values, _INEXACT).any():
             return None
-        column = column.holding(column.cells.distinct())
-        text = column.cells.values
+        column = column.distinct()
+        text = column.values
         inexact, side = matches(text, _INEXACT).copy(), np.zeros(len(text))
         lows, highs = text.to_pylist(), text.to_pylist()
         for index in np.flatnonzero(inexact):
@@ -67,16 +67,13 @@ class Ends:
                 lows[index], highs[index], side[index] = ends
             else:
                 inexact[index] = False
-        low, high = (
-            column.holding(Cells(pa.array(ends, text.type), column.cells.codes))
-            for ends in (lows, highs)
-        )
+        low, high = (replace(column, values=pa.array(ends, text.type)) for ends in (lows, highs))
         return cls(column, low, high, inexact, side) if inexact.any() else None
 
     @property
     def are_few(self) -> bool:
         """Bands such as 18-24 and 65+ are categories, unless most values are exact."""
-        exact = ~self.inexact & matches(self.written.cells.values, r".*\d.*")
+        exact = ~self.inexact & matches(self.written.values, r".*\d.*")
         return bool(exact.sum() > self.inexact.sum())
 
     def values(self, read: Callable[[Column], Floats]) -> Floats:
@@ -85,16 +82,15 @@ class Ends:
         `<` and `>` move that by half its last digit, so that they stay apart from it.
         """
         values = (read(self.low) + read(self.high)) / 2
-        side = self.written.cells.spread(self.side)
+        side = self.written.spread(self.side)
         strict = side != 0
         digits = np.argmax([values[strict].round(n) == values[strict] for n in range(16)], axis=0)
         values[strict] += side[strict] * 0.5 / 10.0**digits
         return values
 
     def note(self, values: Floats) -> str:
-        cells = self.written.cells
-        rows = np.flatnonzero(cells.spread(self.inexact))
-        shown = {cells.at(row): values[row] for row in rows[:1000]}
+        rows = np.flatnonzero(self.written.spread(self.inexact))
+        shown = {self.written.at(row): values[row] for row in rows[:1000]}
         examples = [f"{quote(text)} as {value:.12g}" for text, value in shown.items()]
         return (
             f"is read as numbers, with bounds or ranges in {len(rows):,} of its rows: "
@@ -125,10 +121,9 @@ def _ends(text: str) -> tuple[str, str, int] | None:
 
 def shared_unit(column: Column) -> str | None:
     """The unit of which every value of a column has one spelling or another."""
-    if not column.cells.is_text:
+    if not column.is_text:
         return None
-    text = column.cells.values
-    text = text.filter(~is_missing(text))
+    text = column.values.filter(~is_missing(column.values))
     if not len(text) or not matches(text[:1], rf"{_NUMBER} ?\D+2?").all():
         return None
     return next((unit for unit in _SYNONYMS if matches(text, _in_unit(unit)).all()), None)
@@ -136,9 +131,9 @@ def shared_unit(column: Column) -> str | None:
 
 def respelled(column: Column, unit: str) -> Column:
     """With one spelling of a unit that `shared_unit` gave."""
-    cells = column.cells.as_text()
-    text = pc.replace_substring_regex(cells.values, f"^{_in_unit(unit)}$", rf"\1 {unit}")
-    return column.holding(Cells(text, cells.codes))
+    column = column.as_text()
+    text = pc.replace_substring_regex(column.values, f"^{_in_unit(unit)}$", rf"\1 {unit}")
+    return replace(column, values=text)
 
 
 def _in_unit(unit: str) -> str:
@@ -147,13 +142,12 @@ def _in_unit(unit: str) -> str:
 
 def why_categories(column: Column) -> str | None:
     """A note, if a column that failed as numbers is surely codes, or loses little as categories."""
-    if not column.cells.is_text:
+    if not column.is_text:
         return None
-    column = column.holding(column.cells.distinct())
-    cells = column.cells
-    text, sizes = cells.values, cells.sizes()
-    could_be = Candidates.of(text)
-    others, ends = could_be.words, Ends.of(column)
+    column = column.distinct()
+    text, sizes = column.values, column.sizes()
+    amounts = Amounts.of(text)
+    others, ends = amounts.words, Ends.of(column)
     if not others.any() or matches(text, INFINITY).any():
         return None
     inexact = np.zeros(len(text), bool) if ends is None else ends.inexact
@@ -161,13 +155,13 @@ def why_categories(column: Column) -> str | None:
     recur = np.count_nonzero(sizes[filled] == 1) <= _MOST_ONE_OFFS * sizes[filled].sum()
     example = column.cite(others)
     are_lettered = recur and sizes[others].sum() > 1 and matches(text, _LETTERED)[filled].all()
-    if are_lettered or _are_postcodes(column, could_be.numbers, others, inexact):
+    if are_lettered or _are_postcodes(column, amounts.numbers, others, inexact):
         return f"is read as codes, not numbers, since it has {example}."
     if not recur or inexact[others].all():
         return None
-    if could_be.numbers.any():
+    if amounts.numbers.any():
         # A word in a single row is more likely a row of units, or a slip.
-        if max(could_be.numbers.sum(), others.sum()) > _FEW_VALUES or sizes[others].max() < 2:
+        if max(amounts.numbers.sum(), others.sum()) > _FEW_VALUES or sizes[others].max() < 2:
             return None
         return (
             f"is read as categories, since it has few different numbers, and {example}. To read "
@@ -183,8 +177,7 @@ def why_categories(column: Column) -> str | None:
 
 def _are_postcodes(column: Column, numbers: Mask, others: Mask, inexact: Mask) -> bool:
     """Whether they are bare digits of about one length, and more than a few codes with digits."""
-    cells = column.cells
-    text = cells.values
+    text = column.values
     is_code = matches(text, _CODE) & matches(text, r".*\d.*") & ~matches(text, r"\d+[KMB]")
     if not numbers.any() or not matches(text, r"\d+( \d+)?")[numbers].all():
         return False
@@ -195,4 +188,4 @@ def _are_postcodes(column: Column, numbers: Mask, others: Mask, inexact: Mask) -
     lengths = pc.binary_length(glance(text.filter(numbers))).to_numpy()
     counts = np.bincount(lengths)
     alike = counts.argmax() >= 4 and counts.max() >= 0.6 * len(lengths)
-    return bool(alike and cells.count(others) >= max(3, 0.01 * len(cells)))
+    return bool(alike and column.count(others) >= max(3, 0.01 * len(column)))

@@ -31,14 +31,14 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)  # so that the order of a key's parts count
 
 def id_text(column: Column) -> pd.Series:
     """(rows,) of text, exactly as written."""
-    cells = column.cells.as_text()
+    cells = column.as_text()
     text = cells.values if cells.codes is None else cells.values.take(cells.codes)
     return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())), name=column.name)
 
 
 def unique_ids(column: Column, remedy: str) -> pd.Series:
-    column = column.holding(column.cells.as_text())
-    if column.cells.count(empty := column.cells.empty()):
+    column = column.as_text()
+    if column.count(empty := column.empty()):
         raise column.refuse(empty, f"is no id. Every row needs its own: fill it in, or {remedy}")
     ids = id_text(column)
     if not _rising(pa.array(ids.array)) and (repeated := ids.duplicated().to_numpy()).any():

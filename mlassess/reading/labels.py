@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -149,12 +149,12 @@ def read_labels(
 
     With `known`, values are spelled as they were then. With `keep_na`, NA among words is a label.
     """
-    cells = numbers.na.blank(column.holding(column.cells.as_text())).cells.distinct()
+    cells = numbers.na.blank(column.as_text()).distinct()
     texts: list[str] = cells.values.to_pylist()
     whole = matches(cells.values, _WHOLE)
     keys = list(texts)
     for index in np.flatnonzero(matches(cells.values, _RESPELLABLE) & ~whole):
-        keys[index] = label_key(texts[index], numbers if column.cells.is_text else None)
+        keys[index] = label_key(texts[index], numbers if column.is_text else None)
         texts[index] = _level(texts[index], keys[index])
 
     missing = {"", *MISSING_WORDS}
@@ -207,16 +207,17 @@ def _one_spelling(texts: list[str], cells: Cells) -> list[str]:
 
 def read_known(column: Column, numbers: NumberReader, known: KnownLevels) -> pd.Categorical:
     """New rows' categories, spelled as in training. Most are already, which is quick to see."""
-    cells = column.cells
-    if not cells.is_text or numbers.na.words(column.index):
+    if not column.is_text or numbers.na.words(column.index):
         return read_labels(column, numbers, known).categorical()
-    cells = cells.distinct() if cells.codes is None else cells
+    cells = column.distinct() if column.codes is None else column
     texts: list[str] = cells.values.to_pylist()
     codes = np.array([known.codes.get(text, -1) for text in texts])
     others = np.flatnonzero((codes < 0) & ~cells.empty())
     dtype = known.dtype
     if len(others):
-        found = read_labels(column.holding(Cells(cells.values.take(others))), numbers, known)
+        found = read_labels(
+            replace(column, values=cells.values.take(others), codes=None), numbers, known
+        )
         unseen = [level for level in found.levels if level not in known.codes]
         if unseen:
             dtype = pd.CategoricalDtype(dtype.categories.append(pd.Index(unseen, dtype=str)))
@@ -227,7 +228,7 @@ def read_known(column: Column, numbers: NumberReader, known: KnownLevels) -> pd.
 
 def read_text(column: Column, numbers: NumberReader) -> pd.Categorical:
     """Free text: each different cell is a category, as written."""
-    cells = numbers.na.blank(column.holding(column.cells.as_text())).cells.distinct()
+    cells = numbers.na.blank(column.as_text()).distinct()
     present = ~among(cells.values, ["", *MISSING_WORDS])
     codes = np.where(present, present.cumsum() - 1, -1)
     levels = pd.Index(cells.values.filter(present).to_pandas(), dtype=str)

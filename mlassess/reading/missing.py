@@ -58,7 +58,5 @@ class NaValues:
 
     def blank(self, column: Column) -> Column:
         """The column with the listed text emptied."""
-        cells, words = column.cells, self.words(column.index)
-        if not (words and cells.is_text):
-            return column
-        return column.holding(cells.blank(among(cells.values, words)))
+        words = self.words(column.index)
+        return column.blank(among(column.values, words)) if words and column.is_text else column

@@ -18,7 +18,6 @@ from mlassess.reading.units import (
     FEWEST_MEASURES,
     MONEY,
     Amounts,
-    Candidates,
     check_mixed_units,
     common_unit,
     may_be_durations,
@@ -73,9 +72,9 @@ class NumberReader:
             for index, cells in enumerate(block.columns):
                 if cells.is_text and matches(cells.values, r"[^A-Za-z]*[.,][^A-Za-z]*").any():
                     listed = among(cells.values, self.na.words(index))
-                    could_be = Candidates.of(cells.blank(listed).values, self._thousands)
-                    if 10 * cells.count(could_be.words) <= cells.count(could_be.numbers):
-                        shown |= {mark for mark in ".," if could_be.needs(mark).any()}
+                    amounts = Amounts.of(cells.blank(listed).values, self._thousands)
+                    if 10 * cells.count(amounts.words) <= cells.count(amounts.numbers):
+                        shown |= {mark for mark in ".," if amounts.needs(mark).any()}
             if shown:
                 return "".join(shown)
         return ""
@@ -86,27 +85,24 @@ class NumberReader:
         Refuses one in which a few words stray among the numbers, or the units differ.
         """
         column = self.na.blank(column)
-        cells = column.cells
-        if not cells.is_text:
-            return self.read(column) if _is_numeric(cells.values.type) else None
-        if (plain := self._plain(cells)) is not None:
+        if not column.is_text:
+            return self.read(column) if _is_numeric(column.values.type) else None
+        if (plain := self._plain(column)) is not None:
             return self._finish(column, plain)
-        if not _may_hold_numbers(cells.values):
-            return np.full(len(cells), np.nan) if _all_missing(cells) else None
-        column = column.holding(cells.distinct())
+        if not _may_hold_numbers(column.values):
+            return np.full(len(column), np.nan) if _all_missing(column) else None
+        column = column.distinct()
         remedy = f"If the column holds codes, {_AS_CODES}"
-        if may_be_durations(glance(column.cells.values)):
+        if may_be_durations(glance(column.values)):
             timed = ~np.isnan(seconds(column))
-            words = ~timed & ~is_missing(column.cells.values)
-            if timed.sum() >= FEWEST_MEASURES and _mostly_numbers(column.cells, timed, words):
+            words = ~timed & ~is_missing(column.values)
+            if timed.sum() >= FEWEST_MEASURES and _mostly_numbers(column, timed, words):
                 return self._durations(column, remedy)
-        could_be = self._candidates(column)
-        if could_be.words.any() and not _mostly_numbers(
-            column.cells, could_be.numbers, could_be.words
-        ):
-            check_mixed_units(column, could_be.amounts)
+        amounts = self._amounts(column)
+        if amounts.words.any() and not _mostly_numbers(column, amounts.numbers, amounts.words):
+            check_mixed_units(column, amounts)
             return None
-        return self._convert(column, could_be, remedy)
+        return self._convert(column, amounts, remedy)
 
     def read(self, column: Column, remedy: str = "", units: Collection[str] = ()) -> Floats:
         """(rows,) for a column that has to be numbers. `remedy` is said if it is not.
@@ -114,22 +110,21 @@ class NumberReader:
         `units` are known to be units here, however few values have them.
         """
         column = self.na.blank(column)
-        cells = column.cells
-        if _is_numeric(cells.values.type):
-            exact = cells.values.cast(pa.string()) if _is_rounded(cells) else cells.values
+        if _is_numeric(column.values.type):
+            exact = column.values.cast(pa.string()) if _is_rounded(column) else column.values
             values = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return self._finish(column, values)
-        column = column.holding(cells.as_text())
-        if (plain := self._plain(column.cells)) is not None:
+        column = column.as_text()
+        if (plain := self._plain(column)) is not None:
             return self._finish(column, plain)
-        column = column.holding(column.cells.distinct())
+        column = column.distinct()
         is_coerced = column.index in self.coerced
-        if DURATION in units or (is_coerced and may_be_durations(glance(column.cells.values))):
+        if DURATION in units or (is_coerced and may_be_durations(glance(column.values))):
             return self._durations(column, remedy)
-        return self._convert(column, self._candidates(column).in_units(units), remedy, units)
+        return self._convert(column, self._amounts(column).in_units(units), remedy, units)
 
     def note_coerced(self, column: Column, strays: Mask) -> None:
-        if rows := column.cells.count(strays):
+        if rows := column.count(strays):
             self.notes[column.index] = (
                 f"has stray cells in {rows:,} of its rows, such as {column.cite(strays)}. They "
                 "are read as missing, as dataset.coerce says."
@@ -143,10 +138,9 @@ class NumberReader:
         odd = [unit for unit in found if unit not in units]
         if not odd:
             return values
-        has_odd = among(Amounts.of(column.cells.as_text().values).units, odd[:1])
         wrong = ~np.isnan(values)
-        if column.cells.is_text:
-            wrong &= column.cells.spread(has_odd)
+        if column.is_text:
+            wrong &= column.spread(among(Amounts.of(column.values, self._thousands).units, odd[:1]))
         if not wrong.any():
             return values
         learnt = max(units)
@@ -159,20 +153,20 @@ class NumberReader:
             f"are on the same scale{example}, list the column in dataset.ignore_units.",
         )
 
-    def _candidates(self, column: Column) -> Candidates:
-        could_be = Candidates.of(column.cells.values, self._thousands)
-        unit = common_unit(column, could_be.amounts)
-        return could_be.in_units([unit]) if unit else could_be
+    def _amounts(self, column: Column) -> Amounts:
+        amounts = Amounts.of(column.values, self._thousands)
+        unit = common_unit(column, amounts)
+        return amounts.in_units([unit]) if unit else amounts
 
     def _durations(self, column: Column, remedy: str) -> Floats:
         values = seconds(column)
-        words = np.isnan(values) & ~is_missing(column.cells.values)
+        words = np.isnan(values) & ~is_missing(column.values)
         if column.index in self.coerced:
             self.note_coerced(column, words)
         elif words.any():
             raise _stray(column, words, remedy)
         self.units[column.index] = [DURATION]
-        return column.cells.spread(values)
+        return column.spread(values)
 
     def _plain(self, cells: Cells) -> Floats | None:
         """The fast way, for numbers as programs write them: (values,), or None."""
@@ -196,28 +190,28 @@ class NumberReader:
         return values
 
     def _convert(
-        self, column: Column, could_be: Candidates, remedy: str, known: Collection[str] = ()
+        self, column: Column, amounts: Amounts, remedy: str, known: Collection[str] = ()
     ) -> Floats:
         if column.index in self.coerced:
-            self.note_coerced(column, could_be.words)
-            could_be = could_be.without_words()
-        if could_be.words.any():
-            raise _stray(column, could_be.words, remedy)
-        mark = self._column_mark(column, could_be)
-        self.units[column.index] = units = _one_unit(column, could_be, known)
-        digits = pc.if_else(could_be.missing, None, could_be.bare)
+            self.note_coerced(column, amounts.words)
+            amounts = amounts.without_words()
+        if amounts.words.any():
+            raise _stray(column, amounts.words, remedy)
+        mark = self._column_mark(column, amounts)
+        self.units[column.index] = units = _one_unit(column, amounts, known)
+        digits = pc.if_else(amounts.missing, None, amounts.bare)
         digits = pc.replace_substring_regex(digits, rf"[^\deE+\-{mark}]", "")
         divisors = np.ones(len(digits))
         if "%" in units:
             # Moving the point in the text gives the very number that 0.123 would be.
             digits = pc.replace_substring_regex(digits, "^([^eE]+)$", r"\1e-2")
-            divisors = np.where(matches(could_be.bare, ".*[eE].*"), 100, 1)
+            divisors = np.where(matches(amounts.bare, ".*[eE].*"), 100, 1)
         values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
         return self._finish(column, values.to_numpy(zero_copy_only=False) / divisors)
 
-    def _column_mark(self, column: Column, could_be: Candidates) -> str:
+    def _column_mark(self, column: Column, amounts: Amounts) -> str:
         """The column's decimal mark: as given, as its own values show, or else the file's."""
-        point, comma = could_be.needs("."), could_be.needs(",")
+        point, comma = amounts.needs("."), amounts.needs(",")
         if self.given:
             if (wrong := comma if self.given == "." else point).any():
                 raise column.refuse(
@@ -227,7 +221,7 @@ class NumberReader:
                 )
             return self.given
         if point.any() and comma.any():
-            rare, usual = sorted((point, comma), key=column.cells.count)
+            rare, usual = sorted((point, comma), key=column.count)
             raise column.refuse(
                 rare,
                 f"has another decimal mark than {column.cite(usual)}. Write them one way. "
@@ -235,16 +229,16 @@ class NumberReader:
             )
         mark = "." if point.any() else "," if comma.any() else None
         if mark is None:
-            unsure = matches(could_be.bare, _EITHER_WAY)
+            unsure = matches(amounts.bare, _EITHER_WAY)
             if not unsure.any():
                 return "."
-            mark = self._settle_mark(column, could_be, unsure)
+            mark = self._settle_mark(column, amounts, unsure)
         self.seen.add(mark)
         return mark
 
-    def _settle_mark(self, column: Column, could_be: Candidates, unsure: Mask) -> str:
+    def _settle_mark(self, column: Column, amounts: Amounts, unsure: Mask) -> str:
         """The decimal mark of a column whose only marked values are like 1,234 or 1.234."""
-        has_comma = matches(could_be.bare, ".*,.*")
+        has_comma = matches(amounts.bare, ".*,.*")
         mark = self.mark
         if mark is None and self.point_is_usual and not has_comma.any():
             return "."
@@ -252,16 +246,16 @@ class NumberReader:
             # Training had decimal commas, but a script may have written these rows.
             mark, unsure = None, unsure & ~has_comma
         # Dollars and pounds have no decimal comma, whatever the other columns have.
-        are_dollars = (has_comma & matches(could_be.amounts.units, "(US)?[$£¥₹]"))[unsure].all()
+        are_dollars = (has_comma & matches(amounts.units, "(US)?[$£¥₹]"))[unsure].all()
         if are_dollars and mark != "." and self._learnt_mark != ",":
             mark = "."
         elif mark:
             return mark
-        elif _parts_thousands(could_be.bare, unsure) and len(set(has_comma[unsure])) == 1:
+        elif _parts_thousands(amounts.bare, unsure) and len(set(has_comma[unsure])) == 1:
             mark = "." if has_comma[unsure].all() else ","
         else:
             raise column.refuse_row(
-                column.cells.first(unsure),
+                column.first(unsure),
                 "could have a decimal mark or a thousands mark, and nothing in the file tells "
                 "which. Set dataset.decimal to '.' or ','.",
             )
@@ -285,7 +279,7 @@ class NumberReader:
                 raise column.refuse(infinite, _INFINITE)
             self.note_coerced(column, infinite)
             values = np.where(infinite, np.nan, values)
-        return column.cells.spread(values)
+        return column.spread(values)
 
 
 def _parts_thousands(text: pa.Array, unsure: Mask) -> bool:
@@ -337,17 +331,17 @@ def _mostly_numbers(cells: Cells, numbers: Mask, words: Mask) -> bool:
 
 
 def _stray(column: Column, words: Mask, remedy: str) -> UserError:
-    if re.fullmatch(INFINITY, column.cells.at(column.cells.first(words))):
-        return column.refuse(words & matches(column.cells.values, INFINITY), _INFINITE)
+    if re.fullmatch(INFINITY, column.at(column.first(words))):
+        return column.refuse(words & matches(column.values, INFINITY), _INFINITE)
     return column.refuse(words, f"is not a number. {column.stray_remedy(words)} {remedy}".strip())
 
 
-def _one_unit(column: Column, could_be: Candidates, known: Collection[str]) -> list[str]:
+def _one_unit(column: Column, amounts: Amounts, known: Collection[str]) -> list[str]:
     """The column's unit, and "" if a number has none, which only a sum of money may.
 
     Of several, one that is `known` from training is the right one.
     """
-    units, numbers = could_be.amounts.units, could_be.numbers
+    units, numbers = amounts.units, amounts.numbers
     found: list[str] = units.filter(numbers).unique().to_pylist()
     first = next(filter(None, [unit for unit in found if unit in known] or found), "")
     is_money = first and matches(pa.array([first]), f".*{MONEY}").all()

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlassess.reading.cells import Floats
-
-Times = NDArray[np.datetime64]
+from mlassess.reading.cells import Floats, Times
 
 UNIX, SERIAL = "unix", "serial"
 _STEPS = {  # the formats of packed digits, and what the last digit counts

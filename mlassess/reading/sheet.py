@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import Cells, Column, Mask, Places, arrow_cells
+from mlassess.reading.cells import Cells, Column, Integers, Mask, Places, arrow_cells
 from mlassess.reading.header import Names
 
 BLOCK_ROWS = 2**16
@@ -40,12 +40,12 @@ class MalformedRows(UserError):
 @dataclass(frozen=True)
 class Block:
     columns: list[Cells]
-    numbers: NDArray[np.int64]  # of the rows, as a spreadsheet would show them
+    numbers: Integers  # of the rows, as a spreadsheet would show them
     done: float = 1.0  # the share of the file read so far
     file: str | None = None  # if the table has several
     malformed: MalformedRows | None = None  # their cells are empty
 
-    def take(self, rows: NDArray[np.int64]) -> "Block":
+    def take(self, rows: Integers) -> "Block":
         if len(rows) == len(self.numbers):
             return self
         columns = [cells.take(rows) for cells in self.columns]
@@ -108,7 +108,7 @@ class Sheet:
     source: Source
     parts: list[list[Cells]]  # for each column, its cells in each block
     places: Places
-    rows: NDArray[np.int64] | None = None  # the rows of `parts` that it shows, if not all
+    rows: Integers | None = None  # the rows of `parts` that it shows, if not all
 
     @classmethod
     def read(cls, source: Source, reading: Reading, progress: Progress = SILENT) -> "Sheet":
@@ -156,10 +156,13 @@ class Sheet:
     def column(self, index: int, name: str | None = None) -> Column:
         name = self.source.names.all[index] if name is None else name
         cells = Cells.join(self.parts[index])
-        shown = cells if self.rows is None else cells.take(self.rows)
-        return Column(name, shown, self.places, index)
+        return self.placed(cells if self.rows is None else cells.take(self.rows), name, index)
 
-    def take(self, rows: NDArray[np.int64]) -> "Sheet":
+    def placed(self, cells: Cells, name: str, index: int) -> Column:
+        """Cells for these rows, whether read or computed, as a column."""
+        return Column(cells.values, cells.codes, name=name, places=self.places, index=index)
+
+    def take(self, rows: Integers) -> "Sheet":
         """A view of some rows of a whole sheet, given in rising order."""
         if len(rows) == len(self):
             return self

@@ -35,7 +35,7 @@ def check_totals_word(sheet: Sheet, setting: bool | None) -> None:
         last = parts[-1]
         if last.is_text and _WORD.fullmatch(word := last.at(len(last) - 1)):
             column = sheet.column(index)
-            if column.cells.count(among(column.cells.values, [word])) == 1 < len(sheet):
+            if column.count(among(column.values, [word])) == 1 < len(sheet):
                 raise column.refuse_row(len(sheet) - 1, _complaint(sheet.places, not setting))
 
 

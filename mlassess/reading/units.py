@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Cells, Column, Floats, Mask, among, mask, matches
+from mlassess.reading.cells import Cells, Column, Floats, Mask, among, groups, mask, matches
 from mlassess.reading.missing import is_missing
 
 FEWEST_MEASURES = 10  # fewer different values do well enough as categories
@@ -44,52 +44,6 @@ _FEWEST_MIXED = 20
 _MOST_SHAPES = 6
 
 
-@dataclass(frozen=True)
-class Amounts:
-    """Values taken apart into a number and its unit. Every array is (values,)."""
-
-    numbers: pa.Array  # text, with a sign and its marks; "" where there is not just one number
-    units: pa.Array  # text; "" where there is none
-    coded: Mask  # written as codes are: A1, Store 12, 310G
-
-    @classmethod
-    def of(cls, text: pa.Array) -> "Amounts":
-        """Reads `$1,200`, `12 kg` and `12%`, and `(4.00)` and `4.00-` as negative."""
-        text = text.cast(pa.string())
-        for pattern, plain in (("[\u00a0\u2009\u202f]", " "), ("\u2019", "'"), ("\u2212", "-")):
-            text = pc.replace_substring_regex(text, pattern, plain)
-        found = pc.extract_regex(text, _PARTS)
-
-        def part(*names: str) -> pa.Array:
-            fields = [pc.struct_field(found, name).fill_null("") for name in names]
-            return pc.binary_join_element_wise(*fields, "")
-
-        signs = pc.utf8_rtrim_whitespace(part("open", "sign", "minus", "close"))
-        negative = among(signs, ["-", "()"])
-        well_signed = negative | among(signs, ["", "+"])
-        # 1 year and 2 years have one unit.
-        units = pc.replace_substring_regex(part("before", "after"), r"(\w[a-z])s$", r"\1")
-        brief = mask(pc.less_equal(pc.utf8_length(units), _LONGEST_UNIT))
-        digits = pc.if_else(well_signed & brief, part("number"), "")
-        numbers = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
-
-        before, after = part("before"), part("after")
-        whole = ~matches(digits, r".*[.,' ].*")
-        named = matches(before, rf"{_LETTER}+\.?") & ~matches(before, _CURRENCY)
-        lettered = among(part("space"), [""]) & matches(after, r"[A-Z].*")
-        return cls(numbers, pc.if_else(brief, units, ""), (named | lettered) & whole)
-
-    def only(self, chosen: Mask) -> "Amounts":
-        """With no number and no unit in the other values."""
-        numbers, units = (pc.if_else(chosen, text, "") for text in (self.numbers, self.units))
-        return Amounts(numbers, units, self.coded)
-
-    @property
-    def worded(self) -> Mask:
-        """Which have a unit that is neither a currency sign nor %."""
-        return ~matches(self.units, f"{_SIGN}|")
-
-
 def number_pattern(decimal: str, thousands: str | None = None) -> str:
     other = "," if decimal == "." else "."
     groups = {None: other + _SPACES + _APOSTROPHES, " ": _SPACES, "'": _APOSTROPHES}.get(
@@ -104,40 +58,59 @@ def number_pattern(decimal: str, thousands: str | None = None) -> str:
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """What each of a column's values could be. Every array is (values,)."""
+class Amounts:
+    """A column's values, each taken apart into a number and its unit. Every array is (values,)."""
 
-    amounts: Amounts
-    missing: Mask
+    bare: pa.Array  # text, with a sign and its marks; "" where there is not just one number
+    units: pa.Array  # text; "" where there is none
     fits: dict[str, Mask]  # a number, if this is the decimal mark
-    foreign: Mask  # has words beside the number that are not the column's unit
+    worded: Mask  # has words beside the number, which are not known to be the column's unit
+    coded: Mask  # written as codes are: A1, Store 12, 310G
+    missing: Mask
 
     @classmethod
-    def of(cls, text: pa.Array, thousands: str | None = None) -> "Candidates":
-        amounts = Amounts.of(text)
+    def of(cls, values: pa.Array, thousands: str | None = None) -> "Amounts":
+        """Reads `$1,200`, `12 kg` and `12%`, and `(4.00)` and `4.00-` as negative."""
+        text = values.cast(pa.string())
+        for pattern, plain in (("[\u00a0\u2009\u202f]", " "), ("\u2019", "'"), ("\u2212", "-")):
+            text = pc.replace_substring_regex(text, pattern, plain)
+        found = groups(text, _PARTS)
+
+        def joined(*names: str) -> pa.Array:
+            return pc.binary_join_element_wise(*(found[name] for name in names), "")
+
+        signs = pc.utf8_rtrim_whitespace(joined("open", "sign", "minus", "close"))
+        negative = among(signs, ["-", "()"])
+        well_signed = negative | among(signs, ["", "+"])
+        # 1 year and 2 years have one unit.
+        units = pc.replace_substring_regex(joined("before", "after"), r"(\w[a-z])s$", r"\1")
+        brief = mask(pc.less_equal(pc.utf8_length(units), _LONGEST_UNIT))
+        digits = pc.if_else(well_signed & brief, found["number"], "")
+        bare = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
+
+        whole = ~matches(digits, r".*[.,' ].*")
+        named = matches(found["before"], rf"{_LETTER}+\.?") & ~matches(found["before"], _CURRENCY)
+        lettered = among(found["space"], [""]) & matches(found["after"], r"[A-Z].*")
+        coded = (named | lettered) & whole
+
         fits = {}
         for mark in ".,":
             pattern = number_pattern(mark, None if thousands == mark else thousands)
-            fits[mark] = matches(amounts.numbers, pattern)
-        amounts = amounts.only(fits["."] | fits[","])
-        return cls(amounts, is_missing(text), fits, amounts.worded)
+            fits[mark] = matches(bare, pattern)
+        bare, units = (pc.if_else(fits["."] | fits[","], part, "") for part in (bare, units))
+        return cls(bare, units, fits, ~matches(units, f"{_SIGN}|"), coded, is_missing(values))
 
-    def in_units(self, units: Collection[str]) -> "Candidates":
+    def in_units(self, units: Collection[str]) -> "Amounts":
         """The same values, where these words are units too."""
-        return replace(self, foreign=self.foreign & ~among(self.amounts.units, list(units)))
+        return replace(self, worded=self.worded & ~among(self.units, list(units)))
 
-    def without_words(self) -> "Candidates":
+    def without_words(self) -> "Amounts":
         """The same values, where all that are no numbers are missing."""
-        fits = {mark: fitting & self.numbers for mark, fitting in self.fits.items()}
-        return Candidates(self.amounts.only(self.numbers), ~self.numbers, fits, self.foreign)
-
-    @property
-    def bare(self) -> pa.Array:
-        return self.amounts.numbers
+        return replace(self, bare=pc.if_else(self.numbers, self.bare, ""), missing=~self.numbers)
 
     @property
     def numbers(self) -> Mask:
-        return (self.fits["."] | self.fits[","]) & ~self.foreign
+        return (self.fits["."] | self.fits[","]) & ~self.worded
 
     @property
     def words(self) -> Mask:
@@ -153,20 +126,17 @@ def common_unit(column: Column, amounts: Amounts) -> str | None:
 
     `column` lists each value once, and `amounts` are its values.
     """
-    cells, worded = column.cells, amounts.worded
+    worded = amounts.worded
     if np.count_nonzero(worded) < FEWEST_MEASURES:
         return None
-    sizes = cells.sizes()
+    sizes = column.sizes()
     rows_by_unit = pd.Series(sizes[worded]).groupby(amounts.units.filter(worded).to_numpy(False))
     unit = str(rows_by_unit.sum().idxmax())
     sharing = among(amounts.units, [unit])
-    if (
-        sharing.sum() < FEWEST_MEASURES
-        or 2 * sizes[sharing].sum() <= sizes[~is_missing(cells.values)].sum()
-    ):
+    if sharing.sum() < FEWEST_MEASURES or 2 * sizes[sharing].sum() <= sizes[~amounts.missing].sum():
         return None
     # 310G beside 310J is a code, but a column of nothing but 12V and 24V is not.
-    trailing = matches(cells.values, r"[\d.-].*")[sharing].all()
+    trailing = matches(column.values, r"[\d.-].*")[sharing].all()
     alone = (sharing == worded).all()
     is_code = 2 * amounts.coded[sharing].sum() > sharing.sum() and not (trailing and alone)
     return None if is_code else unit
@@ -177,21 +147,20 @@ def check_mixed_units(column: Column, amounts: Amounts) -> None:
 
     As categories they would lose their order. `column` lists each value once.
     """
-    cells = column.cells
-    text = cells.values
-    single = ~among(amounts.numbers, [""])
+    text = column.values
+    single = ~among(amounts.bare, [""])
     # A letter straight before the digits, as in E11.9, starts a code.
     measures = single & ~amounts.coded & ~matches(text, r"[A-Za-z]{1,2}\d.*")
     measures |= matches(text, rf"{MONEY}?\d+[KMB]") & ~matches(text, r"\d+[AC-J]").any()
     measures |= matches(text, _SEVERAL_MEASURES) & matches(text, r"[^A-Z]*|.* .*")
-    measures |= _in_one_frame(cells)
+    measures |= _in_one_frame(column)
     with_unit = measures & ~(single & among(amounts.units, [""]))
     if np.count_nonzero(measures) < _FEWEST_MIXED or not with_unit.any():
         return
     shapes = pc.replace_substring_regex(text.filter(measures), r"-?[\d.,]+ ?", "#")
-    sizes = cells.sizes()
+    sizes = column.sizes()
     rows_by_shape = pd.Series(sizes[measures]).groupby(shapes.to_numpy(False)).sum()
-    if rows_by_shape.nlargest(_MOST_SHAPES).sum() >= 0.8 * sizes[~is_missing(text)].sum():
+    if rows_by_shape.nlargest(_MOST_SHAPES).sum() >= 0.8 * sizes[~amounts.missing].sum():
         raise column.refuse(
             with_unit,
             "looks like a quantity, but the column's values are not each one number in the same "
@@ -204,9 +173,8 @@ def _in_one_frame(cells: Cells) -> Mask:
 
     Codes are spared: they start with a word, or join their parts with a dash or a letter.
     """
-    found = pc.extract_regex(cells.values.cast(pa.string()), _FRAMED)
-    before, after = (pc.struct_field(found, name).fill_null("") for name in ("before", "after"))
-    frames = pc.binary_join_element_wise(before, after, "#")
+    found = groups(cells.values.cast(pa.string()), _FRAMED)
+    frames = pc.binary_join_element_wise(found["before"], found["after"], "#")
     rows_by_frame = pd.Series(cells.sizes()).groupby(frames.to_numpy(False)).sum()
     rows_by_frame = rows_by_frame.drop("#", errors="ignore")
     return among(frames, list(rows_by_frame.nlargest(1).index))
@@ -222,14 +190,10 @@ def may_be_durations(text: pa.Array) -> bool:
 
 def seconds(column: Column) -> Floats:
     """(values,): durations and times of day in seconds; NaN where a value is neither."""
-    text = column.cells.values.cast(pa.string())
-    clock = pc.extract_regex(text, _CLOCK)
-    is_clock = mask(clock.is_valid())
-
-    def part(name: str) -> pa.Array:
-        return pc.struct_field(clock, name).fill_null("")
-
-    has_seconds = ~among(part("seconds"), [""])
+    text = column.values.cast(pa.string())
+    clock = groups(text, _CLOCK)
+    is_clock = ~among(clock["hours"], [""])
+    has_seconds = ~among(clock["seconds"], [""])
     if has_seconds.any() and (is_clock & ~has_seconds).any():
         raise column.refuse(
             is_clock & ~has_seconds,
@@ -237,11 +201,11 @@ def seconds(column: Column) -> Floats:
             "seconds. Write all the times with three parts.",
         )
     hours, minutes, rest = (
-        pc.utf8_lpad(part(name), 1, "0").cast(pa.float64()).to_numpy()
+        pc.utf8_lpad(clock[name], 1, "0").cast(pa.float64()).to_numpy()
         for name in ("hours", "minutes", "seconds")
     )
-    afternoon = among(part("half"), ["p", "P"])
-    hours = np.where(among(part("half"), [""]), hours, hours % 12 + 12 * afternoon)
+    afternoon = among(clock["half"], ["p", "P"])
+    hours = np.where(among(clock["half"], [""]), hours, hours % 12 + 12 * afternoon)
     worded = pc.if_else(matches(text, _WORDED_DURATION), text, None).to_pandas()
     durations = pd.to_timedelta(worded, errors="coerce").dt.total_seconds().to_numpy()
     return np.asarray(np.where(is_clock, 3600 * hours + 60 * minutes + rest, durations))

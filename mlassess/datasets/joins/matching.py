@@ -67,7 +67,7 @@ class Join:
 
     def _cells(self, name: str, table: TypedSheet | None = None) -> Cells:
         table = table or self.table
-        return table.reader.numbers.na.blank(table.column(name, "a join's key")).cells
+        return table.reader.numbers.na.blank(table.column(name, "a join's key"))
 
     def _repeats(self) -> np.ndarray:
         return np.flatnonzero(pd.Series(self._codes).duplicated() & (self._codes >= 0))

@@ -99,7 +99,7 @@ class NewJoin(Join):
     def _check_history(self, main: TypedSheet, keys: Any, before: Floats, target: str) -> None:
         config = self.saved.config
         if (keys < 0).all():
-            ours = listing(main.column(name).cells.at(0) for name in config.keys)
+            ours = listing(main.column(name).at(0) for name in config.keys)
             theirs = listing(self._cells(name).at(0) for name in config.keys.values())
             raise UserError(
                 f"{self.place}.key: no row of {main.names.file} has a match in {self.file}: one "
