@@ -37,7 +37,8 @@ def load_bulldozers(request: LoadRequest, place: Path, progress: Progress) -> Da
     sheet = sheets[0] if len(sheets) == 1 else _join(*sheets)
     request = with_known_types(request, sheet)
     paths = list(dict.fromkeys(file.path for file in files))
-    dataset = load_sheet(sheet, request, str(paths[0]), lambda: checksum(*map(File, paths)))
+    sheet.source = replace(sheet.source, digest=lambda: checksum(*map(File, paths)))
+    dataset = load_sheet(sheet, request, str(paths[0]))
     if place.is_dir() and files[0].path.name == _SAMPLE:
         note = (
             f"Kaggle's full files are not in {place}, so {_SAMPLE} was read. Scores on a sample "

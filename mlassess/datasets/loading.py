@@ -1,7 +1,6 @@
 """From a config's `dataset` section to its rows."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +16,7 @@ from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.frame import frame_checksum, open_frame
+from mlassess.reading.frame import open_frame
 from mlassess.reading.sheet import Sheet
 from mlassess.reading.tables import open_table
 
@@ -28,8 +27,8 @@ def load_dataset(
     config: DatasetConfig,
     *,
     task: Task,
-    time_column: str | Sequence[str] | None = None,
-    group_column: str | Sequence[str] | None = None,
+    time_column: str | None = None,
+    group_column: str | None = None,
     progress: Progress = SILENT,
     frame: pd.DataFrame | None = None,
     layout: Layout | None = None,
@@ -49,7 +48,7 @@ def load_dataset(
         sheet = Sheet.read(open_frame(frame, config), config, progress)
         if config.type == "bulldozers":
             request = with_known_types(request, sheet)
-        return load_sheet(sheet, request, FRAME_SOURCE, lambda: frame_checksum(frame))
+        return load_sheet(sheet, request, FRAME_SOURCE)
     if config.type == "digits":
         return load_digits(request)
     usual = Path(os.environ.get("MLASSESS_DATA") or "data").absolute() / config.type
@@ -62,4 +61,4 @@ def load_dataset(
         raise UserError("dataset.path is missing. Name the table's file.")
     usual_separator = layout.separator if layout else None
     source = open_table(config.path, config, request.wanted, usual_separator or "")
-    return load_sheet(Sheet.read(source, config, progress), request, locate(place), source.checksum)
+    return load_sheet(Sheet.read(source, config, progress), request, locate(place))

@@ -13,6 +13,7 @@ from mlassess.metrics import Task
 from mlassess.reading.header import Names
 
 TRAINED = "the run's columns"  # the role of a column that a layout says how to read
+_SINGLE = ("target", "id", "weight", "exposure")  # the keys that name one column
 _TYPES = ("ordered", "categorical", "numeric", "text", "dates", "coerce")
 # A table of new rows need not have the columns that only these keys name.
 _OPTIONAL = {"dataset.id", "dataset.drop", *(f"dataset.{key}" for key in _TYPES)}
@@ -24,6 +25,7 @@ _CLASHES = {
     "dataset.dates": ("dataset.categorical", "dataset.ordered", "dataset.numeric", "dataset.text"),
     "dataset.numeric": ("dataset.categorical", "dataset.ordered", "dataset.text"),
     "dataset.coerce": ("dataset.categorical", "dataset.ordered", "dataset.text"),
+    "split.column": ("dataset.categorical", "dataset.ordered", "dataset.text"),
     "dataset.text": ("dataset.categorical", "dataset.ordered"),
     "dataset.weight": ("dataset.categorical", "dataset.ordered", "dataset.text", "dataset.dates"),
     "dataset.exposure": (
@@ -33,35 +35,28 @@ _CLASHES = {
 }
 
 
-def as_list(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())
-
-
 @dataclass(frozen=True)
 class LoadRequest:
     """Which table to load, and for what. With a `layout`, its rows are new to a trained model."""
 
     config: DatasetConfig
     task: Task
-    time_column: str | Sequence[str] | None
-    group_column: str | Sequence[str] | None
+    time_column: str | None
+    group_column: str | None
     layout: Layout | None = None
 
     def mentions(self) -> Iterator[tuple[str, str]]:
         """Each column that the config names, with the key. Earlier spellings prevail."""
         config = self.config
-        named = {
-            TRAINED: list(self.layout.kinds) if self.layout else None,
-            "split.column": self.time_column,
-            "split.group": self.group_column,
-            "dataset.target": config.target,
-            "dataset.id": config.id,
-            "dataset.weight": config.weight,
-            "dataset.exposure": config.exposure,
+        named: dict[str, Sequence[str | None]] = {
+            TRAINED: list(self.layout.kinds) if self.layout else [],
+            "split.column": [self.time_column],
+            "split.group": [self.group_column],
+            **{f"dataset.{key}": [getattr(config, key)] for key in _SINGLE},
             **{f"dataset.{key}": list(getattr(config, key)) for key in (*_TYPES, "drop")},
         }
-        for key, columns in named.items():
-            yield from ((name, key) for name in as_list(columns))
+        for key, names in named.items():
+            yield from ((name, key) for name in names if name is not None)
 
     @property
     def wanted(self) -> list[str]:
@@ -108,7 +103,7 @@ class Roles:
             if not (layout or "dataset.drop" in keys or index in names.unnamed):
                 names.find(names.all[index])  # refuses a repeated name
             if len(keys) > 1:
-                self._check_clashes(index, len(as_list(request.time_column)) == 1)
+                self._check_clashes(index)
         self.condition = None
         if config.train_where and not layout:
             self.condition = parse(config.train_where, "dataset.train_where")
@@ -174,13 +169,10 @@ class Roles:
                 self.names[index] = name
             self.keys[index][key] = name
 
-    def _check_clashes(self, index: int, whole_time: bool) -> None:
+    def _check_clashes(self, index: int) -> None:
         keys = self.keys[index]
-        clashes = dict(_CLASHES)
-        if whole_time:  # a part of a time, such as the month, may well be a category
-            clashes["split.column"] = ("dataset.categorical", "dataset.ordered", "dataset.text")
-        for first in keys.keys() & clashes.keys():
-            if second := next((key for key in clashes[first] if key in keys), None):
+        for first in keys.keys() & _CLASHES.keys():
+            if second := next((key for key in _CLASHES[first] if key in keys), None):
                 raise UserError(
                     f"Column {quote(self.names[index])} is in both {first} and {second}. "
                     "Take it out of one."

@@ -97,7 +97,7 @@ def _survey(
     na_values = _with_codes(config.na_values, codes, names.all)
     config = config.model_copy(update={"id": id_name, "na_values": na_values})
     request = replace(request, config=config, task=task)
-    dataset = load_sheet(sheet, request, locate(config.path or ""), source.checksum)
+    dataset = load_sheet(sheet, request, locate(config.path or ""))
     used = {*dataset.features, config.weight, dataset.layout.exposure, id_name}
     unused = [name for name in dataset.columns if name not in used]
     return Survey(

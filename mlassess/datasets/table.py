@@ -10,15 +10,10 @@ import pyarrow as pa
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.expressions.derived import inputs_of
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
-from mlassess.datasets.joins import (
-    checksum_with,
-    joined_cells,
-    new_joins,
-    trained_joins,
-)
+from mlassess.datasets.joins import checksum_with, joined_cells, new_joins, trained_joins
 from mlassess.datasets.joins.sheets import TypedSheet
 from mlassess.datasets.layout import Layout
-from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, as_list, find_required
+from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, find_required
 from mlassess.datasets.target import TypedTarget, check_exposures, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
@@ -39,14 +34,12 @@ _SPLIT = {"split.column", "split.group"}
 _AS_CATEGORIES = {"dataset.categorical", "dataset.ordered"}
 
 
-def load_sheet(
-    sheet: Sheet, request: LoadRequest, source: str, digest: Callable[[], str]
-) -> Dataset:
-    """`source` says where the rows came from, and `digest` computes their checksum."""
+def load_sheet(sheet: Sheet, request: LoadRequest, source: str) -> Dataset:
+    """`source` says where the rows came from."""
     if pa.cpu_count() == 1:
-        return _Loader(sheet, request).load(source, digest)
+        return _Loader(sheet, request).load(source, sheet.source.checksum)
     with thread_pool(1) as pool:  # typing leaves a core idle much of the time
-        pending = pool.submit(digest)
+        pending = pool.submit(sheet.source.checksum)
         return _Loader(sheet, request).load(source, pending.result)
 
 
@@ -64,9 +57,7 @@ class _Loader:
         if request.layout:
             self.joins = trained_joins(request.layout, self.config, self.config.path)
         else:
-            self.joins = new_joins(
-                main, self.config, next(iter(as_list(request.time_column)), None)
-            )
+            self.joins = new_joins(main, self.config, request.time_column)
         self.joined = joined_cells(self.joins, main)
         self.roles = Roles(request, whole.source.names, [join.saved for join in self.joins])
         self.id_index = self.roles.index("dataset.id")
@@ -222,7 +213,7 @@ class _Loader:
             return reader.category(column)
 
     def _type_by_role(self, column: Column, keys: dict[str, str]) -> Typed:
-        reader, time = self.reader, self.request.time_column
+        reader = self.reader
         if "dataset.ordered" in keys:
             return reader.ordered(column, self.config.ordered[keys["dataset.ordered"]])
         if "dataset.categorical" in keys:
@@ -233,7 +224,7 @@ class _Loader:
             return reader.number(column)
         if "dataset.dates" in keys:
             return reader.date(column)
-        if "split.column" in keys and (isinstance(time, str) or len(time or ()) == 1):
+        if "split.column" in keys:
             return reader.time(column)
         if column.index in self.roles.derived and not is_typed_date(column):
             return reader.words(column) if column.is_text else reader.number(column)

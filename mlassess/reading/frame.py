@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,8 @@ def open_frame(frame: pd.DataFrame, reading: Reading) -> Source:
             columns = [arrow_cells(_rows(array, start, stop)) for array in arrays]
             yield Block(columns, np.arange(start, stop) + 1, stop / total)
 
-    return Source(Names(FRAME_NAME, names), read, reading.skip_rows)
+    digest = partial(frame_checksum, frame)
+    return Source(Names(FRAME_NAME, names), read, reading.skip_rows, digest=digest)
 
 
 def frame_checksum(frame: pd.DataFrame) -> str:
