@@ -18,7 +18,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.assessment.thresholds import expected_cost
 from mlassess.config.loading import load_config
-from mlassess.config.threshold import Costs, ThresholdRule
+from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.experiment.resamples import load_data, make_resamples
 from mlassess.progress import SILENT
 from mlassess.rows import Rows

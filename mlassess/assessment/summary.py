@@ -11,7 +11,7 @@ from mlassess.assessment.intervals import bare_scores, scores_with_intervals
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic, values
 from mlassess.assessment.thresholds import expected_cost
-from mlassess.config.threshold import ThresholdRule
+from mlassess.config.schema import ThresholdRule
 from mlassess.metrics import METRICS
 from mlassess.record import QuantileShares, ScoreFields, Scores
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
-from mlassess.config.threshold import Costs, ThresholdRule
+from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.record import Cost
 
 Values = NDArray[np.float64]

@@ -15,13 +15,13 @@ from mlassess.commands.init_joins import with_joins
 from mlassess.commands.init_text import config_text
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import COMMAND_LINE, Document, parse_overrides
-from mlassess.config.forecast import FORECAST_METRICS, ForecastConfig
 from mlassess.config.loading import resolve
+from mlassess.config.schema import FORECAST_METRICS, ForecastConfig
 from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
 from mlassess.datasets import Dataset
-from mlassess.datasets.counts import amount_metrics
 from mlassess.datasets.survey import Survey, survey_table
+from mlassess.datasets.target import amount_metrics
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.locations import S3, STDIN, locate

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlassess.config.dataset import DatasetConfig
-from mlassess.config.forecast import ForecastConfig
+from mlassess.config.schema import ForecastConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets import Dataset
 from mlassess.datasets.new_rows import read_new_rows

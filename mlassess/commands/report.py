@@ -8,7 +8,7 @@ from mlassess.assessment.classes import decision_rates
 from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import score_parts
-from mlassess.config.threshold import ThresholdRule
+from mlassess.config.schema import ThresholdRule
 from mlassess.errors import UserError
 from mlassess.experiment.run_columns import TableSource, find_column
 from mlassess.experiment.saved import load_predictions

@@ -19,9 +19,8 @@ from mlassess.config.document import (
     parse_overrides,
     read_document,
 )
-from mlassess.config.forecast import FORECAST_METRICS
 from mlassess.config.model import MODELS, model_class, models_taking
-from mlassess.config.schema import Config
+from mlassess.config.schema import FORECAST_METRICS, Config
 from mlassess.config.validation import validate
 from mlassess.errors import UserError, suggest
 from mlassess.locations import locate

@@ -1,4 +1,4 @@
-"""The whole config."""
+"""The whole config, and its smaller sections: the threshold, the forecast and the gates."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,20 +9,77 @@ from mlassess import limits
 from mlassess.advice import ADVICE
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.document import TYPED_SECTIONS
-from mlassess.config.forecast import ForecastConfig
-from mlassess.config.model import MODELS, AnyModel, Average, OpenFraction, model_class
-from mlassess.config.section import NonNegative, Section, Seed, Text
-from mlassess.config.split import SplitConfig
-from mlassess.config.threshold import ThresholdRule
+from mlassess.config.model import MODELS, AnyModel, Average, OpenFraction, Problems, model_class
+from mlassess.config.section import NonNegative, Positive, Probability, Section, Seed, Share, Text
+from mlassess.config.split import DEFAULT_VALIDATION, GROUP_KEYS, SplitConfig
+from mlassess.errors import quote
 from mlassess.metrics import METRICS, Task, skill_metric
 
 # rules.py checks these, so that it can name the nearest valid one.
 MetricName = Annotated[str, Field(json_schema_extra={"enum": [*METRICS]})]
 FindingCode = Annotated[str, Field(json_schema_extra={"enum": [*ADVICE]})]
 
+FORECAST_METRICS = ["mase", "wape", "mae", "rmse"]
+
+_Steps = Annotated[int, Field(ge=1, le=100_000)]
+
 
 def _number_as_rule(value: Any) -> Any:
     return value if isinstance(value, dict | ThresholdRule) else {"value": value}
+
+
+class Costs(Section):
+    """What each kind of error costs, in any one unit. A right answer costs nothing."""
+
+    false_positive: Positive
+    false_negative: Positive
+
+
+class ThresholdRule(Section):
+    """The probability from which a row counts as positive. Give one key."""
+
+    value: Probability | None = None
+    maximize: Literal["f1"] | None = None
+    min_precision: Share | None = Field(None, description="The best recall at this precision.")
+    min_recall: Share | None = Field(None, description="The best precision at this recall.")
+    costs: Costs | None = Field(None, description="The lowest expected cost.")
+
+    def problems(self) -> Problems:
+        """What is wrong beyond the type of each key, and where in the config."""
+        if len(self.model_dump(exclude_none=True)) != 1:
+            keys = "maximize, min_precision, min_recall and costs"
+            yield ("threshold",), f"give a number, or one of {keys}."
+
+
+class ForecastConfig(Section):
+    """Forecast the next steps of each series. The time is split.column."""
+
+    horizon: _Steps = Field(description="How far ahead, in steps of the series.")
+    series: list[Text] = Field([], description="The columns that name a series; none for one.")
+    known: list[Text] = Field([], description="Columns known ahead; others serve as history only.")
+    seasons: list[_Steps] | None = Field(
+        None, description="Lengths in steps. Left out: those of the calendar."
+    )
+
+    def problems(self, dataset: DatasetConfig, split: SplitConfig) -> Problems:
+        """Each key, from the top of the config, that does not suit a forecast, and what to do."""
+        if split.type not in ("auto", "time"):
+            yield ("split", "type"), "a forecast is scored on later periods. Set this to time."
+        if not split.column:
+            yield ("split", "column"), "a forecast needs this key. Name the column of times."
+        for key in (*GROUP_KEYS, "gap", "test"):
+            if getattr(split, key):
+                remedy = "Score later periods with `evaluate`, and remove it."
+                remedy = remedy if key == "test" else "Remove it."
+                yield ("split", key), f"a forecast's backtest does not take this. {remedy}"
+        if not isinstance(split.validation, str | None) and split.validation != DEFAULT_VALIDATION:
+            remedy = "Give the first origin's date in quotes, or their number in split.folds."
+            yield ("split", "validation"), f"a backtest takes no share of rows. {remedy}"
+        if dataset.log_target:
+            yield ("dataset", "log_target"), "a forecast scales each series itself. Remove it."
+        for name in self.known:
+            if name in (dataset.target, *self.series, *split.time_columns):
+                yield ("forecast", "known"), f"{quote(name)} has another role. Remove it here."
 
 
 class Gate(Section):

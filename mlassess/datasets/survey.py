@@ -8,12 +8,11 @@ import numpy as np
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
-from mlassess.datasets.counts import is_count
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.ids import find_id
 from mlassess.datasets.roles import LoadRequest
 from mlassess.datasets.table import load_sheet
-from mlassess.datasets.target import missing_codes
+from mlassess.datasets.target import is_count, missing_codes
 from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.metrics import Task

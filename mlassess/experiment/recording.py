@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from mlassess.assessment.curves import gains
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.assessment.summary import Baseline, score_parts
-from mlassess.config.threshold import ThresholdRule
+from mlassess.config.schema import ThresholdRule
 from mlassess.experiment.fingerprints import pairing_fingerprints
 from mlassess.record import Assessment, Data, Finding
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlassess.assessment.statistics import statistic
-from mlassess.config.forecast import ForecastConfig
+from mlassess.config.schema import ForecastConfig
 from mlassess.errors import UserError
 from mlassess.experiment.results import Results
 from mlassess.findings.model import no_better_than_baseline

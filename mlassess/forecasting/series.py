@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.config.forecast import ForecastConfig
+from mlassess.config.schema import ForecastConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets import Dataset
 from mlassess.errors import UserError, listing, quote

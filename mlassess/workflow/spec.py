@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mlassess.config.model import ModelConfig
-from mlassess.config.schema import Config
-from mlassess.config.threshold import ThresholdRule
+from mlassess.config.schema import Config, ThresholdRule
 from mlassess.metrics import skill_metric
 from mlassess.models.base import Learner
 

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.thresholds import choose_threshold, expected_cost
 from mlassess.config.loading import load_config
-from mlassess.config.threshold import Costs, ThresholdRule
+from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.workflow.fitting import fit_workflow
 from mlassess.workflow.spec import Workflow
 from tests.fits import rows_of

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlassess.datasets.counts import amount_metrics, is_count
+from mlassess.datasets.target import amount_metrics, is_count
 from tests.command import Command
 
 COUNTS = [
