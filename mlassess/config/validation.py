@@ -109,11 +109,8 @@ def _unknown_key(key: Key, owner: type[Section]) -> str:
             in_a_model = section is ModelConfig and models_taking(name)
             if in_a_model or (home in TYPED_SECTIONS and section and name in section.model_fields):
                 return f"unknown key. Did you mean {quote(f'{home}.{name}')}?"
-    return f"unknown key. {suggest(name, _keys(owner))}"
-
-
-def _keys(section: type[Section]) -> list[str]:
-    return [field.alias or name for name, field in section.model_fields.items()]
+    keys = [field.alias or known for known, field in owner.model_fields.items()]
+    return f"unknown key. {suggest(name, keys)}"
 
 
 def _shown(value: Any) -> str:

@@ -76,12 +76,8 @@ def open_delimited(file: File, reading: Reading, wanted: Collection[str], usual:
         )
     text = text.replace("\0", "")
     declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
-    if reading.separator:
-        separators = _one_character(reading.separator)
-    elif declared:
-        separators = _one_character(declared[1])
-    else:
-        separators = "".join(dict.fromkeys(SEPARATORS + usual))
+    stated = reading.separator or (declared and declared[1])
+    separators = _one_character(stated) if stated else "".join(dict.fromkeys(SEPARATORS + usual))
     if declared:
         text = text[declared.end() - 1 :]  # an empty row stands in for it, to keep the numbering
     present = [mark for mark in separators if mark in text]
@@ -170,7 +166,6 @@ class _Body:
         self.file, self.reading, self.head = file, reading, head
         header, sample = head.rows[head.header], head.body
         self.least = _filled_width(header)
-        check_width(file.name, self.least)
         usual = Counter(map(len, sample or [header])).most_common(1)[0][0]
         self.width = max(self.least, usual)
         check_width(file.name, self.width)
@@ -309,7 +304,7 @@ class _Body:
         number, row = next(iter(misfits.items()))
         numbers = ", ".join(map(str, islice(misfits, _MOST_NAMED_ROWS)))
         numbers += " and the rest" * (len(misfits) > _MOST_NAMED_ROWS)
-        return MalformedRows.of(
+        return MalformedRows(
             f"{self.file.name}, row {number} has {fields(row)}: {quote(joined(row))}. Mend the "
             f"row{'s' * (len(misfits) > 1)}, or list {numbers} in dataset.skip_rows. If the file "
             "was split wrongly, set dataset.separator or dataset.header_row.",

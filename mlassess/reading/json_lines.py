@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from mlassess.config.dataset import Reading
+from mlassess.errors import UserError
 from mlassess.reading.delimited import open_text
 from mlassess.reading.files import File
 from mlassess.reading.header import Names, check_width
@@ -35,9 +36,9 @@ def open_json_lines(file: File, reading: Reading) -> Source:
                 if not rows[-1].keys() <= keys.keys():
                     keys |= dict.fromkeys(rows[-1])
             check_width(file.name, len(keys))
-            malformed = _refusal(file, reasons) if reasons else None
+            malformed = _malformed(file, reasons) if reasons else None
             if malformed and not keys:
-                raise malformed
+                raise UserError(malformed.refusal)
             records.add([[row.get(key) for row in rows] for key in keys], len(rows), malformed)
     return Source(Names(file.name, [key.strip() for key in keys]), records.read, reading.skip_rows)
 
@@ -52,9 +53,9 @@ def _parsed(line: str) -> dict[str, Any] | None:
     return row if isinstance(row, dict) else None
 
 
-def _refusal(file: File, reasons: dict[int, str]) -> MalformedRows:
+def _malformed(file: File, reasons: dict[int, str]) -> MalformedRows:
     number = min(reasons)
-    return MalformedRows.of(
+    return MalformedRows(
         f"{file.name}, row {number} is not one whole JSON object. Write one object to a line, as "
         f"`jq -c '.[]'` does for an array, or list {number} in dataset.skip_rows.",
         reasons,

@@ -17,16 +17,7 @@ from mlassess.reading.files import Opener, Spool
 from mlassess.reading.sheet import Block, MalformedRows
 
 BATCH_VALUES = 2**18
-_TYPED: list[set[type]] = [
-    {bool},
-    {bytes},
-    {date},
-    {timedelta},
-    {int},
-    {float},
-    {int, float},
-    {str},
-]
+_TYPED = {bool, bytes, date, timedelta, int, float, str}  # Arrow has a type for each
 
 
 class Records:
@@ -75,7 +66,7 @@ def _array(values: Sequence[Any]) -> pa.Array:
     if kinds == {datetime}:
         array = pa.array(values)
         return array.cast(pa.timestamp("us", array.type.tz and "UTC"))
-    if not kinds or kinds in _TYPED:
+    if kinds <= {int, float} or (len(kinds) == 1 and kinds <= _TYPED):
         with suppress(OverflowError, pa.ArrowInvalid):  # very long integers keep their digits
             return pa.array(values)
     return pa.array(map(_text, values), pa.string())

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,16 +26,11 @@ def block_rows(width: int) -> int:
     return min(BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
 
 
-class MalformedRows(UserError):
+class MalformedRows(NamedTuple):
     """Rows that cannot be split into the table's cells."""
 
+    refusal: str
     reasons: dict[int, str]  # by the row's number
-
-    @classmethod
-    def of(cls, message: str, reasons: dict[int, str]) -> "MalformedRows":
-        error = cls(message)
-        error.reasons = reasons
-        return error
 
 
 @dataclass(frozen=True)
@@ -93,7 +89,7 @@ class Source:
         """The data rows, in blocks of at least one. A row whose cells are all empty is optional."""
         for block in self.read():
             if block.malformed and not self.lenient:
-                raise block.malformed
+                raise UserError(block.malformed.refusal)
             unwanted = np.isin(block.numbers, self.skipped)
             if not keep_empty:
                 unwanted |= block.empty_rows()

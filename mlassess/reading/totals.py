@@ -40,7 +40,7 @@ def check_totals_word(sheet: Sheet, setting: bool | None) -> None:
 
 
 def check_totals_sum(
-    sheet: Sheet, places: Places, columns: Iterable[tuple[str, Floats]], setting: bool | None
+    sheet: Sheet, places: Places, columns: Sequence[tuple[str, Floats]], setting: bool | None
 ) -> None:
     """Refuses a last row that holds a column's sum, or every column's mean.
 
@@ -49,7 +49,6 @@ def check_totals_sum(
     if setting is False:
         return
     ends_file = not setting and places.numbers[-1] == sheet.places.numbers[-1]
-    columns = list(columns)
     for name, values in columns:
         if _is_unlikely_sum(values[-1], values[:-1]):
             raise UserError(

@@ -39,7 +39,7 @@ class Join:
             self.table = table = TypedSheet.open(config.path, config, [*keys, *time], layout)
             dated = list(filter(layout.kinds.get if layout else table.holds_dates, keys))
             self.typed = {name: table.time(name) for name in [*dated, *time]}
-            parts = [as_floats(self.typed[k]) if k in dated else self._cells(k) for k in keys]
+            parts = [as_floats(self.typed[k]) if k in dated else table.key(k) for k in keys]
             hashes = key_hashes(parts, len(table.sheet))
             if saved and isinstance(table.reader, TrainedReader):
                 for name in {one.column for one in saved.columns} - {""}:
@@ -65,16 +65,12 @@ class Join:
             message = _OWN_KEYS.sub(rf"{self.place}.\1", str(error))
             raise UserError(f"{self.place}: {message}") from None
 
-    def _cells(self, name: str, table: TypedSheet | None = None) -> Cells:
-        table = table or self.table
-        return table.reader.numbers.na.blank(table.column(name, "a join's key"))
-
     def _repeats(self) -> np.ndarray:
         return np.flatnonzero(pd.Series(self._codes).duplicated() & (self._codes >= 0))
 
     def _refuse_repeats(self, remedy: str) -> None:
         for row in self._repeats()[:1]:
-            key = listing(self._cells(name).at(row) for name in self.config.keys.values())
+            key = listing(self.table.key(name).at(row) for name in self.config.keys.values())
             raise UserError(f"{self.table.sheet.places(row)}: the key {key} is repeated. {remedy}")
 
     @property
@@ -90,7 +86,7 @@ class Join:
             elif own in self.typed:
                 parts.append(as_floats(main.time(name)))
             else:
-                parts.append(self._cells(name, main))
+                parts.append(main.key(name))
         hashes: Keys = key_hashes(parts, len(main.sheet))
         return np.where(hashes == 0, -1, pd.Index(self._keys).get_indexer(hashes))
 

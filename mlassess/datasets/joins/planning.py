@@ -100,7 +100,7 @@ class NewJoin(Join):
         config = self.saved.config
         if (keys < 0).all():
             ours = listing(main.column(name).at(0) for name in config.keys)
-            theirs = listing(self._cells(name).at(0) for name in config.keys.values())
+            theirs = listing(self.table.key(name).at(0) for name in config.keys.values())
             raise UserError(
                 f"{self.place}.key: no row of {main.names.file} has a match in {self.file}: one "
                 f"has {ours}, and the other {theirs}. Name columns that agree."

@@ -41,6 +41,9 @@ class TypedSheet:
     def column(self, name: str, key: str = "dataset.join") -> Column:
         return self.sheet.column(self.names.find(name, key), name)
 
+    def key(self, name: str) -> Column:
+        return self.reader.numbers.na.blank(self.column(name, "a join's key"))
+
     def _time(self, name: str) -> Typed:
         is_known = name in self._kinds and self._kinds[name].kind == "date"
         if is_known and isinstance(self.reader, TrainedReader):
