@@ -118,8 +118,9 @@ class NumberReader:
         if (plain := self._plain(column)) is not None:
             return self._finish(column, plain)
         column = column.distinct()
-        is_coerced = column.index in self.coerced
-        if DURATION in units or (is_coerced and may_be_durations(glance(column.values))):
+        # Strays among the plain numbers of training must not pass for a column of durations.
+        is_open = column.index in self.coerced and not units
+        if DURATION in units or (is_open and may_be_durations(glance(column.values))):
             return self._durations(column, remedy)
         return self._convert(column, self._amounts(column).in_units(units), remedy, units)
 

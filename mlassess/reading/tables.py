@@ -121,7 +121,8 @@ class _Folder:
             part = self.opener(file) if count else self.first
             partitions = self._partitions(file, part)
             order = self._order(part, list(partitions))
-            blocks = part.read()
+            # Its malformed rows are for the whole table to refuse, or not.
+            blocks = replace(part, lenient=True).blocks(keep_empty=True)
             if self.reading.totals_row and file is not self.files[-1]:  # that one's goes later
                 blocks = iter(without_totals(list(blocks)))
             for block in blocks:

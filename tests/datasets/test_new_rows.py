@@ -189,3 +189,9 @@ def test_recurring_dates_are_the_same_in_every_batch(files, monkeypatch):
     batches = list(read_new_rows(new, files.load(files.table("31/01/2024")).layout, Reading()))
     assert len(batches) == 6
     assert files.values(pd.concat(batch.columns["x"] for batch in batches)) == files.values(days)
+
+
+def test_a_stray_that_looks_like_a_duration_is_missing_in_a_batch_of_any_size(files):
+    trained = files.load(files.table(5, 20, "soon", 45), coerce=["x"])
+    assert files.values(files.predict(trained, "x\n1:30\n")["x"]) == [None]
+    assert files.values(files.predict(trained, "x\n1:30\n7\n8\n")["x"]) == [None, 7, 8]

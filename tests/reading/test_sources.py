@@ -77,6 +77,18 @@ def test_each_file_loses_its_own_totals_row(files):
     assert data.target.tolist() == [2, 5, 2, 5]
 
 
+def test_each_file_skips_its_footnote_before_it_loses_its_totals_row(files):
+    text = "x,y\n1,2\n3,5\n4,7\nSource: till,\n"
+    folder = save(files.folder / "t", {"a.csv": text, "b.csv": text})
+    assert files.load(folder, totals_row=True, skip_rows=[5]).target.tolist() == [2, 5, 2, 5]
+
+
+def test_rows_are_skipped_in_each_file_after_a_workbook(files):
+    folder = save(files.folder / "t", {"b.csv": "x,y\n0,0\n3,5\n"})
+    pd.DataFrame({"x": [0, 1], "y": [0, 2]}).to_excel(folder / "a.xlsx", index=False)
+    assert files.load(folder, skip_rows=[2]).target.tolist() == [2, 5]
+
+
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_json_lines_are_found_by_content_and_typed_over_all_lines(files, pack):
