@@ -429,10 +429,6 @@ def describe_fitted(record: Assessment) -> str:
     return f"{rows['fitted']:,} rows: refitted with the validation rows too{sealed}"
 
 
-def passed_gates(record: Record) -> bool:
-    return all(gate["passed"] for gate in record["gates"])
-
-
 def is_trained(record: Header) -> bool:
     """Whether mlassess fitted the model, rather than scored another tool's predictions."""
     return "model" in record["config"]

@@ -7,14 +7,9 @@ from contextvars import ContextVar
 _trusted: ContextVar[frozenset[str]] = ContextVar("trusted", default=frozenset())
 
 
-def trust(modules: Iterable[str]) -> None:
-    """For the rest of a command."""
-    _trusted.set(frozenset(modules))
-
-
 @contextmanager
 def trusting(modules: Iterable[str]) -> Iterator[None]:
-    """For one call from Python."""
+    """For one command, or one call from Python."""
     token = _trusted.set(frozenset(modules))
     try:
         yield

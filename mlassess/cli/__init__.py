@@ -1,10 +1,9 @@
-"""The command line: one thin file per command, and here the turning of errors into exit statuses.
+"""The command line: its commands, and the turning of errors into exit statuses.
 
-Command files import what is heavy inside their function, so that `report` and `--help` are instant.
+The commands import what is heavy inside their function, so that `report` and `--help` are instant.
 """
 
 import atexit
-import functools
 import gc
 import os
 import signal
@@ -17,27 +16,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import mlassess
-from mlassess.cli import (
-    compare,
-    evaluate,
-    explain,
-    export,
-    forecast,
-    init,
-    list_runs,
-    monitor,
-    options,
-    output,
-    predict,
-    promote,
-    prune,
-    report,
-    reproduce,
-    score,
-    sweep,
-    test,
-    train,
-)
+from mlassess.cli import judging, options, output, predicting, runs, training
 from mlassess.errors import UserError, interruption
 
 BAD_INPUT, BUG = 2, 70
@@ -64,42 +43,27 @@ def schema(as_json: options.Json = False) -> None:
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "init": init.init,
-    "train": train.train,
-    "report": report.report,
-    "list": list_runs.list_runs,
-    "compare": compare.compare,
-    "test": test.score_test,
-    "predict": predict.predict,
-    "forecast": forecast.forecast,
-    "evaluate": evaluate.evaluate,
-    "monitor": monitor.monitor,
-    "promote": promote.promote,
-    "export": export.export,
-    "prune": prune.prune,
-    "explain": explain.explain,
-    "sweep": sweep.sweep,
-    "score": score.score,
-    "reproduce": reproduce.reproduce,
+    "init": training.init,
+    "train": training.train,
+    "report": judging.report,
+    "list": runs.list_runs,
+    "compare": judging.compare,
+    "test": judging.score_test,
+    "predict": predicting.predict,
+    "forecast": predicting.forecast,
+    "evaluate": predicting.evaluate,
+    "monitor": predicting.monitor,
+    "promote": runs.promote,
+    "export": predicting.export,
+    "prune": runs.prune,
+    "explain": judging.explain,
+    "sweep": training.sweep,
+    "score": judging.score,
+    "reproduce": judging.reproduce,
     "schema": schema,
 }
-
-
-def _keeping_status(command: Callable[..., None]) -> Callable[..., None]:
-    """typer takes an EOFError for Ctrl-D and exits 1, which here means a failed gate."""
-
-    @functools.wraps(command)
-    def guarded(**arguments: object) -> None:
-        try:
-            command(**arguments)
-        except EOFError as error:
-            raise RuntimeError("a file ended too soon") from error
-
-    return guarded
-
-
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_keeping_status(_command))
+    app.command(_name)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,7 +1,5 @@
 """Progress bars."""
 
-from typing import Self
-
 from rich import progress
 from rich.console import Console
 from rich.text import Text
@@ -10,29 +8,26 @@ from mlassess.progress import Progress
 from mlassess.reports.text import printable
 
 
+def display_on(console: Console) -> progress.Progress:
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        speed_estimate_period=24 * 3600,  # a trial can outlast the default half minute
+    )
+
+
 class Bars(Progress):
-    def __init__(self, console: Console) -> None:
+    def __init__(self, display: progress.Progress) -> None:
+        self._display = display
         self._tasks: dict[str, progress.TaskID] = {}
-        self._display = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeElapsedColumn(),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-            speed_estimate_period=24 * 3600,  # a trial can outlast the default half minute
-        )
-
-    def __enter__(self) -> Self:
-        self._display.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._display.stop()
 
     def update(self, label: str, done: int, total: int) -> None:
         if label not in self._tasks:

@@ -7,14 +7,11 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from mlassess.errors import UserError
 from mlassess.progress import Progress
 from mlassess.reports.blocks import Block
 from mlassess.reports.text import printable
-from mlassess.store.outputs import Kind, OutputGuard
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -49,8 +46,8 @@ def note(message: str) -> None:
         _send(sys.stderr, printable(message) + "\n")
 
 
-def warn(messages: Iterable[str]) -> None:
-    for message in messages:
+def warn(*messages: str | None) -> None:
+    for message in filter(None, messages):
         note(f"Warning: {message}")
 
 
@@ -79,38 +76,6 @@ def write_blocks(blocks: Iterable[Block]) -> None:
     write(terminal.render(blocks, _console(sys.stdout)))
 
 
-def require_one_format(as_json: bool, other: bool, flag: str = "--markdown") -> None:
-    if as_json and other:
-        raise UserError(f"--json and {flag} both want stdout. Give one of them.")
-
-
-def show(document: object, blocks: Iterable[Block], as_json: bool, markdown: bool = False) -> None:
-    """A command's result, in the form that its flags ask for."""
-    if as_json:
-        write_json(document)
-    elif markdown:
-        from mlassess.reports.markdown import render
-
-        write(render(blocks))
-    else:
-        write_blocks(blocks)
-
-
-def guard(
-    force: bool, inputs: list[Path | str | None], html: Path | None, junit: Path | None
-) -> OutputGuard:
-    """Refuses a page or a JUnit report that may not be written, before any work is done."""
-    guarded = OutputGuard(force, inputs)
-    guarded.check(html, "page")
-    guarded.check(junit, "junit")
-    return guarded
-
-
-def save(path: Path, kind: Kind, content: bytes, force: bool = False) -> None:
-    OutputGuard(force).save(path, kind, content)
-    note(f"Wrote {path}")
-
-
 class _Notes(Progress):
     def note(self, message: str) -> None:
         note(message)
@@ -122,7 +87,7 @@ def progress() -> Iterator[Progress]:
     if not (sys.stderr and sys.stderr.isatty()):
         yield _Notes()
         return
-    from mlassess.cli.bars import Bars
+    from mlassess.cli.bars import Bars, display_on
 
-    with Bars(_console(sys.stderr)) as bars:
-        yield bars
+    with display_on(_console(sys.stderr)) as display:
+        yield Bars(display)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mlassess import limits
 from mlassess.errors import UserError
 from mlassess.metrics import METRICS
-from mlassess.record import FORMAT, Record, Scores, Unfinished, passed_gates
+from mlassess.record import FORMAT, Record, Scores, Unfinished
 from mlassess.store import files, migrations
 from mlassess.store.documents import parse_document
 from mlassess.store.looks import count_looks, with_test_reuse
@@ -85,7 +85,7 @@ class SavedRun(Mapping[str, Any]):
     @property
     def passed(self) -> bool:
         """Whether the run finished and met every gate."""
-        return self.finished and passed_gates(self.record)
+        return self.finished and all(gate["passed"] for gate in self.record["gates"])
 
     def predictions(self, part: str = "validation") -> "pd.DataFrame":
         """One line for each row of `part`: validation, train, oob or, after `test`, test."""
