@@ -5,7 +5,6 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -181,12 +180,11 @@ def read_document(
     run: SavedRun, name: str, kind: type[T], checks: Callable[[T], Checks] = lambda _: iter(())
 ) -> T:
     """A JSON file as a `kind`. `checks` adds what types cannot say, and stops at a failure."""
+    version = run.record["format"]
+    content = read_file(run, migrations.stored_name(version, name))
     try:
-        if (version := run.record["format"]) < FORMAT:
-            stored = list(run.record["files"])
-            content = migrations.migrate_document(version, name, partial(read_file, run), stored)
-        else:
-            content = read_file(run, name)
+        if version < FORMAT:
+            content = migrations.migrate_document(version, name, content, run.record["files"])
         document: T = parse_document(kind, content)
         if field := next((field for field, holds in checks(document) if not holds), None):
             raise ValueError(f"{field} is wrong")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mlassess.features.text import Words
-from mlassess.store.migrations import format_2
+from mlassess.store.migrations import to_format_3
 
 
 def differ(words, first, second):
@@ -32,5 +32,5 @@ def test_a_run_of_format_2_still_ends_a_word_at_a_mark():
     saved = asdict(fitted("म ल"))
     del saved["tokenizer"]
     predictor = {"pipelines": [{"features": {"blocks": [{"words": saved}]}}]}
-    format_2.migrate_document("predictor.json", predictor)
+    to_format_3("predictor.json", predictor)
     assert not differ(Words(**saved), "मिला", "मैला")
