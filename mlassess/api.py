@@ -61,12 +61,8 @@ class Run(stored.SavedRun):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the run without its model, and loads that from the folder."""
-        return Run, (
-            stored.SavedRun(self.path, self.fields),
-            self._runs_dir,
-            self._trust,
-            self._alias,
-        )
+        run = stored.SavedRun(self.path, self.fields)
+        return Run, (run, self._runs_dir, self._trust, self._alias)
 
     def predict(
         self,
@@ -103,8 +99,7 @@ class Run(stored.SavedRun):
         _check_jobs(jobs)
         jobs = jobs or (1 if len(table) < _ROWS_WORTH_THREADS else usable_cpus())
         predictions, notes = self._saved_model().frame(table, options, jobs, typed=True)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        _warn(*notes)
         return predictions
 
     def forecast(
@@ -124,8 +119,7 @@ class Run(stored.SavedRun):
         request = ForecastRequest(newer, ahead, interval, load_reading(reading or ()))
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
             table, notes = forecast_frame(self._model_run(), request, runtime.jobs)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        _warn(*notes)
         return table
 
     def evaluate(
@@ -192,8 +186,7 @@ class Run(stored.SavedRun):
         with _runtime(self._runs_dir, jobs, self._trust) as runtime:
             run, place, home, trust = self._model_run(), Path(path), self._runs_dir, self._trust
             result = export(run, place, format, home, runtime.jobs, trust, interval, log, force)
-        for note in result["warnings"]:
-            warnings.warn(note, stacklevel=2)
+        _warn(*result["warnings"])
         return result
 
     def _saved_model(self) -> "SavedModel":
@@ -263,8 +256,7 @@ def train(
     with _runtime(home, jobs, trusted) as runtime:
         source = config if isinstance(config, Mapping) else Path(config)
         settings = load_config(source, overrides or (), replaced, has_frame=frame is not None)
-        if note := shadowing_note(settings.name, home):
-            warnings.warn(note, stacklevel=2)
+        _warn(shadowing_note(settings.name, home))
         return Run(command.train(settings, runtime, frame), home, trusted)
 
 
@@ -308,8 +300,7 @@ def compare(
     home = given[0]._runs_dir if given and runs_dir is None else runs_folder(runs_dir)
     trusted = _names(trust).union(*(run._trust for run in given))
     before, after, note = find_pair(_reference(base), _reference(new), home)
-    if note:
-        warnings.warn(note, stacklevel=2)
+    _warn(note)
     with _runtime(home, jobs, trusted) as runtime:
         new_rows = None if on is None else (_source(on, reading), runtime)
         return command.compare(before, after, metric, float(margin), require, new_rows).result
@@ -322,6 +313,11 @@ def _runtime(runs_dir: Path, jobs: int | None, trust: Iterable[str]) -> Iterator
     _check_jobs(jobs)
     with bounded_threads(jobs) as threads, trusting(trust):
         yield Runtime(runs_dir, threads)
+
+
+def _warn(*notes: str | None) -> None:
+    for note in filter(None, notes):
+        warnings.warn(note, stacklevel=3)
 
 
 def _with_warning(found: Found) -> stored.SavedRun:

@@ -109,8 +109,13 @@ class Gain(TypedDict):
     lift: float
 
 
-class ColumnImportance(Estimate):
+class Importance(TypedDict):
+    """How much worse the metric gets when the column is shuffled; negative if it gets better."""
+
     column: str
+    value: float | None
+    low: float | None
+    high: float | None
 
 
 class Coefficient(TypedDict):
@@ -271,7 +276,7 @@ class Assessment(ScoreFields):
     change: NotRequired[dict[str, Change]]  # and by metric, how the scores have moved
     weak_spots: NotRequired[list[WeakSpot]]  # left out if they were not searched for
     gains: NotRequired[list[Gain]]
-    importance: NotRequired[list[ColumnImportance]]  # if it was cheap to measure
+    importance: NotRequired[list[Importance]]  # if it was cheap to measure
     coefficients: NotRequired[list[Coefficient]]
     findings: list[Finding]
     warnings: list[str]

@@ -16,10 +16,10 @@ from mlassess.inspection import probing
 from mlassess.inspection.shuffling import Unseen
 from mlassess.metrics import skill_metric
 from mlassess.progress import Progress
-from mlassess.record import metric_names
+from mlassess.record import Importance, metric_names
 from mlassess.store import files
 from mlassess.store.diagnostics import read_diagnostics, read_images
-from mlassess.store.explanation import Dependence, Explanation, Importance
+from mlassess.store.explanation import Dependence, Explanation
 from mlassess.store.run import SavedRun, has_file, read_table
 from mlassess.store.writing import amend
 from mlassess.workflow.saving import load_predictor

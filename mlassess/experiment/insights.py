@@ -8,7 +8,7 @@ from mlassess.inspection.coefficients import coefficients
 from mlassess.inspection.shuffling import Unseen
 from mlassess.metrics import skill_metric
 from mlassess.models.estimator import EstimatorModel
-from mlassess.record import Assessment, ColumnImportance
+from mlassess.record import Assessment, Importance
 
 # Work is counted in trees walked by one row, so that every machine makes the same choice.
 _A_RUN = 40_000_000  # to start, read, assess and save
@@ -40,7 +40,7 @@ def add_insights(results: Results, assessment: Assessment) -> None:
         assessment["importance"] = ranked
 
 
-def _cheap_importance(results: Results) -> list[ColumnImportance]:
+def _cheap_importance(results: Results) -> list[Importance]:
     """Of the last fold's model with one shuffle, unless that is much work beside the run."""
     resamples, fit = results.resamples, results.fold_fits[-1]
     predictor, rows = (
@@ -66,4 +66,4 @@ def _cheap_importance(results: Results) -> list[ColumnImportance]:
     if statistic(metric, unseen.predictions).value is None:
         return []
     ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.features}, shuffles=1)
-    return [ColumnImportance(**one) for one in ranked]
+    return ranked

@@ -10,8 +10,8 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.inspection.probing import Probe
 from mlassess.models.base import Outputs
 from mlassess.progress import SILENT, Progress
+from mlassess.record import Importance
 from mlassess.splits.dividing import Indices
-from mlassess.store.explanation import Importance
 from mlassess.workflow.predictor import Predictor
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mlassess.record import Record, Slices, WeakSpot
+from mlassess.record import Estimate, Record, Slices, WeakSpot
 from mlassess.reports.blocks import Block, Heading, Paragraph, TextTable
 from mlassess.reports.text import joined, number, plural, rounded, share
 
@@ -84,14 +84,14 @@ def coefficients(record: Record) -> Iterator[Block]:
 
 def rates(by: Slices) -> Iterator[Block]:
     """Of `report --by`, for two classes."""
-    rows = [[one["slice"]] for one in by["slices"] if "rates" in one]
-    for row, one in zip(rows, by["slices"], strict=False):
-        for rate in one["rates"].values():
-            value, low, high = (
-                "n/a" if end is None else share(end)
-                for end in (rate["value"], rate["low"], rate["high"])
-            )
-            row.append(value if rate["low"] is None else f"{value} ({low} to {high})")
+    slices = [one for one in by["slices"] if "rates" in one]
+    rows = [[one["slice"], *map(_rate, one["rates"].values())] for one in slices]
     if rows:
         yield TextTable([by["column"], "called positive", "false positive rate", "recall"], rows)
         yield Paragraph("In brackets are 95% intervals.", "faint")
+
+
+def _rate(rate: Estimate) -> str:
+    ends = rate["value"], rate["low"], rate["high"]
+    value, low, high = ("n/a" if end is None else share(end) for end in ends)
+    return value if rate["low"] is None else f"{value} ({low} to {high})"

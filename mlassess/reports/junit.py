@@ -15,7 +15,7 @@ def run_junit(record: Record) -> bytes:
         for name, one in record["metrics"][part].items()
     ]
     findings = [f"{one['code']}: {one['message']}" for one in record["findings"]]
-    cases = [(gate["rule"], gate["passed"], gate["message"]) for gate in record.get("gates", [])]
+    cases = [(gate["rule"], gate["passed"], gate["message"]) for gate in record["gates"]]
     finished = ("run finished", True, "; ".join([f"{part}: {', '.join(scores)}", *findings]))
     return _suite(record["name"], [finished, *cases])
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mlassess.errors import listing
 from mlassess.record import ColumnShift, Monitoring
 from mlassess.reports.blocks import Block, Heading, Item, Items, Paragraph, TextTable, notes
+from mlassess.reports.run_report import gate_item
 from mlassess.reports.text import interval, number, plural, rounded
 
 _LEADING, _MOST_SHOWN = 8, 20
@@ -15,13 +16,12 @@ def monitoring_report(result: Monitoring) -> Iterator[Block]:
     yield Paragraph(subtitle(result), "faint")
     yield Paragraph(summary(result))
     yield from verdict(result)
-    for heading, blocks in (
-        ("Columns", columns(result)),
-        ("Predictions", predictions(result)),
-        ("The score to expect", expected(result)),
-    ):
-        yield Heading(heading)
-        yield from blocks
+    yield Heading("Columns")
+    yield from columns(result)
+    yield Heading("Predictions")
+    yield from predictions(result)
+    yield Heading("The score to expect")
+    yield from expected(result)
 
 
 def title(result: Monitoring) -> str:
@@ -29,10 +29,10 @@ def title(result: Monitoring) -> str:
 
 
 def subtitle(result: Monitoring) -> str:
-    sampled = f", judged by a sample of {result['sampled']:,}" * (
-        result["sampled"] < result["rows"]
-    )
-    return f"Run {result['run']}; {plural(result['rows'], 'new row')}{sampled}"
+    text = f"Run {result['run']}; {plural(result['rows'], 'new row')}"
+    if result["sampled"] < result["rows"]:
+        text += f", judged by a sample of {result['sampled']:,}"
+    return text
 
 
 def summary(result: Monitoring) -> str:
@@ -43,12 +43,7 @@ def summary(result: Monitoring) -> str:
 
 
 def verdict(result: Monitoring) -> Iterator[Block]:
-    items = [
-        Item("passed", gate["rule"], "good", gate["message"])
-        if gate["passed"]
-        else Item("FAILED", gate["rule"], "bad", gate["message"])
-        for gate in result["gates"]
-    ]
+    items = [gate_item(gate) for gate in result["gates"]]
     items += [Item("Advice", found["advice"], "warning") for found in result["findings"]]
     if items:
         yield Items(items)
@@ -73,9 +68,8 @@ def columns(result: Monitoring) -> Iterator[Block]:
         for one in shown
     ]
     yield TextTable(["column", "drifted", "importance", "distance"], rows, text_columns=2)
-    if changes := [
-        Item(one["column"], one["change"], "warning") for one in shown if one["drifted"]
-    ]:
+    changes = [Item(one["column"], one["change"], "warning") for one in shown if one["drifted"]]
+    if changes:
         yield Items(changes)
     yield Paragraph(
         f"{len(shown):,} of {plural(len(result['columns']), 'column')}. Importance is the column's "

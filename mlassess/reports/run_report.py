@@ -6,10 +6,12 @@ from mlassess.metrics import METRICS
 from mlassess.record import (
     ClassReport,
     ClassScores,
+    GateResult,
     Record,
     Unfinished,
     describe_fitted,
     headline_part,
+    is_trained,
     metric_names,
 )
 from mlassess.reports import insights
@@ -66,16 +68,13 @@ def facts(record: Record) -> Iterator[Block]:
     counts = [f"{rows[part]:,} {part}" for part in ("train", "validation") if rows.get(part)]
     if "evaluates" in record:
         counts = [f"{rows['validation']:,} new"]
-    if rows.get("learnt"):
-        counts.append(f"{rows['learnt']:,} left out as a model learnt from them")
-    if rows.get("test"):
-        counts.append(
-            f"{rows['test']:,} sealed test ({plural(record.get('test_looks', 0), 'look')})"
-        )
-    if rows.get("without_target"):
-        counts.append(f"{rows['without_target']:,} left out for having no target")
-    if rows.get("undated"):
-        counts.append(f"{rows['undated']:,} set aside for having no date")
+    others = {
+        "learnt": "left out as a model learnt from them",
+        "test": f"sealed test ({plural(record['test_looks'], 'look')})",
+        "without_target": "left out for having no target",
+        "undated": "set aside for having no date",
+    }
+    counts += [f"{rows[part]:,} {what}" for part, what in others.items() if rows.get(part)]
     target = f"{record['data']['target']} ({record['task']}"
     if labels:
         target += (
@@ -244,10 +243,11 @@ def members(record: Record) -> Iterator[Block]:
             yield Command(as_yaml({"model": best["config"]}))
 
 
-def _fitting_groups(names: list[str], each: int = 4) -> list[list[str]]:
+def _fitting_groups(names: list[str]) -> list[list[str]]:
+    """The metrics in one table if that fits the width, or else four to a table."""
     if sum(max(len(name), 9) + 2 for name in names) < _WIDTH - 4:
         return [names]
-    return [names[start : start + each] for start in range(0, len(names), each)]
+    return [names[start : start + 4] for start in range(0, len(names), 4)]
 
 
 def test_scores(record: Record) -> Iterator[Block]:
@@ -336,20 +336,19 @@ def findings(record: Record) -> Iterator[Block]:
     if raised := record["findings"]:
         yield Heading("Findings")
         yield Items([Item(one["code"], one["message"], "warning", one["advice"]) for one in raised])
-        if "model" in record["config"]:
+        if is_trained(record):
             yield Paragraph(
                 f"To silence one, add to the config: silence: [{raised[0]['code']}]", "faint"
             )
 
 
 def gates(record: Record) -> Iterator[Block]:
-    if results := record.get("gates"):
+    if results := record["gates"]:
         yield Heading("Gates")
-        yield Items(
-            [
-                Item("passed", gate["rule"], "good", gate["message"])
-                if gate["passed"]
-                else Item("FAILED", gate["rule"], "bad", gate["message"])
-                for gate in results
-            ]
-        )
+        yield Items([gate_item(gate) for gate in results])
+
+
+def gate_item(gate: GateResult) -> Item:
+    if gate["passed"]:
+        return Item("passed", gate["rule"], "good", gate["message"])
+    return Item("FAILED", gate["rule"], "bad", gate["message"])

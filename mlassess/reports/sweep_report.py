@@ -46,10 +46,8 @@ def _failure(trial: TrialResult) -> str:
 
 def ties(trials: list[TrialResult]) -> str:
     """`trials` are those of one group, best first."""
-    best, tied = (
-        _settings(trials[0]),
-        [_settings(one) for one in trials[1:] if one["tied_with_best"]],
-    )
+    best = _settings(trials[0])
+    tied = [_settings(one) for one in trials[1:] if one["tied_with_best"]]
     more = [f"{len(tied) - _MOST_TIES:,} more"] * (len(tied) > _MOST_TIES)
     if not tied:
         return f"The best is {best}, and no other trial ties with it."

@@ -5,20 +5,12 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from mlassess.metrics import METRICS
+from mlassess.record import Importance
 from mlassess.store import files
-from mlassess.store.documents import Amount, Count, are_dates, are_numbers
+from mlassess.store.documents import LARGEST, Amount, Count, are_dates, are_numbers
 from mlassess.store.run import Checks, SavedRun, has_file, read_document
 
 MOST_LEVELS = 10  # of a category, in its partial dependence
-
-
-class Importance(TypedDict):
-    """How much worse the metric gets when the column is shuffled; negative if it gets better."""
-
-    column: str
-    value: Amount | None
-    low: Amount | None
-    high: Amount | None
 
 
 class Curve(TypedDict):
@@ -63,6 +55,8 @@ def read_explanation(run: SavedRun) -> Explanation | None:
 def _checks(result: Explanation) -> Checks:
     yield "metric", result["metric"] in METRICS
     yield "importance", bool(result["importance"])
+    for one in result["importance"]:
+        yield "importance", all(abs(one[end] or 0) <= LARGEST for end in ("value", "low", "high"))
     if pixels := result.get("pixel_map"):
         widths = set(map(len, pixels["values"]))
         yield "pixel_map", pixels["patch"] > 0 and len(widths) == 1 and 0 not in widths

@@ -15,7 +15,7 @@ from mlassess.reports import comparison_report
 from mlassess.reports.blocks import Paragraph, TextTable, Tone
 from mlassess.reports.html import curves, drawing, errors, probabilities
 from mlassess.reports.html.drawing import BLUE, GREY, PALE, SERIES, Chart, plot, short, style
-from mlassess.reports.html.page import Overview, PagePart, Panel, Piece, Tile, render
+from mlassess.reports.html.page import Overview, Panel, Piece, Sections, Tile, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.run import time_column
 from mlassess.reports.text import interval, number, plural
@@ -37,10 +37,10 @@ def comparison_page(comparison: Comparison, base: SavedRun, new: SavedRun) -> st
     paired = pair(load_predictions(base), load_predictions(new))
     labels = (f"{side}: {short(n, 17)}" for side, n in zip(("BASE", "NEW"), names, strict=True))
     runs = dict(zip(labels, paired, strict=True))
-    sections = [
-        PagePart("The answer", _answer(comparison)),
-        PagePart("Side by side", _side_by_side(comparison["metric"], runs, base, new)),
-    ]
+    sections: Sections = {
+        "The answer": _answer(comparison),
+        "Side by side": _side_by_side(comparison["metric"], runs, base, new),
+    }
     subtitle = f"NEW is {new.record['model']}; BASE is {base.record['model']}"
     with style():
         return render(f"{names[1]} against {names[0]}", subtitle, sections)

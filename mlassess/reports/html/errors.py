@@ -23,8 +23,6 @@ from mlassess.reports.text import number, share
 _MOST_DOTS, _WORST, _BINS = 2000, 10, 50
 _TAILS = 0.001  # of the residuals, at each end, are left out of a histogram
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#b5d9ef", BLUE, "#002a42"])
-_DOTS = "Each dot is a row."
-_CELLS = "A stronger colour means more rows."
 
 
 def residuals(predictions: Predictions, metric: str) -> Values:
@@ -76,24 +74,21 @@ def _cloud(axes: Axes, x: Values, y: Values, log_x: bool, log_y: bool) -> str:
             linewidths=0.2,
             rasterized=True,
         )
-        return _CELLS
+        return "A stronger colour means more rows."
     axes.scatter(x, y, 14, BLUE, alpha=0.45, linewidths=0, rasterized=True)
     if log_x:
         axes.set_xscale("log")
     if log_y:
         axes.set_yscale("log")
-    return _DOTS
+    return "Each dot is a row."
 
 
 def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Chart:
     errors = {label: residuals(predictions, metric) for label, predictions in runs.items()}
     every = np.concatenate(list(errors.values()))
-    low, high = (
-        np.quantile(every, _TAILS, method="lower"),
-        np.quantile(every, 1 - _TAILS, method="higher"),
-    )
+    low = min(0, np.quantile(every, _TAILS, method="lower"))
+    high = max(0, np.quantile(every, 1 - _TAILS, method="higher"))
     bins = min(_BINS, 2 * int(np.sqrt(len(every) / len(runs))))
-    low, high = min(low, 0), max(high, 0)
     figure, axes = plot(f"error in {short(target, 20)}: predicted minus actual", "rows")
     for (label, own), style in zip(errors.items(), SERIES, strict=False):
         counts, edges = np.histogram(own, bins, (low, high))

@@ -1,16 +1,16 @@
 """Figures of what `explain` saved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlassess.record import ColumnImportance
+from mlassess.record import Importance
 from mlassess.reports.explanation import MOST_COLUMNS, grid_label, importance_method
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, BLUES, GREY, INK, PALE, SERIES, Chart, plot, short
-from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, Importance, PixelMap
+from mlassess.store.explanation import MOST_LEVELS, Dependence, Explanation, PixelMap
 
 _MARKERS, _LONGEST_BESIDE = "os^D", 20
 
@@ -33,9 +33,7 @@ def explanation_charts(result: Explanation, remark: str) -> Iterator[Chart]:
         yield chart.remarking(remark)
 
 
-def importance_chart(
-    ranked: Sequence[Importance | ColumnImportance], metric: str, method: str
-) -> Chart:
+def importance_chart(ranked: list[Importance], metric: str, method: str) -> Chart:
     shown = ranked[: MOST_COLUMNS - 5]
     value, low, high = np.array([[i["value"], i["low"], i["high"]] for i in shown], float).T
     height = max(2.4, 0.9 + 0.22 * len(shown))

@@ -4,17 +4,17 @@ from mlassess.record import Monitoring, PredictionShift
 from mlassess.reports import monitoring_report as report
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import Chart, plot
-from mlassess.reports.html.page import Overview, PagePart, render
+from mlassess.reports.html.page import Overview, Sections, render
 
 
 def monitoring_page(result: Monitoring) -> str:
     with drawing.style():
-        sections = [
-            PagePart("The answer", [Overview([report.summary(result)]), *report.verdict(result)]),
-            PagePart("Columns", [_distances(result), *report.columns(result)]),
-            PagePart("Predictions", [*report.predictions(result), _deciles(result["predictions"])]),
-            PagePart("The score to expect", report.expected(result)),
-        ]
+        sections: Sections = {
+            "The answer": [Overview([report.summary(result)]), *report.verdict(result)],
+            "Columns": [_distances(result), *report.columns(result)],
+            "Predictions": [*report.predictions(result), _deciles(result["predictions"])],
+            "The score to expect": report.expected(result),
+        }
         return render(report.title(result), report.subtitle(result), sections)
 
 

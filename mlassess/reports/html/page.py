@@ -58,12 +58,7 @@ class Panel:
 
 
 Piece: TypeAlias = "Block | Chart | Panel | Tile | Verbatim | Folded | TreeBox | Overview"
-
-
-@dataclass(frozen=True)
-class PagePart:
-    title: str
-    pieces: Iterable[Piece]
+Sections: TypeAlias = dict[str, Iterable[Piece]]  # by title
 
 
 def _shown(value: object) -> object:
@@ -132,14 +127,14 @@ def _render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(new_terms=new_terms, **values)
 
 
-def render(title: str, subtitle: str, sections: Iterable[PagePart]) -> str:
+def render(title: str, subtitle: str, sections: Sections) -> str:
     """Empty sections are left out. Neighbouring tiles, or charts and panels, share a row.
 
     Each term of the field is explained under the piece in which it first appears.
     """
     grouped = [
-        (section.title, [(kind, list(run)) for kind, run in groupby(section.pieces, _row_kind)])
-        for section in sections
+        (name, [(kind, list(run)) for kind, run in groupby(pieces, _row_kind)])
+        for name, pieces in sections.items()
     ]
     return _render(
         "page.html",

@@ -20,7 +20,7 @@ from mlassess.reports.html.drawing import Chart, style, unweighted
 from mlassess.reports.html.ensemble import ensemble_charts, holds_at_threshold, member_noun
 from mlassess.reports.html.images import image_charts
 from mlassess.reports.html.importance import explanation_charts, importance_chart
-from mlassess.reports.html.page import Folded, PagePart, Panel, Piece, Tile, Verbatim, render
+from mlassess.reports.html.page import Folded, Panel, Piece, Sections, Tile, Verbatim, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.html.split import split_pieces
 from mlassess.reports.html.summary import findings, ranked_columns, summary
@@ -51,34 +51,36 @@ def run_page(run: SavedRun) -> str:
 def run_figures(run: SavedRun) -> list[tuple[str, bytes]]:
     """Each figure's file name and content."""
     with style():
-        pieces = (piece for section in _sections(run) for piece in section.pieces)
+        pieces = (piece for section in _sections(run).values() for piece in section)
         drawn = (tree_chart(piece) if isinstance(piece, TreeBox) else piece for piece in pieces)
         return [(f"{one.name}.png", one.png()) for one in drawn if isinstance(one, Chart)]
 
 
-def _sections(run: SavedRun) -> Iterator[PagePart]:
+def _sections(run: SavedRun) -> Sections:
     record = without_folders(run.record)
     found, explained = read_diagnostics(run), read_explanation(run)
     predictions = load_predictions(run, headline_part(record))
     remark = unweighted(predictions)
-    yield PagePart("The answer", [summary(record, predictions, explained), *_answer(record)])
-    yield PagePart("The backtest", backtest_pieces(record, predictions))
-    yield PagePart("What matters", _explanation(record, explained, remark))
-    yield PagePart("Coefficients", _without_heading(insights.coefficients(record)))
-    yield PagePart("Acting on it", _gains(record, predictions))
-    yield PagePart("By group", run_report.slices(record))
-    yield PagePart("The split", _split(record, found))
-    if predictions.classes:
-        yield PagePart("Classes", _classes(record, remark))
-        yield PagePart("Curves", _curves(record, predictions))
-    yield PagePart("Errors", _errors(run, predictions, found, explained))
-    yield PagePart("The blend", _without_heading(run_report.members(record)))
+    sections: Sections = {
+        "The answer": [summary(record, predictions, explained), *_answer(record)],
+        "The backtest": backtest_pieces(record, predictions),
+        "What matters": _explanation(record, explained, remark),
+        "Coefficients": _without_heading(insights.coefficients(record)),
+        "Acting on it": _gains(record, predictions),
+        "By group": run_report.slices(record),
+        "The split": _split(record, found),
+        "Classes": _classes(record, remark),
+        "Curves": _curves(record, predictions),
+        "Errors": _errors(run, predictions, found, explained),
+        "The blend": _without_heading(run_report.members(record)),
+    }
     if "ensemble" in found:
         title = "The forest" if member_noun(record) == "tree" else "The bag"
-        yield PagePart(title, ensemble_charts(record, found["ensemble"], remark))
+        sections[title] = ensemble_charts(record, found["ensemble"], remark)
     if "tree" in found:
-        yield PagePart("A tree", _tree(found["tree"], record["data"]["target"], remark))
-    yield PagePart("To reproduce", _provenance(record))
+        sections["A tree"] = _tree(found["tree"], record["data"]["target"], remark)
+    sections["To reproduce"] = _provenance(record)
+    return sections
 
 
 def _answer(record: Record) -> Iterator[Piece]:
@@ -109,7 +111,7 @@ def _tiles(record: Record) -> Iterator[Tile]:
     baseline = number(metrics["baseline"][name]["value"])
     guess = record["backtest"]["baseline"] if "backtest" in record else "a constant guess"
     yield Tile(f"baseline {name}", baseline, f"{guess}; {direction} is better")
-    if gates := record.get("gates"):
+    if gates := record["gates"]:
         met = sum(gate["passed"] for gate in gates)
         verdict = "passed" if met == len(gates) else "failed"
         detail = f"{met} of {len(gates)} met"
@@ -258,15 +260,15 @@ def _how_to_explain(record: Record) -> Iterator[Block]:
 
 
 def _provenance(record: Record) -> Iterator[Piece]:
-    data, versions = record["data"], record.get("versions", {})
+    data, versions = record["data"], record["versions"]
     items = [
         Item("Made", record["created"][:19].replace("T", " ") + " UTC"),
         Item("Data", data["source"], detail=f"checksum {data['checksum']}"),
         Item("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),
     ]
     if git := record.get("git"):
-        changes = ", with uncommitted changes" if git.get("dirty") else ""
-        items.append(Item("Git", f"commit {git.get('commit')}{changes}"))
+        changes = ", with uncommitted changes" if git["dirty"] else ""
+        items.append(Item("Git", f"commit {git['commit']}{changes}"))
     if is_trained(record) and "evaluates" not in record:
         yield Command(f"mlassess reproduce {record['id']}")
     yield Items(items)

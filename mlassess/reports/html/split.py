@@ -87,12 +87,9 @@ def _number_folds(axes: Axes, count: int) -> None:
 def _fold_spans(timeline: Timeline) -> Chart:
     figure, axes = plot(timeline["column"], "fold")
     folds = timeline["folds"]
-    for part, spans in (
-        ("train", [fold["train"] for fold in folds]),
-        ("validation", [fold["validation"] for fold in folds]),
-    ):
+    for part in ("train", "validation"):
         label, colour = _PARTS[part]
-        starts, ends = np.array([_times(span) for span in spans]).T
+        starts, ends = np.array([_times(fold[part]) for fold in folds]).T
         thickness = min(12, max(1, 90 / len(folds)))  # points
         axes.hlines(range(1, len(folds) + 1), starts, ends, colour, lw=thickness, label=label)
     drawing.suit_x(axes, _times(timeline["edges"]))

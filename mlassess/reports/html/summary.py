@@ -1,6 +1,6 @@
 """A run in a few plain sentences, which open its page and stand for it in a notebook."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import PurePath
 
 import numpy as np
@@ -8,13 +8,13 @@ import numpy as np
 from mlassess.assessment.predictions import Predictions
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS, skill_metric
-from mlassess.record import ColumnImportance, Record, headline_part, is_trained, metric_names
+from mlassess.record import Importance, Record, headline_part, is_trained, metric_names
 from mlassess.reports import insights, run_report
 from mlassess.reports.blocks import Paragraph
 from mlassess.reports.html.page import Overview, Piece, render_fragment
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.text import joined, number, plural, rounded, share
-from mlassess.store.explanation import Explanation, Importance, read_explanation
+from mlassess.store.explanation import Explanation, read_explanation
 from mlassess.store.run import SavedRun
 
 _MOST_NAMED, _LONGEST_NAME = 3, 60
@@ -221,9 +221,7 @@ def _change(record: Record) -> Iterator[str]:
         yield _CHANGES[change["verdict"]]
 
 
-def ranked_columns(
-    record: Record, explained: Explanation | None
-) -> Sequence[Importance | ColumnImportance]:
+def ranked_columns(record: Record, explained: Explanation | None) -> list[Importance]:
     """By `explain`, or else as `train` measured them."""
     return explained["importance"] if explained else record.get("importance", [])
 

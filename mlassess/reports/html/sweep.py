@@ -10,7 +10,7 @@ from mlassess.record import Sweep, TrialResult
 from mlassess.reports.blocks import Block, Command, Heading, Paragraph
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import BLUE, GREY, ORANGE, RED, Chart, plot, short, style
-from mlassess.reports.html.page import Overview, PagePart, Piece, Tile, render
+from mlassess.reports.html.page import Overview, Piece, Sections, Tile, render
 from mlassess.reports.html.paths import without_folders
 from mlassess.reports.run_report import PART_NAMES
 from mlassess.reports.sweep_report import failed_trials, sweep_report, ties
@@ -30,11 +30,11 @@ def sweep_page(sweep: Sweep) -> str:
     sweep = without_folders(sweep)
     direction = METRICS[sweep["metric"]].direction
     subtitle = f"By {PART_NAMES[sweep['on']]} {sweep['metric']}; {direction} is better"
-    sections = [
-        PagePart("The answer", _answer(sweep)),
-        PagePart("The score against each parameter", _charts(sweep)),
-        PagePart("Every trial", _trials(sweep)),
-    ]
+    sections: Sections = {
+        "The answer": _answer(sweep),
+        "The score against each parameter": _charts(sweep),
+        "Every trial": _trials(sweep),
+    }
     with style():
         return render(f"A sweep of {plural(len(sweep['trials']), 'trial')}", subtitle, sections)
 
@@ -116,25 +116,16 @@ def _against(name: str, key: str, trials: list[TrialResult], sweep: Sweep) -> Ch
     # The first at each place is that value's best.
     axes.plot(range(len(values)), scores[np.unique(places, return_index=True)[1]], **drawing.GUIDE)
     # The others stand a little aside, so that close scores do not hide each other.
-    shifts, sides = np.zeros(len(trials)), np.resize([-0.16, 0.16, -0.08, 0.08], len(trials))
+    x, sides = places.astype(float), np.resize([-0.16, 0.16, -0.08, 0.08], len(trials))
     for place in range(len(values)):
         own = np.flatnonzero(places == place)
-        shifts[own[1:]] = sides[: len(own) - 1]
+        x[own[1:]] += sides[: len(own) - 1]
     for mark, look in _MARKS.items():
         if (chosen := marks == mark).any():
             many = bool(chosen.sum() > 100)
-            axes.plot(
-                (places + shifts)[chosen],
-                scores[chosen],
-                ls="",
-                label=mark,
-                rasterized=many,
-                **look,
-            )
+            axes.plot(x[chosen], scores[chosen], ls="", label=mark, rasterized=many, **look)
     if failed := [at for at, trial in enumerate(trials) if not trial["passed"]]:
-        axes.plot(
-            (places + shifts)[failed], scores[failed], ls="", label="failed a gate", **_FAILED
-        )
+        axes.plot(x[failed], scores[failed], ls="", label="failed a gate", **_FAILED)
     ticks = range(0, len(values), -(-len(values) // _MOST_TICKS))
     labels = [short(values[at], 18) for at in ticks]
     if drawing.name_ticks(axes, ticks, labels):
