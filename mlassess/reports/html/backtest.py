@@ -30,7 +30,6 @@ def backtest_pieces(record: Record, predictions: Predictions) -> Iterator[Piece]
             steps, np.array(values, float), label=label, marker="." * (len(steps) < 30), **look
         )
     drawing.suit_x(axes, steps)
-    drawing.legend(figure)
     caption = f"Over every series and origin. The baseline is {found['baseline']}."
     yield Chart("error-by-step", "Error by step", caption, figure)
 
@@ -61,6 +60,5 @@ def _forecasts(rows: pd.DataFrame, name: str, title: str, record: Record) -> Cha
         if len(origins) <= 12:
             axes.axvline(origin, **GUIDE)
     drawing.suit_x(axes, rows["time"].to_numpy())
-    drawing.legend(figure)
     caption = "Each forecast starts at an origin, and uses only what was known before it."
     return Chart(name, title, caption, figure)

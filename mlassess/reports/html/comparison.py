@@ -163,5 +163,4 @@ def _recall_by_class(runs: dict[str, Predictions]) -> Chart:
     for name, recall, series, marker in zip(runs, recalls, SERIES, "oD", strict=False):
         axes.plot(recall, range(len(labels)), marker, color=series["color"], ms=6, label=name)
     drawing.name_rows(axes, labels, 18)
-    drawing.legend(figure, 2)
     return Chart("recall-by-class", "Recall of each class", caption, figure)

@@ -133,8 +133,6 @@ def _cornered(
     if chance:
         axes.plot([0, 1], chance, **GUIDE, label="chance")
     drawing.unit_square(axes)
-    labels = axes.get_legend_handles_labels()[1]
-    drawing.legend(figure, 2 if len(labels) == 4 or max(map(drawing.width, labels)) > 12 else 3)
     if (zoom := _zoom(traces, corner)) is None:
         return figure, ""
     inset = axes.inset_axes((0.17 if corner else 0.42, 0.22, 0.55, 0.52))

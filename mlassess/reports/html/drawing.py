@@ -36,7 +36,7 @@ BLUES = LinearSegmentedColormap.from_list("blues", ["#f4f9fc", "#56b4e9", BLUE, 
 ORANGES = LinearSegmentedColormap.from_list("oranges", ["#fff6e6", "#f5bd4f", "#e88a2a"])
 
 _WIDTH = 4.6  # inches
-_TICK_ROOM = 30  # characters
+_TICK_ROOM, _LEGEND_ROOM = 30, 36  # characters
 _MARKS_READ = 10
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is a dollar
@@ -106,6 +106,7 @@ class Chart:
         return self._saved("png")
 
     def _saved(self, kind: str, **options: Any) -> bytes:
+        _add_legend(self.figure)
         buffer = io.BytesIO()
         self.figure.savefig(buffer, format=kind, dpi=200, **options)
         return buffer.getvalue()
@@ -202,9 +203,12 @@ class _Spaced(ticker.MaxNLocator):
         return inside[::2] if crowded else inside
 
 
-def legend(figure: Figure, columns: int = 3) -> None:
-    """Under the axes, where it hides no data. Matplotlib drops a label that starts with _."""
-    figure.legend(loc="outside lower center", ncols=columns)
+def _add_legend(figure: Figure) -> None:
+    """Of all that has a label, under the axes. Matplotlib drops a label that starts with _."""
+    labels = [label for axes in figure.axes for label in axes.get_legend_handles_labels()[1]]
+    if labels:
+        three_fit = sum(sorted(map(width, labels))[-3:]) <= _LEGEND_ROOM
+        figure.legend(loc="outside lower center", ncols=3 if three_fit and len(labels) != 4 else 2)
 
 
 def as_shares(axis: Axis) -> None:

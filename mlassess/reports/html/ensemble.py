@@ -59,7 +59,6 @@ def _growth(record: Record, ensemble: Ensemble) -> Chart:
         # Every curve ends near its own end, so settling late shows nothing.
         late = flat > ensemble["sizes"][-1] / 2
         caption += f". That is late, so more {noun}s may still help." if late else ": it is flat."
-        drawing.legend(figure)
     return Chart("ensemble-size", f"The score as {noun}s are added", caption, figure)
 
 
@@ -92,7 +91,6 @@ def _correlations(noun: str, pairs: list[float]) -> Chart:
     axes.hist(pairs, bins=50, range=(lowest, 1), color=BLUE)
     axes.axvline(mean, color=INK, linewidth=1, label=f"mean {mean:.2f}")
     drawing.as_counts(axes.yaxis)
-    drawing.legend(figure)
     caption = (
         f"Each pair among the first {noun}s. Averaging removes only the error that {noun}s do "
         "not share, so the lower this is, the more they gain together."

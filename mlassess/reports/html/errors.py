@@ -96,8 +96,6 @@ def residual_sizes(runs: dict[str, Predictions], target: str, metric: str) -> Ch
         axes.stairs(counts, edges, label=label, linewidth=1.5, **style)
     axes.axvline(0, **GUIDE)
     drawing.as_counts(axes.yaxis)
-    if len(runs) > 1:
-        drawing.legend(figure, 2)
     if METRICS[metric].takes_logs:
         drawing.as_relative_errors(axes.xaxis)
     too_high = " and ".join(share(float((own > 0).mean())) for own in errors.values())
@@ -122,8 +120,6 @@ def over_time(runs: dict[str, Predictions], metric: str, column: str) -> Iterato
     drawing.suit_x(axes, times)
     if METRICS[metric].scale == "error":
         axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-    if len(runs) > 1:
-        drawing.legend(figure, 2)
     caption = (
         f"{len(blocks)} periods of about {len(about) // len(blocks):,} rows each. A score that "
         "worsens with time is a sign that the model goes stale."

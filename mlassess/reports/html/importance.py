@@ -71,8 +71,7 @@ def _dependence(dependence: Dependence, output: str, rank: int) -> Chart:
     figure, remark = (_by_level if kind == "category" else _by_amount)(dependence, mean)
     caption = f"The mean {output} if every row had this value, all else unchanged.{remark}"
     if len(curves) > 1:
-        figure.set_figheight(figure.get_figheight() + 0.5)
-        drawing.legend(figure, 2)
+        figure.set_figheight(figure.get_figheight() + 0.5)  # for the legend
     return Chart(
         f"dependence-{rank}", f"Partial dependence on {short(column, 80)}", caption, figure
     )
@@ -80,7 +79,7 @@ def _dependence(dependence: Dependence, output: str, rank: int) -> Chart:
 
 def _styled(dependence: Dependence) -> Iterator[tuple[list[float], dict[str, Any]]]:
     for curve, series, marker in zip(dependence["curves"], SERIES, _MARKERS, strict=False):
-        label = f"class {short(curve['label'], 14)}"
+        label = f"class {short(curve['label'], 14)}" if len(dependence["curves"]) > 1 else None
         yield curve["values"], {**series, "marker": marker, "label": label}
 
 

@@ -35,6 +35,5 @@ def _deciles(shift: PredictionShift) -> Chart:
     axes.plot(shift["usual_deciles"], shares, label="usual", **drawing.SERIES[0])
     axes.plot(shift["deciles"], shares, label="new rows", **drawing.SERIES[1])
     drawing.as_shares(axes.yaxis)
-    drawing.legend(figure)
     caption = "The lines coincide if the new predictions are spread as usual."
     return Chart("predictions", "The spread of the predictions", caption, figure)

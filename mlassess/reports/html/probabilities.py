@@ -43,7 +43,6 @@ def threshold_chart(record: Record, predictions: Predictions, ranking: OneVsRest
         axes.vlines(record["threshold"]["folds"], 0, 1, **GUIDE)
         caption += " Each fold's rows were labelled at that fold's own, dashed."
     drawing.unit_square(axes)
-    drawing.legend(figure)
     return Chart("threshold", "Precision and recall at each threshold", caption, figure)
 
 
@@ -55,7 +54,6 @@ def gains_chart(ranking: OneVsRest) -> Chart:
     drawing.unit_square(axes)
     for axis in (axes.xaxis, axes.yaxis):
         drawing.as_shares(axis)
-    drawing.legend(figure)
     caption = "The share of the positive rows that is caught by acting on a share of all rows."
     return Chart("gains", "Gains", caption, figure)
 
@@ -85,7 +83,6 @@ def calibration_chart(runs: dict[str, Predictions]) -> Chart:
         axes.scatter(predicted, observed, sizes, style["color"], zorder=3, clip_on=False)
     axes.plot([0, 1], [0, 1], **GUIDE, label="calibrated")
     drawing.unit_square(axes)
-    drawing.legend(figure, 2)
     caption = (
         "Rows in ten bins of probability; a larger dot holds more. Above the diagonal the "
         "probabilities are too low, and below it too high."
@@ -115,7 +112,6 @@ def loss_chart(predictions: Predictions) -> Chart:
         below.bar(middles + shift, totals / totals.sum(), 0.04, color=colour, label=label)
     below.set_xlim(0, 1)
     drawing.as_shares(below.yaxis)
-    drawing.legend(figure)
     poor = given < 0.5
     poor_share = np.average(poor, weights=predictions.weights)
     caption = (

@@ -71,7 +71,6 @@ def _rows_over_time(timeline: Timeline) -> Chart:
     axes.set_ylim(bottom=0)
     drawing.suit_x(axes, edges)
     drawing.as_counts(axes.yaxis)
-    drawing.legend(figure, 2 if len(timeline["rows"]) == 4 else 3)
     caption = "Where each part of the split lies in time."
     if "test" in timeline["rows"]:
         caption += " Of the sealed rows, only their number is drawn."
@@ -94,7 +93,6 @@ def _fold_spans(timeline: Timeline) -> Chart:
         axes.hlines(range(1, len(folds) + 1), starts, ends, colour, lw=thickness, label=label)
     drawing.suit_x(axes, _times(timeline["edges"]))
     _number_folds(axes, len(timeline["folds"]))
-    drawing.legend(figure)
     caption = "Each fold trains on the past and is scored on what follows."
     return Chart("fold-spans", "The folds in time", caption, figure)
 
@@ -110,6 +108,5 @@ def _fold_scores(record: Record) -> Chart:
     if (low := pooled.get("low")) is not None and (high := pooled.get("high")) is not None:
         axes.axvspan(low, high, color=PALE, alpha=0.5, lw=0, label="95% interval")
     _number_folds(axes, len(scores))
-    drawing.legend(figure)
     caption = f"All the folds' predictions together give {name} {number(pooled['value'])}."
     return Chart("fold-scores", "The score of each fold", caption, figure)

@@ -132,6 +132,5 @@ def _against(name: str, key: str, trials: list[TrialResult], sweep: Sweep) -> Ch
         figure.set_figheight(4)
     axes.set_xlim(-0.5, len(values) - 0.5)
     axes.margins(y=0.1)
-    drawing.legend(figure, 2 if failed else 3)
     caption = "Each mark is a trial. The dashed line joins the best trial at each value."
     return Chart(name, key, caption, figure)
