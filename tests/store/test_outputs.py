@@ -28,6 +28,8 @@ def moved(module_cli):
     """A project that has moved since its run was trained."""
     cli = Command(module_cli.folder / "old")
     cli.folder.mkdir()
+    joined = write_experiment(cli, dataset={"join": [{"path": "new.csv", "key": "id"}]})
+    joined.rename(cli.folder / "joined.yaml")
     config = write_experiment(cli, model="sgd", split={"type": "none"})
     run = cli.json("train", config)["path"]
     cli.folder = cli.folder.rename(module_cli.folder / "moved")
@@ -62,6 +64,10 @@ def test_nothing_else_is_replaced_and_no_run_is_added_to(moved, kind):
         "train config.yaml --junit link.csv",
         "sweep config.yaml seed=0,1 --on validation split=random --html table.csv",
         "report latest --data new.csv --junit new.csv",
+        "sweep joined.yaml seed=0,1 --on validation split=random --html new.csv",
+        "evaluate latest table.csv dataset.tables.other=new.csv --junit new.csv",
+        "compare latest latest --on table.csv dataset.tables.other=new.csv --html new.csv",
+        "report latest --by kind dataset.tables.other=new.csv --html new.csv",
         "init --example digits -o new.csv",
     ],
 )
