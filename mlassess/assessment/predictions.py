@@ -46,6 +46,11 @@ class Predictions:
         return len(self.truth)
 
     @property
+    def outputs(self) -> NDArray[np.float64]:
+        """(rows, 1) of values, or (rows, classes)."""
+        return self.predicted[:, None] if self.probabilities is None else self.probabilities
+
+    @property
     def weights(self) -> NDArray[np.float64]:
         return weights_of(self.about)
 

@@ -107,10 +107,9 @@ def _refit_last_fold(run: SavedRun, data: Path | None, runtime: Runtime) -> Unse
     resamples = original_resamples(run, config, layout, runtime.progress)
     last = FitTask(len(resamples.folds) - 1)
     fit = run_task(config, resamples, last, runtime.jobs, runtime.progress)
-    assert fit.predictor and fit.validation is not None
-    rows = resamples.folds[-1].validation
-    predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
-    return Unseen(fit.predictor, resamples.rows.columns.iloc[rows], predictions)
+    assert fit.predictor and fit.validation
+    table = resamples.rows.columns.iloc[resamples.folds[-1].validation]
+    return Unseen(fit.predictor, table, fit.validation)
 
 
 def _saved_rows(run: SavedRun, name: str) -> Unseen:

@@ -13,12 +13,19 @@ from mlassess.datasets.loading import FRAME_SOURCE
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError, listing, quote
 from mlassess.experiment.backtesting import utc_offset
-from mlassess.experiment.new_periods import read_periods
-from mlassess.experiment.saved import require_model
+from mlassess.experiment.resamples import load_labelled
+from mlassess.experiment.saved import require_model, saved_config
 from mlassess.forecasting.lags import SCALE, Lags, Targets, whole_horizons
 from mlassess.forecasting.saving import SavedForecast, load_forecast
-from mlassess.forecasting.series import SeriesTable, as_series, joined, series_codes
+from mlassess.forecasting.series import (
+    SeriesTable,
+    as_series,
+    checked_columns,
+    joined,
+    series_codes,
+)
 from mlassess.history.events import Events
+from mlassess.progress import SILENT
 from mlassess.splits.dividing import written_time
 from mlassess.splits.times import row_times
 from mlassess.store import files
@@ -69,8 +76,10 @@ def forecast_frame(
     saved, history = load_forecast(require_model(run))
     spec, offset, warnings = saved.spec, saved.utc_offset, []
     if request.history is not None:
-        data, newer = read_periods(run, saved, request.history, request.reading)
-        history, offset, warnings = joined(history, newer), utc_offset(spec, data), data.warnings
+        config = saved_config(run)
+        data = load_labelled(config, request.history, request.reading, saved.layout, SILENT)
+        history = joined(history, checked_columns(spec, data))
+        offset, warnings = utc_offset(spec, data), data.warnings
     table = as_series(spec, history)
     ends = table.periods[table.lasts]
     targets = whole_horizons(np.arange(len(ends)), ends + 1, spec.horizon)

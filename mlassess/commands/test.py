@@ -1,6 +1,5 @@
 """`test`: score the sealed rows, and count the look."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -27,10 +26,7 @@ def test(run: SavedRun, data: Path | pd.DataFrame | None, runtime: Runtime) -> S
     predictor, layout = load_predictor(run, files.PREDICTOR)
     resamples = original_resamples(run, config, layout, runtime.progress, frame)
     rows = resamples.plan.split.test
-    table = resamples.rows.columns.iloc[rows]
-    outputs = predictor.outputs(table, runtime.jobs)
-    predictions = resamples.predictions(rows, outputs, predictor.threshold, predictor.are_scores)
-    predictions = replace(predictions, predicted=predictor.decide(outputs, table))
+    predictions = resamples.predict(predictor, rows, runtime.jobs)
 
     def with_test(record: Record) -> Record:
         # Counted before anything is written or shown, so that no look goes uncounted.

@@ -9,85 +9,74 @@ from mlassess.assessment import thresholds
 from mlassess.assessment.conformal import measure_coverage
 from mlassess.assessment.predictions import Predictions, ruled_out
 from mlassess.errors import listing, quote
+from mlassess.experiment.backtesting import assess_backtest
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.held_out import held_out_errors
 from mlassess.experiment.if_new import scores_if_new
 from mlassess.experiment.insights import add_insights
 from mlassess.experiment.personal_ids import personal_id_warning
-from mlassess.experiment.recording import new_assessment
+from mlassess.experiment.recording import USUAL_LEVEL, data_record, new_assessment
 from mlassess.experiment.results import Results
 from mlassess.experiment.series_baseline import add_series_baseline
-from mlassess.experiment.tasks import trained_task
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
 from mlassess.metrics import METRICS
-from mlassess.record import Assessment, Data, Finding, IfNew, IntervalCoverage, Threshold
+from mlassess.record import Assessment, Finding, Threshold
 from mlassess.workflow.fitting import tunes_out_of_bag
-
-_USUAL_LEVEL = 0.9
 
 
 def assess(results: Results) -> Assessment:
-    config, resamples = results.config, results.resamples
-    data, plan = resamples.data, resamples.plan
-    shown = dict(results.parts)
-    if not config.model.reports_oob:
-        shown.pop("oob", None)
+    backtest = results.resamples.backtest
+    assessment = assess_backtest(results, backtest) if backtest else _assess_rows(results)
+    assessment["fingerprints"] |= split_fingerprints(results.resamples)
+    if members := results.predictor.members:
+        assessment["members"] = members
+    if results.n_folds:
+        assessment["seed_noise"] = results.seed_noise()
+    return assessment
+
+
+def _assess_rows(results: Results) -> Assessment:
+    """Of any run but a forecast."""
+    config, plan = results.config, results.resamples.plan
     assessment = new_assessment(
         config.metrics,
-        shown,
+        results.reported_parts,
         results.baseline,
         config.threshold,
         model=config.model.describe(),
         split=plan.description,
-        data=Data(source=data.source, checksum=data.checksum, target=str(config.dataset.target)),
+        data=data_record(config, results.resamples.data),
         rows=_row_counts(results),
         findings=_findings(results),
         warnings=_warnings(results),
     )
-    assessment["fingerprints"] |= split_fingerprints(resamples)
-    if data.joins:
-        assessment["data"]["joins"] = data.joins
     if plan.reason:
         assessment["split_reason"] = plan.reason
-    if members := results.predictor(results.saved_task).members:
-        assessment["members"] = members
     if config.calibrate:
         assessment["calibration"] = _calibration(results)
     if threshold := _threshold(results):
         assessment["threshold"] = threshold
-    if coverage := _interval_coverage(results, shown):
+    errors = held_out_errors(results)
+    if errors and (coverage := measure_coverage(errors, USUAL_LEVEL)):
         assessment["prediction_intervals"] = coverage
-    if if_new := _if_new(results, assessment):
+    if if_new := list(scores_if_new(results)):
         assessment["if_new"] = if_new
-    if results.n_folds:
-        assessment["seed_noise"] = results.seed_noise()
     add_insights(results, assessment)
     add_series_baseline(results, assessment)
     return assessment
 
 
-def _if_new(results: Results, assessment: Assessment) -> list[IfNew]:
-    if not results.n_folds or not results.resamples.structures:
-        return []
-    main = assessment["metrics"]["validation"][results.config.metrics[0]]["value"]
-    threshold = results.fold_fits[-1].threshold
-    if main is None:
-        return []
-    return list(scores_if_new(results.config, results.resamples, main, threshold))
-
-
 def _row_counts(results: Results) -> dict[str, int]:
     resamples = results.resamples
     counts = {part: len(rows) for part, rows in row_sets(resamples).items()}
-    counts["fitted"] = len(resamples.training_indices(results.saved_task.fold))
+    counts["fitted"] = len(results.learnt)
     counts["without_target"] = resamples.data.without_target
     return counts | {"undated": resamples.plan.undated}
 
 
 def _calibration(results: Results) -> str:
-    trained = results.fits[trained_task(results.n_folds)]
-    if trained.calibration is None:
+    if results.trained_fit.calibration is None:
         return f"left as they were, as no correction did clearly better on {_inner_rows(results)}"
     return f"calibrated on {_inner_rows(results)}{_flattery(results)}"
 
@@ -98,15 +87,13 @@ def _inner_rows(results: Results) -> str:
 
 
 def _flattery(results: Results) -> str:
-    config = results.config
-    shown = "oob" in results.parts and config.model.reports_oob
-    flattered = shown and any(map(config.oob_is_tuned_for, config.metrics))
+    is_tuned_for = map(results.config.oob_is_tuned_for, results.config.metrics)
+    flattered = "oob" in results.reported_parts and any(is_tuned_for)
     return ", which flatters the out-of-bag scores" if flattered else ""
 
 
 def _threshold(results: Results) -> Threshold | None:
-    config, trained = results.config, trained_task(results.n_folds)
-    rule, value = config.threshold, results.fits[trained].threshold
+    rule, value = results.config.threshold, results.trained_fit.threshold
     if rule is None or value is None:
         return None
     if rule.value is not None:
@@ -115,28 +102,15 @@ def _threshold(results: Results) -> Threshold | None:
     threshold: Threshold = {"value": value, "chosen": chosen}
     if results.n_folds > 1:
         threshold["folds"] = [fit.threshold or 0.0 for fit in results.fold_fits]
-    if results.saved_task != trained:
-        threshold["refitted"] = results.fits[results.saved_task].threshold or 0.0
+    if results.saved_fit is not results.trained_fit:
+        threshold["refitted"] = results.saved_fit.threshold or 0.0
     return threshold
-
-
-def _interval_coverage(results: Results, parts: dict[str, Predictions]) -> IntervalCoverage | None:
-    """How `predict --interval` does, for a regression that has rows which its model did not see."""
-    data = results.resamples.data
-    if results.resamples.rows.classes or not parts.keys() & {"validation", "oob"}:
-        return None
-    names = [] if data.image else results.predictor(results.saved_task).columns
-    features = data.columns[names].set_axis(data.rows)
-    errors = held_out_errors(parts, features, results.config.dataset.log_target)
-    return measure_coverage(errors, _USUAL_LEVEL)
 
 
 def _findings(results: Results) -> list[Finding]:
     config, resamples = results.config, results.resamples
     rows, model = resamples.rows, config.model
-    parts = dict(results.parts)
-    if not results.n_folds and not model.reports_oob:
-        parts.pop("oob", None)
+    parts = results.parts if results.n_folds else results.reported_parts
     by_out_of_bag = not results.n_folds and "oob" in parts
 
     key = tuple(config.silence), by_out_of_bag
@@ -156,13 +130,19 @@ def _findings(results: Results) -> list[Finding]:
         results.baseline,
         log_target=config.dataset.log_target,
         ensemble=model.n_members > 1 or bool(model.blended),
-        last_fold=results.last_fold() if config.split.type == "time" else None,
+        last_fold=_last_fold(results) if config.split.type == "time" else None,
         drifting=[name for one in found if one["code"] == "drift" for name in one["columns"]],
     )
-    if epochs := max(fit.unconverged_after or 0 for fit in results.fits.values()):
+    if epochs := max(fit.unconverged_after for fit in results.fits.values()):
         message = f"The fit stopped at max_iter ({epochs}) while its loss was still falling."
         found.append(finding("not-converged", message, max_iter=epochs))
     return [one for one in found if one["code"] not in config.silence]
+
+
+def _last_fold(results: Results) -> tuple[Predictions, Predictions] | None:
+    """One model's out-of-bag and validation predictions; the refit has seen more rows."""
+    fit = results.fold_fits[-1]
+    return (fit.oob, fit.validation) if fit.oob and fit.validation else None
 
 
 def _warnings(results: Results) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A forecast's results, as the fields of its record and the files of its run."""
+"""A forecast's results, as the fields of its record and all that later forecasts need."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,26 +11,20 @@ from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
 from mlassess.errors import listing, quote
-from mlassess.experiment.fingerprints import split_fingerprints
-from mlassess.experiment.recording import new_assessment
+from mlassess.experiment.recording import USUAL_LEVEL, data_record, new_assessment
 from mlassess.experiment.results import Results
-from mlassess.experiment.tasks import FitTask
 from mlassess.findings.model import model_findings
+from mlassess.forecasting.backtest import Backtest
 from mlassess.forecasting.baseline import SimpleRule, choose_rule
 from mlassess.forecasting.intervals import StepIntervals, coverage
 from mlassess.forecasting.lags import SCALE, Lags
-from mlassess.forecasting.saving import FORECAST, HISTORY, SavedForecast
+from mlassess.forecasting.saving import SavedForecast
 from mlassess.forecasting.series import SeriesSpec, SeriesTable
 from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
-from mlassess.record import Assessment, BacktestScores, Data, SeriesScore
+from mlassess.record import Assessment, BacktestScores, SeriesScore
 from mlassess.splits.dividing import written_time
-from mlassess.store import files
-from mlassess.store.documents import document_bytes
-from mlassess.store.writing import table_bytes
-from mlassess.workflow.saving import predictor_files
 
-USUAL_LEVEL = 0.9
 _WORST = 10
 _ADVICE = {
     "no-better-than-baseline": "Add history or columns that are known ahead, or use that rule.",
@@ -39,9 +33,8 @@ _ADVICE = {
 }
 
 
-def assess_backtest(results: Results) -> Assessment:
-    config, resamples, backtest = results.config, results.resamples, results.resamples.backtest
-    assert backtest
+def assess_backtest(results: Results, backtest: Backtest) -> Assessment:
+    config, resamples = results.config, results.resamples
     table, source, rows = backtest.table, backtest.source, resamples.plan.split.validation
     scored = results.parts["validation"]
     # That a lag is empty in a short history is nothing to mend.
@@ -52,7 +45,7 @@ def assess_backtest(results: Results) -> Assessment:
         config,
         scored,
         Lags(table, backtest.targets.take(rows)),
-        _rule(results),
+        choose_rule(config, table, backtest.origins[0]),
         source,
         split=resamples.plan.description,
         rows={
@@ -61,10 +54,6 @@ def assess_backtest(results: Results) -> Assessment:
         },
         warnings=[*series_notes(table, scored), *resamples.plan.warnings, *warnings],
     )
-    assessment["fingerprints"] |= split_fingerprints(resamples)
-    assessment["seed_noise"] = results.seed_noise()
-    if members := results.predictor(results.saved_task).members:
-        assessment["members"] = members
     if held := coverage(scored, _scales(results), USUAL_LEVEL):
         assessment["prediction_intervals"] = held
     return assessment
@@ -94,13 +83,11 @@ def assess_forecasts(
         lambda _: baseline,
         model=config.model.describe(),
         split=split,
-        data=Data(source=data.source, checksum=data.checksum, target=str(config.dataset.target)),
+        data=data_record(config, data),
         rows=rows | {"validation": len(scored), "without_target": data.without_target},
         findings=[one for one in findings if one["code"] not in config.silence],
         warnings=[*data.warnings, *warnings],
     )
-    if data.joins:
-        assessment["data"]["joins"] = data.joins
     assessment["backtest"] = _scores(
         config.metrics[0], lags.table.spec, scored, baseline, rule.describe()
     )
@@ -155,30 +142,16 @@ def series_notes(table: SeriesTable, scored: Predictions) -> Iterator[str]:
         )
 
 
-def forecast_files(results: Results) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content."""
-    resamples, backtest = results.resamples, results.resamples.backtest
-    assert backtest
-    spec, source, scored = backtest.table.spec, backtest.source, results.parts["validation"]
-    yield files.predictions_file("validation"), table_bytes(scored.to_frame())
-    yield files.DIAGNOSTICS, files.json_bytes({})
-    layout, last_fold = resamples.data.layout, FitTask(results.n_folds - 1)
-    yield from predictor_files(results.predictor(results.saved_task), layout, files.PREDICTOR)
-    if last_fold != results.saved_task:  # `explain` needs unseen rows
-        validated = results.predictor(last_fold)
-        yield from predictor_files(validated, layout, files.VALIDATED, files.VALIDATED_PREFIX)
-    lags = resamples.rows.columns.iloc[resamples.plan.split.validation]
-    yield files.ROWS, table_bytes(lags.reset_index(drop=True))
-    saved = SavedForecast(
+def saved_forecast(results: Results, backtest: Backtest) -> SavedForecast:
+    spec, source = backtest.table.spec, backtest.source
+    return SavedForecast(
         spec=spec,
         layout=source.layout.keeping(spec.columns),
         level_weights=backtest.level_weights,
-        baseline=_rule(results),
-        intervals=StepIntervals.fit(scored, _scales(results)),
+        baseline=choose_rule(results.config, backtest.table, backtest.origins[0]),
+        intervals=StepIntervals.fit(results.parts["validation"], _scales(results)),
         utc_offset=utc_offset(spec, source),
     )
-    yield FORECAST, document_bytes(SavedForecast, saved)
-    yield HISTORY, table_bytes(backtest.table.columns.reset_index(drop=True))
 
 
 def utc_offset(spec: SeriesSpec, data: Dataset) -> float | None:
@@ -190,12 +163,6 @@ def utc_offset(spec: SeriesSpec, data: Dataset) -> float | None:
     return float(
         (data.columns[name].to_numpy()[latest] - instants[latest]) / np.timedelta64(1, "s")
     )
-
-
-def _rule(results: Results) -> SimpleRule:
-    backtest = results.resamples.backtest
-    assert backtest
-    return choose_rule(results.config, backtest.table, backtest.origins[0])
 
 
 def _scales(results: Results) -> Floats:

@@ -43,10 +43,10 @@ def diagnose(results: Results) -> Diagnostics:
             found["ensemble"] = _ensemble(
                 skill_metric(results.config.metrics), _sampled(results.members)
             )
-    task = trained_task(results.n_folds)
-    if pipeline := results.predictor(task).single:
-        trained_on = resamples.training_indices(task.fold)
-        if tree := first_tree(pipeline, resamples.rows.as_rates(), trained_on):
+    predictor = results.trained_fit.predictor
+    if predictor and predictor.single:
+        trained_on = resamples.training_indices(trained_task(results.n_folds).fold)
+        if tree := first_tree(predictor.single, resamples.rows.as_rates(), trained_on):
             found["tree"] = tree
     return found
 

@@ -27,9 +27,17 @@ from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.saving import load_predictor
 
 
-def held_out_errors(
-    parts: Mapping[str, Predictions], features: pd.DataFrame, log_target: bool
-) -> Errors:
+def held_out_errors(results: Results) -> Errors | None:
+    """For a regression that has rows which its model did not see."""
+    data, parts = results.resamples.data, results.reported_parts
+    if results.resamples.rows.classes or parts.keys() == {"train"}:
+        return None
+    names = [] if data.image else results.predictor.columns  # a pixel tells nothing by itself
+    features = data.columns[names].set_axis(data.rows)
+    return _errors(parts, features, results.config.dataset.log_target)
+
+
+def _errors(parts: Mapping[str, Predictions], features: pd.DataFrame, log_target: bool) -> Errors:
     """Those of the validation rows or else the out-of-bag ones, as far as `features` has them.
 
     `features` is indexed by the predictions' `row`.
@@ -43,34 +51,23 @@ def held_out_errors(
 
 def whole_predictor(results: Results) -> Predictor:
     """The predictor that the run keeps, with all that predicting can be asked for."""
-    predictor, resamples = results.predictor(results.saved_task), results.resamples
-    predictor = replace(predictor, group_effects=_group_effects(results, predictor))
-    data, split = resamples.data, resamples.plan.split
-    table = data.columns[predictor.columns]
-    features = table.iloc[:, :0] if data.image else table  # a pixel tells nothing by itself
-
-    intervals = None
-    has_out_of_bag = "oob" in results.parts and results.config.model.reports_oob
-    if not resamples.rows.classes and (split.folds or has_out_of_bag):
-        log_target = results.config.dataset.log_target
-        errors = held_out_errors(results.parts, features.set_axis(data.rows), log_target)
-        intervals = fit_intervals(errors)
-    learnt = resamples.training_indices(results.saved_task.fold)
-    background, proxy = choose_background(
-        predictor, table.iloc[split.validation if split.folds else learnt], with_proxy=True
-    )
+    predictor = replace(results.predictor, group_effects=_group_effects(results))
+    data, split = results.resamples.data, results.resamples.plan.split
+    table, errors = data.columns[predictor.columns], held_out_errors(results)
+    typical = table.iloc[split.validation if split.folds else results.learnt]
+    background, proxy = choose_background(predictor, typical, with_proxy=True)
     return replace(
         predictor,
-        intervals=intervals,
+        intervals=fit_intervals(errors) if errors else None,
         background=background,
         proxy=proxy,
-        missing_shares=features.isna().iloc[learnt].mean().to_dict(),
+        missing_shares={} if data.image else table.isna().iloc[results.learnt].mean().to_dict(),
     )
 
 
-def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | None:
+def _group_effects(results: Results) -> GroupEffects | None:
     """For a model that was tuned on groups which it can tell by its own columns."""
-    resamples, model = results.resamples, results.config.model
+    resamples, model, predictor = results.resamples, results.config.model, results.predictor
     together, is_tuned = resamples.plan.config.together, model.blended or model.is_tuned
     if resamples.rows.groups is None or not (together and is_tuned and results.n_folds):
         return None
@@ -84,10 +81,10 @@ def _group_effects(results: Results, predictor: Predictor) -> GroupEffects | Non
         return None
     scored, in_logs = results.parts["validation"], predictor.in_logs
     held_out = resamples.rows.take(resamples.plan.split.validation)
-    outputs = scored.predicted[:, None] if scored.probabilities is None else scored.probabilities
     assert held_out.groups is not None
-    correlation = intraclass_correlation(residuals_of(held_out, outputs, in_logs), held_out.groups)
-    learnt = resamples.training_rows(results.saved_task.fold)
+    residuals = residuals_of(held_out, scored.outputs, in_logs)
+    correlation = intraclass_correlation(residuals, held_out.groups)
+    learnt = resamples.rows.take(results.learnt)
     residuals = residuals_of(learnt, predictor.outputs(learnt.columns, 1), in_logs)
     is_amount = bool(learnt.exposure) or METRICS[results.config.metrics[0]].needs_amounts
     relative = is_amount and not (in_logs or learnt.classes) and learnt.target.min() >= 0
@@ -124,7 +121,7 @@ def _saved_errors(run: SavedRun, features: pd.DataFrame | None) -> Errors | None
     if features is None:
         features = pd.DataFrame(index=range(len(rows)))
     features = features.set_axis(rows.take(features.index))
-    return held_out_errors(parts, features, run.record["config"]["dataset"]["log_target"])
+    return _errors(parts, features, run.record["config"]["dataset"]["log_target"])
 
 
 def _kept_columns(run: SavedRun, columns: list[str]) -> pd.DataFrame:

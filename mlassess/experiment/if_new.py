@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mlassess.assessment.predictions import decide
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
 from mlassess.config.split import GROUP_KEYS
-from mlassess.experiment.resamples import Resamples
+from mlassess.experiment.results import Results
 from mlassess.metrics import METRICS
 from mlassess.record import IfNew
 from mlassess.splits.groups import as_known
@@ -17,16 +18,19 @@ from mlassess.splits.probe import NOTICEABLE, Structure, Values, latest, ranks
 _SMOOTHING = 0.1
 
 
-def scores_if_new(
-    config: Config, resamples: Resamples, main: float, threshold: float | None
-) -> Iterator[IfNew]:
-    """`main` is the run's own score, by its primary metric and `threshold`."""
-    assert resamples.structures
+def scores_if_new(results: Results) -> Iterator[IfNew]:
+    """By the primary metric, for each structure in the table that would make it worse."""
+    config, resamples = results.config, results.resamples
+    if not results.n_folds or not resamples.structures:
+        return
+    main = statistic(config.metrics[0], results.parts["validation"]).value
+    if main is None:
+        return
     metric = METRICS[config.metrics[0]]
     for structure in resamples.structures.every:
         if structure.is_ordered and resamples.plan.times is not None:
             continue
-        scores = _cheap_scores(config, resamples, structure, threshold)
+        scores = _cheap_scores(results, structure)
         if scores is None:
             continue
         new, known = scores
@@ -40,10 +44,9 @@ def scores_if_new(
             yield IfNew(kind=structure.kind, columns=structure.columns, value=value, keys=keys)
 
 
-def _cheap_scores(
-    config: Config, resamples: Resamples, structure: Structure, threshold: float | None
-) -> tuple[float, float] | None:
+def _cheap_scores(results: Results, structure: Structure) -> tuple[float, float] | None:
     """The cheap model's score on such rows and under the run's split, if they clearly differ."""
+    config, resamples = results.config, results.resamples
     assert resamples.structures
     probe, plan, in_table = resamples.structures.probe, resamples.plan, resamples.structures.rows
     blocks, groups = structure.blocks, None if plan.groups is None else plan.groups[in_table]
@@ -79,9 +82,9 @@ def _cheap_scores(
             if config.quantile:
                 misses = resamples.rows.target[indices] - outputs[:, 0]
                 outputs += np.quantile(misses, config.quantile)
-        return statistic(
-            config.metrics[0], resamples.predictions(indices, outputs, threshold)
-        ).value
+        predicted = decide(outputs, results.fold_fits[-1].threshold)
+        predictions = resamples.predictions(indices, outputs, predicted)
+        return statistic(config.metrics[0], predictions).value
 
     if_new, if_known = score(new[scored]), score(known[scored])
     return None if if_new is None or if_known is None else (if_new, if_known)

@@ -3,7 +3,6 @@
 from mlassess.assessment.statistics import statistic
 from mlassess.assessment.weak_spots import weak_spots
 from mlassess.experiment.results import Results
-from mlassess.experiment.tasks import FitTask
 from mlassess.inspection.coefficients import coefficients
 from mlassess.inspection.shuffling import Unseen
 from mlassess.metrics import skill_metric
@@ -21,12 +20,12 @@ _FEWEST_SHUFFLED, _MOST_ROWS = 500, 2000
 
 def add_insights(results: Results, assessment: Assessment) -> None:
     """Adds `coefficients`, `weak_spots` and `importance`, where they apply."""
-    data, saved = results.resamples.data, results.predictor(results.saved_task)
+    data, saved = results.resamples.data, results.predictor
     if data.image:
         return
     table = data.columns[saved.features]
     if saved.single:
-        learnt = results.resamples.training_indices(results.saved_task.fold)
+        learnt = results.learnt
         sample = table.iloc[learnt[:: len(learnt) // _MOST_ROWS + 1]]
         if found := coefficients(saved.single, sample, data.text):
             assessment["coefficients"] = found
@@ -43,15 +42,11 @@ def add_insights(results: Results, assessment: Assessment) -> None:
 def _cheap_importance(results: Results) -> list[Importance]:
     """Of the last fold's model with one shuffle, unless that is much work beside the run."""
     resamples, fit = results.resamples, results.fold_fits[-1]
-    predictor, rows = (
-        results.predictor(FitTask(results.n_folds - 1)),
-        resamples.folds[-1].validation,
-    )
+    predictor, rows = fit.predictor, resamples.folds[-1].validation
+    assert predictor and fit.validation
     if any(isinstance(one.model, EstimatorModel) for one in predictor.pipelines):
         return []  # nothing tells what its predictions cost
-    assert fit.validation is not None
-    predictions = resamples.predictions(rows, fit.validation, fit.threshold, fit.are_scores)
-    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], predictions)
+    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], fit.validation)
     fitted = sum(len(resamples.training_indices(task.fold)) for task in results.fits)
     run = _A_RUN + fitted * unseen.cost_of_a_row * (_FITTING if predictor.single else _BLENDING)
     for_a_column = _SHARE_OF_THE_RUN * run / (len(predictor.columns) + 1)
@@ -59,10 +54,8 @@ def _cheap_importance(results: Results) -> list[Importance]:
     affordable = int(for_its_rows / (unseen.cost_of_a_row + _AN_INTERVAL))
     if affordable < min(len(rows), _FEWEST_SHUFFLED):
         return []
-    unseen, metric = (
-        unseen.sample(min(affordable, _MOST_ROWS)),
-        skill_metric(results.config.metrics),
-    )
+    unseen = unseen.sample(min(affordable, _MOST_ROWS))
+    metric = skill_metric(results.config.metrics)
     if statistic(metric, unseen.predictions).value is None:
         return []
     ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.features}, shuffles=1)

@@ -22,9 +22,7 @@ from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_values
 from mlassess.splits.units import find_columns, group_columns
 from mlassess.store import files
-from mlassess.store.documents import document_bytes
 from mlassess.store.run import SavedRun, damaged, read_document, read_table
-from mlassess.store.writing import table_bytes
 
 _MOST_COLUMNS, _SAMPLED_ROWS, _PROFILED_ROWS = 100, 2000, 20_000
 _PADDING = r"^0+(\d)"
@@ -110,11 +108,6 @@ def _thinned_out(resamples: Resamples, learnt: Indices) -> Indices:
         among_learnt |= np.isin(plan.groups, plan.groups[learnt])
     among_learnt[learnt] = among_learnt[plan.split.test] = False
     return np.flatnonzero(among_learnt)
-
-
-def memory_files(memory: Memory) -> Iterator[tuple[str, bytes]]:
-    yield files.TRAINING, document_bytes(TrainingSummary, memory.summary)
-    yield files.KNOWN_ROWS, table_bytes(memory.rows)
 
 
 def load_summary(run: SavedRun) -> TrainingSummary:

@@ -11,8 +11,9 @@ from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
 from mlassess.errors import UserError
-from mlassess.experiment.backtesting import USUAL_LEVEL, assess_forecasts
-from mlassess.experiment.resamples import load_data
+from mlassess.experiment.backtesting import assess_forecasts
+from mlassess.experiment.recording import USUAL_LEVEL
+from mlassess.experiment.resamples import load_labelled
 from mlassess.experiment.saved import saved_config
 from mlassess.forecasting.backtest import describe_origins, describe_rows, observed
 from mlassess.forecasting.intervals import coverage
@@ -20,7 +21,6 @@ from mlassess.forecasting.lags import SCALE, Lags, Targets
 from mlassess.forecasting.saving import SavedForecast, load_forecast
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, joined
 from mlassess.history.events import Integers
-from mlassess.locations import locate
 from mlassess.progress import SILENT
 from mlassess.record import Assessment
 from mlassess.splits.dividing import Indices
@@ -42,14 +42,15 @@ class NewPeriods:
     def read(cls, run: SavedRun, source: Path | pd.DataFrame, reading: Reading) -> "NewPeriods":
         """A row is new if it is later than all that the model saw of its series."""
         saved, history = load_forecast(run)
-        data, newer = read_periods(run, saved, source, reading)
-        table = as_series(saved.spec, joined(history, newer))
+        config = saved_config(run)
+        data = load_labelled(config, source, reading, saved.layout, SILENT)
+        table = as_series(saved.spec, joined(history, checked_columns(saved.spec, data)))
         learnt = as_series(saved.spec, history)
         ends = np.full(len(table.lasts), np.iinfo(np.int64).min)
         ends[: len(learnt.lasts)] = learnt.periods[learnt.lasts]
         is_new = table.periods > ends[table.series]
         places = np.where(is_new, table.columns.index - len(history), -1)
-        return cls(run, saved_config(run), saved, data, table, places)
+        return cls(run, config, saved, data, table, places)
 
     @property
     def usable(self) -> Integers:
@@ -76,6 +77,7 @@ class NewPeriods:
         predictions = Predictions(about, table.target[rows], predicted, [])
         origins = describe_origins(table, np.unique(targets.origins))
         unscored = len(scored) - len(rows)
+        unscored_note = f"{unscored:,} rows start a new series, and are not scored."
         assessment = assess_forecasts(
             self.config,
             predictions,
@@ -87,22 +89,9 @@ class NewPeriods:
                 "fitted": self.run.record["rows"]["fitted"],
                 "learnt": len(data.rows) - len(scored),
             },
-            warnings=[f"{unscored:,} rows start a new series, and are not scored."]
-            * bool(unscored),
+            warnings=[unscored_note] if unscored else [],
         )
-        if held := coverage(
-            predictions, features[SCALE].to_numpy(), USUAL_LEVEL, self.saved.intervals
-        ):
+        scales = features[SCALE].to_numpy()
+        if held := coverage(predictions, scales, USUAL_LEVEL, self.saved.intervals):
             assessment["prediction_intervals"] = held
         return assessment, predictions
-
-
-def read_periods(
-    run: SavedRun, saved: SavedForecast, source: Path | pd.DataFrame, reading: Reading
-) -> tuple[Dataset, pd.DataFrame]:
-    """A table read as the run's own was, and the columns of it that a history holds."""
-    config = saved_config(run)
-    path, frame = (locate(source), None) if isinstance(source, Path) else (None, source)
-    config = config.model_copy(update={"dataset": config.dataset.for_file(path, reading)})
-    data = load_data(config, SILENT, frame, saved.layout)
-    return data, checked_columns(saved.spec, data)

@@ -23,13 +23,16 @@ from mlassess.experiment.new_periods import NewPeriods
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recognising import Recognised, recognise
-from mlassess.experiment.recording import new_assessment
-from mlassess.experiment.resamples import check_target, load_data, make_predictions
+from mlassess.experiment.recording import data_record, new_assessment
+from mlassess.experiment.resamples import (
+    check_target,
+    identify,
+    load_labelled,
+)
 from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.findings.drift import drift_from, later_dates
 from mlassess.findings.model import model_findings
-from mlassess.locations import locate
 from mlassess.metrics import METRICS
 from mlassess.reading.labels import label_key
 from mlassess.record import Assessment, Change, Estimate, Finding, headline_part
@@ -105,11 +108,7 @@ def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows 
             config, replace(original, data=typed), original.plan.split.kept.train, layout
         )
 
-    path, frame = (source.table, None) if isinstance(source.table, Path) else (None, source.table)
-    dataset = config.dataset.for_file(locate(path) if path else None, source.reading)
-    data = load_data(
-        config.model_copy(update={"dataset": dataset}), runtime.progress, frame, layout
-    )
+    data = load_labelled(config, source.table, source.reading, layout, runtime.progress)
     check_target(config, data)
     times, groups = split_times(config.split, data), split_groups(config.split, data)
     target, classes = _in_classes_of(run, config, data)
@@ -213,7 +212,7 @@ def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment
         config.threshold,
         model=trained["model"],
         split=_describe(new, scored),
-        data={**trained["data"], "source": data.source, "checksum": data.checksum},
+        data=trained["data"] | data_record(config, data),
         rows={
             "validation": len(scored),
             "fitted": trained["rows"]["fitted"],
@@ -226,8 +225,6 @@ def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment
     )
     if new.predictor.threshold is not None:
         assessment["threshold"] = {"value": new.predictor.threshold, "chosen": "the saved model's"}
-    if data.joins:
-        assessment["data"]["joins"] = data.joins
     if not data.image:
         columns = new.rows.columns.iloc[scored].drop(columns=list(data.text), errors="ignore")
         assessment["weak_spots"] = weak_spots(config.metrics[0], predictions, columns)
@@ -242,11 +239,10 @@ def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:
     for batch in map(table.take, counted):
         outputs.append(predictor.outputs(batch, runtime.jobs))
         predicted.append(predictor.decide(outputs[-1], batch))
-    widened = _widened(np.vstack(outputs), new.rows.classes)
-    predictions = make_predictions(
-        new.data, new.rows, new.keys, scored, widened, predictor.threshold, predictor.are_scores
-    )
-    return replace(predictions, predicted=np.concatenate(predicted))
+    about, classes = identify(new.data, new.rows, new.keys, scored), new.rows.classes
+    probabilities = _widened(np.vstack(outputs), classes) if classes else None
+    truth, decided = new.rows.target[scored], np.concatenate(predicted)
+    return Predictions(about, truth, decided, classes, probabilities, predictor.are_scores)
 
 
 def _widened(outputs: NDArray[np.float64], classes: list[str]) -> NDArray[np.float64]:

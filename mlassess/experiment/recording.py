@@ -5,9 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from mlassess.assessment.curves import gains
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.assessment.summary import Baseline, score_parts
-from mlassess.config.schema import ThresholdRule
+from mlassess.config.schema import Config, ThresholdRule
+from mlassess.datasets import Dataset
 from mlassess.experiment.fingerprints import pairing_fingerprints
 from mlassess.record import Assessment, Data, Finding
+
+USUAL_LEVEL = 0.9  # of the prediction intervals whose coverage a record gives
+
+
+def data_record(config: Config, data: Dataset) -> Data:
+    record = Data(source=data.source, checksum=data.checksum, target=str(config.dataset.target))
+    if data.joins:
+        record["joins"] = data.joins
+    return record
 
 
 def new_assessment(

@@ -3,12 +3,15 @@
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.predictions import Predictions
+from mlassess.config.dataset import Reading
 from mlassess.config.model import Average
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset, load_dataset
@@ -19,6 +22,7 @@ from mlassess.experiment.monotone import monotone_features
 from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
 from mlassess.forecasting.backtest import Backtest, plan_backtest
+from mlassess.locations import locate
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
@@ -28,6 +32,7 @@ from mlassess.splits.choosing import Structures
 from mlassess.splits.dividing import Fold, Indices
 from mlassess.splits.keys import Hashes
 from mlassess.splits.plan import SplitPlan, plan_split, unsealed_structures
+from mlassess.workflow.predictor import Predictor
 
 
 @dataclass(eq=False)
@@ -44,6 +49,11 @@ class Resamples:
     @property
     def folds(self) -> list[Fold]:
         return self.plan.split.folds
+
+    @property
+    def source(self) -> Dataset:
+        """The table as it was read."""
+        return self.backtest.source if self.backtest else self.data
 
     @cached_property
     def structures(self) -> Structures | None:
@@ -68,38 +78,29 @@ class Resamples:
         target = rows.target[indices]
         return best_constant(target, len(rows.classes), average, weights, rows.quantile)
 
+    def predict(self, predictor: Predictor, indices: Indices, jobs: int) -> Predictions:
+        table = self.rows.columns.iloc[indices]
+        outputs = predictor.outputs(table, jobs)
+        predicted = predictor.decide(outputs, table)
+        return self.predictions(indices, outputs, predicted, predictor.are_scores)
+
     def predictions(
-        self, indices: Indices, outputs: Outputs, threshold: float | None, are_scores: bool = False
+        self, indices: Indices, outputs: Outputs, predicted: NDArray[Any], are_scores: bool = False
     ) -> Predictions:
-        keys = self.plan.keys
-        made = make_predictions(self.data, self.rows, keys, indices, outputs, threshold, are_scores)
+        """`outputs` (indices, outputs) and `predicted` (indices,) beside the truth."""
+        about = identify(self.data, self.rows, self.plan.keys, indices)
         if self.backtest:
-            about = self.backtest.about.iloc[indices].reset_index(drop=True)
-            return replace(made, about=made.about.assign(**about))
-        return made
+            about = about.assign(**self.backtest.about.iloc[indices].reset_index(drop=True))
+        truth, classes = self.rows.target[indices], self.rows.classes
+        probabilities = outputs if classes else None
+        return Predictions(about, truth, predicted, classes, probabilities, are_scores)
 
 
-def make_predictions(
-    data: Dataset,
-    rows: Rows,
-    keys: Hashes,
-    indices: Indices,
-    outputs: Outputs,
-    threshold: float | None,
-    are_scores: bool,
-) -> Predictions:
-    """`outputs` (indices, outputs) beside the truth, and what identifies each row."""
+def identify(data: Dataset, rows: Rows, keys: Hashes, indices: Indices) -> pd.DataFrame:
+    """The `Predictions.about` of the rows at `indices`."""
     identity = {"key": keys} if data.ids is None else {"id": data.ids.array}
     known = {"row": data.rows, **identity, **rows.about}
-    about = {name: values[indices] for name, values in known.items()}
-    return Predictions(
-        about=pd.DataFrame(about),
-        truth=rows.target[indices],
-        predicted=decide(outputs, threshold),
-        classes=rows.classes,
-        probabilities=outputs if rows.classes else None,
-        are_scores=are_scores,
-    )
+    return pd.DataFrame({name: values[indices] for name, values in known.items()})
 
 
 def load_data(
@@ -118,6 +119,15 @@ def load_data(
         frame=frame,
         layout=layout,
     )
+
+
+def load_labelled(
+    config: Config, table: Path | pd.DataFrame, reading: Reading, layout: Layout, progress: Progress
+) -> Dataset:
+    """Another table of labelled rows, read as the config's own was in training."""
+    path, frame = (locate(table), None) if isinstance(table, Path) else (None, table)
+    config = config.model_copy(update={"dataset": config.dataset.for_file(path, reading)})
+    return load_data(config, progress, frame, layout)
 
 
 def make_resamples(config: Config, data: Dataset) -> Resamples:
@@ -188,7 +198,7 @@ def check_target(config: Config, data: Dataset) -> None:
 def check_trainable(config: Config, resamples: Resamples) -> None:
     """Refuse what this config cannot do with these rows, before any fitting."""
     data, target, classes = resamples.data, resamples.rows.target, resamples.rows.classes
-    check_target(config, resamples.backtest.source if resamples.backtest else data)
+    check_target(config, resamples.source)
     if config.threshold and len(classes) > 2:
         raise UserError(
             f"threshold: this needs two classes, and there are {len(classes)}: {listing(classes)}. "

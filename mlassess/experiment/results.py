@@ -64,36 +64,44 @@ class Results:
         return [self.fits[FitTask(fold)] for fold in range(self.n_folds)]
 
     @property
-    def saved_task(self) -> FitTask:
-        """The fit that `predict` will use."""
-        return REFIT if REFIT in self.fits else FitTask(0)
+    def trained_fit(self) -> FitResult:
+        """The fit whose training rows are scored."""
+        return self.fits[trained_task(self.n_folds)]
 
-    def predictor(self, task: FitTask) -> Predictor:
-        predictor = self.fits[task].predictor
-        assert predictor
-        return predictor
+    @property
+    def saved_fit(self) -> FitResult:
+        """The refit if there is one, else the only fold's."""
+        return self.fits.get(REFIT, self.trained_fit)
+
+    @property
+    def predictor(self) -> Predictor:
+        """The one that `predict` will use."""
+        assert self.saved_fit.predictor
+        return self.saved_fit.predictor
+
+    @property
+    def learnt(self) -> Indices:
+        """The rows that `predictor` was fitted on."""
+        return self.resamples.training_indices(None if REFIT in self.fits else 0)
+
+    @property
+    def validated(self) -> Predictor | None:
+        """The last fold's predictor, if that is another one. `explain` needs unseen rows."""
+        return self.fold_fits[-1].predictor if self.n_folds and REFIT in self.fits else None
 
     @cached_property
     def parts(self) -> dict[str, Predictions]:
         """train and, where there are any such rows, oob and validation."""
-        task = trained_task(self.n_folds)
-        fit, rows = self.fits[task], self.resamples.training_indices(task.fold)
-        assert fit.train is not None and fit.train_predicted is not None
-        train = self._predictions(fit, rows, fit.train)
-        parts = {"train": replace(train, predicted=fit.train_predicted)}
-        if out_of_bag := self._out_of_bag(task):
-            parts["oob"] = out_of_bag
-        if self.n_folds:
-            parts["validation"] = self._validation(repeat=0)
-        return parts
+        validation = self._validation(repeat=0) if self.n_folds else None
+        fit = self.trained_fit
+        parts = {"train": fit.train, "oob": fit.oob, "validation": validation}
+        return {name: part for name, part in parts.items() if part}
 
-    def last_fold(self) -> tuple[Predictions, Predictions] | None:
-        """One model's out-of-bag and validation predictions; the refit has seen more rows."""
-        task = FitTask(self.n_folds - 1)
-        fit, rows = self.fits[task], self.resamples.folds[-1].validation
-        assert fit.validation is not None
-        out_of_bag = self._out_of_bag(task)
-        return (out_of_bag, self._predictions(fit, rows, fit.validation)) if out_of_bag else None
+    @property
+    def reported_parts(self) -> dict[str, Predictions]:
+        """The same, with oob only if the config asks for that score."""
+        reports_oob = self.config.model.reports_oob
+        return {name: part for name, part in self.parts.items() if name != "oob" or reports_oob}
 
     def baseline(self, metric: str) -> Predictions:
         """Each fold's training average or class frequencies, on its validation rows if any."""
@@ -132,34 +140,25 @@ class Results:
             return noise.from_members(names, self.members.outputs, self.members.predictions_of)
         return {"method": "unknown", "count": 1}
 
-    def _predictions(self, fit: FitResult, rows: Indices, outputs: Outputs) -> Predictions:
-        return self.resamples.predictions(rows, outputs, fit.threshold, fit.are_scores)
-
-    def _out_of_bag(self, task: FitTask) -> Predictions | None:
-        fit = self.fits[task]
-        if fit.oob is None:
-            return None
-        missed = ~np.isnan(fit.oob).any(axis=1)
-        rows = self.resamples.training_indices(task.fold)[missed]
-        return self._predictions(fit, rows, fit.oob[missed]) if len(rows) else None
-
     def _validation(self, repeat: int) -> Predictions:
         """Every fold's rows, each decided by its own fold's predictor.
 
         A fold that was not repeated keeps the predictions of its first fit.
         """
-        outputs, decided = [], []
-        for fold, first in enumerate(self.fold_fits):
-            fit = self.fits.get(FitTask(fold, repeat), first)
-            assert fit.validation is not None and fit.validation_predicted is not None
-            outputs.append(fit.validation)
-            decided.append(fit.validation_predicted)
-        pooled = self._predictions(fit, self.resamples.plan.split.validation, np.vstack(outputs))
-        about = pooled.about
-        if self.n_folds > 1:
-            sizes = [len(own) for own in outputs]
-            about = about.assign(fold=np.repeat(np.arange(1, self.n_folds + 1), sizes))
-        return replace(pooled, about=about, predicted=np.concatenate(decided))
+        fits = [
+            self.fits.get(FitTask(fold, repeat), fit) for fold, fit in enumerate(self.fold_fits)
+        ]
+        folds = [fit.validation for fit in fits if fit.validation is not None]
+        if len(folds) == 1:
+            return folds[0]
+        pooled = self.resamples.predictions(
+            self.resamples.plan.split.validation,
+            outputs=np.vstack([one.outputs for one in folds]),
+            predicted=np.concatenate([one.predicted for one in folds]),
+            are_scores=folds[-1].are_scores,
+        )
+        numbers = np.repeat(np.arange(1, len(folds) + 1), [len(one) for one in folds])
+        return replace(pooled, about=pooled.about.assign(fold=numbers))
 
     @cached_property
     def _baselines(self) -> dict[Average, Predictions]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mlassess.config.schema import Config
 from mlassess.experiment.assessing import assess
-from mlassess.experiment.backtesting import assess_backtest, forecast_files
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import track_sealed_rows
 from mlassess.experiment.gates import apply_gates, check_gaps
@@ -40,21 +39,18 @@ def run_experiment(
     """`baselines` are the runs that the gates name, and `watch` has timed the loading."""
     config = with_chosen_split(config, resamples)
     check_trainable(config, resamples)
-    table = resamples.backtest.source if resamples.backtest else resamples.data
-    check_gaps(config, table, resamples.rows.classes)
+    check_gaps(config, resamples.source, resamples.rows.classes)
     with new_run(runtime.runs_dir, config.name, config.task, config.plain()) as draft:
         results = fit_all(config, resamples, runtime)
 
         with watch.timing("assess"):
-            assessment = assess_backtest(results) if config.forecast else assess(results)
+            assessment = assess(results)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
-            gates = apply_gates(config, scored, baselines, test_looks, table)
+            gates = apply_gates(config, scored, baselines, test_looks, resamples.source)
 
         with watch.timing("save"):
-            parts = assessment["metrics"]
-            saved = forecast_files(results) if config.forecast else run_files(results, parts)
-            for name, content in saved:
+            for name, content in run_files(results, assessment["metrics"]):
                 draft.add(name, content)
         timings = [watch.seconds, *(fit.seconds for fit in results.fits.values())]
         seconds = {stage: sum(one.get(stage, 0.0) for one in timings) for stage in _STAGES}

@@ -6,42 +6,63 @@ import numpy as np
 import pandas as pd
 
 from mlassess.assessment.predictions import worst_rows
+from mlassess.experiment.backtesting import saved_forecast
 from mlassess.experiment.diagnostics import diagnose
 from mlassess.experiment.held_out import whole_predictor
-from mlassess.experiment.memory import memory_files, remember
+from mlassess.experiment.memory import TrainingSummary, remember
 from mlassess.experiment.results import Results
-from mlassess.experiment.tasks import FitTask
+from mlassess.forecasting.backtest import Backtest
+from mlassess.forecasting.saving import FORECAST, HISTORY, SavedForecast
 from mlassess.store import files
+from mlassess.store.documents import document_bytes
 from mlassess.store.writing import table_bytes
 from mlassess.workflow.saving import predictor_files
 
 _IMAGES_KEPT, _MISTAKES_KEPT = 2000, 24
 _TRAINING_ROWS_KEPT = 10_000
 
+Files = Iterator[tuple[str, bytes]]
 
-def run_files(results: Results, scored_parts: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+
+def run_files(results: Results, scored_parts: Iterable[str]) -> Files:
     """Each file's name and content, one at a time to spare memory."""
-    data = results.resamples.data
     for part in scored_parts:
         if part in results.parts:
             yield files.predictions_file(part), table_bytes(results.parts[part].to_frame())
+    backtest = results.resamples.backtest
+    yield from _forecast_files(results, backtest) if backtest else _model_files(results)
+
+
+def _model_files(results: Results) -> Files:
+    data = results.resamples.data
     yield files.DIAGNOSTICS, files.json_bytes(diagnose(results))
 
     saved = whole_predictor(results)
     layout = data.layout.keeping(saved.columns)
     yield from predictor_files(saved, layout, files.PREDICTOR)
-    learnt = results.resamples.training_indices(results.saved_task.fold)
-    yield from memory_files(remember(results.config, results.resamples, learnt, layout))
+    memory = remember(results.config, results.resamples, results.learnt, layout)
+    yield files.TRAINING, document_bytes(TrainingSummary, memory.summary)
+    yield files.KNOWN_ROWS, table_bytes(memory.rows)
     used = set(saved.columns)
-    last_fold = FitTask(results.n_folds - 1)
-    if results.n_folds and last_fold != results.saved_task:  # `explain` needs unseen rows
-        validated = results.predictor(last_fold)
+    if validated := results.validated:
         layout = data.layout.keeping(validated.columns)
         yield from predictor_files(validated, layout, files.VALIDATED, files.VALIDATED_PREFIX)
         used.update(validated.columns)
     # A run is shared and committed, and a column that no model reads may hold anything.
     columns = [name for name in data.columns if name in used]
     yield files.ROWS, table_bytes(_scored_rows(results, columns))
+
+
+def _forecast_files(results: Results, backtest: Backtest) -> Files:
+    resamples, layout = results.resamples, results.resamples.data.layout
+    yield files.DIAGNOSTICS, files.json_bytes({})
+    yield from predictor_files(results.predictor, layout, files.PREDICTOR)
+    if validated := results.validated:
+        yield from predictor_files(validated, layout, files.VALIDATED, files.VALIDATED_PREFIX)
+    lags = resamples.rows.columns.iloc[resamples.plan.split.validation]
+    yield files.ROWS, table_bytes(lags.reset_index(drop=True))
+    yield FORECAST, document_bytes(SavedForecast, saved_forecast(results, backtest))
+    yield HISTORY, table_bytes(backtest.table.columns.reset_index(drop=True))
 
 
 def _scored_rows(results: Results, columns: list[str]) -> pd.DataFrame:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment.calibration import Calibration
+from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.schema import Config
 from mlassess.experiment.resamples import Resamples
 from mlassess.forecasting.fitting import fit_forecaster
-from mlassess.models.base import Outputs
 from mlassess.progress import Progress, Stopwatch
+from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.workflow.cache import FitCache
 from mlassess.workflow.fitting import fit_workflow, training_outputs
@@ -41,22 +42,17 @@ class MemberOutputs(NamedTuple):
 
 @dataclass(frozen=True)
 class FitResult:
-    """Outputs are (rows, 1) in the target's own units, or (rows, classes)."""
-
     calibration: Calibration | None
     threshold: float | None
-    are_scores: bool
-    unconverged_after: int | None
+    unconverged_after: int  # epochs; 0 if it converged
     warnings: list[str]
     seconds: dict[str, float]
-    validation: Outputs | None
-    validation_predicted: NDArray[Any] | None  # (rows,) of values or class codes
+    validation: Predictions | None
     members: MemberOutputs | None
     # These are kept for the last fold and the refit only.
     predictor: Predictor | None
-    train: Outputs | None
-    train_predicted: NDArray[Any] | None
-    oob: Outputs | None  # NaN for a row that every member saw
+    train: Predictions | None
+    oob: Predictions | None  # of the rows that some member did not see
 
 
 # Runs some tasks, here or on a cluster, and gives their results in order.
@@ -134,34 +130,40 @@ def run_task(
 
     is_last = task == FitTask(n_folds - 1)
     shows_shift = is_last and rows.times is not None and workflow.model.leaves_rows_out
-    train = oob = validation = members = train_predicted = validation_predicted = None
+    train = oob = validation = members = None
     with watch.timing("assess"):
         if task == trained_task(n_folds) or shows_shift:
-            train, oob = training_outputs(predictor, workflow, rows, jobs)
-            train_predicted = predictor.decide(train, rows.columns)
+            train, oob = _training_predictions(predictor, workflow, rows, resamples, jobs)
         if task.fold is not None:
-            table = resamples.rows.columns.iloc[resamples.folds[task.fold].validation]
-            validation = predictor.outputs(table, jobs)
-            validation_predicted = predictor.decide(validation, table)
+            validation = resamples.predict(predictor, resamples.folds[task.fold].validation, jobs)
             if predictor.single and predictor.single.model.n_members > 1 and not task.repeat:
                 members = _member_outputs(predictor.single, resamples, task.fold, jobs)
 
-    epochs = [pipeline.model.unconverged_after or 0 for pipeline in predictor.pipelines]
     return FitResult(
         calibration=predictor.calibration,
         threshold=predictor.threshold,
-        are_scores=predictor.are_scores,
-        unconverged_after=max(epochs) or None,
+        unconverged_after=max(one.model.unconverged_after or 0 for one in predictor.pipelines),
         warnings=predictor.warnings,
         seconds=dict(watch.seconds),
         validation=validation,
-        validation_predicted=validation_predicted,
         members=members,
         predictor=predictor if is_last or task == REFIT else None,
         train=train,
-        train_predicted=train_predicted,
         oob=oob,
     )
+
+
+def _training_predictions(
+    predictor: Predictor, workflow: Workflow, rows: Rows, resamples: Resamples, jobs: int
+) -> tuple[Predictions, Predictions | None]:
+    """Of the rows that it was fitted on, and of those out of bag if there are any."""
+    outputs, out_of_bag = training_outputs(predictor, workflow, rows, jobs)
+    predicted = predictor.decide(outputs, rows.columns)
+    train = resamples.predictions(rows.positions, outputs, predicted, predictor.are_scores)
+    if out_of_bag is None:
+        return train, None
+    oob = train.with_outputs(out_of_bag, decide(out_of_bag, predictor.threshold))
+    return train, oob.take(np.flatnonzero(~np.isnan(out_of_bag).any(axis=1))) or None
 
 
 def _workflow_for(config: Config, task: FitTask) -> Workflow:

@@ -86,8 +86,7 @@ class Yardstick:
         After a refit the first are another model's, and the second are of rows that it learnt.
         """
         scored = self.scored
-        usual = scored.predicted[:, None] if scored.probabilities is None else scored.probabilities
-        before, own, new = (self._summarised(one) for one in (usual, self.outputs, outputs))
+        before, own, new = map(self._summarised, (scored.outputs, self.outputs, outputs))
         groups = scored.about["group"].to_numpy() if "group" in scored.about else None
         training = drift.profile(before, groups)
         swings = {"within_periods": self._seasonality(clustering)}

@@ -35,7 +35,7 @@ def prepared(cli, split, model=BLEND, **more):
 def outcomes(tasks, fits):
     """What each fit predicts for its validation rows; of the refit, what its inner folds gave."""
     return {
-        task: fit.predictor.members if task == REFIT else fit.validation.tolist()
+        task: fit.predictor.members if task == REFIT else fit.validation.predicted.tolist()
         for task, fit in zip(tasks, fits, strict=True)
     }
 
