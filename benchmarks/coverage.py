@@ -22,7 +22,7 @@ from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import values
-from mlassess.findings.unreliable_interval import unreliable_interval
+from mlassess.findings.model import unreliable_interval
 
 METRICS = {"regression": ["rmse"], "classification": ["accuracy", "f1", "roc_auc"]}
 POPULATION = 4_000_000

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 Task = Literal["regression", "classification"]
@@ -82,41 +83,32 @@ class Metric:
         return abs(value - self.best)
 
 
+_error = partial(Metric, needs="values", direction="lower", bounds=_FROM_0)
 # Metrics of labels and of ranks move in jumps, so they take the steadier log loss.
+_share = partial(Metric, loss=f"{_LOSSES}:log_loss", direction="higher", bounds=_SHARE)
+
 METRICS = {
-    "mae": Metric(
+    "mae": _error(
         formula=f"{_FORMULAS}.values:mean_absolute_error",
         loss=f"{_LOSSES}:absolute_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="How far a prediction is off on average, in the target's own units.",
         takes_absolute_errors=True,
     ),
-    "mse": Metric(
+    "mse": _error(
         formula=f"{_FORMULAS}.values:mean_squared_error",
         loss=f"{_LOSSES}:squared_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The average of the squared misses, so that large ones count for much more.",
         mean_baseline=True,
     ),
-    "rmse": Metric(
+    "rmse": _error(
         formula=f"{_FORMULAS}.values:root_mean_squared_error",
         loss=f"{_LOSSES}:squared_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The root of the mean squared miss, in the target's units: large ones count extra.",
         mean_baseline=True,
     ),
-    "rmsle": Metric(
+    "rmsle": _error(
         formula=f"{_FORMULAS}.values:root_mean_squared_log_error",
         loss=f"{_LOSSES}:squared_log_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The rmse of the logarithms, so a miss counts by its ratio to the true value.",
         takes_logs=True,
     ),
@@ -138,31 +130,22 @@ METRICS = {
         meaning="The share of the variation in the target's logarithm that is explained: 1 is all.",
         takes_logs=True,
     ),
-    "mape": Metric(
+    "mape": _error(
         formula=f"{_FORMULAS}.values:mean_absolute_percentage_error",
         loss=f"{_LOSSES}:relative_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The average miss as a share of the true value: 0.1 is 10% off.",
         divides_by_truth=True,
         takes_absolute_errors=True,
     ),
-    "wape": Metric(
+    "wape": _error(
         formula=f"{_FORMULAS}.values:weighted_absolute_percentage_error",
         loss=f"{_LOSSES}:absolute_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="All the misses together, as a share of the true total: 0.1 is 10% off.",
         takes_absolute_errors=True,
     ),
-    "mase": Metric(
+    "mase": _error(
         formula=f"{_FORMULAS}.values:mean_absolute_scaled_error",
         loss=f"{_LOSSES}:absolute_error",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The average miss, where 1 is that of repeating the last season in a series' past.",
         takes_absolute_errors=True,
     ),
@@ -175,23 +158,17 @@ METRICS = {
         meaning="How far the predicted total is from the true total: -0.1 is 10% too low.",
         mean_baseline=True,
     ),
-    "poisson_deviance": Metric(
+    "poisson_deviance": _error(
         formula=f"{_FORMULAS}.values:mean_poisson_deviance",
         loss=f"{_LOSSES}:poisson_deviance",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="How far off the expected counts are. Chance keeps it well above 0 for any model.",
         objective="poisson",
         is_deviance=True,
         mean_baseline=True,
     ),
-    "tweedie_deviance": Metric(
+    "tweedie_deviance": _error(
         formula=f"{_FORMULAS}.values:mean_tweedie_deviance",
         loss=f"{_LOSSES}:tweedie_deviance",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="How far off the expected amounts are, where most are 0 and a few are large.",
         objective="tweedie",
         is_deviance=True,
@@ -208,72 +185,48 @@ METRICS = {
         ranks_values=True,
         mean_baseline=True,
     ),
-    "pinball": Metric(
+    "pinball": _error(
         formula=f"{_FORMULAS}.values:mean_pinball_loss",
         loss=f"{_LOSSES}:pinball",
-        needs="values",
-        direction="lower",
-        bounds=_FROM_0,
         meaning="The average miss of a quantile: at 0.9, a shortfall costs 9 times an excess.",
         objective="quantile",
         takes_absolute_errors=True,
     ),
-    "accuracy": Metric(
+    "accuracy": _share(
         formula=f"{_FORMULAS}.labels:accuracy",
-        loss=f"{_LOSSES}:log_loss",
         needs="labels",
-        direction="higher",
-        bounds=_SHARE,
         meaning="The share of rows that are given the right class.",
         flattered_by_imbalance=True,
     ),
-    "balanced_accuracy": Metric(
+    "balanced_accuracy": _share(
         formula=f"{_FORMULAS}.labels:balanced_accuracy",
-        loss=f"{_LOSSES}:log_loss",
         needs="labels",
-        direction="higher",
-        bounds=_SHARE,
         meaning="The share of a class that is recognised, averaged so that rare ones count fully.",
         balances_classes=True,
     ),
-    "precision": Metric(
+    "precision": _share(
         formula=f"{_FORMULAS}.labels:precision",
-        loss=f"{_LOSSES}:log_loss",
         needs="labels",
-        direction="higher",
-        bounds=_SHARE,
         meaning="Of the rows that the model puts in a class, the share that really belong to it.",
     ),
-    "recall": Metric(
+    "recall": _share(
         formula=f"{_FORMULAS}.labels:recall",
-        loss=f"{_LOSSES}:log_loss",
         needs="labels",
-        direction="higher",
-        bounds=_SHARE,
         meaning="Of the rows that really belong to a class, the share that the model finds.",
     ),
-    "f1": Metric(
+    "f1": _share(
         formula=f"{_FORMULAS}.labels:f1",
-        loss=f"{_LOSSES}:log_loss",
         needs="labels",
-        direction="higher",
-        bounds=_SHARE,
         meaning="A score from 0 to 1 that is high only with few false alarms and few missed cases.",
     ),
-    "roc_auc": Metric(
+    "roc_auc": _share(
         formula=f"{_FORMULAS}.ranks:roc_auc",
-        loss=f"{_LOSSES}:log_loss",
         needs="scores",
-        direction="higher",
-        bounds=_SHARE,
         meaning="How often a row of a class is ranked above a row outside it: 0.5 is a coin toss.",
     ),
-    "average_precision": Metric(
+    "average_precision": _share(
         formula=f"{_FORMULAS}.ranks:average_precision",
-        loss=f"{_LOSSES}:log_loss",
         needs="scores",
-        direction="higher",
-        bounds=_SHARE,
         meaning="Going down the model's ranking, the average share of real cases among those met.",
     ),
     "log_loss": Metric(

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import effective_count
-
-Values = NDArray[np.float64]
+from mlassess.assessment.statistics import Values, effective_count
 
 _MOST_CELLS = 500_000  # rows times classes: plenty for so few parameters
 _LOG_SLOPES = (-8.0, 8.0)

@@ -8,6 +8,7 @@ of those ratios says how many expected errors an interval must reach.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,11 +17,9 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.profiles import Profile, ProfileModel, Profiles
-from mlassess.assessment.statistics import effective_count
-from mlassess.errors import UserError
+from mlassess.assessment.statistics import Values, effective_count
+from mlassess.errors import UserError, quote
 from mlassess.record import IntervalCoverage
-
-Values = NDArray[np.float64]
 
 MOST_ROWS = 10_000
 _FEWEST_LATEST = 2_000
@@ -102,6 +101,14 @@ class Intervals:
     def _shares_below(self) -> Values:
         """Of the weight, at or below each ratio."""
         return np.asarray(np.cumsum(self.weights) / np.sum(self.weights))
+
+
+def check_level(level: object) -> None:
+    """Refuse what `--interval` cannot be. None asks for no interval."""
+    if level is not None and not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise UserError(
+            f"--interval: {quote(level)} is not between 0 and 1. For 90% intervals give 0.9."
+        )
 
 
 def fit_intervals(errors: Errors) -> Intervals | None:

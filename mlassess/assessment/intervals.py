@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -121,13 +121,14 @@ def _share_ends(value: float, variance: Variance, cases: float, units: Units) ->
     """Wilson's interval for as many independent cases as would give this variance."""
     if variance.value <= _NO_SPREAD**2 or not 0 < value < 1:
         # Nothing shows how alike the rows of a unit are, so count a unit as one case.
-        return _wilson(value, min(cases, units.effective), _Z)
-    low, high = _wilson(value, value * (1 - value) / variance.value, t_quantile(variance.freedom))
+        return wilson(value, min(cases, units.effective), _Z)
+    low, high = wilson(value, value * (1 - value) / variance.value, t_quantile(variance.freedom))
     # Never claim more than a flawless result on this many cases could.
-    return min(low, _wilson(1, cases, _Z)[0]), max(high, _wilson(0, cases, _Z)[1])
+    return min(low, wilson(1, cases, _Z)[0]), max(high, wilson(0, cases, _Z)[1])
 
 
-def _wilson(share: float, cases: float, t: float) -> Ends:
+def wilson(share: Any, cases: Any, t: float) -> tuple[Any, Any]:
+    """The ends of Wilson's interval, for numbers or arrays of them."""
     centre = (share * cases + t**2 / 2) / (cases + t**2)
-    half = t * math.sqrt(max(0, cases * share * (1 - share)) + t**2 / 4) / (cases + t**2)
+    half = t * np.sqrt(np.maximum(0, cases * share * (1 - share)) + t**2 / 4) / (cases + t**2)
     return centre - half, centre + half

@@ -77,9 +77,8 @@ def _best_match(base: Predictions, new: Predictions) -> _Match:
         return by_key
     # Keys follow the rows' contents, so an edited column changes them though no row has moved.
     by_row = _match(base, new, "row")
-    finds_more = by_row.complete or len(by_key.in_base) < _rows_needed(base, new) <= len(
-        by_row.in_base
-    )
+    needed = _rows_needed(base, new)
+    finds_more = by_row.complete or len(by_key.in_base) < needed <= len(by_row.in_base)
     return by_row if finds_more and _same_places(by_key, base, new) else by_key
 
 

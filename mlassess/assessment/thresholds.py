@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.assessment.calibration import fit_calibration
+from mlassess.assessment.intervals import wilson
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
+from mlassess.assessment.statistics import Values
 from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.record import Cost
-
-Values = NDArray[np.float64]
 
 _Z = 1.96  # the low end of a 95% interval
 _CLEARLY = 2.5  # standard errors; more than usual, as the best of many thresholds is tested
@@ -129,7 +129,7 @@ def _meet_minimum(rule: ThresholdRule, cuts: _Cuts) -> Tuned:
         terms = weights * counted * (success - share[plain])
         if terms.any():
             n_rows = n_rows * (terms @ terms) / cuts.variance_of_sum(terms)
-    bound = _wilson_lower_bound(share, n_rows)
+    bound, _ = wilson(share, n_rows, _Z)
 
     if (bound >= minimum).any():
         return Tuned(cuts.threshold(_best(np.where(bound >= minimum, aim, -1), share)))
@@ -146,12 +146,6 @@ def _meet_minimum(rule: ThresholdRule, cuts: _Cuts) -> Tuned:
         f"closest is used, which gives {share[closest]:.2f}."
     )
     return Tuned(cuts.threshold(closest), warning)
-
-
-def _wilson_lower_bound(share: Values, n_rows: Values) -> Values:
-    spread = _Z * np.sqrt(np.maximum(share * (1 - share), 0) / n_rows + (_Z / n_rows / 2) ** 2)
-    bound: Values = (share + _Z**2 / n_rows / 2 - spread) / (1 + _Z**2 / n_rows)
-    return bound
 
 
 def _cheapest(costs: Costs, cuts: _Cuts) -> float:

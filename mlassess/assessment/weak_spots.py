@@ -86,11 +86,8 @@ class _Search:
                 rows = segments.rows(at)
                 z = self._z(centred, rows)
                 if abs(z) > critical and (facts := self._facts(kind, z, rows)):
-                    spot: Any = {
-                        "column": name,
-                        "level": segments.name(at),
-                        "rows": int(rows.sum()),
-                    }
+                    level, count = segments.name(at), int(rows.sum())
+                    spot: Any = {"column": name, "level": level, "rows": count}
                     yield _Candidate(abs(z), rows, spot | facts)
 
     @cached_property

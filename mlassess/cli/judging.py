@@ -60,13 +60,12 @@ def report(
     changes_scores, draws = threshold is not None or by is not None, shared.html or plots
     if changes_scores or draws:  # else nothing heavy is imported
         from mlassess.commands import report as command
-        from mlassess.experiment.run_columns import TableSource
 
         with bounded_threads(shared.jobs):
             if threshold is not None:
                 found = command.at_threshold(found, threshold)
             if by is not None:
-                found = command.by_column(found, by, TableSource(shared.data, shared.reading))
+                found = command.by_column(found, by, shared.data, shared.reading)
             if draws:
                 _draw(shared, found, plots, guard)
     if shared.as_json or shared.markdown or shared.junit or changes_scores or not draws:

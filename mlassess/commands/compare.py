@@ -33,13 +33,12 @@ def compare(
         return Compared(result, base, new)
 
     # Only now, as comparing saved predictions needs no reader and no model.
-    from mlassess.commands.evaluate import save_evaluation
-    from mlassess.experiment.new_rows import assess_new_rows, read_for, unseen_by_all
+    from mlassess.commands.evaluate import read_for, save_evaluation, score_table, unseen_by_all
 
     source, runtime = on
     tables = [read_for(model_run(run, runtime.runs_dir), source, runtime) for run in (base, new)]
     rows = unseen_by_all(tables, source)
-    sides = [assess_new_rows(*both, runtime) for both in zip(tables, rows, strict=True)]
+    sides = [score_table(*both, runtime) for both in zip(tables, rows, strict=True)]
     result = compare_scored(sides[0], sides[1], metric, margin, require)
     if learnt := sides[0].assessment["rows"].get("learnt"):
         result["notes"].append(f"{learnt:,} rows are left out, as a model learnt from them.")

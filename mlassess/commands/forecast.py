@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from mlassess.assessment.conformal import check_level
 from mlassess.config.dataset import Reading
 from mlassess.datasets.loading import FRAME_SOURCE
 from mlassess.datasets.new_rows import read_new_rows
@@ -69,10 +70,7 @@ def forecast_frame(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Each series' horizon from its own last period, and any warnings."""
     level = request.interval
-    if level is not None and not (isinstance(level, float) and 0 < level < 1):
-        raise UserError(
-            f"--interval: {quote(level)} is not between 0 and 1. For 90% intervals give 0.9."
-        )
+    check_level(level)
     saved, history = load_forecast(require_model(run))
     spec, offset, warnings = saved.spec, saved.utc_offset, []
     if request.history is not None:

@@ -13,8 +13,9 @@ from mlassess.config.dataset import Reading
 from mlassess.config.schema import Gate
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError, listing, quote, suggest
+from mlassess.experiment.gates import describe_bounds, meets_bounds
+from mlassess.experiment.monitoring import Reference
 from mlassess.experiment.saved import saved_config
-from mlassess.experiment.watching import Yardstick
 from mlassess.features.arrays import Arrays
 from mlassess.features.surprises import Surprises
 from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, Groups, sample_size
@@ -32,7 +33,7 @@ class Monitor:
         if "backtest" in run.record:
             raise UserError(f"run {run.id} is a forecast. Score later rows with `evaluate`.")
         self.model, self.config, self.jobs = SavedModel(run), saved_config(run), jobs
-        self.usual = Yardstick(run, self.model.predictor, jobs)
+        self.usual = Reference(run, self.model.predictor, jobs)
 
     def check(
         self, source: Path | pd.DataFrame, reading: Reading, ignore: Collection[str] = ()
@@ -75,9 +76,7 @@ class Monitor:
         return {
             "run": run.id,
             "name": run.name,
-            "source": "DataFrame"
-            if isinstance(source, pd.DataFrame)
-            else Path(locate(source)).name,
+            "source": Path(locate(source)).name if isinstance(source, Path) else "DataFrame",
             "rows": surprises.rows,
             "sampled": len(new),
             "columns": columns,
@@ -126,9 +125,8 @@ class Monitor:
             passed, message = found is None, found["message"] if found else "no drift found"
             if found and code == "drift" and not is_strict:
                 passed = sum(found["evidence"]["importance"].values()) < _MATTERS_FROM
-                message = (
-                    f"{listing(found['columns'])} drifted{', but of little importance' * passed}"
-                )
+                caveat = ", but of little importance" if passed else ""
+                message = f"{listing(found['columns'])} drifted{caveat}"
             yield {"finding": code, "passed": passed, "rule": rules[code], "message": message}
 
 
@@ -154,11 +152,9 @@ def _on_expected(gate: Gate, expected: Estimate) -> GateResult:
         expected["value"] if end is None else end
         for end in (expected.get("low"), expected.get("high"))
     )
-    bounds = {"at least": gate.min, "at most": gate.max}
-    rule = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)
     return {
         "metric": gate.metric,
-        "passed": (gate.min is None or high >= gate.min) and (gate.max is None or low <= gate.max),
-        "rule": f"expected {gate.metric} {rule}",
+        "passed": meets_bounds(gate, low, high),
+        "rule": f"expected {describe_bounds(gate)}",
         "message": f"{expected['value']:.4g} ({low:.4g} to {high:.4g})",
     }

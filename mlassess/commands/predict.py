@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.assessment.conformal import Intervals
+from mlassess.assessment.conformal import Intervals, check_level
 from mlassess.commands.input_columns import identified, rejects_of
 from mlassess.config.dataset import Reading
 from mlassess.datasets.new_rows import NewBatch, read_new_rows
@@ -57,11 +57,8 @@ class Options:
     direction: str | None = None  # of the reasons
 
     def __post_init__(self) -> None:
-        level, count = self.interval, self.reasons
-        if level is not None and not (isinstance(level, Real) and 0 < float(level) < 1):
-            raise UserError(
-                f"--interval: {quote(level)} is not between 0 and 1. For 90% intervals give 0.9."
-            )
+        check_level(self.interval)
+        count = self.reasons
         if not isinstance(count, Integral) or count < 0:
             raise UserError(f"--reasons: {quote(count)} is not a count. Give one such as 3.")
         if self.direction not in (None, *DIRECTIONS):

@@ -34,33 +34,34 @@ def sweep(grid: Grid, runtime: Runtime, cluster: "DaskCluster | None" = None) ->
     trials, progress = grid.trials, runtime.progress
     baselines = _baselines(trials, runtime)
     finished = _finished_runs(runtime)
-    results: dict[Trial, SavedRun | Exception] = {}
-    reused: set[Trial] = set()
-    refusals: list[UserError] = []
+    refused: dict[Trial, Exception] = {}  # those that cannot even start
+    reused: dict[Trial, SavedRun] = {}
+    attempted: dict[Trial, SavedRun | Exception] = {}
     for group, resamples, watch in _by_resamples(trials, runtime):
-        for trial in group:
-            if refusal := _refusal(trial, resamples):
-                results[trial] = refusal
-                refusals.append(refusal)
         if isinstance(resamples, UserError):
+            refused |= dict.fromkeys(group, resamples)
             continue
         for trial in group:
-            if trial not in results and (run := _reusable(trial, resamples, finished)):
-                results[trial] = run
-                reused.add(trial)
-        pending = [trial for trial in group if trial not in results]
+            try:
+                check_trainable(trial.config, resamples)
+            except UserError as error:
+                refused[trial] = error
+                continue
+            if run := _reusable(trial, resamples, finished):
+                reused[trial] = run
+        pending = [trial for trial in group if trial not in refused and trial not in reused]
         if cluster and pending:
             configs = [with_chosen_split(trial.config, resamples) for trial in pending]
             runtime = replace(runtime, cluster=cluster.start_on(configs, resamples))
         for trial in pending:
             # Reused trials take no time, so they stay out of the estimate of the time left.
-            progress.update("Trials", len(results) - len(reused), len(trials) - len(reused))
-            results[trial] = _attempt(trial, resamples, baselines[trial], runtime, watch)
+            progress.update("Trials", len(refused) + len(attempted), len(trials) - len(reused))
+            attempted[trial] = _attempt(trial, resamples, baselines[trial], runtime, watch)
             watch = Stopwatch()  # only the first trial waited for the data
     progress.update("Trials", len(trials), len(trials))
-    if len(refusals) == len(trials):
-        raise refusals[0]
-    return rank(grid, results, reused)
+    if len(refused) == len(trials):
+        raise next(iter(refused.values()))
+    return rank(grid, {**refused, **reused, **attempted}, reused)
 
 
 def _baselines(trials: list[Trial], runtime: Runtime) -> dict[Trial, dict[str, Scored]]:
@@ -92,17 +93,6 @@ def _by_resamples(
         except UserError as error:
             resamples = error
         yield group, resamples, watch
-
-
-def _refusal(trial: Trial, resamples: Resamples | UserError) -> UserError | None:
-    """Why the trial cannot even start."""
-    if isinstance(resamples, UserError):
-        return resamples
-    try:
-        check_trainable(trial.config, resamples)
-    except UserError as error:
-        return error
-    return None
 
 
 def _finished_runs(runtime: Runtime) -> dict[str, list[SavedRun]]:

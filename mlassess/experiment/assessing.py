@@ -8,21 +8,34 @@ from mlassess.advice import finding
 from mlassess.assessment import thresholds
 from mlassess.assessment.conformal import measure_coverage
 from mlassess.assessment.predictions import Predictions, ruled_out
+from mlassess.assessment.statistics import statistic
+from mlassess.assessment.weak_spots import weak_spots
 from mlassess.errors import listing, quote
 from mlassess.experiment.backtesting import assess_backtest
 from mlassess.experiment.fingerprints import row_sets, split_fingerprints
 from mlassess.experiment.held_out import held_out_errors
 from mlassess.experiment.if_new import scores_if_new
-from mlassess.experiment.insights import add_insights
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recording import USUAL_LEVEL, data_record, new_assessment
 from mlassess.experiment.results import Results
 from mlassess.experiment.series_baseline import add_series_baseline
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
-from mlassess.metrics import METRICS
-from mlassess.record import Assessment, Finding, Threshold
+from mlassess.inspection.coefficients import coefficients
+from mlassess.inspection.shuffling import Unseen
+from mlassess.metrics import METRICS, skill_metric
+from mlassess.models.estimator import EstimatorModel
+from mlassess.record import Assessment, Finding, Importance, Threshold
 from mlassess.workflow.fitting import tunes_out_of_bag
+
+# Whether importance is cheap. Work is counted in trees walked by one row, so that every machine
+# makes the same choice.
+_A_RUN = 40_000_000  # to start, read, assess and save
+_FITTING, _BLENDING = 10, 30  # to learn from a row, against predicting it
+_A_COLUMN = 100_000  # for each member of a blend: to encode it again, and its interval
+_AN_INTERVAL = 50  # for each row of a column
+_SHARE_OF_THE_RUN = 0.1
+_FEWEST_SHUFFLED, _MOST_ROWS = 500, 2000
 
 
 def assess(results: Results) -> Assessment:
@@ -62,7 +75,8 @@ def _assess_rows(results: Results) -> Assessment:
         assessment["prediction_intervals"] = coverage
     if if_new := list(scores_if_new(results)):
         assessment["if_new"] = if_new
-    add_insights(results, assessment)
+    if not results.resamples.data.image:
+        _add_insights(results, assessment)
     add_series_baseline(results, assessment)
     return assessment
 
@@ -78,7 +92,7 @@ def _row_counts(results: Results) -> dict[str, int]:
 def _calibration(results: Results) -> str:
     if results.trained_fit.calibration is None:
         return f"left as they were, as no correction did clearly better on {_inner_rows(results)}"
-    return f"calibrated on {_inner_rows(results)}{_flattery(results)}"
+    return f"calibrated on {_inner_rows(results)}{_oob_caveat(results)}"
 
 
 def _inner_rows(results: Results) -> str:
@@ -86,7 +100,7 @@ def _inner_rows(results: Results) -> str:
     return "out-of-bag rows" if out_of_bag else "inner folds"
 
 
-def _flattery(results: Results) -> str:
+def _oob_caveat(results: Results) -> str:
     is_tuned_for = map(results.config.oob_is_tuned_for, results.config.metrics)
     flattered = "oob" in results.reported_parts and any(is_tuned_for)
     return ", which flatters the out-of-bag scores" if flattered else ""
@@ -98,7 +112,9 @@ def _threshold(results: Results) -> Threshold | None:
         return None
     if rule.value is not None:
         return {"value": value, "chosen": "set in the config"}
-    chosen = f"tuned on {_inner_rows(results)} for {thresholds.describe(rule)}{_flattery(results)}"
+    chosen = (
+        f"tuned on {_inner_rows(results)} for {thresholds.describe(rule)}{_oob_caveat(results)}"
+    )
     threshold: Threshold = {"value": value, "chosen": chosen}
     if results.n_folds > 1:
         threshold["folds"] = [fit.threshold or 0.0 for fit in results.fold_fits]
@@ -178,3 +194,45 @@ def _warnings(results: Results) -> Iterator[str]:
         negative = int((parts.get("validation", parts["train"]).predicted < 0).sum())
         if negative:
             yield f"{negative:,} predictions are negative; metrics of logs count them as 0."
+
+
+def _add_insights(results: Results, assessment: Assessment) -> None:
+    """Adds `coefficients`, `weak_spots` and `importance`, where they apply."""
+    data, saved = results.resamples.data, results.predictor
+    table = data.columns[saved.features]
+    if saved.single:
+        learnt = results.learnt
+        sample = table.iloc[learnt[:: len(learnt) // _MOST_ROWS + 1]]
+        if found := coefficients(saved.single, sample, data.text):
+            assessment["coefficients"] = found
+    if not results.n_folds:
+        return
+    validation = table.iloc[results.resamples.plan.split.validation]
+    validation = validation.drop(columns=list(data.text), errors="ignore")
+    primary = results.config.metrics[0]
+    assessment["weak_spots"] = weak_spots(primary, results.parts["validation"], validation)
+    if ranked := _cheap_importance(results):
+        assessment["importance"] = ranked
+
+
+def _cheap_importance(results: Results) -> list[Importance]:
+    """Of the last fold's model with one shuffle, unless that is much work beside the run."""
+    resamples, fit = results.resamples, results.fold_fits[-1]
+    predictor, rows = fit.predictor, resamples.folds[-1].validation
+    assert predictor and fit.validation
+    if any(isinstance(one.model, EstimatorModel) for one in predictor.pipelines):
+        return []  # nothing tells what its predictions cost
+    unseen = Unseen(predictor, resamples.rows.columns.iloc[rows], fit.validation)
+    fitted = sum(len(resamples.training_indices(task.fold)) for task in results.fits)
+    run = _A_RUN + fitted * unseen.cost_of_a_row * (_FITTING if predictor.single else _BLENDING)
+    for_a_column = _SHARE_OF_THE_RUN * run / (len(predictor.columns) + 1)
+    for_its_rows = for_a_column - _A_COLUMN * len(predictor.pipelines)
+    affordable = int(for_its_rows / (unseen.cost_of_a_row + _AN_INTERVAL))
+    if affordable < min(len(rows), _FEWEST_SHUFFLED):
+        return []
+    unseen = unseen.sample(min(affordable, _MOST_ROWS))
+    metric = skill_metric(results.config.metrics)
+    if statistic(metric, unseen.predictions).value is None:
+        return []
+    ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.features}, shuffles=1)
+    return ranked

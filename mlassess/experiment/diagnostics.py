@@ -39,10 +39,9 @@ def diagnose(results: Results) -> Diagnostics:
     if resamples.plan.times is not None:
         found["timeline"] = _timeline(resamples.plan, resamples.plan.times)
     if results.members:
+        metric = skill_metric(results.config.metrics)
         with np.errstate(all="ignore"):  # what overflows is left out
-            found["ensemble"] = _ensemble(
-                skill_metric(results.config.metrics), _sampled(results.members)
-            )
+            found["ensemble"] = _ensemble(metric, _sampled(results.members))
     predictor = results.trained_fit.predictor
     if predictor and predictor.single:
         trained_on = resamples.training_indices(trained_task(results.n_folds).fold)

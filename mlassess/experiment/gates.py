@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mlassess.assessment.classes import decision_rates
 from mlassess.assessment.intervals import bare_scores
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.slices import slice_labels
+from mlassess.assessment.summary import decision_rates
 from mlassess.config.schema import Config, Gate
 from mlassess.datasets import Dataset
 from mlassess.errors import UserError, quote, suggest
@@ -50,11 +50,7 @@ def check_gaps(config: Config, data: Dataset, classes: list[str]) -> None:
 
 
 def apply_gates(
-    config: Config,
-    run: Scored,
-    baselines: dict[str, Scored],
-    test_looks: int = 0,
-    data: Dataset | None = None,
+    config: Config, run: Scored, baselines: dict[str, Scored], data: Dataset, test_looks: int = 0
 ) -> list[GateResult]:
     findings = with_test_reuse(run.assessment["findings"], test_looks, config.silence)
     results = []
@@ -85,19 +81,23 @@ def _on_bounds(gate: Gate, record: Assessment) -> GateResult:
     assert gate.metric
     part = headline_part(record)
     value = record["metrics"][part][gate.metric]["value"] if part != "train" else None
-    bounds = {"at least": gate.min, "at most": gate.max}
-    rule = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)
-    passed = (
-        value is not None
-        and (gate.min is None or value >= gate.min)
-        and (gate.max is None or value <= gate.max)
-    )
     return {
         "metric": gate.metric,
-        "passed": passed,
-        "rule": f"{gate.metric} {rule}",
+        "passed": value is not None and meets_bounds(gate, value, value),
+        "rule": describe_bounds(gate),
         "message": "undefined on these rows" if value is None else f"{part} {_beside(value, gate)}",
     }
+
+
+def meets_bounds(gate: Gate, low: float, high: float) -> bool:
+    """Whether any value from `low` to `high` does."""
+    return (gate.min is None or high >= gate.min) and (gate.max is None or low <= gate.max)
+
+
+def describe_bounds(gate: Gate) -> str:
+    bounds = {"at least": gate.min, "at most": gate.max}
+    stated = (f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+    return f"{gate.metric} {' and '.join(stated)}"
 
 
 def _beside(value: float, gate: Gate) -> str:
@@ -106,11 +106,11 @@ def _beside(value: float, gate: Gate) -> str:
     return f"{value:.4f}" if is_short else f"{value:,.6g}"
 
 
-def _on_gap(gate: Gate, predictions: Predictions, data: Dataset | None) -> GateResult:
+def _on_gap(gate: Gate, predictions: Predictions, data: Dataset) -> GateResult:
     assert gate.gap and gate.max is not None
     rule = f"{gate.gap} differs by at most {gate.max:g} between the groups of {gate.by}"
     result: GateResult = {"metric": gate.gap, "passed": False, "rule": rule, "message": ""}
-    if data is None or gate.by not in data.columns:
+    if gate.by not in data.columns:
         return {**result, "message": "these rows have no such column", "unchecked": True}
     labels = slice_labels(data.columns[gate.by].set_axis(data.rows).loc[predictions.about["row"]])
     values: dict[str, float] = {}
@@ -136,16 +136,11 @@ def _on_comparison(gate: Gate, baseline: Scored, run: Scored) -> GateResult:
     assert gate.metric
     margin = gate.margin or 0
     rule = f"{gate.metric} not worse than {gate.not_worse_than} by more than {margin:g}"
+    result: GateResult = {"metric": gate.metric, "passed": False, "rule": rule, "message": ""}
     try:
         outcome = compare_scored(baseline, run, gate.metric, margin, "not-worse")
     except UserError as error:
-        return {
-            "metric": gate.metric,
-            "passed": False,
-            "rule": rule,
-            "message": str(error),
-            "unchecked": True,
-        }
+        return {**result, "message": str(error), "unchecked": True}
     change = outcome["difference"]
     message = f"{outcome['verdict']}: {change['value']:+.4g}"
     if change["low"] is not None:
@@ -153,4 +148,4 @@ def _on_comparison(gate: Gate, baseline: Scored, run: Scored) -> GateResult:
     if not outcome["passed"] and outcome["passing_margin"] is not None:
         message += f"; it would pass at a margin of {rounded_up(outcome['passing_margin'])}"
     message = ". ".join([message, *outcome["notes"]])
-    return {"metric": gate.metric, "passed": outcome["passed"], "rule": rule, "message": message}
+    return {**result, "passed": outcome["passed"], "message": message}

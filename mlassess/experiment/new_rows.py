@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.assessment.comparison import change_between, verdict
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.weak_spots import weak_spots
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
 from mlassess.datasets import Dataset
+from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
-from mlassess.experiment.comparing import Scored
 from mlassess.experiment.fingerprints import known_rows
 from mlassess.experiment.memory import Memory, load_memory, remember
-from mlassess.experiment.new_periods import NewPeriods
 from mlassess.experiment.original import original_resamples
 from mlassess.experiment.personal_ids import personal_id_warning
 from mlassess.experiment.recognising import Recognised, recognise
@@ -34,8 +32,9 @@ from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.findings.drift import drift_from, later_dates
 from mlassess.findings.model import model_findings
 from mlassess.metrics import METRICS
+from mlassess.progress import Progress
 from mlassess.reading.labels import label_key
-from mlassess.record import Assessment, Change, Estimate, Finding, headline_part
+from mlassess.record import Assessment, Finding, headline_part
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices, written_time
 from mlassess.splits.keys import Hashes, row_keys
@@ -85,30 +84,13 @@ class NewRows:
         return self.data.rows[~self.recognised.learnt & ~self.undated]
 
 
-def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows | NewPeriods:
+def read_rows(run: SavedRun, source: LabelledTable, progress: Progress) -> NewRows:
     """Read the table as the run's own was read, and recognise the rows that it knows."""
-    if "backtest" in run.record:
-        return NewPeriods.read(run, source.table, source.reading)
     config = saved_config(run, source.original)
     predictor, layout = load_predictor(run, files.PREDICTOR)
-    if has_file(run, files.TRAINING):
-        memory = load_memory(run)
-    else:
-        try:
-            original = original_resamples(run, config, layout, runtime.progress)
-        except UserError as error:
-            raise UserError(
-                f"run {run.id} keeps no record of the rows that it learnt from, so give its own "
-                f"table with --data, or train it again. {error}"
-            ) from None
-        typed = replace(
-            original.data, columns=original.data.columns.assign(**original.rows.columns)
-        )
-        memory = remember(
-            config, replace(original, data=typed), original.plan.split.kept.train, layout
-        )
-
-    data = load_labelled(config, source.table, source.reading, layout, runtime.progress)
+    is_kept = has_file(run, files.TRAINING)
+    memory = load_memory(run) if is_kept else _from_own_table(run, config, layout, progress)
+    data = load_labelled(config, source.table, source.reading, layout, progress)
     check_target(config, data)
     times, groups = split_times(config.split, data), split_groups(config.split, data)
     target, classes = _in_classes_of(run, config, data)
@@ -117,6 +99,19 @@ def read_for(run: SavedRun, source: LabelledTable, runtime: Runtime) -> NewRows 
     recognised = recognise(memory, config, data, partial(_usual_error, run))
     keys = row_keys(data, memory.summary.as_written)
     return NewRows(run, config, predictor, memory, data, rows, keys, recognised)
+
+
+def _from_own_table(run: SavedRun, config: Config, layout: Layout, progress: Progress) -> Memory:
+    """For a run of format 1."""
+    try:
+        original = original_resamples(run, config, layout, progress)
+    except UserError as error:
+        raise UserError(
+            f"run {run.id} keeps no record of the rows that it learnt from, so give its own "
+            f"table with --data, or train it again. {error}"
+        ) from None
+    typed = replace(original.data, columns=original.data.columns.assign(**original.rows.columns))
+    return remember(config, replace(original, data=typed), original.plan.split.kept.train, layout)
 
 
 def _usual_error(run: SavedRun) -> float:
@@ -150,41 +145,7 @@ def _in_classes_of(
     return codes[data.target], [*known, *unseen]
 
 
-def unseen_by_all(tables: list[NewRows | NewPeriods], source: LabelledTable) -> list[Indices]:
-    """For each model, the indices of the rows that none of them has learnt from."""
-    places = tables[0].usable
-    for table in tables[1:]:
-        places = np.intersect1d(places, table.usable, assume_unique=True)
-    if not len(places):
-        runs = " or ".join(table.run.id for table in tables)
-        first = tables[0]
-        notes = first.recognised.notes if isinstance(first, NewRows) else []
-        raise UserError(
-            f"{source.name}: run {runs} learnt from all of its {len(first.data.rows):,} labelled "
-            "rows, and a score on those would flatter it. Give a table with new rows."
-            + "".join(f" {note}" for note in notes)
-        )
-    return [np.flatnonzero(np.isin(table.data.rows, places)) for table in tables]
-
-
-def assess_new_rows(new: NewRows | NewPeriods, scored: Indices, runtime: Runtime) -> Scored:
-    """Score the rows `scored`, beside the scores that the model had when it was trained."""
-    trained = new.run.record
-    if isinstance(new, NewPeriods):
-        assessment, predictions = new.assess(scored, runtime.jobs)
-    else:
-        assessment, predictions = _assess(new, scored, runtime)
-    assessment["evaluates"] = assessment["run"] = new.run.id
-    if "seed_noise" in trained:
-        assessment["seed_noise"] = trained["seed_noise"]
-    if (part := headline_part(trained)) != "train":
-        now = assessment["metrics"]["validation"]
-        before = trained["metrics"][part]
-        assessment["change"] = {name: _change(name, before[name], now[name]) for name in now}
-    return Scored(trained, assessment, predictions)
-
-
-def _assess(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment, Predictions]:
+def assess_rows(new: NewRows, scored: Indices, runtime: Runtime) -> tuple[Assessment, Predictions]:
     """Also counts a look at any of the rows that are sealed."""
     config, data, trained = new.config, new.data, new.run.record
     known = _as_in_ledger(new).take(scored)
@@ -274,11 +235,6 @@ def _describe(new: NewRows, scored: Indices) -> str:
         return words
     times = new.rows.times[scored]
     return f"{words}, from {written_time(times.min())} to {written_time(times.max())}"
-
-
-def _change(metric: str, validated: Estimate, now: Estimate) -> Change:
-    change = change_between(metric, validated, now)
-    return {"validated": validated, "difference": change, "verdict": verdict(metric, change, 0)}
 
 
 def _count_earlier(new: NewRows, scored: Indices) -> int:

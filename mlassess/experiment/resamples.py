@@ -18,7 +18,6 @@ from mlassess.datasets import Dataset, load_dataset
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
-from mlassess.experiment.monotone import monotone_features
 from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
 from mlassess.forecasting.backtest import Backtest, plan_backtest
@@ -26,6 +25,7 @@ from mlassess.locations import locate
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.progress import Progress
+from mlassess.reading.header import Names
 from mlassess.record import Finding
 from mlassess.rows import Rows
 from mlassess.splits.choosing import Structures
@@ -141,7 +141,7 @@ def make_resamples(config: Config, data: Dataset) -> Resamples:
         positive = find_class(config.dataset.positive, classes, "dataset.positive")
         target = (target == positive).astype(np.int32)
         classes = against_rest(classes, positive)
-    features, monotone, notes = monotone_features(config, data, plan.features, classes)
+    features, monotone, notes = _monotone_features(config, data, plan.features, classes)
     plan, exposure = replace(plan, warnings=[*plan.warnings, *notes]), data.layout.exposure
     rows = Rows(
         columns=data.columns[[*features, exposure] if exposure else features],
@@ -223,3 +223,53 @@ def check_trainable(config: Config, resamples: Resamples) -> None:
                 f"dataset.{key}: every training row has a weight of 0. Change the split or the "
                 f"{key}s."
             )
+
+
+def _monotone_features(
+    config: Config, data: Dataset, features: list[str], classes: list[str]
+) -> tuple[list[str], dict[str, int], list[str]]:
+    """The features that may stay, the sign that some of them must keep, and notes."""
+    if not config.monotone:
+        return features, {}, []
+    if len(classes) > 2 or data.image:
+        raise UserError(
+            "monotone: this needs a table with an amount or two classes to predict. Set "
+            "dataset.positive, or remove monotone."
+        )
+    columns, signs = list(data.columns), {}
+    names = Names("the table", columns)
+    times = [*config.split.time_columns, config.dataset.as_of or ""]
+    matched = [key for join in config.dataset.join for key in (*join.keys, *times)]
+    join_keys = {index for key in matched for index in names.every(key)}
+    sources = {name: data.layout.formulas.needed_for([name], columns) for name in features}
+    for written, direction in config.monotone.items():
+        index = names.find(written, "monotone")
+        name, key = columns[index], f"monotone: {quote(written)}"
+        if not any(name in used for used in sources.values()):
+            raise UserError(f"{key} is not a feature. Remove it.")
+        if index in join_keys:
+            raise UserError(f"{key} picks the rows of dataset.join, so it cannot hold. Remove it.")
+        if data.columns[name].dtype.kind != "f" and name not in config.dataset.ordered:
+            raise UserError(
+                f"{key} has no order of its own. List its levels in dataset.ordered, or derive a "
+                "number from it and name that."
+            )
+        signs[name] = 1 if direction == "increasing" else -1
+
+    notes, kept = [], []
+    for name in features:
+        inputs = sources[name] - {name}
+        if named := sorted(inputs & signs.keys()):
+            notes.append(
+                f"The feature {quote(name)} is left out: it is derived from {listing(named)}, so "
+                "it could break monotone."
+            )
+            continue
+        kept.append(name)
+        moving = [one for one in features if one != name and inputs & sources[one]]
+        if name in signs and moving:
+            notes.append(
+                f"monotone holds for {quote(name)} while the other features stay as they are, but "
+                f"its inputs also move {listing(moving)}. To prevent that, use dataset.drop."
+            )
+    return kept, {name: sign for name, sign in signs.items() if name in kept}, notes

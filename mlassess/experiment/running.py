@@ -47,7 +47,7 @@ def run_experiment(
             assessment = assess(results)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
-            gates = apply_gates(config, scored, baselines, test_looks, resamples.source)
+            gates = apply_gates(config, scored, baselines, resamples.source, test_looks)
 
         with watch.timing("save"):
             for name, content in run_files(results, assessment["metrics"]):

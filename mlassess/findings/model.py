@@ -8,12 +8,13 @@ import numpy as np
 from mlassess.advice import finding
 from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.formulas.values import in_logs
-from mlassess.assessment.intervals import scores_with_intervals
+from mlassess.assessment.intervals import level_swings, scores_with_intervals, tails
 from mlassess.assessment.predictions import Predictions, decide
+from mlassess.assessment.resampling import Units
 from mlassess.assessment.statistics import statistic
 from mlassess.assessment.summary import Baseline, guesses
+from mlassess.assessment.variance import swings_in
 from mlassess.errors import listing
-from mlassess.findings.unreliable_interval import unreliable_interval
 from mlassess.metrics import METRICS, skill_metric
 from mlassess.record import Finding
 
@@ -25,6 +26,14 @@ _SHIFT_FROM = 1.1  # the validation error over the out-of-bag one
 _CONSTANT = "a baseline that ignores every feature"
 _BIASED_FROM = 0.1
 _CLEARLY_BIASED = 0.05  # the least that must be left at the interval's end, if logs are no cause
+_UNRELIABLE = "unreliable-interval"
+_FEWEST_UNITS = 12
+_FEWEST_BLOCKS = 5
+_FEWEST_OF_A_CLASS = 10
+_SLOW_SWINGS = 2.5  # times the variance that the blocks show
+_EVIDENT = 0.99
+_HEAVY_TAILS = 20  # degrees of freedom, by the kurtosis
+_HEAVY_FOR_ITS_SIZE = 0.06  # of the units; the squares of normal errors keep 0.2
 
 
 def model_findings(
@@ -51,9 +60,8 @@ def model_findings(
     found = []
     if baseline:
         # A threshold for a cost or a recall gives up other metrics of labels on purpose.
-        judge = (
-            "roc_auc" if METRICS[name].needs == "labels" and _has_own_threshold(scored) else name
-        )
+        is_given_up = METRICS[name].needs == "labels" and _has_own_threshold(scored)
+        judge = "roc_auc" if is_given_up else name
         guessed = guesses(judge, baseline)
         if part == "oob":  # a row that was in every bag has no prediction
             guessed = guessed.take(np.flatnonzero(guessed.about["row"].isin(scored.about["row"])))
@@ -238,3 +246,64 @@ def _advice_without_logs(scored: Predictions) -> str:
         "If totals matter, fit the target as it is with a squared error or poisson loss, on rows "
         "like these: an absolute error aims at the median."
     )
+
+
+def unreliable_interval(name: str, scored: Predictions) -> Finding | None:
+    """A 95% interval holds the truth less often: for few units, slow swings, or heavy tails."""
+    units, one = Units.of(scored.about), statistic(name, scored)
+    if one.value is None:
+        return None
+    opening = f"The interval of {name} may be too narrow:"
+
+    if "time" in scored.about and not units.stretches:
+        message = f"{opening} all its rows are of one time, so it cannot show how others differ."
+        advice = "Score rows of several times, or give split.column a finer time."
+        return finding(_UNRELIABLE, message, advice=advice, cause="few", units=1.0)
+
+    if scored.classes and (count := _fewest_of_a_class(name, scored)) < _FEWEST_OF_A_CLASS:
+        message = f"{opening} the rarest class has only {count} of the rows."
+        advice = "Validate on more of them, with split.folds or more data."
+        return finding(_UNRELIABLE, message, advice=advice, cause="few", units=float(count))
+
+    # A forecast is for these very series, however few they are.
+    for some in filter(None, (units, None if "step" in scored.about else units.groups)):
+        if round(some.effective) < (_FEWEST_BLOCKS if some.stretches else _FEWEST_UNITS):
+            message = f"{opening} it rests on few {some.noun} ({some.count:,})"
+            if round(some.effective) < some.count:
+                message += f", so uneven that they count as {some.effective:.0f}"
+            advice = "Validate on more of them, with split.folds or a larger split.validation."
+            return finding(
+                _UNRELIABLE, f"{message}.", advice=advice, cause="few", units=some.effective
+            )
+
+    slowest = max(level_swings(scored, units), swings_in({one: 1}, units))
+    if slowest.inflation > _SLOW_SWINGS and slowest.chance > _EVIDENT:
+        message = (
+            f"{opening} the rows swing so slowly over time that the period holds only a few "
+            "swings. It has been widened for those, but cannot allow for slower ones."
+        )
+        advice = "Validate on a longer period, with split.folds or a larger split.validation."
+        return finding(
+            _UNRELIABLE, message, advice=advice, cause="swings", inflation=slowest.inflation
+        )
+
+    if METRICS[name].scale != "share":
+        freedom = tails(one, units).freedom
+        if freedom < min(_HEAVY_TAILS, _HEAVY_FOR_ITS_SIZE * units.count):
+            message = (
+                f"{opening} a few of the {units.count:,} {units.noun} have errors so large that "
+                "they decide it, and other rows may hold larger ones."
+            )
+            advice = (
+                "Check the worst rows for mistakes in the data, or judge by a metric that they "
+                f"sway less, such as {'brier' if scored.classes else 'mae or rmsle'}."
+            )
+            return finding(_UNRELIABLE, message, advice=advice, cause="tails", freedom=freedom)
+    return None
+
+
+def _fewest_of_a_class(name: str, scored: Predictions) -> int:
+    """Of several classes, a rare one hardly moves a metric that counts all rows alike."""
+    counts = np.unique(scored.truth, return_counts=True)[1]
+    by_class = METRICS[name].scale == "share" and not METRICS[name].flattered_by_imbalance
+    return int(counts.min()) if len(counts) == 2 or by_class else len(scored)

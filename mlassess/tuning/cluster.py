@@ -3,13 +3,13 @@
 import logging
 import pickle
 import sys
-import uuid
 import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
 import mlassess
 from mlassess.config.schema import Config
@@ -54,23 +54,10 @@ class DaskCluster:
 
     def start_on(self, configs: list[Config], resamples: Resamples) -> TaskRunner:
         """Starts on these configs' fits, which the runner then hands over in the same order."""
-        queue = _Queue(self, configs, resamples)
-        return lambda config, resamples, tasks: (queue.next_of(config) for _ in tasks)
+        queue = _Queue(self._client, configs, resamples)
+        return lambda config, resamples, tasks: (self._result(queue.next_of(config)) for _ in tasks)
 
-    def threads(self) -> int:
-        return sum(self._client.nthreads().values())
-
-    def send(self, resamples: Resamples) -> Any:
-        # Held by the scheduler as a task, not scattered, so that it outlives any worker.
-        return self._client.submit(
-            pickle.loads, pickle.dumps(resamples), key=f"data-{uuid.uuid4().hex}"
-        )
-
-    def start(self, config: Config, data: Any, task: FitTask) -> Any:
-        key = f"fit-{uuid.uuid4().hex}"
-        return self._client.submit(_fit_on_worker, config, data, task, library_versions(), key=key)
-
-    def result(self, future: Any) -> FitResult:
+    def _result(self, future: Any) -> FitResult:
         from distributed import KilledWorker
 
         while True:
@@ -107,9 +94,10 @@ class DaskCluster:
 class _Queue:
     """Keeps the workers busy with the fits to come, but not so far ahead that models pile up."""
 
-    def __init__(self, cluster: DaskCluster, configs: list[Config], resamples: Resamples) -> None:
-        self._cluster, self._data = cluster, cluster.send(resamples)
-        self._ahead = 2 * cluster.threads()
+    def __init__(self, client: Any, configs: list[Config], resamples: Resamples) -> None:
+        self._client, self._ahead = client, 2 * sum(client.nthreads().values())
+        # Held by the scheduler as a task, not scattered, so that it outlives any worker.
+        self._data = client.submit(pickle.loads, pickle.dumps(resamples), key=f"data-{uuid4().hex}")
         self._waiting = deque(
             (config, task)
             for config in configs
@@ -117,14 +105,17 @@ class _Queue:
         )
         self._started: deque[tuple[Config, Any]] = deque()
 
-    def next_of(self, config: Config) -> FitResult:
+    def next_of(self, config: Config) -> Any:
+        """The future of its next fit."""
         while True:
             while self._waiting and len(self._started) <= self._ahead:
                 owner, task = self._waiting.popleft()
-                self._started.append((owner, self._cluster.start(owner, self._data, task)))
+                arguments = owner, self._data, task, library_versions()
+                future = self._client.submit(_fit_on_worker, *arguments, key=f"fit-{uuid4().hex}")
+                self._started.append((owner, future))
             owner, future = self._started.popleft()
             if owner == config:  # otherwise it is left over from a trial that failed
-                return self._cluster.result(future)
+                return future
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from mlassess.config.grid import Grid, Trial
 from mlassess.errors import UserError
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
-from mlassess.record import Sweep, TrialResult, seed_noise
+from mlassess.record import Ranking, Sweep, TrialResult, seed_noise
 from mlassess.store.run import SavedRun
 
 Entry = tuple[Trial, SavedRun, TrialResult]
@@ -70,21 +70,16 @@ def rank(
         tied = [entry for entry in entries if entry[2]["tied_with_best"]]
         trial, run, _ = min(tied, key=lambda entry: (not entry[1].passed, entry[2]["seconds"]))
         command = shlex.join(["mlassess", "train", str(grid.path), *trial.arguments])
-        sweep["groups"].append(
-            {
-                "best": entries[0][1].id,
-                "expected": _expected(name, grid.on, [run for _, run, _ in entries]),
-                "recommended": run.id,
-                "command": command,
-            }
-        )
+        expected = _expected(name, grid.on, [run for _, run, _ in entries])
+        best = entries[0][1].id
+        ranking = Ranking(best=best, expected=expected, recommended=run.id, command=command)
+        sweep["groups"].append(ranking)
         sweep["trials"] += [{**line, "group": number} for _, _, line in entries]
     sweep["trials"] += unranked
     if len(groups) == 1:
         sweep.update(sweep["groups"][0])  # type: ignore[typeddict-item]
-    sweep["notes"] = _notes(
-        grid, [run for entries in groups.values() for _, run, _ in entries], len(groups)
-    )
+    ranked = [run for entries in groups.values() for _, run, _ in entries]
+    sweep["notes"] = _notes(grid, ranked, len(groups))
     return sweep
 
 

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
 
-from mlassess.assessment.classes import class_report
 from mlassess.assessment.intervals import scores_with_intervals
 from mlassess.assessment.losses import loss_of
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.assessment.statistics import statistic, values
+from mlassess.assessment.summary import class_report
 from mlassess.metrics import METRICS
 from tests.assessment.test_amount_metrics import NAMES as AMOUNT_METRICS
 

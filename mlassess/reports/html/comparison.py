@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mlassess.assessment.classes import class_report
 from mlassess.assessment.pairing import pair
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import values
+from mlassess.assessment.summary import class_report
 from mlassess.experiment.saved import load_predictions
 from mlassess.metrics import METRICS
 from mlassess.record import Comparison, metric_names

@@ -18,7 +18,7 @@ from mlassess.store import files
 from mlassess.store.run import SavedRun, has_file, read_table
 from mlassess.workflow.predictor import Predictor
 
-# The chance of a false alarm in a batch. Predictions get little of it: their yardstick is only the
+# The chance of a false alarm in a batch. Predictions get little of it: their reference is only the
 # held-out rows, whose sampling error would raise the same alarm for every batch.
 _COLUMN_ALARMS, _PREDICTION_ALARMS = 0.04, 0.001
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 300, 100
@@ -26,7 +26,7 @@ _FEWEST_PERIODS = 6
 _DECILES = np.arange(1, 10) / 10
 
 
-class Yardstick:
+class Reference:
     """A run's profile of its training columns, and the held-out rows that it kept."""
 
     def __init__(self, run: SavedRun, predictor: Predictor, jobs: int) -> None:
