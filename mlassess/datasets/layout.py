@@ -73,7 +73,7 @@ class Layout(Saved):
         kept = set(names)
         needed = self.formulas.needed_for(kept, list(self.kinds))
         joins = [join for one in self.joins if (join := one.keeping(needed)).columns]
-        inputs = [kind for name, kind in self.kinds.items() if name in needed - kept]
+        inputs = [kind for name, kind in self.kinds.items() if name in needed and name not in kept]
         for name in dict.fromkeys(name for join in joins for name in join.inputs):
             if name not in needed:  # keys are matched as written, so a run need not list them
                 kind = self.kinds[name]

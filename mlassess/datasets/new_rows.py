@@ -84,7 +84,7 @@ def read_new_rows(
             with refusals.gathering():
                 columns[name] = reader.as_in_training(sheet.column(index, name)).values
         with refusals.gathering():
-            _check_rows_are_data(sheet, [*indices.values(), id_index], taken)
+            _check_rows_are_data(sheet, {*indices.values(), id_index}, taken)
         refusals.check()
         joined = joined_cells(joins, TypedSheet(sheet, reader, layout))
         for index, name in enumerate(layout.computed, len(names.all)):
