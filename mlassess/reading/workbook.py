@@ -46,7 +46,7 @@ def open_workbook(file: File, reading: Reading, wanted: Collection[str]) -> Sour
         book = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(file, book, reading, wanted)
         unsaved = _scan_sheet(file, sheet)
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = _rows(book, sheet)
     while rows and not any(map(spell, rows[-1])):  # formulas dragged past the data give such rows
         rows.pop()
     header = _header(rows, reading, wanted)
@@ -83,6 +83,12 @@ def _workbook_errors(file: File) -> Iterator[None]:
             f"{file.name} cannot be read as a workbook ({error}). Save it again, without a "
             "password."
         ) from None
+
+
+def _rows(book: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+    """From cell A1 on, so that they are numbered as the sheet shows them."""
+    cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
+    return cells.to_python(skip_empty_area=False, nrows=most)
 
 
 def _check_formulas(file: File, unsaved: dict[int, str], header_row: int, reading: Reading) -> None:
@@ -125,9 +131,7 @@ def _choose_sheet(
     found = {}
     for name in shown:
         _scan_sheet(file, name)
-        rows = book.get_sheet_by_name(name).to_python(
-            skip_empty_area=False, nrows=(reading.header_row or 0) + SEARCHED_ROWS
-        )
+        rows = _rows(book, name, (reading.header_row or 0) + SEARCHED_ROWS)
         header = _header(rows, reading, wanted)
         if header is not None:
             found[name] = names_found(list(map(spell, rows[header])), wanted)
