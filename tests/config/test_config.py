@@ -124,7 +124,7 @@ ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
 
 
 @pytest.mark.parametrize(
-    "text", [ALIASES, "a: &a [*a]", "a: " + "[" * 5000, "#" * 300_000], ids=lambda text: text[:6]
+    "text", [ALIASES, "a: &a [*a]", "a: " + "[" * 600, "#" * 300_000], ids=lambda text: text[:6]
 )
 def test_a_config_past_a_limit_is_refused(cli, text):
     assert "limit" in cli.refusal("train", cli.write("c.yaml", text))

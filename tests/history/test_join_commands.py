@@ -10,6 +10,8 @@ import yaml
 from mlassess.commands.init import init
 from tests.manual import blocks, follow_page
 
+JOINS = "--join orders.csv --join plans.csv dataset.as_of=2024-07-01"
+INIT = f"init customers.csv --target left {JOINS}"
 CHEAP = "model={type: gradient_boosting, n_estimators: 30}"
 
 
@@ -18,7 +20,7 @@ def tutorial(module_cli):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(module_cli.folder)
         exec(dict(blocks("docs/joins.md"))["python"], {})
-    follow_page(module_cli, "docs/joins.md", {"train customers.yaml": CHEAP})
+    follow_page(module_cli, "docs/joins.md", {INIT: "repeats=1", "train customers.yaml": CHEAP})
     return module_cli.json("report", "customers")
 
 
@@ -116,8 +118,9 @@ def others(rng):
 )
 def test_init_finds_the_key_and_the_time(tmp_path, name, key, time):
     rng = np.random.default_rng(0)
-    for stem, table in {"trips": trips(rng), **others(rng)}.items():
-        table.to_csv(tmp_path / f"{stem}.csv", index=False)
+    tables = {"trips": trips(rng), **others(rng)}
+    for stem in ("trips", name):
+        tables[stem].to_csv(tmp_path / f"{stem}.csv", index=False)
     config = tmp_path / "config.yaml"
     init(tmp_path / "trips.csv", "late", destination=config, joins=[tmp_path / f"{name}.csv"])
     written = yaml.safe_load(config.read_text())

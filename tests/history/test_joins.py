@@ -53,28 +53,34 @@ def assert_same(first, second):
     pd.testing.assert_frame_equal(first, second, check_exact=True, check_categorical=False)
 
 
+def average(values):
+    return sum(values) / len(values) if values else np.nan
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_summaries_equal_a_naive_loop(seed):
     rng = np.random.default_rng(seed)
     rows, orders, hours = draw_rows(rng), draw_orders(rng), 6 * seed
     data = load(ORDERS | {"delay": f"{hours}h"}, main=rows, orders=orders)
+    events = list(orders.sort_values("at", kind="stable").itertuples())
     day, expected = pd.Timedelta(days=1), []
     for row in rows.itertuples():
         now = row.when - pd.Timedelta(hours=hours)
-        known = orders[(orders["who"] == row.who) & (orders["at"] < now)]
-        known = known.sort_values("at", kind="stable")
+        known = [one for one in events if one.who == row.who and one.at < now]
         found = {
-            "days_since_last": (now - known["at"].max()) / day,
-            "days_since_first": (now - known["at"].min()) / day,
-            "amount_last": known["amount"].iloc[-1] if len(known) else np.nan,
+            "days_since_last": (now - known[-1].at) / day if known else np.nan,
+            "days_since_first": (now - known[0].at) / day if known else np.nan,
+            "amount_last": known[-1].amount if known else np.nan,
         }
         for suffix, days in {"_1d": 1, "_7d": 7, "": 999}.items():
-            events = known[known["at"] >= now - days * day]
-            found[f"count{suffix}"] = len(events)
-            found[f"amount_sum{suffix}"] = events["amount"].sum()
-            found[f"amount_mean{suffix}"] = events["amount"].mean()
+            since = now - days * day
+            recent = [one for one in known if one.at >= since]
+            amounts = [one.amount for one in recent if not np.isnan(one.amount)]
+            found[f"count{suffix}"] = len(recent)
+            found[f"amount_sum{suffix}"] = sum(amounts)
+            found[f"amount_mean{suffix}"] = average(amounts)
             for kind in ("app", "shop", "web"):
-                found[f"kind_{kind}_share{suffix}"] = (events["kind"] == kind).mean()
+                found[f"kind_{kind}_share{suffix}"] = average([one.kind == kind for one in recent])
         expected.append(found)
     expected = pd.DataFrame(expected).add_prefix("orders_")
     assert set(data.features) == {"who", "when", "orders_kind_last", *expected}

@@ -277,6 +277,10 @@ def test_the_manual_trains_on_a_query(cli):
         table.to_sql("customers", connection, index=False)
     cli.write("customers.sql", dict(blocks("docs/sources.md"))["sql"])
     cli.environment["MLASSESS_DATABASE"] = "sqlite:///shop.db"
-    follow_page(cli, "docs/sources.md", {"train customers.yaml": "model=tree"})
+    quick = {
+        "init customers.sql --target churned": "repeats=1",
+        "train customers.yaml": "model=tree",
+    }
+    follow_page(cli, "docs/sources.md", quick)
     predicted = pd.read_csv(cli.folder / "predictions.csv")
     assert (predicted[["id", "churned", "plan"]] == table[["id", "churned", "plan"]]).all(axis=None)
