@@ -2,8 +2,8 @@
 
 Read `basic` first: it is a whole forest in plain NumPy. For the fast one, follow a fit: `ensemble`,
 `table`, `sampling`, `grower`, `problem` and `search`. A small node's cut comes from `small_node`; a
-larger one's from `screening` or `gini_screening`, `column`, `ranking` and `squared_error` or
-`gini`. `partition` carries it out. `trees` holds the result and `predictor` walks it. `compiling`,
+larger one's from `screening` or `gini_screening`, `ranking` and `squared_error` or `gini`.
+`partition` carries it out. `trees` holds the result and `predictor` walks it. `compiling`,
 `compiler`, `intrinsics` and `processor` only turn the kernels into machine code.
 """
 

@@ -79,7 +79,7 @@ class Workspace(NamedTuple):
     side_weights: Array  # per class, on one side of a cut
 
     shuffled: Array  # all features, shuffled as they are drawn
-    constant_until: Array  # per feature: see `chance.draw_features`
+    constant_until: Array  # per feature: see `search._draw_features`
     drawn: Array  # the features to try in the node. A *turn* is a position in it.
     varies: Array  # per turn: false if the feature is known to be constant in the node
     bounds: Array  # per turn: at least the feature's best gain
