@@ -13,7 +13,7 @@ from mlassess.experiment.running import Runtime
 from mlassess.experiment.saved import load_predictions, require_model, saved_config
 from mlassess.experiment.tasks import FitTask, run_task
 from mlassess.inspection import probing
-from mlassess.inspection.shuffling import Unseen
+from mlassess.inspection.probing import Unseen
 from mlassess.metrics import skill_metric
 from mlassess.progress import Progress
 from mlassess.record import Importance, metric_names

@@ -22,7 +22,7 @@ from mlassess.experiment.series_baseline import add_series_baseline
 from mlassess.findings.model import model_findings
 from mlassess.findings.table import table_findings
 from mlassess.inspection.coefficients import coefficients
-from mlassess.inspection.shuffling import Unseen
+from mlassess.inspection.probing import Unseen
 from mlassess.metrics import METRICS, skill_metric
 from mlassess.models.estimator import EstimatorModel
 from mlassess.record import Assessment, Finding, Importance, Threshold

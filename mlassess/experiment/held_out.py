@@ -12,7 +12,7 @@ from mlassess.datasets.layout import Layout
 from mlassess.errors import quote
 from mlassess.experiment.results import Results
 from mlassess.experiment.saved import load_predictions
-from mlassess.inspection.background import choose_background
+from mlassess.inspection.reasons import choose_background
 from mlassess.metrics import METRICS
 from mlassess.splits.units import find_columns
 from mlassess.store import files

@@ -18,8 +18,7 @@ from mlassess.datasets.expressions.parser import CallNode, ColumnNode, Expressio
 from mlassess.datasets.expressions.values import Value
 from mlassess.errors import quote
 from mlassess.export.calendar import DAY, HOUR, midnight_of, year_of, yearly
-from mlassess.export.graph import BOOL, DOUBLE, STRING, Tensor, Traced, apply
-from mlassess.export.refusal import Inexpressible
+from mlassess.export.graph import BOOL, DOUBLE, STRING, Inexpressible, Tensor, Traced, apply
 from mlassess.reading.labels import TRUTH
 
 _NUMBER = r"[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?[01]?\d?\d)?"  # none overflows

@@ -1,32 +1,41 @@
-"""Each encoder in a graph. A function takes all those of its class, and gives their parts."""
+"""The matrix that a model takes, in a graph. Its parts are tensors, or codes of one-hot columns.
 
+Each function of `ENCODERS` takes all the encoders of its class, and gives their parts.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from mlassess.errors import listing
 from mlassess.export.calendar import DAY, HOUR, year_of, yearly
-from mlassess.export.graph import DOUBLE, Tensor, look_up, stack, take
+from mlassess.export.graph import DOUBLE, Inexpressible, Tensor, look_up, stack, take
 from mlassess.export.inputs import GraphTable
-from mlassess.export.matrix import cut, each, product
-from mlassess.export.refusal import Inexpressible
-from mlassess.features.arrays import Arrays
 from mlassess.features.assembly import OneHot, Part
 from mlassess.features.blocks import Blocks, Trend
 from mlassess.features.categories import Categories
 from mlassess.features.cells import CategoryKey, CellIndex, Indicators, NumberKey, TargetMeans
-from mlassess.features.dates import Dates, _parts
+from mlassess.features.dates import Dates, calendar_parts
 from mlassess.features.matrix import Columns, Pixels
-from mlassess.features.numbers import Numbers, Scale, bounded, far_limits
-from mlassess.features.quantities import YEARLY_DAYS, Derived, Quantity
-from mlassess.features.splines import Spline
+from mlassess.features.numbers import FLOAT32_MAX, Numbers, Scale, bounded, far_limits
+from mlassess.features.quantities import (
+    OF_AMOUNTS,
+    OF_DATES,
+    Derived,
+    Quantity,
+    defined,
+    hour_of,
+    in_years,
+)
+from mlassess.features.splines import FLAG_SIZE, STRAIGHT, Spline
 from mlassess.features.tallies import Tallies
 from mlassess.features.text import TextSummary, Words
-
-_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def encode(features: list[Any], table: GraphTable) -> list[list[Part]]:
@@ -40,6 +49,48 @@ def encode(features: list[Any], table: GraphTable) -> list[list[Part]]:
         if own := {key: one for key, one in found.items() if type(one) is kind}:
             table.encoded.update(zip(own, function(list(own.values()), table), strict=True))
     return _done(features, table)
+
+
+def dense(parts: list[Part]) -> Tensor:
+    """(features, rows)"""
+    if coded := [part for part in parts if isinstance(part, OneHot)]:
+        owners = [part for part in coded for _ in range(part.width)]
+        cells = np.concatenate([np.arange(part.width) for part in coded])
+        lines = (stack(part.codes for part in owners) == cells) * _each(owners, "size")
+        spread = iter(_cut(lines, _each(coded, "width")))
+        parts = [next(spread) if isinstance(part, OneHot) else part for part in parts]
+    return _as_float32(stack(parts))
+
+
+def product(weights: Any, parts: list[Part], rounded: bool = True) -> Tensor:
+    """`weights` (outputs, features) times the matrix, without a line for each cell of a OneHot."""
+    widths = [part.width if isinstance(part, OneHot) else len(part) for part in parts]
+    pairs = list(zip(parts, np.split(weights, np.cumsum(widths)[:-1], axis=1), strict=True))
+    terms = []
+    if plain := [(part, own) for part, own in pairs if not isinstance(part, OneHot)]:
+        values = stack(part for part, _ in plain)
+        values = _as_float32(values) if rounded else values
+        terms.append(np.hstack([own for _, own in plain]) @ values)
+    if coded := [(part, own) for part, own in pairs if isinstance(part, OneHot)]:
+        size = np.float32 if rounded else np.float64
+        tables = [np.pad(own * size(part.size), ((0, 0), (0, 1))) for part, own in coded]
+        starts = np.cumsum([0, *(table.shape[1] for table in tables[:-1])])
+        places = stack(part.codes for part, _ in coded) + starts
+        terms.append(stack(take(effects, places).sum() for effects in np.hstack(tables)))
+    return sum(terms[1:], terms[0])
+
+
+def _each(items: Iterable[Any], field: str) -> Any:
+    return np.array([attrgetter(field)(item) for item in items])
+
+
+def _cut(lines: Tensor, widths: Iterable[int]) -> list[Tensor]:
+    return [lines[start:end] for start, end in pairwise([0, *accumulate(widths)])]
+
+
+def _as_float32(values: Tensor) -> Tensor:
+    """Models take float32, and a tree's thresholds lie between such values."""
+    return values.cast(TensorProto.FLOAT).cast(DOUBLE)
 
 
 def _within(encoder: Any) -> Iterator[Any]:
@@ -57,8 +108,10 @@ def _done(encoders: Iterable[Any], table: GraphTable) -> list[Any]:
 
 def _by_group(items: Sequence[Any], key: Any, work: Callable[..., Any]) -> list[Any]:
     """`work(value, items)` is called once for each value of `key`, and gives a result for each."""
-    groups = {value: [one for one in items if key(one) == value] for value in set(map(key, items))}
-    results = {value: iter(work(value, groups[value])) for value in dict.fromkeys(map(key, items))}
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    results = {value: iter(work(value, own)) for value, own in groups.items()}
     return [next(results[key(one)]) for one in items]
 
 
@@ -71,14 +124,13 @@ def ramps(values: Tensor, knots: list[list[float]]) -> Tensor:
 
 
 def _scaled(values: Tensor, scales: list[Scale], linear: bool, keeps_missing: Any) -> Tensor:
-    filled = np.where(
-        np.isnan(values), np.where(keeps_missing, np.nan, each(scales, "median")), values
-    )
+    fills = np.where(keeps_missing, np.nan, _each(scales, "median"))
+    filled = np.where(np.isnan(values), fills, values)
     if linear:
-        low, high = np.clip([far_limits(one.span) for one in scales], -_FLOAT32, _FLOAT32).T
-        return (bounded(filled, low, high) - each(scales, "mean")) / each(scales, "unit")
-    reach = _FLOAT32 / each(scales, "factor")
-    return bounded(filled - each(scales, "offset"), -reach, reach) * each(scales, "factor")
+        low, high = np.clip([far_limits(one.span) for one in scales], -FLOAT32_MAX, FLOAT32_MAX).T
+        return (bounded(filled, low, high) - _each(scales, "mean")) / _each(scales, "unit")
+    reach = FLOAT32_MAX / _each(scales, "factor")
+    return bounded(filled - _each(scales, "offset"), -reach, reach) * _each(scales, "factor")
 
 
 def _with_flags(parts: list[Tensor], values: Tensor, flags: Iterable[bool], size: float = 1) -> Any:
@@ -87,9 +139,9 @@ def _with_flags(parts: list[Tensor], values: Tensor, flags: Iterable[bool], size
 
 
 def _numbers(encoders: list[Numbers], table: GraphTable, linear: bool) -> Any:
-    values, keeps_missing = table[each(encoders, "column")], each(encoders, "keeps_missing")
+    values, keeps_missing = table[_each(encoders, "column")], _each(encoders, "keeps_missing")
     scaled = _scaled(values, [one.scale for one in encoders], linear, keeps_missing)
-    return _with_flags(list(scaled), values, each(encoders, "flag") & ~keeps_missing)
+    return _with_flags(list(scaled), values, _each(encoders, "flag") & ~keeps_missing)
 
 
 def _dates(encoders: list[Dates], table: GraphTable, linear: bool) -> Any:
@@ -99,17 +151,18 @@ def _dates(encoders: list[Dates], table: GraphTable, linear: bool) -> Any:
         days = np.floor(dates / DAY)
         parts = {"year": year_of(dates), "days_since_1970": days}
         parts["time_of_day"] = (dates - days * DAY) / HOUR
-        others = [name for name in _parts(np.zeros(0, "M8[us]")) if name not in parts]
-        found = yearly(dates, lambda sample: [_parts(sample)[name] for name in others])  # noqa: B023
+        others = [name for name in calendar_parts(np.zeros(0, "M8[us]")) if name not in parts]
+        found = yearly(dates, lambda sample: [calendar_parts(sample)[name] for name in others])  # noqa: B023
         parts.update(zip(others, found, strict=True))
         lines += [parts[name] for name in encoder.parts]
     scales = [scale for one in encoders for scale in one.parts.values()]
-    scaled = cut(_scaled(stack(lines), scales, linear, False), [len(one.parts) for one in encoders])
-    return _with_flags(scaled, table[each(encoders, "column")], each(encoders, "flag"))
+    scaled = _scaled(stack(lines), scales, linear, False)
+    own = _cut(scaled, [len(one.parts) for one in encoders])
+    return _with_flags(own, table[_each(encoders, "column")], _each(encoders, "flag"))
 
 
 def _categories(encoders: list[Categories], table: GraphTable, linear: bool) -> Any:
-    codes = table.recode(each(encoders, "column"), [_numbered(one.levels) for one in encoders])
+    codes = table.recode(_each(encoders, "column"), [_numbered(one.levels) for one in encoders])
     pairs = zip(codes, encoders, strict=True)
     return [OneHot(line, len(one.levels) + 1) for line, one in pairs] if linear else codes
 
@@ -137,42 +190,25 @@ def _blocks(wholes: list[Blocks], table: GraphTable) -> Any:
 
 def _amounts(names: Iterable[str], table: GraphTable) -> Tensor:
     """A date counts in years."""
-    is_date = {name: table.kinds[name] == "date" for name in names}
-    return stack(1970 + table[[n]] / DAY / 365.2425 if is_date[n] else table[[n]] for n in names)
-
-
-def _years(names: Iterable[str], table: GraphTable) -> Tensor:
-    years = _amounts(names, table)
-    return np.where((years >= 1800) & (years <= 2100), years, np.nan)
+    return stack(
+        in_years(table[[name]] / DAY) if table.kinds[name] == "date" else table[[name]]
+        for name in names
+    )
 
 
 def _operation(table: GraphTable, operation: Any, quantities: list[Quantity]) -> Tensor:
-    firsts, seconds = (
-        [one.columns[0] for one in quantities],
-        [one.columns[-1] for one in quantities],
-    )
-    if operation in (*YEARLY_DAYS, "weekday"):
-        part = Quantity(operation, ("",))
-        return stack(
-            yearly(table[[name]], lambda days: part.values(Arrays({"": days}, len(days))))
-            for name in firsts
-        )
-    wave, _, period = operation.partition("_")
-    if wave in ("sin", "cos"):
-        return getattr(np, wave)((2 if period == "year" else 4) * np.pi * _amounts(firsts, table))
-    formulas: dict[str, Callable[[], Tensor]] = {
-        "value": lambda: _amounts(firsts, table),
-        "hour": lambda: np.floor(np.round(table[firsts] / DAY % 1 * 24, 6)),
-        "minus": lambda: _years(firsts, table) - _years(seconds, table),
-        "over": lambda: table[firsts] / table[seconds],
-        "times": lambda: table[firsts] * table[seconds],
-    }
-    return formulas[operation]()
+    operands = zip(*(one.columns for one in quantities), strict=True)
+    if operation in OF_AMOUNTS:
+        return OF_AMOUNTS[operation](*(_amounts(names, table) for names in operands))
+    [names] = operands
+    if operation == "hour":
+        return hour_of(table[names] / DAY)
+    return stack(yearly(dates, OF_DATES[operation]) for dates in table[names])
 
 
 def _quantities(quantities: list[Quantity], table: GraphTable) -> Tensor:
-    found = stack(_by_group(quantities, attrgetter("operation"), partial(_operation, table)))
-    return np.where(np.isfinite(found), bounded(found, -1e30, 1e30), np.nan)
+    found = _by_group(quantities, attrgetter("operation"), partial(_operation, table))
+    return defined(stack(found))
 
 
 def _values(encoders: list[Any], table: GraphTable) -> Tensor:
@@ -180,33 +216,33 @@ def _values(encoders: list[Any], table: GraphTable) -> Tensor:
 
 
 def _derived(encoders: list[Derived], table: GraphTable) -> Tensor:
-    scales, keeps_missing = [one.scale for one in encoders], each(encoders, "keeps_missing")
+    scales, keeps_missing = [one.scale for one in encoders], _each(encoders, "keeps_missing")
     return _scaled(_values(encoders, table), scales, False, keeps_missing)
 
 
 def _splines(splines: list[Spline], table: GraphTable) -> Any:
-    values, beyond = _values(splines, table), each(splines, "beyond")
-    filled = np.where(np.isnan(values), each(splines, "median"), values)
+    values, beyond = _values(splines, table), _each(splines, "beyond")
+    filled = np.where(np.isnan(values), _each(splines, "median"), values)
     limits = {"damp": lambda _: (-np.inf, np.inf), "hold": tuple, "extend": far_limits}
     low, high = np.array([limits[one.beyond](one.span) for one in splines]).T
     line: Tensor = bounded(filled, low, high)
     units = np.array([one.log_unit or np.nan for one in splines])
     line = np.where(np.isnan(units), line, np.log1p(np.maximum(line, 0) / units))
-    scores = (line - each(splines, "centre")) / each(splines, "deviation")
-    straight: Any = np.where(beyond == "extend", np.inf, 3.0)
+    scores = (line - _each(splines, "centre")) / _each(splines, "deviation")
+    straight: Any = np.where(beyond == "extend", np.inf, STRAIGHT)
     near = bounded(scores, -straight, straight)
-    parts = list((near + np.arctan(scores - near)) * each(splines, "sizes")[:, 0])
+    parts = list((near + np.arctan(scores - near)) * _each(splines, "sizes")[:, 0])
     if owners := [one for one in splines for _ in one.knots[1:]]:
-        at_median = np.concatenate([one._ramps_at_median[:, 0] for one in splines])
+        at_median = np.concatenate([one.ramps_at_median[:, 0] for one in splines])
         bends = ramps(filled, [one.knots for one in splines]) - at_median
-        own = cut(bends * each(owners, "sizes")[:, 1], [len(one.knots[1:]) for one in splines])
+        own = _cut(bends * _each(owners, "sizes")[:, 1], [len(one.knots[1:]) for one in splines])
         parts = [stack(pair) for pair in zip(parts, own, strict=True)]
-    return _with_flags(parts, values, each(splines, "flag"), size=0.7)
+    return _with_flags(parts, values, _each(splines, "flag"), FLAG_SIZE)
 
 
 def _category_keys(keys: list[CategoryKey], table: GraphTable) -> Tensor:
     tables = [{None: 0.0} | _numbered(key.levels) for key in keys]
-    return table.recode(each(keys, "column"), tables, [len(key.levels) + 1 for key in keys])
+    return table.recode(_each(keys, "column"), tables, [len(key.levels) + 1 for key in keys])
 
 
 def _number_keys(keys: list[NumberKey], table: GraphTable) -> Tensor:
@@ -247,7 +283,7 @@ def _target_means(encoders: list[TargetMeans], table: GraphTable) -> Any:
     owners = [line for line, one in enumerate(encoders) for _ in one.means]
     means = [[*own, 0.0] for one in encoders for own in one.means]
     starts = np.cumsum([0, *map(len, means[:-1])])
-    return cut(take(np.concatenate(means), codes[owners] + starts), each(encoders, "width"))
+    return _cut(take(np.concatenate(means), codes[owners] + starts), _each(encoders, "width"))
 
 
 def _tallies(encoders: list[Tallies], table: GraphTable) -> Any:

@@ -12,9 +12,16 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
+from mlassess.errors import UserError
+
 Tensor = Any  # a Traced, which NumPy's annotations do not know
 BOOL, DOUBLE, STRING = TensorProto.BOOL, TensorProto.DOUBLE, TensorProto.STRING
 ML = "ai.onnx.ml"
+
+
+class Inexpressible(UserError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"ONNX cannot express {what}. Export this run with --format mlflow.")
 
 
 class Graph:

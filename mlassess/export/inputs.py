@@ -11,8 +11,7 @@ from mlassess.datasets.expressions.values import Kind, Value
 from mlassess.datasets.layout import Layout
 from mlassess.export.calendar import SECOND
 from mlassess.export.expressions import TracedValue, as_text, derive, number_in, stripped
-from mlassess.export.graph import DOUBLE, STRING, Graph, Tensor, look_up, stack, take
-from mlassess.export.refusal import Inexpressible
+from mlassess.export.graph import DOUBLE, STRING, Graph, Inexpressible, Tensor, look_up, stack, take
 from mlassess.features.categories import Categories
 from mlassess.features.matrix import Encoder
 from mlassess.reading.header import Names
@@ -60,14 +59,10 @@ class GraphTable:
         self, names: Sequence[str], tables: Sequence[Mapping[Any, float]], defaults: Any = 0
     ) -> Tensor:
         """Columns of categories, each through a table by level. None is a missing value."""
-        by_code = [
-            {
-                code: table[one]
-                for code, one in enumerate([None, *self.levels[name]])
-                if one in table
-            }
-            for name, table in zip(names, tables, strict=True)
-        ]
+        by_code = []
+        for name, table in zip(names, tables, strict=True):
+            levels = enumerate([None, *self.levels[name]])
+            by_code.append({code: table[level] for code, level in levels if level in table})
         return look_up(self[names], by_code, defaults)
 
     def _read(self, names: list[str]) -> Tensor:

@@ -58,10 +58,8 @@ class ServedModel:
         target, kind, classes = self.run.record["data"]["target"], "double", []
         if model := self.model:
             names, keys = model.layout.required, [model.id_name] if model.id_name else []
-            classes, labels = (
-                [] if model.predictor.are_scores else model.classes,
-                model.typed_labels,
-            )
+            classes = [] if model.predictor.are_scores else model.classes
+            labels = model.typed_labels
             if model.classes:
                 kind = "string" if labels is None else "boolean" if labels.dtype == bool else "long"
         else:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlassess.export.graph import DOUBLE, Tensor, in_batches, stack
-from mlassess.export.matrix import dense, product
-from mlassess.export.refusal import Inexpressible
+from mlassess.export.features import dense, product
+from mlassess.export.graph import DOUBLE, Inexpressible, Tensor, in_batches, stack
 from mlassess.export.trees import Leaf, tree_sums
 from mlassess.features.assembly import Part
 from mlassess.models.base import Fork

@@ -13,10 +13,9 @@ from mlassess.assessment.profiles import ProfileModel
 from mlassess.datasets.layout import Layout
 from mlassess.export.calendar import SECOND
 from mlassess.export.features import encode, ramps
-from mlassess.export.graph import ML, Graph, Tensor, look_up, stack, take
+from mlassess.export.graph import ML, Graph, Inexpressible, Tensor, look_up, stack, take
 from mlassess.export.inputs import GraphTable
 from mlassess.export.models import MODELS, softmax
-from mlassess.export.refusal import Inexpressible
 from mlassess.features.target import from_logs
 from mlassess.workflow.group_effects import GroupEffects
 from mlassess.workflow.predictor import LEAST_PROBABILITY, Pipeline, Predictor
@@ -67,9 +66,8 @@ def _outputs(predictor: Predictor, table: GraphTable) -> Tensor:
     if scaling := predictor.scaling:
         if scaling.local:
             outputs = outputs + [list(scaling.local.values())] @ table[scaling.local]
-        outputs = outputs * table[[scaling.scale]] + (
-            table[[scaling.level]] if scaling.level else 0
-        )
+        level = table[[scaling.level]] if scaling.level else 0
+        outputs = outputs * table[[scaling.scale]] + level
     floor = 0 if predictor.never_negative else -np.inf
     outputs = np.maximum(outputs, floor)
     if predictor.calibration:

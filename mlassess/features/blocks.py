@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from mlassess.features.arrays import Arrays, Tabular
-from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
+from mlassess.features.assembly import Matrix, OneHot, side_by_side
 from mlassess.features.cells import Indicators, TargetMeans
 from mlassess.features.matrix import Columns, Encoder, Pixels, RawColumns
 from mlassess.features.numbers import Values
@@ -18,7 +18,6 @@ from mlassess.features.tallies import Tallies
 from mlassess.features.text import TextSummary, Words
 
 Term = Annotated[Spline | Indicators | Words, Field(discriminator="kind")]
-_TEXT = Words, TextSummary
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Trend:
     coefficients: list[float]
     intercept: float
     kind: Literal["trend"] = "trend"
+    width: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         if sum(term.width for term in self.terms) != len(self.coefficients):
@@ -38,14 +38,10 @@ class Trend:
     def columns(self) -> list[str]:
         return [name for term in self.terms for name in term.columns]
 
-    @property
-    def width(self) -> int:
-        return 1
-
     def transform(self, table: Arrays) -> Values:
         total, start = np.full(len(table), self.intercept), 0
         for term in self.terms:
-            part, slopes = encode_block(term, table), self._slopes[start : start + term.width + 1]
+            part, slopes = term.transform(table), self._slopes[start : start + term.width + 1]
             if isinstance(part, OneHot):
                 total += np.where(part.codes < part.width, part.size * slopes.take(part.codes), 0)
             else:
@@ -103,27 +99,21 @@ class Blocks:
     def transform(self, table: Tabular, jobs: int = 1) -> Matrix:
         arrays = Arrays.of(table)
         parts = [self.plain.transform(arrays, jobs)] if self.shows_plain else []
-        parts += [encode_block(block, arrays) for block in self.blocks]
+        parts += [block.transform(arrays) for block in self.blocks]
         return side_by_side(parts, self.sparse)
 
     def updated(self, matrix: Matrix, table: Arrays, changed: list[str]) -> Matrix:
-        """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
+        """The matrix of `table`, which differs from the rows of `matrix` in `changed` alone."""
         start, parts = self._plain_width, []
         if self.shows_plain:
             parts.append(self.plain.updated(matrix[:, :start], table, changed))
         end = start
         for block in self.blocks:
             if set(block.columns) & set(changed):
-                parts += [matrix[:, start:end], encode_block(block, table)]
+                parts += [matrix[:, start:end], block.transform(table)]
                 start = end + block.width
             end += block.width
         return side_by_side([*parts, matrix[:, start:]], self.sparse)
 
 
 Features = Annotated[Columns | Blocks | Pixels | RawColumns, Field(discriminator="kind")]
-
-
-def encode_block(block: Block, table: Arrays) -> Part:
-    if isinstance(block, _TEXT):
-        return block.transform(table.frame(block.columns))
-    return block.transform(table)

@@ -15,7 +15,7 @@ from mlassess.features.assembly import OneHot
 from mlassess.features.categories import Coder, Codes, count_levels
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import Quantity
-from mlassess.features.responses import FOLDS, Responses
+from mlassess.features.target import FOLDS, Responses
 
 _MOST_CELLS = 20_000
 _MOST_LISTED = 4096  # combinations, up to which a lookup table replaces a search

@@ -1,6 +1,7 @@
 """The search for columns whose combinations predict what the columns alone do not."""
 
 import math
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +11,7 @@ from mlassess.features.arrays import Arrays
 from mlassess.features.categories import Codes
 from mlassess.features.cells import Key
 from mlassess.features.numbers import Values
-from mlassess.features.responses import Responses
+from mlassess.features.target import Responses
 
 _PAIRED, _EXTENDING = 12, 24  # the columns among which pairs are sought, and those that may join
 _LEAST_GAIN = 10.0  # in units of what a cross would explain by chance
@@ -43,6 +44,7 @@ class CrossSearch:
         """Those that gain more than chance would, the best first."""
         return [self._keys_of(one) for one in _best(self._pairs) if self._pairs[one] > self._least]
 
+    @cached_property
     def deeper(self) -> list[list[Key]]:
         """Crosses of three columns and more, the best first, by a beam search from the pairs."""
         found: dict[Cross, float] = {}

@@ -24,7 +24,7 @@ def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return years.astype(np.int64) + 1970, (days - years).astype(np.int64) + 1
 
 
-def _parts(times: Times) -> dict[str, NDArray[Any]]:
+def calendar_parts(times: Times) -> dict[str, NDArray[Any]]:
     """Each is (dates,). In NumPy, since pandas takes longer over one date than a forest does."""
     days = times.astype("M8[D]")
     months = days.astype("M8[M]")
@@ -64,7 +64,7 @@ class Dates:
     def fit(cls, column: str, times: Times) -> "Dates":
         codes, distinct = pd.factorize(times)
         known = codes[codes >= 0]
-        parts = _parts(distinct)
+        parts = calendar_parts(distinct)
         if not parts["time_of_day"].any():
             del parts["time_of_day"]
         scales = {name: Scale.fit(part.astype(np.float64)[known]) for name, part in parts.items()}
@@ -80,7 +80,7 @@ class Dates:
     def encode(self, times: Times, linear: bool) -> Iterator[NDArray[np.generic]]:
         # Tables repeat their dates, so each distinct one is taken apart once. NaT's code is -1.
         codes, distinct = pd.factorize(times)
-        parts = _parts(distinct)
+        parts = calendar_parts(distinct)
         for name, scale in self.parts.items():
             part = scale.apply(np.append(parts[name], np.nan), linear)
             yield part.astype(np.float32).take(codes)

@@ -9,7 +9,7 @@ from mlassess.features.crosses import recurs
 from mlassess.features.dates import Times
 from mlassess.features.numbers import Values
 from mlassess.features.quantities import YEARLY_DAYS, Quantity
-from mlassess.features.responses import FOLDS, Responses
+from mlassess.features.target import FOLDS, Responses
 
 _NEARBY = "43D"  # three weeks on either side
 

@@ -1,10 +1,10 @@
 """All columns together, as the float32 matrix that a model takes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
-from typing import Annotated, Literal, TypeVar
+from itertools import accumulate, pairwise
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,8 @@ from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers
-from mlassess.threads import in_threads
+from mlassess.forest.threads import run_all
 
-T = TypeVar("T")
-R = TypeVar("R")
 Encoder = Annotated[Numbers | Categories | Dates, Field(discriminator="kind")]
 
 _FEWEST_TO_CALL_UNIQUE = 20
@@ -31,6 +29,8 @@ class _OneForOne:
     """Each of the table's columns is one of the model's."""
 
     columns: list[str]
+    encoders: ClassVar[list[Encoder]] = []
+    unordered: ClassVar[list[int]] = []
 
     @property
     def names(self) -> list[str]:
@@ -39,14 +39,6 @@ class _OneForOne:
     @property
     def width(self) -> int:
         return len(self.columns)
-
-    @property
-    def unordered(self) -> list[int]:
-        return []
-
-    @property
-    def encoders(self) -> list[Encoder]:
-        return []
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,7 @@ class Pixels(_OneForOne):
         return np.nan_to_num(pixels, copy=False)
 
     def updated(self, matrix: Matrix, table: Arrays, changed: list[str]) -> Matrix:
-        """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
+        """The matrix of `table`, which differs from the rows of `matrix` in `changed` alone."""
         result = matrix.copy()
         positions = pd.Index(self.columns).get_indexer(changed)
         result[:, positions] = Pixels(changed, self.full_scale).transform(table)
@@ -121,17 +113,16 @@ class Columns:
             for position, part in enumerate(parts, starts[index]):
                 matrix[:, position] = part
 
-        _for_each(fill, range(len(self.encoders)), len(arrays), jobs)
+        run_all(fill, range(len(self.encoders)), jobs if len(arrays) >= _ROWS_WORTH_THREADS else 1)
         return matrix
 
     def updated(self, matrix: Matrix, table: Arrays, changed: list[str]) -> Matrix:
-        """A copy of `matrix` for `table`, which differs from its rows in `changed` alone."""
-        result = matrix if self.linear else matrix.copy()
-        for encoder, start in zip(self.encoders, self._starts, strict=False):
+        """The matrix of `table`, which differs from the rows of `matrix` in `changed` alone."""
+        for encoder, (start, end) in zip(self.encoders, pairwise(self._starts), strict=True):
             if encoder.column in changed:
                 block = Columns([encoder], self.linear).transform(table)
-                result = _with_block(result, start, block)
-        return result
+                matrix = side_by_side([matrix[:, :start], block, matrix[:, end:]], self.linear)
+        return matrix
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -151,20 +142,12 @@ class Columns:
                 yield from (part[:, None] for part in encoder.encode(values, linear=True))
 
 
-def _with_block(matrix: Matrix, start: int, block: Matrix) -> Matrix:
-    """`matrix` with `block` for its columns from `start` on. An array is changed in place."""
-    end = start + block.shape[1]
-    if isinstance(matrix, np.ndarray):
-        matrix[:, start:end] = block
-        return matrix
-    return side_by_side([matrix[:, :start], block, matrix[:, end:]], as_sparse=True)
-
-
 def fit_columns(
     table: Arrays, names: list[str], ordered: dict[str, list[str]], jobs: int = 1
 ) -> tuple[Columns, list[str]]:
-    """Encoders for the training rows, and a warning for each column that can teach nothing."""
-    fitted = _for_each(lambda name: _fit_column(table, name, ordered), names, len(table), jobs)
+    """Encoders for the training rows, and a warning for each column that is of no use."""
+    jobs = jobs if len(table) >= _ROWS_WORTH_THREADS else 1
+    fitted = run_all(lambda name: _fit_column(table, name, ordered), names, jobs)
     encoders = [one for one in fitted if not isinstance(one, str)]
     warnings = [one for one in fitted if isinstance(one, str)]
     return Columns(encoders, linear=False), warnings
@@ -184,8 +167,3 @@ def _fit_column(table: Arrays, name: str, ordered: dict[str, list[str]]) -> Enco
             "Name it in dataset.id or dataset.drop."
         )
     return codes
-
-
-def _for_each(work: Callable[[T], R], columns: Iterable[T], n_rows: int, jobs: int) -> list[R]:
-    threaded = n_rows >= _ROWS_WORTH_THREADS
-    return list(in_threads(work, columns, jobs) if threaded else map(work, columns))

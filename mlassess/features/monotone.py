@@ -40,7 +40,7 @@ def fit_monotone(
     own_matrix = own.transform(alone.columns, jobs)
     try:
         rest = fit_features(recipe, free, ordered, log, jobs)
-    except UserError:  # no other column has anything to teach
+    except UserError:  # no other column is of any use
         level: list[Block] = [Trend([], [], 0.0)] if recipe.trend else []
         own = replace(own, blocks=own.blocks + level)
         return Encoded(own, own.transform(alone.columns, jobs), [])

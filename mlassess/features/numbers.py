@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,9 @@ Values = NDArray[np.float64]
 
 TINY = 2.0**-10  # a deviation below this is scaled up
 _FARTHEST = 10
+_OUTLYING = 2  # an outlier's distance from the nearest other value, in widths of the others' range
 _SMALLEST = float(np.finfo(np.float64).tiny)
-_LARGEST = float(np.finfo(np.float32).max)
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def power_of_two(value: float) -> float:
@@ -46,6 +47,31 @@ def far_limits(span: tuple[float, float]) -> tuple[float, float]:
     return low - width, high + width
 
 
+def winsorised(values: NDArray[Any]) -> NDArray[Any]:
+    """(rows,) of numbers or dates, with each outlier moved to the nearest ordinary value.
+
+    A few far values, such as a mistyped year, must not decide a fit. More than a few are no
+    outliers, however far out: a model can learn what they mean.
+    """
+    known = np.sort(values[~np.isnan(values)])
+    few = min(len(known) // 20, max(3, len(known) // 10_000))
+    if not few or known[few] == known[-1 - few]:  # a nearly constant column has no scale
+        return values
+    ticks = known.view(np.int64) if known.dtype.kind == "M" else known
+    lowest, highest = ticks[few::-1].tolist(), ticks[-few - 1 :].tolist()
+    below, above = _count_outliers(lowest, highest[0]), _count_outliers(highest, lowest[0])
+    return np.clip(values, known[below], known[-1 - above]) if below or above else values
+
+
+def _count_outliers(tail: list[float], other_end: float) -> int:
+    """`tail` runs outwards from an ordinary value. `other_end` is the opposite tail's start."""
+    for place in range(1, len(tail)):
+        width = abs(tail[place - 1] - other_end)
+        if abs(tail[place] - tail[place - 1]) > _OUTLYING * width:
+            return len(tail) - place
+    return 0
+
+
 @dataclass(frozen=True)
 class Scale:
     """What the training rows say about one numeric feature."""
@@ -60,7 +86,7 @@ class Scale:
     @classmethod
     def fit(cls, values: Values) -> "Scale":
         """`values` is (rows,), of which some must be known."""
-        known = bounded(np.sort(values[~np.isnan(values)]), -_LARGEST, _LARGEST)
+        known = bounded(np.sort(values[~np.isnan(values)]), -FLOAT32_MAX, FLOAT32_MAX)
         low, high = float(known[0]), float(known[-1])
         median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
         mean, deviation = moments(known)
@@ -78,9 +104,9 @@ class Scale:
         filled = values if keeps_missing else np.where(np.isnan(values), self.median, values)
         if linear:
             low, high = far_limits(self.span)
-            near = bounded(filled, max(low, -_LARGEST), min(high, _LARGEST))
+            near = bounded(filled, max(low, -FLOAT32_MAX), min(high, FLOAT32_MAX))
             return (near - self.mean) / self.unit
-        reach = _LARGEST / self.factor
+        reach = FLOAT32_MAX / self.factor
         return bounded(filled - self.offset, -reach, reach) * self.factor
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mlassess.features.arrays import Arrays
 from mlassess.features.dates import days_since_1970
 from mlassess.features.numbers import Scale, Values, bounded
-from mlassess.features.responses import Responses
+from mlassess.features.target import Responses
 
 Operation = Literal[
     "value", "weekday", "hour", "sin_year", "cos_year", "sin_half", "cos_half",
@@ -28,14 +28,26 @@ _FEW_VALUES = 10
 _LARGEST = 1e30
 
 
+def in_years(days: Values) -> Values:
+    """From days since 1970, so that a date can be set against a column of years."""
+    return 1970 + days / _DAYS_A_YEAR
+
+
+def hour_of(days: Values) -> Values:
+    return np.floor(np.round(days % 1 * 24, 6))
+
+
+def defined(values: Values) -> Values:
+    """With NaN for an infinity, and within the range of float32."""
+    return np.where(np.isfinite(values), bounded(values, -_LARGEST, _LARGEST), np.nan)
+
+
 def _amounts(cells: NDArray[Any]) -> Values:
-    """A date counts in years, so that it can be set against a column of years."""
-    return 1970 + days_since_1970(cells) / _DAYS_A_YEAR if cells.dtype.kind == "M" else cells
+    return in_years(days_since_1970(cells)) if cells.dtype.kind == "M" else cells
 
 
-def _years(cells: NDArray[Any]) -> Values:
+def _years(years: Values) -> Values:
     """NaN for what stands in for an unknown year or for never, as 0, 1000 and 9999 do."""
-    years = _amounts(cells)
     return np.where((years >= _YEARS[0]) & (years <= _YEARS[1]), years, np.nan)
 
 
@@ -56,16 +68,19 @@ def _yearly_weekday(dates: NDArray[Any]) -> Values:
     return np.asarray(100 * month + 10 * np.ceil(day / 7) + _weekday(dates))
 
 
-_OPERATIONS: dict[Operation, Callable[..., Values]] = {
-    "value": _amounts,
+OF_DATES: dict[Operation, Callable[..., Values]] = {
     "weekday": _weekday,
-    "hour": lambda dates: np.floor(np.round(days_since_1970(dates) % 1 * 24, 6)),
-    "sin_year": lambda dates: np.sin(2 * np.pi * _amounts(dates)),
-    "cos_year": lambda dates: np.cos(2 * np.pi * _amounts(dates)),
-    "sin_half": lambda dates: np.sin(4 * np.pi * _amounts(dates)),
-    "cos_half": lambda dates: np.cos(4 * np.pi * _amounts(dates)),
+    "hour": lambda dates: hour_of(days_since_1970(dates)),
     "yearly_date": _yearly_date,
     "yearly_weekday": _yearly_weekday,
+}
+# These take a date in years. The export runs them on its tensors too.
+OF_AMOUNTS: dict[Operation, Callable[..., Values]] = {
+    "value": lambda amounts: amounts,
+    "sin_year": lambda years: np.sin(2 * np.pi * years),
+    "cos_year": lambda years: np.cos(2 * np.pi * years),
+    "sin_half": lambda years: np.sin(4 * np.pi * years),
+    "cos_half": lambda years: np.cos(4 * np.pi * years),
     "minus": lambda later, earlier: _years(later) - _years(earlier),
     "over": np.divide,
     "times": np.multiply,
@@ -86,9 +101,11 @@ class Quantity:
         return table.cached((self.operation, self.columns), self._compute)
 
     def _compute(self, table: Arrays) -> Values:
+        operands = [table[name] for name in self.columns]
         with np.errstate(all="ignore"):
-            found = _OPERATIONS[self.operation](*(table[name] for name in self.columns))
-        return np.where(np.isfinite(found), bounded(found, -_LARGEST, _LARGEST), np.nan)
+            if self.operation in OF_DATES:
+                return defined(OF_DATES[self.operation](*operands))
+            return defined(OF_AMOUNTS[self.operation](*map(_amounts, operands)))
 
 
 @dataclass(frozen=True)
@@ -99,6 +116,7 @@ class Derived:
     scale: Scale
     keeps_missing: bool
     kind: Literal["derived"] = "derived"
+    width: ClassVar[int] = 1
 
     @classmethod
     def fit(cls, quantity: Quantity, values: Values, keeps_missing: bool) -> "Derived":
@@ -107,10 +125,6 @@ class Derived:
     @property
     def columns(self) -> list[str]:
         return list(self.quantity.columns)
-
-    @property
-    def width(self) -> int:
-        return 1
 
     def transform(self, table: Arrays) -> Values:
         values = self.quantity.values(table)

@@ -6,7 +6,7 @@ time. A block's *size* multiplies its columns, so that one penalty, or one dista
 larger ones more say.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -17,22 +17,14 @@ from mlassess.config.features import FeatureSettings, Recipe
 from mlassess.errors import UserError
 from mlassess.features.arrays import Arrays
 from mlassess.features.assembly import Matrix, side_by_side
-from mlassess.features.blocks import Block, Blocks, Features, Term, Trend, encode_block
+from mlassess.features.blocks import Block, Blocks, Features, Term, Trend
 from mlassess.features.categories import Categories
-from mlassess.features.cells import (
-    CategoryKey,
-    CellIndex,
-    Indicators,
-    Key,
-    NumberKey,
-    TargetMeans,
-)
+from mlassess.features.cells import CategoryKey, CellIndex, Indicators, Key, NumberKey, TargetMeans
 from mlassess.features.crosses import CrossSearch, by_gain
 from mlassess.features.dates import Dates
 from mlassess.features.holidays import fit_holidays
 from mlassess.features.matrix import Columns, Pixels, RawColumns, fit_columns
-from mlassess.features.numbers import Numbers, Values
-from mlassess.features.outliers import without_outliers
+from mlassess.features.numbers import Numbers, Values, winsorised
 from mlassess.features.quantities import (
     SEASONS,
     Derived,
@@ -41,9 +33,9 @@ from mlassess.features.quantities import (
     find_clock,
     find_ratios,
 )
-from mlassess.features.responses import Responses
 from mlassess.features.splines import Beyond, Spline
 from mlassess.features.tallies import find_tallies
+from mlassess.features.target import Responses
 from mlassess.features.text import TextSummary, Words
 from mlassess.rows import Rows
 
@@ -76,7 +68,7 @@ def fit_features(
         whole = Pixels(list(rows.columns), rows.full_scale)
         return Encoded(whole, rows.cached("pixels", lambda: whole.transform(rows.columns)), [])
 
-    survey = rows.cached(("survey", repr(ordered), log), lambda: _survey(rows, ordered, log, jobs))
+    survey = rows.cached(("survey", repr(ordered), log), lambda: _Survey(rows, ordered, log, jobs))
     plain = _plain_columns(recipe, survey)
     makers = {"splines": _for_splines, "distances": _for_distances}
     fitted = makers.get(recipe.form, _beside_plain)(recipe, survey)
@@ -96,24 +88,25 @@ def fit_features(
     if not fitted:
         return Encoded(plain, parts[0], survey.warnings)
     for block, own in fitted:
-        parts.append(encode_block(block, survey.table) if own is None else own)
+        parts.append(block.transform(survey.table) if own is None else own)
     sparse = recipe.form in ("one_hot", "splines")
     whole = Blocks(plain, shows_plain, [block for block, _ in fitted], sparse)
     return Encoded(whole, side_by_side(parts, sparse), survey.warnings)
 
 
-@dataclass(eq=False)
 class _Survey:
     """What the training rows' columns are. Each part is worked out once, for all recipes."""
 
-    raw: Arrays
-    table: Arrays  # without outliers
-    rows: Rows  # a copy without the cache that holds this survey, so that both are freed at once
-    log: bool
-    plain: Columns
-    warnings: list[str]
-
-    def __post_init__(self) -> None:
+    def __init__(self, rows: Rows, ordered: dict[str, list[str]], log: bool, jobs: int) -> None:
+        # A copy without the cache that holds this survey, so that both are freed at once.
+        self.rows, self.log = replace(rows, encodings={}), log
+        self.raw = Arrays.of(rows.columns)
+        self.table = _without_outliers(self.raw)
+        self.texts = [name for name in rows.text if name in rows.columns]
+        # A description that many rows share is a category as well as text.
+        free = [n for n in self.texts if rows.columns[n].nunique() * _ROWS_A_LEVEL > len(rows)]
+        names = [name for name in rows.columns if name not in free]
+        self.plain, self.warnings = fit_columns(self.table, names, ordered, jobs)
         encoders = self.plain.encoders
         self.numbers = [one.column for one in encoders if isinstance(one, Numbers)]
         self.dates = [one for one in encoders if isinstance(one, Dates)]
@@ -168,13 +161,10 @@ class _Survey:
     def search(self) -> CrossSearch:
         return CrossSearch([*self.labels, *self.points], *self.sample)
 
-    @cached_property
-    def deep_crosses(self) -> list[list[Key]]:
-        return self.search.deeper()
-
     def crosses(self, settings: FeatureSettings) -> list[list[Key]]:
         pairs = self.search.pairs()[: settings.crosses] if settings.crosses else []
-        return pairs + (self.deep_crosses[: settings.deep_crosses] if settings.deep_crosses else [])
+        deeper = self.search.deeper[: settings.deep_crosses] if settings.deep_crosses else []
+        return pairs + deeper
 
     def wide_crosses(self) -> list[list[Key]]:
         """The categories of many levels, alone and in pairs, which no few splits can single out."""
@@ -184,14 +174,12 @@ class _Survey:
 
     @cached_property
     def words(self) -> list[Words]:
-        table = self.rows.columns
-        fitted = [Words.fit(name, table) for name in self.rows.text if name in table]
+        fitted = [Words.fit(name, self.raw) for name in self.texts]
         return [words for words in fitted if words.width]
 
     @cached_property
     def summaries(self) -> list[Fitted]:
-        table = self.rows.columns
-        return [TextSummary.fit_transform(one, table, self.responses) for one in self.words]
+        return [TextSummary.fit_transform(one, self.raw, self.responses) for one in self.words]
 
     @cached_property
     def holidays(self) -> list[Fitted]:
@@ -227,14 +215,12 @@ class _Survey:
         return [Indicators(CellIndex.fit(one, self.table, fewest_rows=2), size) for one in keys]
 
 
-def _survey(rows: Rows, ordered: dict[str, list[str]], log: bool, jobs: int) -> _Survey:
-    # A description that many rows share is a category as well as text.
-    frame = rows.columns
-    free = [n for n in rows.text if n in frame and frame[n].nunique() * _ROWS_A_LEVEL > len(rows)]
-    raw = Arrays.of(frame)
-    table = without_outliers(raw)
-    plain, warnings = fit_columns(table, [n for n in raw.names if n not in free], ordered, jobs)
-    return _Survey(raw, table, replace(rows, encodings={}), log, plain, warnings)
+def _without_outliers(table: Arrays) -> Arrays:
+    columns = {name: table[name] for name in table.names}
+    for name, values in columns.items():
+        if isinstance(values, np.ndarray):  # numbers or dates
+            columns[name] = winsorised(values)
+    return Arrays(columns, len(table))
 
 
 def _plain_columns(recipe: Recipe, survey: _Survey) -> Columns:
@@ -356,7 +342,7 @@ def _trend(survey: _Survey) -> Trend:
         return Trend([], [], 0.0)
     table, responses = survey.sample
     recency = survey.rows.recency(_TREND_HALF_LIFE)[survey.rows.sample(_SEARCH_ROWS)]
-    matrix = side_by_side([encode_block(term, table) for term in terms], as_sparse=True)
+    matrix = side_by_side([term.transform(table) for term in terms], as_sparse=True)
     ridge = Ridge(_TREND_PENALTY, solver="sparse_cg", tol=1e-3)
     ridge.fit(matrix, responses.values[:, 0], responses.weights * recency)
     return Trend(terms, ridge.coef_.astype(np.float64).round(7).tolist(), float(ridge.intercept_))

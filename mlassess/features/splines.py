@@ -14,7 +14,8 @@ from mlassess.features.quantities import Quantity
 # Outside the training range a line flattens out, stays level, or goes on as far as `far_limits`.
 Beyond = Literal["damp", "hold", "extend"]
 
-_STRAIGHT = 3.0  # deviations from the centre, past which a value is damped
+FLAG_SIZE = 0.7
+STRAIGHT = 3.0  # deviations from the centre, past which a value is damped
 _SKEWED = 1.0
 
 
@@ -90,10 +91,10 @@ class Spline:
         columns[0] = self.sizes[0] * self._line(filled)
         if self.knots:
             # Measured from the median, most ramps are 0 in a row, which keeps the matrix sparse.
-            ramps = self._ramps(filled) - self._ramps_at_median
+            ramps = self._ramps(filled) - self.ramps_at_median
             columns[1 : len(self.knots)] = self.sizes[1] * ramps
         if self.flag:
-            columns[-1] = 0.7 * missing
+            columns[-1] = FLAG_SIZE * missing
         return columns.T
 
     def _line(self, values: Values) -> Values:
@@ -106,7 +107,7 @@ class Spline:
             scores = (values - self.centre) / self.deviation
         if self.beyond == "extend":
             return scores
-        near = bounded(scores, -_STRAIGHT, _STRAIGHT)
+        near = bounded(scores, -STRAIGHT, STRAIGHT)
         return np.asarray(near + np.arctan(scores - near))
 
     def _ramps(self, values: Values) -> Values:
@@ -120,7 +121,7 @@ class Spline:
         return knots[:-1], knots[1:] - knots[:-1]
 
     @cached_property
-    def _ramps_at_median(self) -> Values:
+    def ramps_at_median(self) -> Values:
         return self._ramps(np.array([self.median]))
 
 

@@ -1,4 +1,4 @@
-"""The target as a model sees it, and a model's outputs as the user sees them."""
+"""The target as models and encoders see it, and a model's outputs as the user sees them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.model import Average
-from mlassess.features.numbers import TINY, Values, moments, power_of_two
+from mlassess.features.numbers import TINY, Values, magnitude, moments, power_of_two
+from mlassess.rows import Rows
+from mlassess.splits.dividing import Indices
 
+FOLDS = 5  # of the cross-fitted encoders
+_MOST_CLASSES = 8  # each adds a column to every target encoding
 _LARGEST_LOG = 300.0  # keeps the square of a runaway prediction finite
 _FAR = 1e3  # deviations from 0, beyond which float32 and sums of squares blur a target
 _HUGE = 2.0**40  # a deviation whose square nears the end of float32
@@ -64,6 +68,39 @@ class Target:
         """As `restore`, but in the target's own units."""
         restored = self.restore(outputs)
         return from_logs(restored) if self.log else restored
+
+
+@dataclass(frozen=True)
+class Responses:
+    """The training target, for the encoders that learn from it."""
+
+    values: Values  # (rows, responses), with a mean of 0 and a mean square of 1
+    weights: Values  # (rows,), with a mean of 1
+    folds: Indices  # (rows,): a row's encoding is fitted on the other folds
+
+    @classmethod
+    def of(cls, rows: Rows, log: bool) -> "Responses":
+        """One response for an amount or for two classes; else one for each of the commonest."""
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+        if rows.classes:
+            counts = np.bincount(rows.target)
+            kept = 1 if np.count_nonzero(counts) <= 2 else _MOST_CLASSES
+            commonest = np.argsort(-counts, kind="stable")[: min(kept, np.count_nonzero(counts))]
+            values = (rows.target[:, None] == commonest).astype(np.float64)
+        else:
+            values = (np.log1p(rows.target) if log else rows.target)[:, None]
+            values = values / magnitude(values)
+        centred = values - np.average(values, axis=0, weights=weights)
+        deviation = np.sqrt(np.average(centred**2, axis=0, weights=weights).mean())
+
+        units = np.arange(len(rows))
+        if rows.groups is not None:
+            units = np.unique(rows.groups, return_inverse=True)[1]
+        folds = np.random.RandomState(0).permutation(units.max() + 1)[units] % FOLDS
+        return cls(centred / (deviation or 1.0), weights, folds)
+
+    def take(self, indices: Indices) -> "Responses":
+        return Responses(self.values[indices], self.weights[indices], self.folds[indices])
 
 
 def from_logs(logs: Values) -> Values:

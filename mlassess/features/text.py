@@ -10,8 +10,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.numbers import Values
-from mlassess.features.responses import FOLDS, Responses
+from mlassess.features.target import FOLDS, Responses
 
 Sparse = Any  # a CSR matrix
 Tokenizer = Literal["letters", "letters_and_marks"]
@@ -37,14 +38,14 @@ def _token_pattern(tokenizer: Tokenizer) -> str:
     return rf"{letter}+(?:{mark}+{letter}*)*|[\w!?]{mark}*"
 
 
-def _term_counts(cells: pd.Series, tokenizer: Tokenizer) -> Sparse:
+def _term_counts(cells: pd.Categorical, tokenizer: Tokenizer) -> Sparse:
     """(rows, hashes). Each distinct text is read once: all folds share one list of categories.
 
     Hashing learns nothing from the texts, so sharing the counts leaks nothing.
     """
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    texts = cells.array.categories
+    texts = cells.categories
     key = id(texts), tokenizer
     with _counting:
         if key not in _counted:
@@ -61,7 +62,7 @@ def _term_counts(cells: pd.Series, tokenizer: Tokenizer) -> Sparse:
             # pandas codes a missing value as -1, which finds the empty text at the end.
             _counted[key] = hasher.transform([*written, ""])
             weakref.finalize(texts, _counted.pop, key)
-    return _counted[key][cells.array.codes.astype(np.intp)]
+    return _counted[key][cells.codes.astype(np.intp)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Words:
             raise ValueError("its terms are damaged")
 
     @classmethod
-    def fit(cls, column: str, table: pd.DataFrame) -> "Words":
+    def fit(cls, column: str, table: Arrays) -> "Words":
         tokenizer: Tokenizer = "letters_and_marks"
         hashes, rows = np.unique(_term_counts(table[column], tokenizer).indices, return_counts=True)
         kept = np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(rows > 1))]
@@ -95,7 +96,7 @@ class Words:
     def width(self) -> int:
         return len(self.hashes)
 
-    def transform(self, table: pd.DataFrame) -> Sparse:
+    def transform(self, table: Arrays) -> Sparse:
         from sklearn.preprocessing import normalize
 
         terms = _term_counts(table[self.column], self.tokenizer)[:, self.hashes]
@@ -120,7 +121,7 @@ class TextSummary:
 
     @classmethod
     def fit_transform(
-        cls, words: Words, table: pd.DataFrame, responses: Responses
+        cls, words: Words, table: Arrays, responses: Responses
     ) -> tuple["TextSummary", Values]:
         """With the training rows' own encoding, in which a row's scores come from other folds."""
         from sklearn.linear_model import Ridge
@@ -162,7 +163,7 @@ class TextSummary:
     def width(self) -> int:
         return len(self.scores) + len(self.topics)
 
-    def transform(self, table: pd.DataFrame) -> Values:
+    def transform(self, table: Arrays) -> Values:
         return self.of_terms(self.words.transform(table))
 
     def of_terms(self, terms: Sparse) -> Values:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.assessment.losses import absolute_error, squared_error
 from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig, is_number, parse_moment
 from mlassess.datasets import Dataset
@@ -13,9 +14,8 @@ from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.lags import Lags, Targets, whole_horizons
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
-from mlassess.forecasting.weights import blend_weights
-from mlassess.history.events import Integers
-from mlassess.metrics import skill_metric
+from mlassess.history.events import Floats, Integers
+from mlassess.metrics import METRICS, skill_metric
 from mlassess.reading.kinds import ColumnKind, NumberColumn
 from mlassess.splits.dividing import Fold, Indices, Split, written_time
 from mlassess.splits.keys import Hashes, content_hashes, mix
@@ -25,6 +25,8 @@ from mlassess.workflow.predictor import Predictor
 _FOLDS, _MOST_ORIGINS = 5, 50
 _ENOUGH_SCORED = 2_000  # rows; few series, or a short horizon, take more origins to get there
 _TRAINING_ROWS, _STEPS_AN_ORIGIN = (40_000, 300_000), 4
+_PULL = 0.25  # towards a blend's prior: a few origins are all the evidence, whatever their rows
+WIDEST = 20.0  # scales: the first sale after a long run of zeros must not drown all other rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +172,7 @@ def describe_origins(table: SeriesTable, origins: Integers) -> str:
 def sample_targets(table: SeriesTable, first_origin: int, n_rows: int) -> Targets:
     """About `n_rows` to learn from: some origins of each series, and some steps from each.
 
-    A hash of the series and origin decides, so no row's lot depends on the values of any.
+    A hash of the series and origin decides, so the choice depends on no row's values.
     """
     horizon = table.spec.horizon
     # The table's size counts only if most of it lies in the backtest.
@@ -183,6 +185,34 @@ def sample_targets(table: SeriesTable, first_origin: int, n_rows: int) -> Target
     starts = (mix(hashes[chosen]) % np.uint64(horizon)).astype(np.int64)
     steps = (starts[:, None] + np.arange(count) * horizon // count) % horizon + 1
     return Targets(table.series[chosen].repeat(count), origins[chosen].repeat(count), steps.ravel())
+
+
+def row_weights(metric: str, scales: Floats) -> Floats:
+    """Where the metric is in the target's own units, a large series counts for more."""
+    is_relative = metric == "mase" or METRICS[metric].takes_logs or METRICS[metric].divides_by_truth
+    return np.ones(len(scales)) if is_relative else scales / scales.max(initial=1e-300)
+
+
+def blend_weights(
+    forecasts: Floats, truth: Floats, scales: Floats, metric: str, prior: Floats | None = None
+) -> Floats:
+    """(members,), from 0 up and with a sum of 1, for scaled `forecasts` (rows, members)."""
+    from scipy.optimize import minimize
+
+    count = forecasts.shape[1]
+    start, pull = (np.full(count, 1 / count), 0.0) if prior is None else (prior, _PULL)
+    loss = absolute_error if METRICS[metric].takes_absolute_errors else squared_error
+    errors = (forecasts - truth[:, None]).clip(-WIDEST, WIDEST)
+    weights = row_weights(metric, scales)
+
+    def objective(shares: Floats) -> float:
+        total = weights @ loss(np.zeros(len(truth)), errors @ shares[:, None])
+        return float(np.log(total + 1e-12) + pull * np.sum((shares - start) ** 2))
+
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
+    found = minimize(objective, start, method="SLSQP", bounds=[(0, 1)] * count, constraints=whole).x
+    found = min(found.clip(0).round(3), *np.eye(count), key=objective) if len(truth) else start
+    return np.asarray(found / found.sum())
 
 
 def _series_hashes(table: SeriesTable) -> Hashes:

@@ -46,9 +46,8 @@ def choose_rule(config: Config, table: SeriesTable, origin: int) -> SimpleRule:
 
     def fitted(name: str) -> SimpleRule:
         errors = (truth - lags.rules[name]) / lags.scale
-        return SimpleRule(
-            name, float(np.quantile(errors, config.quantile)) if config.quantile else 0
-        )
+        margin = float(np.quantile(errors, config.quantile)) if config.quantile else 0
+        return SimpleRule(name, margin)
 
     def badness(rule: SimpleRule) -> float:
         value = statistic(metric, Predictions(about, truth, rule.forecast(lags), [])).value

@@ -7,9 +7,8 @@ import numpy as np
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.model import ModelConfig, model_class
-from mlassess.forecasting.backtest import Backtest
+from mlassess.forecasting.backtest import WIDEST, Backtest, blend_weights, row_weights
 from mlassess.forecasting.lags import AGAINST_RECENT, LEVEL, LOCAL, SCALE
-from mlassess.forecasting.weights import WIDEST, blend_weights, row_weights
 from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
 from mlassess.models.auto import Auto

@@ -167,11 +167,8 @@ class Lags:
         """Differences in the target's units."""
         cycle, (_, origins, steps) = self._cycle, self.targets
         length = max(4, cycle)
-        for times in (1, 2, 4):
-            yield (
-                f"change_over_{times * length}",
-                self._mean(length) - self._mean(length, times * length),
-            )
+        for span in (length, 2 * length, 4 * length):
+            yield f"change_over_{span}", self._mean(length) - self._mean(length, span)
         for short in sorted({1, max(2, min([*self.table.spec.seasons, cycle]) // 4), 3 * length}):
             yield f"last_{short}_against_season", self._mean(short) - self._mean(short, cycle)
         # How the series moved from this origin's place to this target's, in earlier years.

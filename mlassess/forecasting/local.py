@@ -3,8 +3,6 @@
 A window is (series, periods): the periods just before the origin, with NaN where none is known.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
@@ -15,14 +13,6 @@ _LEVEL_GAINS = np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.8, 1.0])
 _TREND_GAINS = (0.0, 0.02, 0.15)  # as shares of the level's; the first has no trend at all
 _DAMPING = 0.95
 _SEASON_KEPT = 0.8  # a season weighs this much of the one after it
-
-
-class _Smoothed(NamedTuple):
-    """Each is (trend gains, level gains, series)."""
-
-    level: Floats
-    trend: Floats
-    misfit: Floats  # minus the log-likelihood, with a price for the trend
 
 
 def window_length(season: int) -> int:
@@ -43,14 +33,14 @@ def local_forecasts(window: Floats, season: int, owners: Integers, steps: Intege
 
     recent = adjusted[:, -_SMOOTHED:]
     slope = _slope(recent)
-    found = _smooth(recent, slope)
-    simple = _likelihoods(found.misfit[:1])[0]
+    levels, trends, misfits = _smooth(recent, slope)
+    simple = _likelihoods(misfits[:1])[0]
     lag = (simple * (1 / _LEVEL_GAINS[:, None] - 1)).sum(axis=0)
     lag = np.minimum(lag, np.isfinite(recent).sum(axis=1) / 2)
     drift = slope[owners] / 2 * (steps + lag[owners])
-    theta = (simple * found.level[0]).sum(axis=0)[owners] + drift
-    shares = _likelihoods(found.misfit)
-    level, trend = ((shares * one).sum(axis=(0, 1))[owners] for one in (found.level, found.trend))
+    theta = (simple * levels[0]).sum(axis=0)[owners] + drift
+    shares = _likelihoods(misfits)
+    level, trend = ((shares * one).sum(axis=(0, 1))[owners] for one in (levels, trends))
     damped = level + trend * _DAMPING * (1 - _DAMPING**steps) / (1 - _DAMPING)
     steady = _mean(adjusted[:, -max(season, 4) :], 1)[owners]
     place = owners, (steps - 1) % season
@@ -101,8 +91,12 @@ def _slope(window: Floats) -> Floats:
     return np.asarray(np.nan_to_num(_mean(times * window, 1) / _mean(times**2, 1)))
 
 
-def _smooth(window: Floats, slope: Floats) -> _Smoothed:
-    """Exponential smoothing with a damped trend, for every pair of gains."""
+def _smooth(window: Floats, slope: Floats) -> tuple[Floats, Floats, Floats]:
+    """Exponential smoothing with a damped trend, for every pair of gains.
+
+    The last level and trend, and minus the log-likelihood with a penalty for the trend. Each is
+    (trend gains, level gains, series).
+    """
     shape = len(_TREND_GAINS), len(_LEVEL_GAINS), len(window)
     trend_gains = np.array(_TREND_GAINS)[:, None, None] * _LEVEL_GAINS[:, None]
     level = np.broadcast_to(pd.DataFrame(window).bfill(axis=1)[0].to_numpy(), shape).copy()
@@ -117,7 +111,7 @@ def _smooth(window: Floats, slope: Floats) -> _Smoothed:
         level += np.maximum(_LEVEL_GAINS[:, None], 1 / np.maximum(seen, 1)) * errors
         trend += trend_gains * errors
     misfit = seen / 2 * np.log(squares + 1e-300) + 2 * (trend_gains > 0)
-    return _Smoothed(level, trend, misfit)
+    return level, trend, misfit
 
 
 def _likelihoods(misfit: Floats) -> Floats:

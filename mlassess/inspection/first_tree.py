@@ -1,18 +1,33 @@
-"""The first levels of a model's first tree, measured on the rows that it was grown on."""
+"""The first levels of a model's first tree, measured on the rows that it was grown on.
 
+Its rules are in the user's terms: category names and dates, not codes and offsets.
+"""
+
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Blocks
+from mlassess.features.categories import Categories
+from mlassess.features.dates import Dates
 from mlassess.features.matrix import Columns, Pixels
+from mlassess.features.numbers import Numbers, Scale
 from mlassess.features.target import best_constant
-from mlassess.inspection.tree_rules import divide
-from mlassess.models.base import TreeView, unpack_rows
+from mlassess.models.base import Fork, TreeView, unpack_rows
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, DrawnNode, DrawnTree
 from mlassess.workflow.predictor import Pipeline
+
+Mask = NDArray[np.bool_]
+Sides = tuple[str, str]
+
+_MOST_LEVELS, _ROOM_FOR_LEVELS, _LONGEST_LEVEL = 3, 40, 70
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree | None:
@@ -39,7 +54,7 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree
         fork = view.fork_at(at)
         node["rule"], node["leaf"] = rule, fork is None
         if fork and levels:
-            sides = divide(fork, plain, rows.columns, here)
+            sides = _divide(fork, plain, rows.columns, here)
             node["children"] = [
                 grow(child, words, own, levels - 1)
                 for child, (words, own) in zip((fork.left, fork.right), sides, strict=True)
@@ -81,3 +96,110 @@ def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> Dra
         unit = np.abs(fitted).max() or 1  # squares of huge values would overflow
         node["error"] = float((fitted / unit).std() * unit)
     return node
+
+
+def _divide(
+    fork: Fork, features: Columns | Pixels, table: pd.DataFrame, rows: Indices
+) -> list[tuple[str, Indices]]:
+    """The rule and the rows of the left side, then of the right. Only one column is encoded."""
+    if isinstance(features, Pixels):
+        name = features.columns[fork.feature]
+        levels = table[name].to_numpy()[rows]
+        left = levels.astype(np.float32) / np.float32(features.full_scale) <= fork.threshold
+        rules = _bounds(name, fork.threshold * features.full_scale, levels, left)
+    else:
+        owners = [(e, part) for e in features.encoders for part in range(len(e.names))]
+        encoder, part = owners[fork.feature]
+        cells = Arrays.of(table)[encoder.column][rows]
+        values = next(islice(encoder.encode(cells, linear=False), part, None))
+        seen = values.astype(np.float32).astype(np.float64)  # as the model saw them
+        left = seen <= fork.threshold if fork.categories is None else np.isin(seen, fork.categories)
+        left[np.isnan(seen)] = fork.missing_left
+        if isinstance(encoder, Categories):
+            rules = _levels(encoder, values[left]), _levels(encoder, values[~left])
+        else:
+            rules = _amounts(encoder, part, fork.threshold, values, left, np.isnan(cells))
+    return [(rules[0], rows[left]), (rules[1], rows[~left])]
+
+
+def _levels(encoder: Categories, codes: NDArray[Any]) -> str:
+    """The levels that these rows hold: ordered ones as a range, others commonest first."""
+    counts = np.bincount(codes)
+    held = np.flatnonzero(counts)
+    if not encoder.ordered:
+        held = held[np.argsort(-counts[held], kind="stable")]
+
+    names = [_level_name(encoder, int(code)) for code in held]
+    fitting = int((np.cumsum([*map(len, names)]) <= _ROOM_FOR_LEVELS).sum())
+    shown = max(1, min(fitting, _MOST_LEVELS))
+    if len(names) > shown + 1 and encoder.ordered:
+        missing = int(counts[0] > 0)
+        names = [f"{names[missing]} to {names[-1]}", *names[:missing]]
+    elif len(names) > shown + 1:
+        names = [*names[:shown], f"one of {len(names) - shown:,} others"]
+    listed = " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f"{encoder.column} is {listed}"
+
+
+def _level_name(encoder: Categories, code: int) -> str:
+    if not code:
+        return "missing"
+    level = encoder.levels[code - 1]
+    reads_as_rule = "," in level or " or " in level or level == "missing"
+    shortened = level if len(level) <= _LONGEST_LEVEL else level[:_LONGEST_LEVEL] + "..."
+    return f'"{shortened}"' if reads_as_rule else shortened
+
+
+def _amounts(
+    encoder: Numbers | Dates,
+    part: int,
+    threshold: float,
+    values: NDArray[Any],
+    left: Mask,
+    missing: Mask,
+) -> Sides:
+    scales: list[tuple[str, Scale]] = (
+        list(encoder.parts.items()) if isinstance(encoder, Dates) else [("", encoder.scale)]
+    )
+    if part == len(scales) or (missing.any() and (left != missing).all()):
+        return f"{encoder.column} is known", f"{encoder.column} is missing"
+    if missing.any() and (left == missing).all():
+        return f"{encoder.column} is missing", f"{encoder.column} is known"
+    name, scale = scales[part]
+    threshold = threshold / scale.factor + scale.offset
+    if name == "days_since_1970":
+        day = np.datetime64(int(np.floor(threshold)) + 1, "D")
+        rules = f"{encoder.column} before {day}", f"{encoder.column} from {day}"
+    elif name == "weekday":
+        last = int(threshold)
+        rules = _days(encoder.column, _WEEKDAYS[: last + 1], _WEEKDAYS[last + 1 :])
+    elif name.startswith("is_"):
+        what = name.removeprefix("is_").replace("_", "'s ")
+        rules = f"{encoder.column} not at a {what}", f"{encoder.column} at a {what}"
+    else:
+        subject = f"{encoder.column} {name.replace('_', ' ')}" if name else encoder.column
+        known = ~np.isnan(values)
+        rules = _bounds(
+            subject, threshold, values[known] / scale.factor + scale.offset, left[known]
+        )
+    if not missing.any():
+        return rules
+    if left[missing].all():
+        return f"{rules[0]} or missing", rules[1]
+    return rules[0], f"{rules[1]} or missing"
+
+
+def _days(column: str, *sides: tuple[str, ...]) -> Sides:
+    left, right = (" to ".join(dict.fromkeys(days[:1] + days[-1:])) for days in sides)
+    return f"{column} on {left}", f"{column} on {right}"
+
+
+def _bounds(subject: str, threshold: float, values: NDArray[Any], left: Mask) -> Sides:
+    """The threshold with as few digits as leave each of these rows on its side."""
+    low, high = values[left].max(initial=values.min()), values[~left].min(initial=values.max())
+    rounded = [float(f"{threshold:.{digits}g}") for digits in range(4, 18)]
+    if not (values % 1).any():
+        rounded.insert(0, np.floor(threshold))
+    bound = next((one for one in rounded if low <= one < high), float(low))
+    written = repr(float(bound)).removesuffix(".0")
+    return f"{subject} at most {written}", f"{subject} over {written}"

@@ -1,6 +1,6 @@
-"""What a predictor gives for some rows when some of their columns are changed."""
+"""Permutation importance and partial dependence: predictions after a change to some columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -8,9 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mlassess.assessment.importance import importances
+from mlassess.assessment.predictions import Predictions
 from mlassess.features.arrays import Arrays
 from mlassess.features.assembly import Matrix
 from mlassess.models.base import Outputs
+from mlassess.progress import SILENT, Progress
+from mlassess.record import Importance
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import ImageShape
 from mlassess.store.explanation import MOST_LEVELS, Curve, Dependence
@@ -34,30 +38,68 @@ class Probe:
     def matrices(self) -> list[Matrix]:
         return [pipeline.features.transform(self.table) for pipeline in self.predictor.pipelines]
 
-    @cached_property
-    def untouched(self) -> Outputs:
-        return self._outputs(self.matrices, Arrays.of(self.table))
+    def outputs(self, table: pd.DataFrame, changed: list[str]) -> Outputs:
+        """For a table that differs from its own in the columns `changed` alone."""
+        arrays, each = Arrays.of(table), []
+        for pipeline, matrix in zip(self.predictor.pipelines, self.matrices, strict=True):
+            matrix = pipeline.features.updated(matrix, arrays, changed)
+            each.append(pipeline.outputs_for(matrix, self.jobs))
+        return self.predictor.scaled(self.predictor.combine(each), arrays)
 
-    def shuffled(self, columns: list[str], order: Indices) -> Outputs:
-        """Row i takes the values that row `order[i]` has in `columns`."""
-        before = self.table[columns]
-        after = before.iloc[order].set_axis(before.index)
-        # A constant column, such as an image's border, needs no work.
-        return self.untouched if after.equals(before) else self.replaced(after)
 
-    def replaced(self, changed: pd.DataFrame) -> Outputs:
-        """`changed` holds other values for some of the columns, on the table's index."""
-        table, names = self.table.copy(deep=False), list(changed)
-        for name, values in changed.items():
-            table[name] = values
-        arrays, pairs = Arrays.of(table), zip(self.predictor.pipelines, self.matrices, strict=True)
-        matrices = [one.features.updated(matrix, arrays, names) for one, matrix in pairs]
-        return self._outputs(matrices, arrays)
+@dataclass(frozen=True)
+class Unseen:
+    """A model, and rows that it has not seen."""
 
-    def _outputs(self, matrices: list[Matrix], table: Arrays) -> Outputs:
-        pairs = zip(self.predictor.pipelines, matrices, strict=True)
-        outputs = self.predictor.combine(one.outputs_for(own, self.jobs) for one, own in pairs)
-        return self.predictor.scaled(outputs, table)
+    predictor: Predictor
+    table: pd.DataFrame
+    predictions: Predictions
+
+    def sample(self, size: int) -> "Unseen":
+        rows = np.sort(np.random.RandomState(0).permutation(len(self.table))[:size])
+        return replace(self, table=self.table.iloc[rows], predictions=self.predictions.take(rows))
+
+    @property
+    def cost_of_a_row(self) -> int:
+        """In trees walked. A wide row also takes time to copy."""
+        pipelines = self.predictor.pipelines
+        return sum(one.model.cost + len(one.features.names) // 10 for one in pipelines)
+
+    def importance(
+        self,
+        metric: str,
+        groups: dict[str, list[str]],
+        shuffles: int,
+        jobs: int = 1,
+        progress: Progress = SILENT,
+    ) -> tuple[list[Importance], str]:
+        """Of each group of columns, the largest first; and the intervals' method in words."""
+        probe = Probe(self.predictor, self.table, jobs)
+
+        def predicted(table: pd.DataFrame, changed: list[str]) -> Predictions:
+            outputs = probe.outputs(table, changed)
+            return self.predictions.with_outputs(outputs, self.predictor.decide(outputs, table))
+
+        def after_shuffling(names: list[str], order: Indices) -> Predictions:
+            table = self.table.copy(deep=False)
+            table[names] = table[names].iloc[order].set_axis(table.index)
+            # A constant column, such as an image's border, needs no work.
+            return original if table[names].equals(self.table[names]) else predicted(table, names)
+
+        original = predicted(self.table, [])
+        # Every column gets the same shuffles, so that chance does not reorder them.
+        random = np.random.RandomState(1)
+        orders = [random.permutation(len(self.table)) for _ in range(shuffles)]
+        counted = progress.counting("Shuffling columns", groups.values(), len(groups))
+        shuffled = ([after_shuffling(names, order) for order in orders] for names in counted)
+        estimates, units = importances(metric, original, orders, shuffled)
+        ranked = [
+            Importance(column=column, value=one["value"], low=one["low"], high=one["high"])
+            for column, one in zip(groups, estimates, strict=True)
+        ]
+        # A column without which the metric is undefined matters most of all.
+        ranked.sort(key=lambda one: -np.inf if one["value"] is None else -one["value"])
+        return ranked, units.method
 
 
 def patch_side(image: ImageShape) -> int:
@@ -82,7 +124,7 @@ def partial_dependence(
 
     `labels` names the outputs, and `order` gives the levels of an ordered category.
     """
-    cells = probe.table[column]
+    table, cells = probe.table.copy(deep=False), probe.table[column]
     kind: Literal["number", "date", "category"]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         kind, grid = "category", _commonest(cells, order)
@@ -90,8 +132,8 @@ def partial_dependence(
         kind, grid = "date" if cells.dtype.kind == "M" else "number", _spaced(cells)
     means = np.zeros((len(grid), len(labels)))
     for point in range(len(grid)):
-        constant = grid.iloc[np.full(len(cells), point)].set_axis(cells.index)
-        means[point] = probe.replaced(constant.to_frame(column)).mean(axis=0)
+        table[column] = grid.iloc[np.full(len(cells), point)].array
+        means[point] = probe.outputs(table, [column]).mean(axis=0)
 
     # Of two classes the positive one tells all; of many, show those that move the most.
     swings = np.ptp(means, axis=0) if len(grid) else np.zeros(len(labels))

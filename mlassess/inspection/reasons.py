@@ -9,6 +9,7 @@ Shapley values are linear in the model. So a cheap proxy can take all the walks,
 takes only the first few, which estimate their small difference (a control variate).
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -18,15 +19,21 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
+from mlassess.assessment.profiles import Profiles
 from mlassess.assessment.slices import plain_value
 from mlassess.features.arrays import Arrays
+from mlassess.features.numbers import Values, magnitude
+from mlassess.splits.dividing import Indices
 from mlassess.threads import in_threads
+from mlassess.workflow.predictor import Predictor, Proxy
 
-Values = NDArray[np.float64]
-Indices = NDArray[np.intp]
 Predict = Callable[[Arrays], Values]  # a table to its outputs (rows, 1 or classes)
 
-WALKS = 16  # for the model alone
+_WALKS = 16  # for the model alone
+_PROXY_WALKS = 2 * _WALKS  # more, to make up for the noise of the model's few
+_MOST_MODEL_WALKS = _WALKS // 2
+_PROXY_COST = 0.25  # at most, as a share of the blend's
+_CANDIDATES = 1000  # the rows from which the background is chosen
 # In a wide table a few walks over every column choose each row's shortlist. The full number of
 # walks then take all the other columns in one step.
 _SCOUTING_WALKS = 4
@@ -61,7 +68,7 @@ class Explainer:
         """
         pool = _Pool.of(table, self.background)
         n_columns = len(pool.columns)
-        n_steps = _SCOUTING_WALKS * n_columns + WALKS * max(_SHORTLIST, min(count, n_columns))
+        n_steps = _SCOUTING_WALKS * n_columns + _WALKS * max(_SHORTLIST, min(count, n_columns))
         at_once = min(max(1, _CELLS_AT_ONCE // (n_steps * n_columns)), _ROWS_AT_ONCE)
 
         def explain_from(start: int) -> Reasons:
@@ -76,7 +83,7 @@ class Explainer:
         n_columns = len(pool.columns)
         kept = max(_SHORTLIST_WITH_PROXY if self.proxy else _SHORTLIST, count)
         ranked = in_order = np.tile(np.arange(n_columns), (len(rows), 1))
-        is_wide = WALKS * n_columns > _SCOUTING_WALKS * n_columns + WALKS * kept
+        is_wide = _WALKS * n_columns > _SCOUTING_WALKS * n_columns + _WALKS * kept
         n_first = max(_SCOUTING_WALKS * is_wide, self.model_walks if self.proxy else 0)
         first = walks.effects(in_order, n_first) if n_first else np.zeros(0)
         base, corrections = walks.starts.mean(axis=1), np.zeros(in_order.shape)
@@ -177,6 +184,51 @@ def _joined(first: pd.Series, second: pd.Series) -> Any:
         return np.concatenate([first, second])
     levels = [values.cat.remove_unused_categories() for values in (first, second)]
     return union_categoricals([v.cat.set_categories(v.cat.categories.astype(str)) for v in levels])
+
+
+def choose_background(
+    predictor: Predictor, table: pd.DataFrame, with_proxy: bool
+) -> tuple[pd.DataFrame, Proxy | None]:
+    """Some typical rows of `table`, and a proxy if a cheap pipeline is close to the blend."""
+    candidates = table.iloc[np.random.default_rng(0).permutation(len(table))[:_CANDIDATES]]
+    arrays = Arrays.of(candidates)
+    outputs = predictor.outputs(arrays, jobs=1)
+    proxy = _proxy(predictor, arrays, outputs) if with_proxy else None
+    chosen = representatives(candidates, outputs, _PROXY_WALKS if proxy else _WALKS)
+    return candidates.iloc[chosen], proxy
+
+
+def _proxy(predictor: Predictor, table: Arrays, outputs: Values) -> Proxy | None:
+    costs = [pipeline.model.cost for pipeline in predictor.pipelines]
+    cheapest = int(np.argmin(costs))
+    if predictor.single or costs[cheapest] > _PROXY_COST * sum(costs):
+        return None
+    size = magnitude(outputs)
+    errors = (outputs - predictor.alone(cheapest).outputs(table, jobs=1)) / size
+    share = errors.var(axis=0).sum() / ((outputs / size).var(axis=0).sum() or 1.0)
+    # Walks come in pairs. With this many, the difference adds half the proxy's own variance.
+    walks = 2 * max(1, math.ceil(share * _PROXY_WALKS))
+    return Proxy(cheapest, walks) if walks <= _MOST_MODEL_WALKS else None
+
+
+def representatives(candidates: pd.DataFrame, outputs: Values, count: int = _WALKS) -> Indices:
+    """A few rows whose means match those of all, in the outputs and in every column (herding).
+
+    Each is the row that brings the means so far closest, so the first few are a match too.
+    """
+    _, profile = Profiles.fit(dict(candidates.items()))
+    scaled = outputs / magnitude(outputs)
+    centred = scaled - scaled.mean(axis=0)
+    # The outputs weigh as much as all the columns, so that the base is near the mean prediction.
+    weight = np.sqrt(max(profile.shape[1], 1) / ((centred**2).sum(axis=1).mean() or 1.0))
+    terms = np.column_stack([profile, weight * centred])
+    cost = (terms**2).sum(axis=1)
+    chosen = []
+    for _ in range(min(count, len(terms))):
+        chosen.append(int(cost.argmin()))
+        cost += 2 * terms @ terms[chosen[-1]]
+        cost[chosen[-1]] = np.inf
+    return np.array(chosen)
 
 
 def in_words(table: pd.DataFrame, columns: Indices) -> NDArray[np.object_]:

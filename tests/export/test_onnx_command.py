@@ -102,9 +102,9 @@ def test_bad_options(default, tmp_path, options, words):
 
 
 def test_a_file_that_differs_is_not_written(default, tmp_path, monkeypatch):
-    from mlassess.export import matrix
+    from mlassess.export import features
 
-    monkeypatch.setattr(matrix, "_as_float32", lambda values: values + 0.01)
+    monkeypatch.setattr(features, "_as_float32", lambda values: values + 0.01)
     with pytest.raises(mlassess.UserError, match="differs from `predict`"):
         default.export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

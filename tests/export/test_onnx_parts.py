@@ -18,9 +18,9 @@ from mlassess.datasets.expressions.parser import parse
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError
 from mlassess.export import features, models
+from mlassess.export.features import dense
 from mlassess.export.graph import Graph
 from mlassess.export.inputs import GraphTable
-from mlassess.export.matrix import dense
 from mlassess.export.predictor import to_onnx
 from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Block, Blocks

@@ -12,7 +12,7 @@ from mlassess.features.blocks import Features
 from mlassess.features.cells import CategoryKey, TargetMeans
 from mlassess.features.quantities import find_clock
 from mlassess.features.recipes import fit_features
-from mlassess.features.responses import Responses
+from mlassess.features.target import Responses
 from mlassess.store.documents import document_bytes, parse_document
 from tests.fits import fit, predict, rmse, rows_of, typed
 from tests.tables import customers

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlassess.features.outliers import winsorised
+from mlassess.features.numbers import winsorised
 from tests.fits import fit, predict, rmse, rows_of
 
 MODELS = {

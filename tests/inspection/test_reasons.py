@@ -4,8 +4,7 @@ import pytest
 
 from mlassess.features.arrays import Arrays
 from mlassess.inspection import reasons
-from mlassess.inspection.background import representatives
-from mlassess.inspection.reasons import Explainer, in_words
+from mlassess.inspection.reasons import Explainer, in_words, representatives
 
 
 def numbers(rows, columns, seed=0):

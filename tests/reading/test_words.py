@@ -5,18 +5,19 @@ from dataclasses import asdict
 import pandas as pd
 import pytest
 
+from mlassess.features.arrays import Arrays
 from mlassess.features.text import Words
 from mlassess.store.migrations import to_format_3
 
 
 def differ(words, first, second):
-    terms = words.transform(pd.DataFrame({"x": pd.Categorical([first, second])})).toarray()
+    terms = words.transform(Arrays({"x": pd.Categorical([first, second])}, 2)).toarray()
     assert terms.any()
     return (terms[0] != terms[1]).any()
 
 
 def fitted(*texts):
-    return Words.fit("x", pd.DataFrame({"x": pd.Categorical(texts * 2)}))
+    return Words.fit("x", Arrays.of(pd.DataFrame({"x": pd.Categorical(texts * 2)})))
 
 
 @pytest.mark.parametrize("pair", [("मिला", "मैला"), ("ভাল", "ভুল"), ("ดี", "ดู")])
