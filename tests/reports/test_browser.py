@@ -17,7 +17,7 @@ IMAGE = "<img src=x.png>"
 FORMULA = "$\\nope{$ & {{7*7}}"
 LONG = "A Rather LONG Name, Such As A Spreadsheet's Header Often Has, For The Day Of The Sale"
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]  # the pages are made once
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,9 @@ def pages(browser, tmp_path_factory):
     table["bought"] = table["bought"].map({"Yes": "$y^$", "No": "</td>"})
     table = table.rename(columns={"size": SCRIPT, "kind": FORMULA, "day": LONG})
     split = {"type": "time", "column": LONG}
-    config = write_experiment(cli, "bought", table, split=split, dataset={"positive": "$y^$"})
+    config = write_experiment(
+        cli, "bought", table, split=split, dataset={"positive": "$y^$"}, repeats=1
+    )
     cli("train", config, "name=stump", "model.max_depth=1")
     cli("train", config, "name=</title>$a^$")
     cli("explain", "latest")
@@ -45,10 +47,28 @@ def pages(browser, tmp_path_factory):
     }
 
 
+@pytest.fixture(scope="module")
+def unguarded(browser):
+    """A window without the pages' own policy, which would hide markup that got through."""
+    return browser.new_context(bypass_csp=True, offline=True)
+
+
+@pytest.fixture(scope="module")
+def shared_tab(browser):
+    return browser.new_page()
+
+
+@pytest.fixture
+def tab(shared_tab, pages):
+    """The run's page, freshly loaded. A new tab would take longer than any test here."""
+    shared_tab.emulate_media(media="null", color_scheme="light")
+    shared_tab.goto(pages["run"].path.as_uri())
+    return shared_tab
+
+
 @pytest.mark.parametrize("kind", ["run", "comparison", "sweep"])
-def test_a_page_fetches_nothing_logs_nothing_and_fits(browser, pages, kind):
-    # Without the page's own policy, which would hide markup that got through.
-    tab, events, page = browser.new_page(bypass_csp=True, offline=True), [], pages[kind]
+def test_a_page_fetches_nothing_logs_nothing_and_fits(unguarded, pages, kind):
+    tab, events, page = unguarded.new_page(), [], pages[kind]
     for event in ("console", "pageerror", "dialog"):
         tab.on(event, lambda what: events.append(repr(what)))
     tab.on("request", lambda request: events.append(request.url))
@@ -57,11 +77,11 @@ def test_a_page_fetches_nothing_logs_nothing_and_fits(browser, pages, kind):
     drawn = tab.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
     assert drawn == [True] * len(page.figures) and drawn
     assert tab.locator("script").count() == 0
-    assert layout_faults(browser, page) == []
+    assert layout_faults(unguarded, page) == []
 
 
-def test_users_text_stays_text(browser, pages):
-    tab, page, logged = browser.new_page(), pages["run"], []
+def test_users_text_stays_text(tab, pages):
+    page, logged = pages["run"], []
     tab.on("console", lambda message: logged.append(message.text))
     tab.goto(page.path.as_uri())
     assert logged == []  # so the page's policy blocks nothing of its own
@@ -81,18 +101,15 @@ def brightness(element):
     return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("L")).mean()
 
 
-def test_the_dark_theme_darkens_the_page_and_its_figures_but_not_the_print(browser, pages):
-    tab = browser.new_page(color_scheme="dark")
-    tab.goto(pages["run"].path.as_uri())
+def test_the_dark_theme_darkens_the_page_and_its_figures_but_not_the_print(tab):
+    tab.emulate_media(color_scheme="dark")
     for selector in (".summary", "#roc img"):
         assert 20 < brightness(tab.locator(selector)) < 80
     tab.emulate_media(media="print")
     assert brightness(tab.locator("#roc img")) > 200
 
 
-def test_a_closed_section_opens_with_a_click_and_in_print(browser, pages):
-    tab = browser.new_page()
-    tab.goto(pages["run"].path.as_uri())
+def test_a_closed_section_opens_with_a_click_and_in_print(tab):
     config = tab.get_by_text("n_estimators: 6")
     assert not config.is_visible()
     tab.emulate_media(media="print")
@@ -104,9 +121,7 @@ def test_a_closed_section_opens_with_a_click_and_in_print(browser, pages):
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
 @pytest.mark.parametrize("height", ["20cm", "29.7cm"])
-def test_no_printed_sheet_ends_with_a_heading(browser, pages, height):
-    tab = browser.new_page()
-    tab.goto(pages["run"].path.as_uri())
+def test_no_printed_sheet_ends_with_a_heading(tab, height):
     headings = set(tab.locator("h2, h3, summary").all_inner_texts())
     pdf = tab.pdf(width="21cm", height=height)
     sheets = check_output(["pdftotext", "-layout", "-", "-"], input=pdf).decode().split("\f")
@@ -114,9 +129,7 @@ def test_no_printed_sheet_ends_with_a_heading(browser, pages, height):
     assert len(last_lines) > 3 and not headings & set(last_lines)
 
 
-def test_alt_text_tells_what_a_figure_shows(browser, pages):
-    tab = browser.new_page()
-    tab.goto(pages["run"].path.as_uri())
+def test_alt_text_tells_what_a_figure_shows(tab):
     for figure in tab.locator("figure").all():
         assert figure.locator("img").get_attribute("alt") != figure.locator("h3").inner_text()
     assert "Across: false positive rate" in tab.get_attribute("#roc img", "alt")

@@ -28,8 +28,6 @@ def test_the_auctions_are_weak_in_excellent_condition(cli):
     text = cli("train", AUCTIONS).text
     assert "Where condition is excellent (39 rows), predictions are typically 14% too low" in text
     assert "relies most on machine, age" in text
-    result = cli("report", "latest", "--html", "page.html")
-    assert result.stdout == "" and "Wrote page.html" in result.stderr
 
 
 def test_a_table_with_no_weak_spot_says_so(module_cli, bought):
@@ -40,7 +38,9 @@ def test_a_table_with_no_weak_spot_says_so(module_cli, bought):
 def test_importance_is_left_to_explain_where_it_is_much_work(cli):
     wide = pd.DataFrame(np.random.default_rng(0).random((100, 80))).add_prefix("x")
     table = wide.assign(amount=wide["x0"])
-    assert "importance" not in cli.json("train", write_experiment(cli, table=table, model="tree"))
+    assert "importance" not in cli.json(
+        "train", write_experiment(cli, table=table, model="tree", repeats=1)
+    )
 
 
 def test_gains_are_what_each_threshold_would_pick(bought):

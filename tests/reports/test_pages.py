@@ -109,7 +109,9 @@ def test_a_page_explains_its_terms_names_no_folder_and_needs_no_backend(cli):
     cli.folder.mkdir()
     command = ["report", "latest", "--runs-dir", runs, "--html", "page.html"]
     process = cli.start(*command, env={"MPLBACKEND": "inline_of_a_notebook"})
-    assert "Traceback" not in process.communicate()[1] and process.returncode == 0
+    stdout, stderr = process.communicate()
+    assert (process.returncode, stdout) == (0, "") and "Wrote page.html" in stderr
+    assert "Traceback" not in stderr
 
     page = Page(cli.folder / "page.html")
     assert str(runs.parent) not in page.text and "…/table.csv" in page.text

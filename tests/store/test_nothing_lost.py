@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -19,6 +18,7 @@ from tests.command import PROGRAM
 from tests.processes import start_paused, wait_until
 from tests.tables import customers, write_experiment
 
+PREDICT = ["predict", "latest", "table.csv", "-o", "out.csv"]
 STAGES = {
     "load": ("mlassess.commands.train.load_data", 1),
     "prepare": ("mlassess.workflow.training.fit_features", 1),
@@ -39,7 +39,8 @@ def statuses(cli):
 )
 def test_a_signal_at_each_stage(cli, stage, number, status):
     function, call = STAGES[stage]
-    config = write_experiment(cli, model="gradient_boosting", repeats=1)
+    model = {"type": "gradient_boosting", "n_estimators": 2}
+    config = write_experiment(cli, table=customers(60), model=model, repeats=1)
     running = start_paused(cli, "train", config, at=function, call=call)
     begun = stage != "load"
     assert statuses(cli) == ["running"] * begun
@@ -55,13 +56,14 @@ def test_ctrl_c_stops_a_long_fit(cli, model):
     config = write_experiment(cli, table=customers(20_000), model=model)
     ours, theirs = os.openpty()
     arguments = ["train", config, "model.n_estimators=100000"]
-    process = cli.start(*arguments, stderr=theirs, env={"TERM": "xterm"})
-    os.close(theirs)
+    on_terminal = f"import sys; sys.stderr = open({os.ttyname(theirs)!r}, 'w')"
+    running = cli.fork(*arguments, first=on_terminal, env={"TERM": "xterm"})
     screen = bytearray()
     wait_until(lambda: screen.extend(os.read(ours, 4096)) or screen.count(b"/100000") > 3)
-    process.send_signal(signal.SIGINT)
+    os.close(theirs)
+    running.send(signal.SIGINT)
     screen += subprocess.run(["cat"], stdin=ours, capture_output=True, timeout=60).stdout
-    assert process.wait() == 130 and b"Traceback" not in screen
+    assert running.result().status == 130 and b"Traceback" not in screen
     assert b"\x1b[?25h" in screen  # the cursor is back
     assert statuses(cli) == ["interrupted"]
 
@@ -82,38 +84,36 @@ def test_an_error_that_follows_ctrl_c_is_no_failure(tmp_path, first, status):
 
 
 def no_file_over(size):
-    """Options for a process whose writes fail as on a full disk. It must cache no cut bytecode."""
-    return {
-        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
-        "env": {"PYTHONDONTWRITEBYTECODE": "1"},
-    }
+    """Code that makes a process's writes fail as on a full disk. It must cache no cut bytecode."""
+    limit = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    return f"import resource, sys; sys.dont_write_bytecode = True; {limit}"
 
 
-@pytest.mark.parametrize(("room", "expected"), [(100, []), (3000, ["failed"])])
-def test_a_disk_that_fills_up(cli, room, expected):
+@pytest.mark.parametrize(("room", "expected"), [(300, []), (3000, ["failed"])])
+def test_a_disk_that_fills_up(trained, cli, room, expected):
+    copy_of(trained, "sgd", cli)
     config = write_experiment(cli, model="sgd", repeats=1)
-    cli("train", config)
-    process = cli.start("train", config, **no_file_over(room))
-    message = process.communicate()[1]
-    assert process.returncode == 2 and "free space" in message and message.count("\n") == 1
+    result = cli.fork("train", config, first=no_file_over(room)).result()
+    assert result.status == 2 and "free space" in result.stderr and result.stderr.count("\n") == 1
     assert statuses(cli) == ["finished", *expected]
     assert not list(cli.folder.glob("runs/*/.*.partial"))
 
 
-def test_a_full_disk_keeps_the_earlier_predictions(cli):
-    cli("train", write_experiment(cli, model="sgd", repeats=1))
+def test_a_full_disk_keeps_the_earlier_predictions(trained, cli):
+    copy_of(trained, "sgd", cli)
     earlier = cli.write("out.csv", "id,amount\n1,0.123456789012\n")
-    arguments = ["predict", "latest", "table.csv", "-o", "out.csv", "--force"]
-    process = cli.start(*arguments, **no_file_over(3000))
-    assert "out.csv: File too large" in process.communicate()[1] and process.returncode == 2
+    result = cli.fork(*PREDICT, "--force", first=no_file_over(3000)).result()
+    assert "out.csv: File too large" in result.stderr and result.status == 2
     assert earlier.read_text() == "id,amount\n1,0.123456789012\n"
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_report_that_cannot_be_written_is_no_success(cli):
-    with open("/dev/full", "w") as full:
-        process = cli.start("train", write_experiment(cli, model="sgd", repeats=1), stdout=full)
-    assert "No space" in process.communicate()[1] and process.returncode == 2
+    config = write_experiment(cli, model="sgd", repeats=1)
+    result = cli.fork(
+        "train", config, first="import sys; sys.stdout = open('/dev/full', 'w')"
+    ).result()
+    assert "No space" in result.stderr and result.status == 2
     assert statuses(cli) == ["finished"]
 
 
@@ -140,14 +140,20 @@ def test_a_read_only_folder(cli):
 @pytest.mark.parametrize(("bound", "status"), [(1000, 0), (0, 1)])
 def test_a_closed_pipe_keeps_the_run_and_the_exit_status(cli, bound, status):
     config = write_experiment(cli, model="sgd", repeats=1, gates=[{"metric": "rmse", "max": bound}])
-    process = cli.start("train", config)
-    process.stdout.close()
-    assert process.stderr.read().startswith("Saved") and process.wait() == status
+    closed = "import os, sys; r, w = os.pipe(); os.close(r); sys.stdout = open(w, 'w')"
+    result = cli.fork("train", config, first=closed).result()
+    assert result.stderr.startswith("Saved") and result.status == status
     assert statuses(cli) == ["finished"]
 
 
+def test_a_closed_pipe_raises_nothing_as_python_shuts_down(trained):
+    process = trained.start("report", "latest")
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
 def test_eight_trainings_at_once(cli):
-    config = write_experiment(cli, model="sgd", repeats=1)
+    config = write_experiment(cli, table=customers(60), model="tree", repeats=1)
     started = [cli.fork("train", config, f"seed={seed}", "--json") for seed in range(8)]
     ids = [running.result().json["id"] for running in started]
     runs = {run["id"]: run for run in cli.json("list")}
@@ -202,9 +208,6 @@ def forge(folder, name):
     (folder / "run.json").write_text(json.dumps(record))
 
 
-PREDICT = ["predict", "latest", "table.csv", "-o", "out.csv"]
-
-
 @pytest.mark.parametrize(
     ("model", "name"),
     [
@@ -247,7 +250,7 @@ def test_an_index_out_of_range_never_reaches_lightgbm(trained, cli, field):
 
 def test_a_model_of_another_run_does_not_fit(trained, cli):
     folder = copy_of(trained, "random_forest", cli)
-    other = cli.json("train", write_experiment(cli, "grade"), "--runs-dir", "other")
+    other = cli.json("train", write_experiment(cli, "grade", repeats=1), "--runs-dir", "other")
     shutil.copy(cli.folder / other["path"] / "model.npz", folder)
     forge(folder, "model.npz")
     assert "does not fit" in cli.refusal(*PREDICT)

@@ -30,7 +30,7 @@ def moved(module_cli):
     cli.folder.mkdir()
     joined = write_experiment(cli, dataset={"join": [{"path": "new.csv", "key": "id"}]})
     joined.rename(cli.folder / "joined.yaml")
-    config = write_experiment(cli, model="sgd", split={"type": "none"})
+    config = write_experiment(cli, model="sgd", split={"type": "none"}, repeats=1)
     run = cli.json("train", config)["path"]
     cli.folder = cli.folder.rename(module_cli.folder / "moved")
     shutil.copy(cli.folder / "table.csv", cli.folder / "new.csv")
