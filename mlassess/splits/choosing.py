@@ -107,12 +107,14 @@ def _overlapping(
     is_date = moments.dtype.kind == "M"
     first = np.sort(moments)[0]
     elapsed = (moments - first) / np.timedelta64(1, "s") if is_date else moments - first
-    overlap = label_overlap(probe, groups[0].blocks, np.nan_to_num(elapsed))
-    if not overlap or (np.isinf(overlap) and not probe.n_classes):
-        return None, None  # an amount that drifts without end is what a time split is for
+    overlaps = np.array([label_overlap(probe, one.blocks, elapsed) for one in groups])
+    if not probe.n_classes:  # an amount that drifts without end is what a time split is for
+        overlaps[np.isinf(overlaps)] = 0
+    overlap, group = overlaps.max(), groups[overlaps.argmax()]
+    if not overlap:
+        return None, None
     if overlap > _LONGEST_GAP * np.nanmax(elapsed):
-        evidence = f"{groups[0].evidence} for much of the period"
-        return replace(groups[0], leads=True, evidence=evidence), None
+        return replace(group, leads=True, evidence=f"{group.evidence} for much of the period"), None
     if not is_date:
         return None, float(np.ceil(overlap))
     unit, seconds = next(pair for pair in _UNITS if overlap >= 2 * pair[1] or pair[1] == 1)

@@ -22,7 +22,14 @@ from mlassess.splits.dividing import (
 )
 from mlassess.splits.earlier_outcomes import check_outcomes
 from mlassess.splits.keys import Hashes, row_keys
-from mlassess.splits.units import find_columns, in_dates, side_keys, split_groups, split_times
+from mlassess.splits.units import (
+    find_columns,
+    group_columns,
+    groups_of,
+    in_dates,
+    side_keys,
+    split_times,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +62,8 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     check_outcomes(config, data)
     if config.id_parts and data.ids is None:
         raise UserError("split.id_parts needs an id. Name its column in dataset.id.")
-    times, groups = split_times(config, data), split_groups(config, data)
+    times, grouping = split_times(config, data), group_columns(config, data)
+    groups = groups_of(config, grouping)
     keys = row_keys(data, config.hash_as_written)
     split = whole = make_split(
         in_dates(config, data),
@@ -64,7 +72,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
         groups=groups,
         labels=data.target if data.classes else None,  # as in the file: `positive` moves no row
         sealed=data.sealed,
-        keys=side_keys(config, data, keys) if config.stable and times is None else None,
+        keys=side_keys(config, grouping, keys) if config.stable and times is None else None,
     )
     if sample or data.trainable is not None:
         trainable = np.ones(n_rows, bool) if data.trainable is None else data.trainable

@@ -221,9 +221,10 @@ def label_overlap(probe: SplitProbe, groups: Indices, times: np.ndarray) -> floa
     """For how long a group's labels resemble its earlier ones, in the units of `times`.
 
     0 unless one label is nearly the one before, as when each looks some weeks ahead. Infinite if
-    they never stop doing so.
+    they never stop doing so. Rows whose time is NaN do not count.
     """
     order = np.lexsort((times, groups))
+    order = order[~np.isnan(times[order])]
     groups, times, y = groups[order], times[order], probe.y[order]
     if not probe.n_classes:  # a season or trend that all groups share is no overlap
         period = (pd.Series(times).rank(pct=True, method="min") * 50).astype(int)

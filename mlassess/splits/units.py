@@ -117,7 +117,11 @@ def _clusters(names: list[str] | str, data: Dataset) -> pd.DataFrame:
 
 def split_groups(config: SplitConfig, data: Dataset) -> Indices | None:
     """(rows,) codes, or None if the split has no groups to speak of."""
-    columns = group_columns(config, data)
+    return groups_of(config, group_columns(config, data))
+
+
+def groups_of(config: SplitConfig, columns: pd.DataFrame | None) -> Indices | None:
+    """The same, from the `group_columns`."""
     if columns is None:
         return None
     groups = group_codes(columns)
@@ -137,9 +141,8 @@ def group_codes(columns: pd.DataFrame) -> Indices:
     return np.asarray(pd.factorize(codes)[0])
 
 
-def side_keys(config: SplitConfig, data: Dataset, keys: Hashes) -> Hashes:
+def side_keys(config: SplitConfig, columns: pd.DataFrame | None, keys: Hashes) -> Hashes:
     """(rows,): what decides a row's side in a stable split, given the rows' own `keys`."""
-    columns = group_columns(config, data)
     if columns is None:
         return keys
     hashes = content_hashes(columns, None, config.hash_as_written)

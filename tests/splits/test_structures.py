@@ -112,6 +112,15 @@ def test_labels_that_overlap_get_a_gap_or_keep_their_group_whole(tmp_path, amoun
     assert chosen(planned(tmp_path, looking_ahead(40, 1, amounts))) == {"column": "c2"}
 
 
+def test_labels_may_overlap_within_another_grouping_than_the_strongest(tmp_path):
+    table = looking_ahead(80, 10, amounts=True)
+    hospitals = table["c1"].str[1:].astype(int) % 12
+    table["hospital_id"] = hospitals
+    table["y"] += 8 * np.random.RandomState(1).normal(size=12)[hospitals]
+    split = chosen(planned(tmp_path, table))
+    assert 9 <= int(split["gap"][:-1]) / 7 <= 16
+
+
 def recordings(noise):
     random = np.random.RandomState(0)
     who = np.repeat(np.arange(50), 6)
