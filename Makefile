@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/mlassess report latest
 
 test: .venv/.dev-installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 quick: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"

@@ -9,6 +9,8 @@ from tests.command import Command
 
 pytest_plugins = ["tests.files", "tests.servers"]
 
+LONGEST = ("test_real_data.py", "test_compiling.py", "test_docs.py", "test_train.py")
+
 # As the command sets them, for fits inside the tests.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 one_blas_thread()
@@ -21,7 +23,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cli", "module_cli", "real_data", "postgres", "s3"} & set(item.fixturenames):
             item.add_marker("slow")
-    items.sort(key=lambda item: not ("tutorial" in item.name or "stay_in_bounds" in item.name))
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture
