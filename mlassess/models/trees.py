@@ -43,6 +43,7 @@ LeafRows = Annotated[Count | OpenFraction, expecting("a number of rows, or a fra
 SplitRows = Annotated[TwoOrMore | Fraction, expecting("2 rows or more, or a fraction up to 1.0")]
 
 COMPILING = "Compiling the forest. This happens once and is cached."
+_OF_FORESTS = ("n_estimators", "bootstrap", "max_samples")  # and not of their trees
 _CRITERIA = {
     "regression": ("squared_error", "absolute_error", "poisson"),
     "classification": ("gini", "entropy", "log_loss"),
@@ -128,25 +129,30 @@ class ForestLearner(TreeLearner):
         return self.bootstrap
 
 
-class _Pruned(TreeLearner):
-    """The parameters that only scikit-learn's trees have."""
+class _LibraryTrees(TreeLearner):
+    """Models whose trees scikit-learn grows, with the parameters that only those have."""
 
     criterion: str | None = None
     max_leaf_nodes: TwoOrMore | None = None
     min_impurity_decrease: NonNegative = 0.0
     ccp_alpha: NonNegative = 0.0
 
-    library: ClassVar[str]
     keeps_monotone: ClassVar[bool] = True
 
-    def parameters(self, training: Training) -> dict[str, Any]:
+    def unfitted_tree(self, training: Training, seed: int) -> Any:
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        estimator = DecisionTreeClassifier if training.n_classes else DecisionTreeRegressor
+        given = self.parameters(training).items()
+        parameters = {name: value for name, value in given if name not in _OF_FORESTS}
         monotone = [training.monotone.get(feature, 0) for feature in range(training.X.shape[1])]
-        return super().parameters(training) | {"monotonic_cst": monotone if any(monotone) else None}
+        constraints = monotone if any(monotone) else None
+        return estimator(**parameters, monotonic_cst=constraints, random_state=seed)
 
     def start_up(self, progress: Progress) -> float:
         from mlassess.forest import compiling
 
-        import_module(self.library)
+        import_module("sklearn.tree")
         return compiling.load(["predictor"], lambda: progress.note(COMPILING))
 
     def with_defaults(self, task: Task) -> Self:
@@ -161,21 +167,16 @@ class _Pruned(TreeLearner):
         return "criterion" if self.criterion == "poisson" else None
 
 
-class DecisionTree(Baggable, _Pruned):
+class DecisionTree(Baggable, _LibraryTrees):
     """One decision tree."""
 
     type: Literal["tree"]
     splitter: Literal["best", "random"] = "best"
 
-    library: ClassVar[str] = "sklearn.tree"
-
     def fit_one(self, training: Training) -> Model:
-        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
         from mlassess.forest.trees import Trees
 
-        estimator = DecisionTreeClassifier if training.n_classes else DecisionTreeRegressor
-        tree = estimator(**self.parameters(training), random_state=training.seed)
+        tree = self.unfitted_tree(training, training.seed)
         X, y = training.X, training.y
         weights = training.sample_weight(balanced=bool(self.class_weight))
         absent = np.setdiff1d(np.arange(training.n_classes), y)
@@ -194,44 +195,39 @@ class DecisionTree(Baggable, _Pruned):
         return TreeModel(Trees.concatenate([member.trees for member in members]))
 
 
-class _LibraryForest(ForestLearner, _Pruned):
-    library: ClassVar[str] = "sklearn.ensemble"
-    family: ClassVar[str]
+class _LibraryForest(ForestLearner, _LibraryTrees):
+    splitter: ClassVar[str]
 
     def fit(self, training: Training) -> Model:
-        """The trees of scikit-learn's forest with this seed, grown as one-tree forests.
+        """The trees of scikit-learn's forest with this seed, grown one by one.
 
         That gives progress, a prompt Ctrl-C, and memory for only `jobs` of its large trees.
         """
-        from sklearn import config_context, ensemble
+        from sklearn import config_context
 
         from mlassess.forest.sampling import Sampler
         from mlassess.forest.trees import Trees
 
-        role = "Classifier" if training.n_classes else "Regressor"
-        estimator = getattr(ensemble, self.family + role)
-        parameters = {**self.parameters(training), "n_estimators": 1}
-        weights = training.sample_weight(balanced=bool(self.class_weight))
         X, y = training.X, training.y
+        weights = training.sample_weight(balanced=bool(self.class_weight))
+        n_draws = self._n_draws(len(y))
         # scikit-learn draws rows by their weight, which leaves no heavy row out of bag.
-        sampler = Sampler(y, weights, self._n_draws(len(y)))
+        sampler = Sampler(y, weights, n_draws)
+        random = np.random.RandomState(training.seed)
+        seeds = random.randint(np.iinfo(np.int32).max, size=self.n_estimators)
 
         def grow(index: int) -> tuple[Trees, NDArray[np.uint8]]:
-            seeds = np.random.RandomState(training.seed)
-            seeds.randint(np.iinfo(np.int32).max, size=index)  # those of the trees before this one
-            forest = estimator(**parameters, random_state=seeds)
+            if n_draws and weights is None:
+                bag = np.random.RandomState(seeds[index]).randint(len(y), size=n_draws)
+                drawn_weights = None
+            else:
+                bag, drawn_weights, _ = sampler.draw(np.random.default_rng([training.seed, index]))
+            tree = self.unfitted_tree(training, seeds[index]).set_params(splitter=self.splitter)
             with config_context(assume_finite=True):
-                if weights is None:
-                    bag = forest.fit(X, y).estimators_samples_[0]
-                else:
-                    rng = np.random.default_rng([training.seed, index])
-                    bag, drawn_weights, _ = sampler.draw(rng)
-                    forest.set_params(bootstrap=False, max_samples=None)
-                    forest.fit(X, y, sample_weight=np.bincount(bag, drawn_weights, len(y)))
-            return Trees.from_sklearn(forest.estimators_[0].tree_), pack_rows(bag, len(y))
+                tree.fit(X, y, sample_weight=np.bincount(bag, drawn_weights, len(y)))
+            return Trees.from_sklearn(tree.tree_), pack_rows(bag, len(y))
 
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Using the fractional value max_samples")
+        with warnings.catch_warnings():  # undoes what the threads' own uses of it leave behind
             grown = in_threads(grow, range(self.n_estimators), training.jobs)
             counted = training.progress.counting("Trees", grown, self.n_estimators)
             trees, bags = zip(*counted, strict=True)
@@ -250,7 +246,7 @@ class RandomForest(_LibraryForest):
 
     type: Literal["random_forest"]
 
-    family: ClassVar[str] = "RandomForest"
+    splitter: ClassVar[str] = "best"
 
 
 class ExtraTrees(_LibraryForest):
@@ -259,4 +255,4 @@ class ExtraTrees(_LibraryForest):
     type: Literal["extra_trees"]
     bootstrap: bool = False
 
-    family: ClassVar[str] = "ExtraTrees"
+    splitter: ClassVar[str] = "random"
