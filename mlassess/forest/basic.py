@@ -41,8 +41,8 @@ Tree = Subtree | Array  # A leaf is its prediction, (n_outputs,).
 
 def squared_error(Y: Array, weights: Array) -> float:
     """What predicting these rows by their mean would cost."""
-    deviations = Y - np.average(Y, axis=0, weights=weights)
-    return float(weights @ (deviations**2).sum(axis=1))
+    mean = weights @ Y / weights.sum()
+    return float(weights @ ((Y - mean) ** 2).sum(axis=1))
 
 
 def gain(Y: Array, weights: Array, left: Array) -> float:

@@ -167,7 +167,8 @@ def test_a_forecast_takes_its_lag_columns(cli):
     units = 50 + 9 * np.sin(np.arange(120) * 2 * np.pi / 7) + np.random.RandomState(0).rand(120)
     pd.DataFrame({"date": days, "units": units}).to_csv(cli.folder / "sales.csv", index=False)
     cli("init", "sales.csv", "--target", "units", "--horizon", 3)
-    folder = cli.json("train", "sales.yaml", "model.effort=quick", "repeats=1", "--jobs", 1)["path"]
+    quick = ["model.effort=quick", "split.folds=2", "repeats=1"]
+    folder = cli.json("train", "sales.yaml", *quick, "--jobs", 1)["path"]
     result = cli.json("export", "latest", "-o", "m.onnx")
     lags = pd.read_parquet(cli.folder / folder / "rows.parquet")
     scored = pd.read_parquet(cli.folder / folder / "predictions.parquet")
@@ -188,7 +189,8 @@ def test_old_runs(name, tmp_path):
 
 def test_the_houses_as_their_file_has_them(cli, real_data):
     cli("init", real_data("tables/house_prices_train.csv"), "--target", "SalePrice", "-o", "h.yaml")
-    folder = cli.json("train", "h.yaml", "model.effort=quick", "repeats=1", "split=random")["path"]
+    quick = ["model.effort=quick", "split={type: random, validation: 0.7}", "repeats=1"]
+    folder = cli.json("train", "h.yaml", *quick, "--jobs", 1)["path"]
     run = mlassess.load_run(cli.folder / folder, runs_dir=cli.folder / "runs")
     run.export(cli.folder / "m.onnx")
     path = real_data("tables/house_prices_test.csv")

@@ -26,6 +26,7 @@ mlflow = pytest.importorskip("mlflow", reason="needs the extra `mlflow`")
 requests = pytest.importorskip("requests")
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+QUICK_FORECAST = ["model.effort=quick", "split.folds=2", "repeats=1"]
 ROW = {"id": "a1", "kind": "b", "size": 1.2, "age": None}
 
 
@@ -74,7 +75,12 @@ def tutorial(module_cli):
         customers().to_sql("customers", database)
     module_cli.environment["MLASSESS_DATABASE"] = "sqlite:///shop.db"
     module_cli.write("customers.sql", shown("sql")[0])
-    follow(module_cli, shown("sh")[0], {"train customers.yaml": "repeats=1"})
+    quick = ["model.effort=quick", "split={type: random, validation: 0.25}", "repeats=1"]
+
+    def run(command, *arguments):
+        return module_cli(command, *arguments, *(quick if command == "train" else []))
+
+    follow(run, shown("sh")[0])
     return mlassess.load_run("production", runs_dir=module_cli.folder / "runs")
 
 
@@ -141,12 +147,13 @@ def test_only_an_exported_model_is_replaced(module_cli, tutorial, tmp_path):
     assert (tmp_path / "notes.txt").exists() and (tmp_path / "MLmodel").exists()
 
 
-def test_log_sends_the_run_to_a_tracking_server(module_cli, tutorial):
+def test_log_sends_the_run_to_a_tracking_server(module_cli, tutorial, monkeypatch):
     pytest.importorskip("alembic", reason="needs the tracking server's libraries, from `dev`")
     port = free_port()
     export = ["export", "production", "--format", "mlflow", "-o", "logged", "--log"]
     assert "MLFLOW_TRACKING_URI" in module_cli.refusal(*export, env={"MLFLOW_TRACKING_URI": ""})
-    server = f"mlflow server --backend-store-uri store --workers 1 --port {port}".split()
+    options = "--backend-store-uri store --no-serve-artifacts --workers 1"
+    server = f"mlflow server {options} --port {port}".split()
     settings = {"MLFLOW_ALLOW_FILE_STORE": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with serving(module_cli, server, port, **settings) as address:
         result = module_cli.json(*export, env={"MLFLOW_TRACKING_URI": address})
@@ -158,10 +165,12 @@ def test_log_sends_the_run_to_a_tracking_server(module_cli, tutorial):
     for metric, estimate in tutorial.metrics["validation"].items():
         assert logged.data.metrics[f"validation.{metric}"] == estimate["value"]
 
-    stopped = {"MLFLOW_TRACKING_URI": address.replace("//", "//me:secret@")}
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address.replace("//", "//me:secret@"))  # now stopped
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     shutil.rmtree(module_cli.folder / "logged")
-    message = module_cli.refusal(*export, env=stopped | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"})
-    assert "--log" in message and "secret" not in message
+    with pytest.raises(mlassess.UserError, match="--log") as caught:
+        tutorial.export(module_cli.folder / "logged", "mlflow", log=True)
+    assert "secret" not in str(caught.value)
     assert not (module_cli.folder / "logged").exists()
 
 
@@ -205,7 +214,7 @@ def test_a_forecast_takes_newer_history(cli):
     sales["units"] = 50 + sales.index % 7 + np.random.RandomState(0).rand(130)
     sales[:120].to_csv(cli.folder / "sales.csv", index=False)
     cli("init", "sales.csv", "--target", "units", "--horizon", 3)
-    folder = cli.json("train", "sales.yaml", "model.effort=quick", "repeats=1", "--jobs", 1)["path"]
+    folder = cli.json("train", "sales.yaml", *QUICK_FORECAST, "--jobs", 1)["path"]
     run = mlassess.load_run(cli.folder / folder)
     run.export(cli.folder / "model", "mlflow")
     found = loaded(cli.folder / "model").predict(sales[120:], params={"interval": 0.8})

@@ -14,10 +14,12 @@ def tutorial(module_cli):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(module_cli.folder)
         exec(dict(blocks("docs/forecasting.md"))["python"], {})
-    cheap = {"init sales.csv --target units --horizon 14": "model={type: auto, effort: quick}"}
-    trains = ["train sales.yaml", "train sales.yaml forecast.known=[promotion] name=planned"]
-    cheap |= dict.fromkeys(trains, "dataset.sample=4000")
-    return follow_page(module_cli, "docs/forecasting.md", cheap)
+    quick = ["model.effort=quick", "dataset.sample=2000", "split.folds=5", "repeats=2"]
+
+    def run(command, *arguments):
+        return module_cli(command, *arguments, *(quick if command == "train" else []))
+
+    return follow_page(run, "docs/forecasting.md")
 
 
 def read(cli, name):

@@ -20,7 +20,7 @@ def test_the_fast_tree_predicts_what_the_basic_one_does():
     assert fast.trees.predict(X) == pytest.approx(expected)
 
 
-def test_the_basic_forest_gives_probabilities_and_takes_gaps():
+def test_the_basic_forest_gives_probabilities_and_takes_missing_values():
     X, y = load_iris(return_X_y=True)
     X[::7, 2] = np.nan
     forest = basic.Forest(n_trees=8, max_features=2).fit(X[::2], np.eye(3)[y[::2]])

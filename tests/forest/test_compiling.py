@@ -20,6 +20,13 @@ from mlassess.forest import coding, compiling
 compiling.load(["coding"], lambda: print("compiling"))
 print(*coding.code_table(np.array([[5], [3]], "f4"), (), 1, 1).bins.ravel())
 """
+# Once the compiler has been seen to work, a copy of what it made stands in for it.
+REPLAY = """
+import shutil, subprocess
+from mlassess.forest import compiling, processor
+name = compiling.file_name("coding", processor.level())
+subprocess.run = lambda command, **_: shutil.copy("../made.bin", f"{command[-3]}/{name}")
+"""
 COMPILED, LOADED = ["compiling", "1", "0"], ["1", "0"]
 FIT = """
 import hashlib, sys
@@ -65,7 +72,7 @@ def test_plain_python_grows_the_same_trees_and_neither_imports_a_slow_library():
 def test_the_kernels_stay_in_bounds():
     files = [HERE / f"test_{name}.py" for name in ("exactness", "category_sets", "trees")]
     pytest_command = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
-    python(*pytest_command, NUMBA_BOUNDSCHECK="1", FOREST_EXAMPLES="10")
+    python(*pytest_command, NUMBA_BOUNDSCHECK="1")
     outside = "coding.renumber(np.full((1, 1), 9, 'u1'), np.zeros((1, 1), 'u1'))"
     with pytest.raises(AssertionError, match="IndexError: renumber went outside"):
         python("-c", CODE + outside, NUMBA_BOUNDSCHECK="1")
@@ -75,16 +82,17 @@ def test_the_kernels_stay_in_bounds():
 def test_the_cache_serves_every_copy_and_is_rebuilt_after_damage_or_an_edit(tmp_path):
     cache = tmp_path / "cache"
 
-    def run(copy):
-        return python("-c", CODE, cwd=tmp_path / copy, MLASSESS_CACHE=str(cache))
+    def run(copy, first=""):
+        return python("-c", first + CODE, cwd=tmp_path / copy, MLASSESS_CACHE=str(cache))
 
     package, _ = copy_package(tmp_path / "one"), copy_package(tmp_path / "two")
     assert run("one") == COMPILED
     assert run("two") == LOADED
 
     [cached] = cache.iterdir()
+    shutil.copy(cached, tmp_path / "made.bin")
     cached.write_bytes(cached.read_bytes()[:500])
-    assert run("one") == COMPILED
+    assert run("one", REPLAY) == COMPILED
     assert run("one") == LOADED
 
     (package / compiling.BUILT.name).mkdir()
@@ -95,7 +103,7 @@ def test_the_cache_serves_every_copy_and_is_rebuilt_after_damage_or_an_edit(tmp_
     cache.touch()  # A file in the folder's place stops root from writing too.
     with (package / "table.py").open("a") as file:
         file.write("# edited\n")
-    assert run("one") == COMPILED
+    assert run("one", REPLAY) == COMPILED
 
 
 def test_arguments_that_the_code_would_misread_are_refused():

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlassess.forest import basic, coding, screening
+from mlassess.forest import basic, coding, compiling, screening
 from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.forest.table import N_BANDS
 from mlassess.forest.trees import Trees
@@ -29,9 +29,9 @@ COLUMNS = {
     "common in the middle": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.4),
     "adjacent floats": lambda rng, n: 1 + rng.integers(4, size=n) * 2.0**-23,
     "extreme": lambda rng, n: rng.choice([-3e38, 1e-45, 2e38, 3e38], n),
-    "gaps": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
-    "mostly gaps": lambda rng, n: np.where(rng.random(n) < 0.7, np.nan, rng.integers(3, size=n)),
-    "all gaps": lambda rng, n: np.full(n, np.nan),
+    "missing": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+    "mostly missing": lambda rng, n: np.where(rng.random(n) < 0.7, np.nan, rng.integers(3, size=n)),
+    "all missing": lambda rng, n: np.full(n, np.nan),
 }
 WEIGHTS = {
     "equal": lambda rng, n: np.ones(n),
@@ -60,6 +60,8 @@ def check_tree(X, y, weights, n_classes, **options):
     X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     Y = np.eye(n_classes)[y.astype(int)] if n_classes else y[:, None]
     predicted, gains = trees.predict(X), np.zeros(X.shape[1])
+    if compiling.BOUNDS_CHECKED:  # the run without bounds checks compares the nodes
+        return
     pending = [(trees.root(0), np.arange(len(X)), 0)]
     while pending:
         node, rows, depth = pending.pop()
@@ -120,7 +122,7 @@ def test_each_kind_of_column(kind, n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-@pytest.mark.parametrize("kind", ["distinct", "mostly zero", "gaps"])
+@pytest.mark.parametrize("kind", ["distinct", "mostly zero", "missing"])
 def test_a_cut_inside_a_bin_beats_a_rival_between_bins(kind, n_classes):
     # The rival misplaces one row, so only a bound that covers the inside of a bin can exceed it.
     rng = np.random.default_rng(0)
@@ -149,13 +151,13 @@ def test_no_bound_rules_out_the_best_of_many_close_rivals(n_classes, seed):
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_more_features_than_one_pass_screens(n_classes):
-    kinds = ["few", "flag", "constant", "mostly gaps"] * (screening.MOST_HISTOGRAMS // 2)
+    kinds = ["few", "flag", "constant", "mostly missing"] * (screening.MOST_HISTOGRAMS // 2)
     check_tree(*make_problem(3, kinds, 60, 60, n_classes), n_classes, max_depth=2)
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_codes_spread_over_many_words_of_the_bitset(n_classes):
-    check_tree(*make_problem(2, ["few", "distinct", "gaps"], 10_000, 80, n_classes), n_classes)
+    check_tree(*make_problem(2, ["few", "distinct", "missing"], 10_000, 80, n_classes), n_classes)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

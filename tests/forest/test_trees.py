@@ -48,7 +48,7 @@ def test_saved_trees_predict_what_scikit_learn_does(forest):
     trees = Trees.from_arrays(np.load(saved))
 
     new = np.asfortranarray(table(4200, seed=1)[0])
-    new[::7, 3] = np.nan  # a column that had no gaps in training
+    new[::7, 3] = np.nan  # a column that had no missing values in training
     new.flags.writeable = False
     each = np.array([tree.tree_.predict(np.array(new)) for tree in forest.estimators_])
     assert np.array_equal(trees.predict_per_tree(new, 2), each)
