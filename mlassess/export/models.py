@@ -9,10 +9,9 @@ import pandas as pd
 
 from mlassess.export.features import dense, product
 from mlassess.export.graph import DOUBLE, Inexpressible, Tensor, in_batches, stack
-from mlassess.export.trees import Leaf, tree_sums
+from mlassess.export.trees import tree_sums
 from mlassess.features.assembly import Part
-from mlassess.models.base import Fork
-from mlassess.models.boosted import BoostedModel
+from mlassess.models.boosted import BoostedModel, split_at
 from mlassess.models.coefficients import CLIPPED, IDENTITY, LOG, LOGISTIC, SOFTMAX, LinearModel
 from mlassess.models.gaussian_process import KernelModel
 from mlassess.models.kernel import Kernel
@@ -152,17 +151,12 @@ def _boosted(model: BoostedModel, parts: list[Part]) -> Tensor:
 
 
 def _booster(dump: dict[str, Any], matrix: Tensor) -> Tensor:
-    def open_node(place: tuple[dict[str, Any], int]) -> Fork | Leaf:
+    def open_node(place: tuple[dict[str, Any], int]) -> Any:
         node, output = place
-        if "leaf_value" in node:
-            return [(output, node["leaf_value"])]
-        feature, threshold = node["split_feature"], node["threshold"]
-        children = (node["left_child"], output), (node["right_child"], output)
-        if node["decision_type"] == "==":
-            return Fork(feature, 0.0, tuple(map(int, threshold.split("||"))), *children)
-        # Where training had no missing value, LightGBM takes one for 0.
-        missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-        return Fork(feature, threshold, None, *children, missing_left)
+        if split := split_at(node):
+            children: Any = {"left": (split.left, output), "right": (split.right, output)}
+            return split._replace(**children)
+        return [(output, node["leaf_value"])]
 
     width, objective = dump["num_tree_per_iteration"], dump["objective"].split()[0]
     roots = [(tree["tree_structure"], at % width) for at, tree in enumerate(dump["tree_info"])]

@@ -42,7 +42,7 @@ class _Sets:
 def tree_sums(
     matrix: Tensor, roots: Iterable[Any], open_node: Callable[[Any], Any], n_outputs: int
 ) -> Tensor:
-    """(outputs, rows). `open_node` gives a Fork, or a Leaf."""
+    """(outputs, rows). `open_node` gives a NodeSplit, or a Leaf."""
     nodes: list[list[Any]] = []
     leaves: list[tuple[Any, ...]] = []
     sets, bound = _Sets(len(matrix)), 0.0  # no sum is larger than `bound`
@@ -51,20 +51,20 @@ def tree_sums(
         waiting: list[tuple[Any, list[Any]]] = [(root, [])]
         while waiting:
             node, parents = waiting.pop()
-            start, fork = len(nodes), open_node(node)
+            start, split = len(nodes), open_node(node)
             for parent in parents:
                 parent[-1] = start - first
-            if isinstance(fork, list):
+            if isinstance(split, list):
                 nodes.append([tree, start - first, b"LEAF", 0, 0.0, 0, 0])
-                leaves += [(tree, start - first, *entry) for entry in fork]
+                leaves += [(tree, start - first, *entry) for entry in split]
                 continue
-            mode, tests = b"BRANCH_LEQ", [(fork.feature, fork.threshold)]
-            if fork.categories:
+            mode, tests = b"BRANCH_LEQ", [(split.feature, split.threshold)]
+            if split.categories:
                 mode = b"BRANCH_EQ"
-                tests = sorted(sets.test(fork.feature, one) for one in fork.categories)
+                tests = sorted(sets.test(split.feature, one) for one in split.categories)
             for test in tests:
-                nodes.append([tree, len(nodes) - first, mode, *test, int(fork.missing_left), 0])
-            waiting += [(fork.left, nodes[start:]), (fork.right, [])]  # the right one comes next
+                nodes.append([tree, len(nodes) - first, mode, *test, int(split.missing_left), 0])
+            waiting += [(split.left, nodes[start:]), (split.right, [])]  # the right one comes next
         bound += max(abs(leaf[-1]) for leaf in leaves[first_leaf:])
     return _ensemble(sets.added_to(matrix), nodes, leaves, bound, n_outputs)
 

@@ -17,7 +17,8 @@ from mlassess.features.dates import Dates
 from mlassess.features.matrix import Columns, Pixels
 from mlassess.features.numbers import Numbers, Scale
 from mlassess.features.target import best_constant
-from mlassess.models.base import Fork, TreeView, unpack_rows
+from mlassess.forest.trees import NodeSplit
+from mlassess.models.base import TreeView, unpack_rows
 from mlassess.rows import Rows
 from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, DrawnNode, DrawnTree
@@ -51,13 +52,13 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree
 
     def grow(at: Any, rule: str, here: Indices, levels: int) -> DrawnNode:
         node = _measure(rows, here, target.log, shown)
-        fork = view.fork_at(at)
-        node["rule"], node["leaf"] = rule, fork is None
-        if fork and levels:
-            sides = _divide(fork, plain, rows.columns, here)
+        split = view.split_at(at)
+        node["rule"], node["leaf"] = rule, split is None
+        if split and levels:
+            sides = _divide(split, plain, rows.columns, here)
             node["children"] = [
                 grow(child, words, own, levels - 1)
-                for child, (words, own) in zip((fork.left, fork.right), sides, strict=True)
+                for child, (words, own) in zip((split.left, split.right), sides, strict=True)
                 if len(own)
             ]
         return node
@@ -73,11 +74,11 @@ def first_tree(pipeline: Pipeline, rows: Rows, trained_on: Indices) -> DrawnTree
 
 def _last_feature(view: TreeView, node: Any, levels: int) -> int:
     """The highest position among the features that the first `levels` split on."""
-    fork = view.fork_at(node) if levels else None
-    if fork is None:
+    split = view.split_at(node) if levels else None
+    if split is None:
         return -1
-    below = [_last_feature(view, child, levels - 1) for child in (fork.left, fork.right)]
-    return max(fork.feature, *below)
+    below = [_last_feature(view, child, levels - 1) for child in (split.left, split.right)]
+    return max(split.feature, *below)
 
 
 def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> DrawnNode:
@@ -99,26 +100,28 @@ def _measure(rows: Rows, here: Indices, in_logs: bool, shown: int | None) -> Dra
 
 
 def _divide(
-    fork: Fork, features: Columns | Pixels, table: pd.DataFrame, rows: Indices
+    split: NodeSplit, features: Columns | Pixels, table: pd.DataFrame, rows: Indices
 ) -> list[tuple[str, Indices]]:
     """The rule and the rows of the left side, then of the right. Only one column is encoded."""
     if isinstance(features, Pixels):
-        name = features.columns[fork.feature]
+        name = features.columns[split.feature]
         levels = table[name].to_numpy()[rows]
-        left = levels.astype(np.float32) / np.float32(features.full_scale) <= fork.threshold
-        rules = _bounds(name, fork.threshold * features.full_scale, levels, left)
+        left = levels.astype(np.float32) / np.float32(features.full_scale) <= split.threshold
+        rules = _bounds(name, split.threshold * features.full_scale, levels, left)
     else:
         owners = [(e, part) for e in features.encoders for part in range(len(e.names))]
-        encoder, part = owners[fork.feature]
+        encoder, part = owners[split.feature]
         cells = Arrays.of(table)[encoder.column][rows]
         values = next(islice(encoder.encode(cells, linear=False), part, None))
         seen = values.astype(np.float32).astype(np.float64)  # as the model saw them
-        left = seen <= fork.threshold if fork.categories is None else np.isin(seen, fork.categories)
-        left[np.isnan(seen)] = fork.missing_left
+        left = (
+            seen <= split.threshold if split.categories is None else np.isin(seen, split.categories)
+        )
+        left[np.isnan(seen)] = split.missing_left
         if isinstance(encoder, Categories):
             rules = _levels(encoder, values[left]), _levels(encoder, values[~left])
         else:
-            rules = _amounts(encoder, part, fork.threshold, values, left, np.isnan(cells))
+            rules = _amounts(encoder, part, split.threshold, values, left, np.isnan(cells))
     return [(rules[0], rows[left]), (rules[1], rows[~left])]
 
 

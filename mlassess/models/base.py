@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlassess.config.model import ModelConfig, model_class
+from mlassess.forest.trees import NodeSplit
 from mlassess.progress import Progress
 
 Matrix = Any  # float32 (rows, features): an array, or a CSR matrix for linear models
@@ -51,22 +52,11 @@ class HeldOut(NamedTuple):
     weights: NDArray[np.float64]
 
 
-class Fork(NamedTuple):
-    """A row goes left if its feature is among `categories`, or without them at most `threshold`."""
-
-    feature: int
-    threshold: float
-    categories: tuple[int, ...] | None
-    left: Any
-    right: Any
-    missing_left: bool = False  # the side for NaN
-
-
 class TreeView(NamedTuple):
     """One tree, to be walked from its root."""
 
     root: Any
-    fork_at: Callable[[Any], Fork | None]  # None at a leaf
+    split_at: Callable[[Any], NodeSplit | None]  # None at a leaf
     boosted: bool
 
 

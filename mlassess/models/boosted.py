@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from mlassess.errors import UserError
-from mlassess.models.base import Fork, Matrix, Model, Outputs, TreeView
+from mlassess.forest.trees import NodeSplit
+from mlassess.models.base import Matrix, Model, Outputs, TreeView
 from mlassess.models.boosting_text import checked_text
 
 _TREND_FILE = "model.trend.txt"
@@ -35,6 +36,20 @@ def split_off_trend(X: Matrix, trend: float | None) -> tuple[Matrix, Outputs]:
     if trend is None:
         return X, np.zeros((len(X), 1))
     return X[:, :-1], trend * X[:, -1:].astype(np.float64)
+
+
+def split_at(node: dict[str, Any]) -> NodeSplit | None:
+    """Of a node of LightGBM's `dump_model`; None at a leaf."""
+    if "split_feature" not in node:
+        return None
+    feature, threshold = node["split_feature"], node["threshold"]
+    left, right = node["left_child"], node["right_child"]
+    if node["decision_type"] == "==":
+        categories = tuple(map(int, threshold.split("||")))
+        return NodeSplit(feature, 0.0, False, left, right, categories)
+    # Where training had no missing value, LightGBM takes one for 0.
+    missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+    return NodeSplit(feature, threshold, missing_left, left, right)
 
 
 def _file_name(member: int) -> str:
@@ -80,19 +95,8 @@ class BoostedModel(Model):
         return cls(list(texts), widths[0] + (trend is not None), outputs[0], trend)
 
     def first_tree(self) -> TreeView:
-        def fork_at(node: dict[str, Any]) -> Fork | None:
-            if "split_feature" not in node:
-                return None
-            threshold, categories = node["threshold"], None
-            if node["decision_type"] == "==":
-                threshold, categories = 0.0, tuple(map(int, node["threshold"].split("||")))
-            children = node["left_child"], node["right_child"]
-            return Fork(
-                node["split_feature"], threshold, categories, *children, node["default_left"]
-            )
-
         first_round = self.boosters[0].dump_model(num_iteration=1)
-        return TreeView(first_round["tree_info"][0]["tree_structure"], fork_at, boosted=True)
+        return TreeView(first_round["tree_info"][0]["tree_structure"], split_at, boosted=True)
 
     @property
     def cost(self) -> int:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from mlassess.forest import compiling
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.models.base import Model, Training
 from mlassess.models.trees import COMPILING, ForestLearner, TreeModel
 from mlassess.progress import Progress
@@ -14,13 +16,9 @@ class ScratchForest(ForestLearner):
     splitter: Literal["best", "random", "sets"] = "best"
 
     def start_up(self, progress: Progress) -> float:
-        from mlassess.forest import compiling
-
         return compiling.load(on_compile=lambda: progress.note(COMPILING))
 
     def fit(self, training: Training) -> Model:
-        from mlassess.forest.ensemble import ForestSettings, fit_forest
-
         parameters = self.parameters(training)
         by_sets = self.splitter == "sets"
         if by_sets:

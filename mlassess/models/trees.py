@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,13 @@ from mlassess.config.model import (
     SampleSize,
 )
 from mlassess.config.section import Count, NonNegative, expecting
+from mlassess.forest import compiling
+from mlassess.forest.sampling import Sampler
+from mlassess.forest.trees import Trees
 from mlassess.metrics import Task
 from mlassess.models import archive
 from mlassess.models.bagging import Baggable
 from mlassess.models.base import (
-    Fork,
     InBag,
     Learner,
     Matrix,
@@ -34,9 +36,6 @@ from mlassess.models.base import (
 )
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
-
-if TYPE_CHECKING:
-    from mlassess.forest.trees import Trees
 
 TwoOrMore = Annotated[int, Field(ge=2, lt=2**31)]
 LeafRows = Annotated[Count | OpenFraction, expecting("a number of rows, or a fraction below 1")]
@@ -51,7 +50,7 @@ _CRITERIA = {
 
 
 class TreeModel(Model):
-    def __init__(self, trees: "Trees", in_bag: InBag | None = None) -> None:
+    def __init__(self, trees: Trees, in_bag: InBag | None = None) -> None:
         self.trees, self.in_bag = trees, in_bag
         self.n_features, self.n_outputs = trees.n_features, trees.n_outputs
         self.n_members = trees.n_trees
@@ -70,12 +69,7 @@ class TreeModel(Model):
         return archive.pack(self.trees.to_arrays())
 
     def first_tree(self) -> TreeView:
-        def fork_at(node: int) -> Fork | None:
-            if (split := self.trees.split_at(node)) is None:
-                return None
-            return Fork(split.feature, split.threshold, split.categories, split.left, split.right)
-
-        return TreeView(self.trees.root(0), fork_at, boosted=False)
+        return TreeView(self.trees.root(0), self.trees.split_at, boosted=False)
 
 
 class TreeLearner(Learner):
@@ -88,8 +82,6 @@ class TreeLearner(Learner):
 
     @classmethod
     def load(cls, files: dict[str, bytes]) -> Model:
-        from mlassess.forest.trees import Trees
-
         return TreeModel(Trees.from_arrays(archive.unpack(files)))
 
     def parameters(self, training: Training) -> dict[str, Any]:
@@ -150,8 +142,6 @@ class _LibraryTrees(TreeLearner):
         return estimator(**parameters, monotonic_cst=constraints, random_state=seed)
 
     def start_up(self, progress: Progress) -> float:
-        from mlassess.forest import compiling
-
         import_module("sklearn.tree")
         return compiling.load(["predictor"], lambda: progress.note(COMPILING))
 
@@ -174,8 +164,6 @@ class DecisionTree(Baggable, _LibraryTrees):
     splitter: Literal["best", "random"] = "best"
 
     def fit_one(self, training: Training) -> Model:
-        from mlassess.forest.trees import Trees
-
         tree = self.unfitted_tree(training, training.seed)
         X, y = training.X, training.y
         weights = training.sample_weight(balanced=bool(self.class_weight))
@@ -190,8 +178,6 @@ class DecisionTree(Baggable, _LibraryTrees):
         return TreeModel(Trees.from_sklearn(tree.tree_))
 
     def join(self, members: Sequence[TreeModel]) -> Model:
-        from mlassess.forest.trees import Trees
-
         return TreeModel(Trees.concatenate([member.trees for member in members]))
 
 
@@ -204,9 +190,6 @@ class _LibraryForest(ForestLearner, _LibraryTrees):
         That gives progress, a prompt Ctrl-C, and memory for only `jobs` of its large trees.
         """
         from sklearn import config_context
-
-        from mlassess.forest.sampling import Sampler
-        from mlassess.forest.trees import Trees
 
         X, y = training.X, training.y
         weights = training.sample_weight(balanced=bool(self.class_weight))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.splits.dividing import Indices
 
 Values = NDArray[np.float64]
@@ -129,8 +130,6 @@ class SplitProbe:
         return np.sort(rows[np.argsort(turn, kind="stable")[:size]])
 
     def fit(self, rows: Indices, leaf: int = 1) -> Any:
-        from mlassess.forest.ensemble import ForestSettings, fit_forest
-
         tried = min(_MOST_TRIED, len(self.features) // 2 + 1)
         settings = ForestSettings(
             _TREES, min_samples_leaf=leaf, max_features=tried, bootstrap=False, splitter="random"

@@ -133,13 +133,16 @@ class Predictor(PredictorData):
         )
         outputs = self.scaled(outputs, arrays)
         if self.group_effects:
-            outputs = self.group_effects.apply(outputs, arrays, self.in_logs)
+            return self._floored(self.group_effects.apply(outputs, arrays, self.in_logs))
+        return outputs
+
+    def _floored(self, outputs: Outputs) -> Outputs:
         return np.maximum(outputs, 0) if self.never_negative else outputs
 
     def scaled(self, outputs: Outputs, table: Tabular) -> Outputs:
         """What `combine` gives, on each row's own scale: that of its exposure, or of its series."""
         if self.scaling:
-            return self.scaling.restore(outputs, Arrays.of(table))
+            return self._floored(self.scaling.restore(outputs, Arrays.of(table)))
         return outputs * np.asarray(table[self.exposure])[:, None] if self.exposure else outputs
 
     def alone(self, index: int) -> "Predictor":
@@ -150,8 +153,8 @@ class Predictor(PredictorData):
         """Its outputs before they are `scaled`, from those of each of its pipelines."""
         how = self.weights, self.in_logs, self.geometric
         mean = next(iter(each)) if self.single else weighted_mean(each, *how)
-        if self.never_negative and not self.scaling:
-            mean = np.maximum(mean, 0)
+        if not self.scaling:  # a forecast's scaled outputs may well be negative
+            mean = self._floored(mean)
         return self.calibration.apply(mean) if self.calibration else mean
 
     def decide(self, outputs: Outputs, table: Tabular) -> NDArray[Any]:

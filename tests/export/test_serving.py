@@ -152,8 +152,7 @@ def test_log_sends_the_run_to_a_tracking_server(module_cli, tutorial, monkeypatc
     port = free_port()
     export = ["export", "production", "--format", "mlflow", "-o", "logged", "--log"]
     assert "MLFLOW_TRACKING_URI" in module_cli.refusal(*export, env={"MLFLOW_TRACKING_URI": ""})
-    options = "--backend-store-uri store --no-serve-artifacts --workers 1"
-    server = f"mlflow server {options} --port {port}".split()
+    server = f"mlflow server --backend-store-uri store --workers 1 --port {port}".split()
     settings = {"MLFLOW_ALLOW_FILE_STORE": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with serving(module_cli, server, port, **settings) as address:
         result = module_cli.json(*export, env={"MLFLOW_TRACKING_URI": address})
