@@ -45,6 +45,8 @@ class _Candidate(NamedTuple):
 
 def weak_spots(metric: str, predictions: Predictions, columns: pd.DataFrame) -> list[WeakSpot]:
     """The clearest few. `columns` has a line for each prediction."""
+    if len(predictions) < 2 * _FEWEST_ROWS:
+        return []
     with np.errstate(all="ignore"):  # a score that never varies gives NaN, which passes no test
         search = _Search(metric, predictions, _FALSE_ALARMS / max(columns.shape[1], 1))
         found = [one for name in columns for one in search.in_column(name, columns[name])]

@@ -78,20 +78,17 @@ def _following(table: pd.DataFrame, clock: pd.Series) -> list[str]:
     """The columns that are the time plus a lag, count upwards with it, or are calendar parts."""
     rows = clock.dropna().index[:: 1 + len(clock) // 2000]
     table, clock = table.loc[rows], clock[rows]
-    parts = []
-    if clock.dtype.kind == "M":
-        parts = [getattr(clock.dt, name).astype(float) for name in _CALENDAR]
-        parts.append(clock.dt.isocalendar()["week"].astype(float))
-        parts.append((clock.dt.month * 100 + clock.dt.day).astype(float))  # the same in leap years
+    parts = _calendar_parts(pd.DatetimeIndex(clock)) if clock.dtype.kind == "M" else []
     # A part that hardly recurs would settle a day's price as well as its season.
-    most_values = max(clock.nunique() / 2, clock.nunique() - _FEWEST_RECURRING)
-    cycles = [part.to_numpy(np.intp) for part in parts if part.nunique() <= most_values]
+    n_times = clock.nunique()
+    most_values = max(n_times / 2, n_times - _FEWEST_RECURRING)
+    cycles = [part for part in parts if len(np.unique(part)) <= most_values]
     order = clock.rank()
 
     def follows(column: pd.Series) -> bool:
         if column.dtype.kind == clock.dtype.kind == "M":
             return bool((column - clock).std() < _STEADIER * column.std())
-        if any(column.equals(part) for part in parts):
+        if column.dtype == np.float64 and any(np.array_equal(column.array, one) for one in parts):
             return True
         codes, values = pd.factorize(column)
         if len(values) < 2:
@@ -102,6 +99,13 @@ def _following(table: pd.DataFrame, clock: pd.Series) -> list[str]:
         return is_ordered and bool(abs(column.rank().corr(order)) >= _RISES_WITH_TIME)
 
     return [name for name, column in table.items() if follows(column)]
+
+
+def _calendar_parts(dates: pd.DatetimeIndex) -> list[NDArray[np.intp]]:
+    parts = [getattr(dates, name) for name in _CALENDAR]
+    parts.append(dates.isocalendar()["week"])
+    parts.append(dates.month * 100 + dates.day)  # the same in leap years
+    return [part.to_numpy(np.intp) for part in parts]
 
 
 def _settles(cycle: NDArray[np.intp], codes: NDArray[np.intp]) -> bool:
@@ -118,7 +122,7 @@ def profile(
     periods = None if times is None else sample_of(columns, periods_of(times, PERIODS))[1]
     summaries: dict[str, Quantiles | Levels] = {}
     for name, column in sample.items():
-        shared: dict[str, Any] = {"missing": float(column.isna().mean())}
+        shared: dict[str, Any] = {"missing": float(pd.isna(column.array).mean())}
         if sample_groups is not None:
             shared["within_groups"] = rank_correlation_within(column, sample_groups)
         if periods is not None:
@@ -233,21 +237,21 @@ def as_numbers(column: pd.Series) -> NDArray[np.float64]:
 
 
 def _sorted_numbers(column: pd.Series) -> NDArray[np.float64]:
-    return np.sort(as_numbers(column.dropna()))
+    """Without the missing values."""
+    return np.sort(as_numbers(column)[pd.notna(column.array)])
 
 
-def _steps(column: pd.Series, cuts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(cuts, 2): the share of the rows below each cut, and up to it."""
-    values = _sorted_numbers(column)
+def _steps(values: NDArray[np.float64], n_rows: int, cuts: NDArray[np.float64]) -> NDArray[Any]:
+    """(cuts, 2): the share of the rows below each cut, and up to it. `values` are sorted."""
     counts = [np.searchsorted(values, cuts, "left"), np.searchsorted(values, cuts, "right")]
-    return (np.column_stack(counts) + len(column) - len(values)) / len(column)
+    return (np.column_stack(counts) + n_rows - len(values)) / n_rows
 
 
 def _quantiles(column: pd.Series) -> list[tuple[float, float, float]]:
     cuts = values = _sorted_numbers(column)
     if len(values):
         cuts = np.unique(values[np.linspace(0, len(values) - 1, _QUANTILES).astype(int)])
-    steps = np.column_stack([cuts, _steps(column, cuts).round(4)])
+    steps = np.column_stack([cuts, _steps(values, len(column), cuts).round(4)])
     return list(map(tuple, steps.tolist()))
 
 
@@ -280,7 +284,7 @@ def _excess_unseen(summary: Levels, column: pd.Series, seen: Collection[str], ro
 def _ordered_distance(summary: Quantiles, column: pd.Series) -> float:
     """Kolmogorov and Smirnov's."""
     steps = np.array(summary.steps).reshape(-1, 3)
-    apart = np.abs(_steps(column, steps[:, 0]) - steps[:, 1:])
+    apart = np.abs(_steps(_sorted_numbers(column), len(column), steps[:, 0]) - steps[:, 1:])
     return float(apart.max(initial=abs(column.isna().mean() - summary.missing)))
 
 
