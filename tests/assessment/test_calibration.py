@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss
 from mlassess.assessment.calibration import Calibration, fit_calibration
 from mlassess.assessment.predictions import Predictions
 from mlassess.store.documents import document_bytes, parse_document
+from tests.experiment.runs import train_here
 from tests.tables import customers, predictions_of, write_experiment
 
 
@@ -116,7 +117,7 @@ def test_a_calibrated_run_predicts_what_it_scored(cli, target, model):
         "split": "random",
     }
     config = write_experiment(cli, target, customers(1500), model, **sections)
-    run = cli.json("train", config)
+    run = train_here(cli, config)
     assert run["calibration"].startswith("calibrated")
     rows = predictions_of(cli, run)
     probabilities = rows.filter(like="probability_")
@@ -130,7 +131,7 @@ def test_a_calibrated_run_predicts_what_it_scored(cli, target, model):
 def test_members_are_calibrated_as_their_fold_was(cli):
     model = {"type": "random_forest", "n_estimators": 20, "max_depth": 1}
     sections = {"metrics": ["log_loss"], "calibrate": True, "split": {"folds": 3}}
-    run = cli.json("train", write_experiment(cli, "bought", model=model, **sections))
+    run = train_here(cli, write_experiment(cli, "bought", model=model, **sections))
     ensemble = json.loads((cli.folder / run["path"] / "diagnostics.json").read_text())["ensemble"]
     assert ensemble["scores"][-1] == pytest.approx(
         run["metrics"]["validation"]["log_loss"]["value"]

@@ -12,6 +12,7 @@ from mlassess.config.loading import load_config
 from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.workflow.fitting import fit_workflow
 from mlassess.workflow.spec import Workflow
+from tests.experiment.runs import train_here
 from tests.fits import rows_of
 from tests.tables import customers, predictions_of, write_experiment
 
@@ -126,8 +127,8 @@ def test_the_one_threshold_holds_everywhere(cli, trees, source):
     config = write_experiment(
         cli, "bought", customers(1500), threshold={"min_recall": 0.9}, metrics=["recall"]
     )
-    run = cli.json(
-        "train", config, "split=random", f"model.n_estimators={trees}", "model.min_samples_leaf=5"
+    run = train_here(
+        cli, config, "split=random", f"model.n_estimators={trees}", "model.min_samples_leaf=5"
     )
     threshold, rows = run["threshold"]["value"], predictions_of(cli, run)
     assert source in run["threshold"]["chosen"]
@@ -142,7 +143,7 @@ def test_the_one_threshold_holds_everywhere(cli, trees, source):
 
 def test_report_shows_another_threshold_as_training_with_it_would(cli):
     config = write_experiment(cli, "bought")
-    trained = cli.json("train", config, "threshold=0.2")
+    trained = train_here(cli, config, "threshold=0.2")
     plain = cli.json("train", config)
     shown = cli.json("report", "latest", "--threshold", 0.2)
     assert shown["metrics"] == trained["metrics"] != plain["metrics"]
@@ -152,7 +153,7 @@ def test_report_shows_another_threshold_as_training_with_it_would(cli):
 def test_a_threshold_needs_two_classes(cli):
     config = write_experiment(cli, "grade")
     assert "dataset.positive" in cli.refusal("train", config, "threshold=0.3")
-    assert cli.json("train", config, "threshold=0.3", "dataset.positive=mid")["classes"] == [
+    assert train_here(cli, config, "threshold=0.3", "dataset.positive=mid")["classes"] == [
         "not mid",
         "mid",
     ]
@@ -161,7 +162,7 @@ def test_a_threshold_needs_two_classes(cli):
 @pytest.fixture(scope="module")
 def sliced(module_cli):
     config = write_experiment(module_cli, table=customers(1000), model="tree", split="random")
-    run = module_cli.json("train", config)
+    run = train_here(module_cli, config)
     (module_cli.folder / "table.csv").rename(module_cli.folder / "moved.csv")
     return run
 
@@ -188,7 +189,7 @@ def test_slices_cover_every_validation_row(module_cli, sliced, column, count):
 
 def test_a_threshold_changes_no_ranking(cli):
     config = write_experiment(cli, "bought", metrics=["roc_auc"])
-    runs = [cli.json("train", config, f"threshold={value}")["id"] for value in (0.2, 0.9)]
+    runs = [train_here(cli, config, f"threshold={value}")["id"] for value in (0.2, 0.9)]
     assert cli.json("compare", *runs, "--require", "not-worse")["verdict"] == "equivalent"
 
 
@@ -203,7 +204,7 @@ def test_nothing_is_judged_by_the_rows_that_tuned_the_threshold(cli):
 def test_the_report_gives_the_expected_cost_at_any_threshold(cli):
     rule = {"costs": COSTS.model_dump()}
     config = write_experiment(cli, "bought", customers(3000), {"type": "linear"}, threshold=rule)
-    run = cli.json("train", config, "split={type: random, test: 0.2}")
+    run = train_here(cli, config, "split={type: random, test: 0.2}")
     rows = predictions_of(cli, run)
     positive = rows["truth"] == "Yes"
 

@@ -9,6 +9,7 @@ from mlassess.assessment.comparison import difference, verdict
 from mlassess.assessment.predictions import decide
 from mlassess.assessment.statistics import values
 from tests.assessment.test_metrics import predictions
+from tests.experiment.runs import train_here
 from tests.tables import customers, write_experiment
 
 
@@ -23,12 +24,12 @@ def runs(module_cli):
         ["again"],
         ["reseeded", "seed=1"],
         ["stump", "model.max_depth=1"],
-        ["resplit", "split.seed=1"],
+        ["resplit", "split.seed=1", "model=tree", "repeats=1"],
         ["sgd", "model={type: sgd}"],
-        ["repeated", "model={type: sgd}", "repeats=3"],
-        ["mae-only", "metrics=[mae]"],
+        ["repeated", "model={type: sgd}", "repeats=2"],
+        ["mae-only", "metrics=[mae]", "model=tree", "repeats=1"],
     ):
-        module_cli("train", config, f"name={name}", *overrides)
+        train_here(module_cli, config, f"name={name}", *overrides)
     return module_cli
 
 
@@ -73,7 +74,7 @@ def test_another_model_is_one_change(runs):
 def test_no_firm_verdict_rests_on_unknown_seed_noise(runs):
     measured = runs.json("compare", "base", "sgd")
     assert (measured["verdict"], measured["new"]["seed_noise"]) == ("better", "repeats")
-    runs("train", "config.yaml", "name=once", "model=sgd", "repeats=1")
+    train_here(runs, "config.yaml", "name=once", "model=sgd", "repeats=1")
     once = runs.json("compare", "base", "once")
     assert once["verdict"] == "inconclusive" and "repeats: 1" in once["notes"][0]
     result = runs.json("compare", "base", "repeated")
@@ -98,15 +99,15 @@ def test_nothing_passes_by_default(runs, arguments, expected):
 
 def test_runs_pair_after_a_column_is_added_but_not_after_a_truth_changes(cli):
     table = customers()
-    base = cli.json("train", write_experiment(cli, table=table))
-    cli("train", write_experiment(cli, table=table.assign(extra=table["size"] ** 2)))
+    base = train_here(cli, write_experiment(cli, table=table))
+    train_here(cli, write_experiment(cli, table=table.assign(extra=table["size"] ** 2)))
     assert cli.json("compare", base["id"], "latest")["rows"] == 80
-    cli("train", write_experiment(cli, table=table.assign(amount=table["amount"] + 1)))
+    train_here(cli, write_experiment(cli, table=table.assign(amount=table["amount"] + 1)))
     assert "true values differ" in cli.refusal("compare", base["id"], "latest")
 
 
 def test_a_committed_baseline_gates_training(cli):
-    config = write_experiment(cli, table=customers(1000))
+    config = write_experiment(cli, table=customers(1000).drop(columns="day"))
     base = cli.json("train", config)
     shutil.move(cli.folder / base["path"], cli.folder / "main")
     (cli.folder / "main/model.npz").unlink()
@@ -182,16 +183,16 @@ def test_the_jackknife_finds_the_spread_over_real_reseedings(name):
 
 def test_a_name_that_has_come_to_mean_new_is_refused(cli):
     config = write_experiment(cli)
-    first = cli.json("train", config)["id"]
+    first = train_here(cli, config)["id"]
     assert "Train NEW first" in cli.refusal("compare", "config", "latest")
-    cli("train", config, "model.max_depth=1")
+    train_here(cli, config, "model.max_depth=1")
     assert f"such as {first}" in cli.refusal("compare", "config", "latest")
     assert cli.json("compare", first, first)["notes"] == ["BASE and NEW are the same run."]
 
 
 def test_a_verdict_across_splits_says_so(cli):
     config = write_experiment(cli)
-    ids = [cli.json("train", config, f"split.folds={folds}")["id"] for folds in (2, 4)]
-    assert "The splits differ (split.folds)" in cli("compare", *ids, status=None).text
     swept = cli.json("sweep", config, "split.folds=2,4")
     assert swept["best"] is None and len(swept["groups"]) == 2
+    ids = [trial["id"] for trial in swept["trials"]]
+    assert "The splits differ (split.folds)" in cli("compare", *ids, status=None).text

@@ -8,6 +8,7 @@ import pytest
 from sklearn import metrics
 
 from tests.command import ROOT
+from tests.experiment.runs import train_here
 from tests.tables import codes, customers, predictions_of, write_experiment
 
 
@@ -27,7 +28,7 @@ def train(cli, target="amount", *overrides, **sections):
         "refit": True,
         "repeats": 1,
     } | sections
-    return cli.json("train", write_experiment(cli, target, **sections), *overrides)
+    return train_here(cli, write_experiment(cli, target, **sections), *overrides)
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +109,11 @@ def test_learnt_rows_are_known_after_they_are_saved_with_fewer_digits(cli):
     assert (run["rows"]["validation"], run["rows"]["learnt"]) == (300, 400)
 
 
-@pytest.mark.parametrize("split", [{"type": "time", "column": "day"}, {"group": "shop"}])
-def test_rows_that_were_thinned_out_of_training_are_not_new(cli, split):
+@pytest.mark.parametrize(
+    ("split", "units"),
+    [({"type": "time", "column": "day"}, "blocks of time"), ({"group": "shop"}, "groups")],
+)
+def test_thinned_out_rows_are_not_new_and_intervals_follow_the_split(cli, split, units):
     split = {"type": "random", **split}
     trained = train(cli, "amount", "dataset.sample=200", split=split, refit=False)
     run = cli.json("evaluate", "config", "table.csv")
@@ -117,6 +121,7 @@ def test_rows_that_were_thinned_out_of_training_are_not_new(cli, split):
         trained["metrics"]["validation"]["rmse"]["value"]
     )
     assert not any("older" in warning for warning in run["warnings"])
+    assert units in run["intervals"]["validation"]
 
 
 def test_rows_from_the_learnt_period_get_a_note(cli):
@@ -197,24 +202,14 @@ def test_odd_rows_get_a_clear_outcome(cli):
     assert "row 11, column 'bought': 'Maybe'" in cli.refusal("evaluate", "config", save(cli, new))
 
 
-@pytest.mark.parametrize(
-    ("split", "units"),
-    [({"type": "time", "column": "day"}, "blocks of time"), ({"group": "shop"}, "groups")],
-)
-def test_intervals_follow_the_split(cli, split, units):
-    train(cli, split={"type": "random", **split})
-    run = cli.json("evaluate", "config", save(cli, later_rows()))
-    assert units in run["intervals"]["validation"]
-
-
-@pytest.mark.parametrize("columns", [[], ["id", "grade"]])
-def test_sealed_rows_count_as_a_look(cli, columns):
+def test_sealed_rows_count_as_a_look(cli):
     sealing = train(cli, split={"type": "random", "test": 0.2})
     cli("evaluate", "config", save(cli, later_rows()))
     assert cli.json("report", sealing["id"])["test_looks"] == 0
-    run = cli.json("evaluate", "config", save(cli, customers().drop(columns=columns)))
-    assert run["rows"]["validation"] == 80
-    assert cli.json("report", sealing["id"])["test_looks"] == 1
+    for looks, dropped in enumerate([[], ["id", "grade"]], 1):
+        run = cli.json("evaluate", "config", save(cli, customers().drop(columns=dropped)))
+        assert run["rows"]["validation"] == 80
+        assert cli.json("report", sealing["id"])["test_looks"] == looks
 
 
 def test_two_models_are_compared_on_the_rows_that_neither_has_seen(cli):

@@ -9,13 +9,14 @@ from sklearn.inspection import partial_dependence, permutation_importance
 
 from mlassess.assessment.importance import importances
 from mlassess.assessment.predictions import Predictions
+from tests.experiment.runs import train_here
 from tests.tables import DIGITS, MODELS, TARGETS, customers, predictions_of, write_experiment
 
 BY_DAY = {"type": "time", "column": "day", "validation": "2024-02-20", "test": "2024-03-15"}
 
 
 def train(cli, *arguments, **options):
-    return cli.json("train", write_experiment(cli, *arguments, repeats=1, **options))
+    return train_here(cli, write_experiment(cli, *arguments, repeats=1, **options))
 
 
 def by_column(result):
@@ -131,9 +132,9 @@ def test_importance_uses_the_tuned_threshold(cli):
 
 
 def test_images_get_a_pixel_map(cli):
-    cli("train", DIGITS, "model.n_estimators=10", "model.oob_score=false")
+    train_here(cli, DIGITS, "model.n_estimators=10", "model.oob_score=false")
     assert "Pixel map" in cli("explain", "latest").stdout
-    result = cli.json("explain", "latest")
+    result = json.loads(next(cli.folder.glob("runs/*/explanation.json")).read_text())
     pixels = np.array(result["pixel_map"]["values"])
     assert pixels.shape == (8, 8) and pixels.max() == result["importance"][0]["value"]
     # The digits leave the left edge blank, but not the top.

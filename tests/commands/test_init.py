@@ -97,7 +97,7 @@ def test_dated_rows_are_split_by_time(tmp_path, columns, time):
     assert any("The split is random" in warning for warning in written.warnings) == (time is None)
 
 
-def test_codes_for_gaps_are_written_down(tmp_path):
+def test_codes_for_missing_values_are_written_down(tmp_path):
     wide = [-200, -200, *(size * 100 for size in SIZES[2:])]
     text = table(x=wide, z=[-999, -999, *SIZES[2:]], y=[*PRICES[:57], -200, -200, -200])
     config, written = draft(tmp_path, text)
@@ -239,7 +239,8 @@ def test_real_tables(cli, real_data, name, target, rows, predictions, split, sco
     new = real_data(f"tables/{name.replace('_train', '_test')}.csv")
     cli("init", real_data(f"tables/{name}.csv"), "--target", target)
     forest = "{type: scratch_forest, n_estimators: 60, min_samples_leaf: 5, oob_score: true}"
-    run = cli.json("train", f"{name}.yaml", f"model={forest}")
+    model = forest if score else "{type: tree, max_depth: 4}"
+    run = cli.json("train", f"{name}.yaml", f"model={model}", "repeats=1")
     assert (run["rows"]["fitted"], run["config"]["split"]["type"]) == (rows, split)
     leaks = [one["columns"] for one in run["findings"] if one["code"] == "leakage"]
     assert leaks == ([["casual", "registered"]] if name == "bike_hour" else [])

@@ -14,6 +14,7 @@ import mlassess
 from mlassess.commands import predict
 from mlassess.datasets import new_rows
 from tests.command import ROOT
+from tests.experiment.runs import train_here
 from tests.tables import MODELS, customers, write_experiment
 
 QUICK = {"type": "auto", "effort": "quick"}
@@ -146,13 +147,13 @@ def test_text_stays_text(cli, name, separator):
 def test_it_says_which_rows_the_model_learnt_from(cli):
     config = write_experiment(cli, model="tree", split="random")
     for refit, words in [("false", "the 320 training rows, not"), ("true", "400 rows: refitted")]:
-        cli("train", config, f"refit={refit}")
+        train_here(cli, config, f"refit={refit}")
         assert f"learnt from {words}" in cli("predict", "latest", "table.csv", "-o", "p.csv").stderr
 
 
 def test_a_name_passes_over_a_run_that_failed_its_gates(cli):
     config = write_experiment(cli, model="tree", name="mine")
-    good = cli.json("train", config)["id"]
+    good = train_here(cli, config)["id"]
     bad = cli.json("train", config, "gates=[{metric: rmse, max: 0}]", status=1)["id"]
     for reference, used in [("mine", good), ("latest", bad), (bad, bad)]:
         result = cli.json("predict", reference, "table.csv", "-o", "p.csv")

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.experiment.runs import train_here
 from tests.tables import predictions_of, write_experiment
 
 CLASSES = "1,0,1,0,0.05,0.95,0,0.3,0.9,-0.1 2,0,0,1,0.1,0.8,0.1,0.27,0.1,0.78"
@@ -100,7 +101,7 @@ def test_bad_predictions_are_refused(cli, rows, options, expected):
 
 
 def test_outside_predictions_pair_with_a_trained_run_by_id(cli):
-    trained = cli.json("train", write_experiment(cli, "bought"))
+    trained = train_here(cli, write_experiment(cli, "bought"))
     shuffled = predictions_of(cli, trained).sample(frac=1, random_state=0)
     shuffled.to_csv(cli.folder / "p.csv", index=False)
     options = ["--truth", "truth", "--probability", "probability_Yes"]

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.experiment.runs import train_here
 from tests.tables import codes, customers, predictions_of, write_experiment
 
 
 def test_only_test_scores_them_and_looks_add_up_across_runs(cli):
     config = write_experiment(cli, "bought", split={"test": 0.2})
-    first = cli.json("train", config)
+    first = train_here(cli, config)
     assert "test" not in first["metrics"]
     assert (first["rows"]["test"], first["test_looks"]) == (80, 0)
     shown = {
@@ -31,31 +32,31 @@ def test_only_test_scores_them_and_looks_add_up_across_runs(cli):
     assert tested["test_looks"] == 1
     assert "test-reused" not in codes(tested)
 
-    assert cli.json("train", config, "seed=1")["test_looks"] == 1
+    assert train_here(cli, config, "seed=1")["test_looks"] == 1
     assert "test-reused" in codes(cli.json("test", "latest"))
     assert "(2 looks)" in cli("report", first["id"]).text
-    assert cli.json("train", config, "split.test=0.1")["test_looks"] == 2  # they overlap
+    assert train_here(cli, config, "split.test=0.1")["test_looks"] == 2  # they overlap
     assert "test" not in cli.json("report", first["id"], "--threshold", 0.3)["metrics"]
 
 
 def test_looks_outlast_a_change_to_the_training_rows(cli):
     split, table = {"type": "time", "column": "day", "test": "2024-03-20"}, customers()
-    cli("train", write_experiment(cli, table=table, split=split))
+    train_here(cli, write_experiment(cli, table=table, split=split))
     cli("test", "latest")
     cleaned = table[table["day"] > "2024-01-05"][::-1]
-    assert cli.json("train", write_experiment(cli, table=cleaned, split=split))["test_looks"] == 1
+    assert train_here(cli, write_experiment(cli, table=cleaned, split=split))["test_looks"] == 1
     assert cli.json("test", "latest")["test_looks"] == 2
 
 
 def test_looks_at_once_are_all_counted(cli):
-    run = cli.json("train", write_experiment(cli, model="sgd", split={"test": 0.2}))
+    run = train_here(cli, write_experiment(cli, model="sgd", split={"test": 0.2}))
     started = [cli.fork("test", run["id"]) for _ in range(4)]
     assert [running.result().status for running in started] == [0] * 4
     assert cli.json("report", run["id"])["test_looks"] == 4
 
 
 def test_changed_data_is_refused_and_costs_no_look(cli):
-    cli("train", write_experiment(cli, split={"test": 0.2}))
+    train_here(cli, write_experiment(cli, split={"test": 0.2}))
     shutil.copy(cli.folder / "table.csv", cli.folder / "original.csv")
     customers(seed=1).to_csv(cli.folder / "table.csv", index=False)
     assert "has changed" in cli.refusal("test", "latest")
@@ -63,28 +64,29 @@ def test_changed_data_is_refused_and_costs_no_look(cli):
 
 
 def test_a_run_without_sealed_rows_says_so(cli):
-    cli("train", write_experiment(cli))
+    train_here(cli, write_experiment(cli))
     assert "split.test" in cli.refusal("test", "latest")
 
 
-@pytest.mark.parametrize("changed", [None, "data", "config"])
-def test_reproduce_names_what_changed(cli, changed):
-    run = cli.json("train", write_experiment(cli, "grade", split={"folds": 2}))
-    if changed == "data":
-        table = customers()
-        table.assign(size=-table["size"] + table["age"]).to_csv(
-            cli.folder / "table.csv", index=False
-        )
-    if changed == "config":
-        path = cli.folder / run["path"] / "config.yaml"
-        path.write_text(path.read_text().replace("\nseed: 0", "\nseed: 4"))
-    result = cli.json("reproduce", "latest", status=int(bool(changed)))
-    assert [change["kind"] for change in result["changes"]] == [changed] * bool(changed)
+def test_reproduce_names_what_changed(cli):
+    run = train_here(cli, write_experiment(cli, "grade", split={"folds": 2}))
+
+    def changes(status):
+        return [one["kind"] for one in cli.json("reproduce", "latest", status=status)["changes"]]
+
+    assert changes(status=0) == []
+    table = customers()
+    table.assign(size=table["age"] - table["size"]).to_csv(cli.folder / "table.csv", index=False)
+    assert changes(status=1) == ["data"]
+    table.to_csv(cli.folder / "table.csv", index=False)
+    path = cli.folder / run["path"] / "config.yaml"
+    path.write_text(path.read_text().replace("\nseed: 0", "\nseed: 4"))
+    assert changes(status=1) == ["config"]
     assert len(cli.json("list")) == 1
 
 
 def test_reproduce_names_a_library_that_changed(cli):
-    run = cli.json("train", write_experiment(cli))
+    run = train_here(cli, write_experiment(cli))
     path = cli.folder / run["path"] / "run.json"
     path.write_text(
         path.read_text().replace(f'"numpy": "{run["versions"]["numpy"]}"', '"numpy": "0.9"')
@@ -94,12 +96,12 @@ def test_reproduce_names_a_library_that_changed(cli):
 
 def test_rows_that_another_run_validates_on_or_scores_are_looked_at(cli):
     split = {"type": "time", "column": "day", "test": "2024-03-20"}
-    sealing = cli.json("train", write_experiment(cli, model="tree", split=split))
+    sealing = train_here(cli, write_experiment(cli, model="tree", split=split))
 
     def looks():
         return cli.json("report", sealing["id"])["test_looks"]
 
-    cli("train", "config.yaml", "seed=1")
+    train_here(cli, "config.yaml", "seed=1")
     assert looks() == 0
     assert "counts as a look" in cli("train", "config.yaml", "split.test=null").text
     assert looks() == 1
@@ -107,7 +109,7 @@ def test_rows_that_another_run_validates_on_or_scores_are_looked_at(cli):
     cli("score", "other.csv", "--truth", "amount", "--prediction", "guess", "--id", "id")
     assert looks() == 2
     unrelated = write_experiment(cli, table=customers(seed=5), model="tree", split={"folds": 2})
-    cli("train", unrelated)  # the same ids, of other rows
+    train_here(cli, unrelated)  # the same ids, of other rows
     assert looks() == 2
 
 
@@ -119,9 +121,9 @@ def test_a_table_saved_as_parquet_keeps_its_sides(cli, ids):
     table = customers().drop(columns="id").assign(size=lambda rows: rows["size"] * np.pi)
     table = table if ids is None else table.assign(id=ids)
     config = write_experiment(cli, table=table, split=STABLE)
-    first = cli.json("train", config)
+    first = train_here(cli, config)
     table.assign(size=np.nextafter(table["size"], 9)).to_parquet(cli.folder / "t.parquet")
-    second = cli.json("train", config, "dataset.path=t.parquet")
+    second = train_here(cli, config, f"dataset.path={cli.folder / 't.parquet'}")
     assert second["fingerprints"]["test"] == first["fingerprints"]["test"]
     assert not any("sealed" in warning for warning in second["warnings"])
     assert cli.json("compare", first["id"], second["id"])["rows"] == first["rows"]["validation"]
@@ -129,9 +131,9 @@ def test_a_table_saved_as_parquet_keeps_its_sides(cli, ids):
 
 def test_learning_from_rows_that_another_run_sealed_is_announced(cli):
     config = write_experiment(cli, table=customers().assign(id=np.arange(400.0)), split=STABLE)
-    sealing = cli.json("train", config, "split.hash_as_written=true")
+    sealing = train_here(cli, config, "split.hash_as_written=true")
     sealed = predictions_of(cli, cli.json("test", sealing["id"]), "predictions-test.parquet")
-    later = cli.json("train", config)
+    later = train_here(cli, config)
     learnt = predictions_of(cli, later, "predictions-train.parquet")["row"].isin(sealed["row"])
     [warning] = [one for one in later["warnings"] if "learns from" in one]
     assert f"{learnt.sum()} rows that run {sealing['id']} sealed" in warning

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.experiment.runs import train_here
 from tests.tables import AUCTIONS, DIGITS, customers, predictions_of, write_experiment
 
 
@@ -35,7 +36,7 @@ def test_a_report_fits_80_columns_with_no_escape_codes(cli, config):
 
 
 def test_report_imports_nothing_heavy(cli):
-    cli("train", write_experiment(cli))
+    train_here(cli, write_experiment(cli))
     imports = cli.start("report", "latest", env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate()[1]
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "typer" in loaded
@@ -46,7 +47,7 @@ def test_report_imports_nothing_heavy(cli):
 def test_a_terminal_gets_bars_and_no_color_holds(cli, no_colour):
     ours, theirs = pty.openpty()
     environment = {"TERM": "xterm", "NO_COLOR": no_colour}
-    arguments = ["train", write_experiment(cli, split={"folds": 2})]
+    arguments = ["train", write_experiment(cli, model="scratch_forest", split={"folds": 2})]
     process = cli.start(*arguments, stdout=theirs, stderr=theirs, env=environment)
     os.close(theirs)
     screen = subprocess.run(["cat"], stdin=ours, capture_output=True, text=True).stdout
@@ -56,7 +57,7 @@ def test_a_terminal_gets_bars_and_no_color_holds(cli, no_colour):
 
 
 def test_folds_are_reported_and_the_kept_model_saw_all_but_the_test_rows(cli):
-    run = cli.json("train", write_experiment(cli, split={"folds": 4, "test": 40}))
+    run = train_here(cli, write_experiment(cli, split={"folds": 4, "test": 40}))
     rows = predictions_of(cli, run)
     errors = (rows["truth"] - rows["prediction"]).abs().groupby(rows["fold"]).mean()
     assert [fold["mae"] for fold in run["folds"]] == pytest.approx(errors.tolist())
@@ -66,8 +67,8 @@ def test_folds_are_reported_and_the_kept_model_saw_all_but_the_test_rows(cli):
 
 @pytest.mark.parametrize("log_target", [False, True])
 def test_the_baseline_is_the_training_mean(cli, log_target):
-    run = cli.json(
-        "train", write_experiment(cli, dataset={"log_target": log_target}, metrics=["mae", "mse"])
+    run = train_here(
+        cli, write_experiment(cli, dataset={"log_target": log_target}, metrics=["mae", "mse"])
     )
     train = predictions_of(cli, run, "predictions-train.parquet")["truth"]
     mean = np.expm1(np.log1p(train).mean()) if log_target else train.mean()
@@ -100,7 +101,7 @@ def test_estimating_another_average_than_the_mean_is_no_skill(cli, model, metric
 
 
 def test_without_a_split_only_training_rows_are_scored(cli):
-    run = cli.json("train", write_experiment(cli, "bought", split={"type": "none"}))
+    run = train_here(cli, write_experiment(cli, "bought", split={"type": "none"}))
     assert list(run["metrics"]) == ["baseline", "train"]
     assert "no validation rows" in cli.refusal("compare", "latest", "latest")
 
@@ -120,7 +121,7 @@ def test_list_sorts_by_validation_score_only(cli):
         ["name=unsplit", "split=none"],
         ["name=deep"],
     ):
-        cli("train", config, *overrides)
+        train_here(cli, config, *overrides)
     assert [run["name"] for run in cli.json("list")] == ["stump", "unsplit", "deep"]
     for metric in ("rmse", "r2"):
         assert [run["name"] for run in cli.json("list", "--sort", metric)] == [
@@ -154,8 +155,8 @@ def test_hard_cases_get_a_clear_message(cli, change, target, expected):
 def test_a_class_seen_only_in_validation_counts_as_errors(cli, model):
     table = customers()
     table.loc[table["day"] > "2024-03-25", "grade"] = "brand new"
-    run = cli.json(
-        "train",
+    run = train_here(
+        cli,
         write_experiment(cli, "grade", table, model, split={"type": "time", "column": "day"}),
         "repeats=1",
     )
@@ -199,20 +200,20 @@ def test_users_text_stays_text(cli):
 
 @pytest.mark.parametrize("column", ["day", "year"])
 def test_a_year_is_a_row_count_unless_it_is_quoted(cli, column):
-    table = customers(3000).assign(year=2009 + np.arange(3000) // 750)
+    table = customers(3000)[["size", "amount"]].assign(year=2009 + np.arange(3000) // 750)
     table["day"] = pd.to_datetime(table["year"].astype(str) + "-06-01")
     config = write_experiment(
         cli, table=table, model="tree", repeats=1, split={"type": "time", "column": column}
     )
-    counted = cli.json("train", config, "split.validation=2012")
+    counted = train_here(cli, config, "split.validation=2012")
     assert "from 2010" in counted["split"] and 'quotes: "2012"' in counted["warnings"][0]
-    assert cli.json("train", config, 'split.validation="2012"')["rows"]["validation"] == 750
+    assert train_here(cli, config, 'split.validation="2012"')["rows"]["validation"] == 750
 
 
 def test_first_mistakes_get_their_remedy(cli):
     config = write_experiment(cli, split={"validation": 0.3})
     assert "mlassess init table.csv --target" in cli.refusal("train", "table.csv")
     assert "newest run" in cli.refusal("train", config, "name=latest")
-    assert cli.json("train", config, "split.folds=2")["warnings"] == []
-    [warning] = cli.json("train", config, "split.folds=2", "split.validation=9")["warnings"]
+    assert train_here(cli, config, "split.folds=2")["warnings"] == []
+    [warning] = train_here(cli, config, "split.folds=2", "split.validation=9")["warnings"]
     assert warning.startswith("split.validation has no effect")

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from tests.experiment.runs import train_here
 from tests.tables import customers, predictions_of, write_experiment
 
 SPLIT = {"type": "time", "column": "day", "validation": "2024-03-01", "test": "2024-03-20"}
@@ -14,8 +15,8 @@ def predicted(cli, run):
 @pytest.mark.slow
 def test_the_scores_are_the_validated_models_and_the_saved_one_learnt_from_more(cli):
     config = write_experiment(cli, model="tree", repeats=1, split=SPLIT)
-    plain, refitted = (cli.json("train", config, f"refit={on}") for on in ("false", "true"))
-    by_hand = cli.json("train", config, "split.type=none")
+    plain, refitted = (train_here(cli, config, f"refit={on}") for on in ("false", "true"))
+    by_hand = train_here(cli, config, "split.type=none")
     assert refitted["metrics"] == plain["metrics"]
     rows = plain["rows"]
     assert rows["fitted"] == rows["train"]
@@ -36,7 +37,7 @@ def test_no_sealed_row_reaches_the_refit(cli):
         config = write_experiment(
             cli, table=table, model="tree", repeats=1, split=SPLIT, refit=True
         )
-        models.append(cli.json("train", config)["files"]["model.npz"])
+        models.append(train_here(cli, config)["files"]["model.npz"])
         table.loc[table["day"] >= "2024-03-20", "amount"] += 100
     assert models[0] == models[1]
 

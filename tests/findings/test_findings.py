@@ -3,15 +3,16 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1
 
+from tests.experiment.runs import train_here
 from tests.tables import DIGITS, codes, customers, write_experiment
 
-FOREST = {"type": "random_forest", "n_estimators": 30}
+FOREST = {"type": "scratch_forest", "n_estimators": 30}
 BY_TIME = {"type": "time", "column": "day"}
 AT_RANDOM = {"type": "random"}
 
 
 def train(cli, table, target="amount", model=FOREST, split=BY_TIME, **sections):
-    return cli.json("train", write_experiment(cli, target, table, model, split=split, **sections))
+    return train_here(cli, write_experiment(cli, target, table, model, split=split, **sections))
 
 
 def columns(run, code):
@@ -26,7 +27,7 @@ def test_clean_data_and_a_fully_grown_forest_raise_nothing(cli, target, split):
 
 
 def test_digits_raise_nothing(cli):
-    assert cli.json("train", DIGITS, "model.n_estimators=30")["findings"] == []
+    assert train_here(cli, DIGITS, "model.n_estimators=30")["findings"] == []
 
 
 def test_noise_is_overfitted_and_no_better_than_the_baseline(cli):
@@ -59,7 +60,7 @@ def test_a_random_split_of_dated_rows(cli):
     assert columns(train(cli, customers(), split=AT_RANDOM), "random-split-on-time") == ["day"]
     for scored in (True, False):
         config = write_experiment(cli, split="none")
-        run = cli.json("train", config, f"model.oob_score={scored}")
+        run = train_here(cli, config, f"model.oob_score={scored}")
         assert ("random-split-on-time" in codes(run)) == scored
 
 
@@ -75,7 +76,7 @@ def test_sgd_that_stops_early(cli):
     result = cli("train", config, "model.max_iter=2")
     assert "not-converged" in result.stdout
     assert "Warning" not in result.stderr
-    assert "not-converged" not in codes(cli.json("train", config))
+    assert "not-converged" not in codes(train_here(cli, config))
 
 
 def patients():
@@ -89,7 +90,7 @@ def patients():
 
 def test_groups_leave_no_out_of_bag_score_to_flatter(cli):
     config = write_experiment(cli, "bought", patients(), split={"group": "patient"})
-    run = cli.json("train", config, "model.oob_score=true")
+    run = train_here(cli, config, "model.oob_score=true")
     assert "oob" not in run["metrics"] and "own group" in run["warnings"][0]
     assert codes(run) == {"no-better-than-baseline", "overfitting"}
     gated = ["model.oob_score=true", "split.type=none", "gates=[{metric: f1, min: 0.9}]"]
@@ -110,4 +111,4 @@ def test_small_early_folds_and_calendar_columns_are_no_shift(cli):
     )
     split = {"type": "time", "column": "day", "folds": 5}
     config = write_experiment(cli, table=table, split=split)
-    assert not codes(cli.json("train", config, "model.n_estimators=30"))
+    assert not codes(train_here(cli, config, "model.n_estimators=30"))

@@ -121,21 +121,23 @@ def test_a_close_fit_or_a_wide_table_is_no_formula(tmp_path, rows):
 
 
 @pytest.mark.parametrize("target", ["amount", "bought"])
-@pytest.mark.parametrize("form", ["number", "gap or category"])
+@pytest.mark.parametrize("form", ["number", "missing or category"])
 def test_a_column_that_gives_the_target_away(tmp_path, target, form):
     table = customers(1000)
     bought = table["bought"] == "Yes"
     leak = {
         ("amount", "number"): -(table["amount"] ** 3),
-        ("amount", "gap or category"): (table["amount"] // 4).map(lambda n: chr(65 + int(n) % 26)),
+        ("amount", "missing or category"): (table["amount"] // 4).map(
+            lambda n: chr(65 + int(n) % 26)
+        ),
         ("bought", "number"): (table["size"] + 50).where(bought, 0),
-        ("bought", "gap or category"): (table["size"] + 50).where(bought),
+        ("bought", "missing or category"): (table["size"] + 50).where(bought),
     }[target, form]
     table = table[["day", "kind", "size", target]].assign(leak=leak)
     assert named(findings(tmp_path, table, target)) == [("leakage", ["leak"])]
 
 
-def test_a_copy_of_the_target_with_gaps(tmp_path):
+def test_a_copy_of_the_target_with_missing_values(tmp_path):
     table = plain().assign(copy=lambda table: table["y"].mask(table.index < 200))
     assert named(findings(tmp_path, table)) == [("leakage", ["copy"])]
 

@@ -59,14 +59,14 @@ def cluster(module_cli):
 def test_a_sweep_outlives_a_worker_and_equals_the_local_one(cli, cluster):
     kinds = "model.type=random_forest,scratch_forest,sgd,gradient_boosting"
     arguments = ["sweep", write_experiment(cli, "bought"), kinds, "seed=0,1"]
-    environment, stuck = pausing(cli.folder / "pause", "mlassess.workflow.fitting.fit_pipeline")
+    environment, stuck = pausing(cli.folder / "pause", "mlassess.experiment.tasks.run_task")
     doomed = cluster.add_worker(environment)
-    process = cli.start(*arguments, "--scheduler", cluster.address, "--json")
-    wait_until(lambda: stuck.exists() or process.poll() is not None)
-    assert stuck.exists(), process.communicate()[1]
+    running = cli.fork(*arguments, "--scheduler", cluster.address, "--json")
+    wait_until(lambda: stuck.exists() or not running.process.is_alive())
+    assert stuck.exists(), running.result().stderr
     cluster.remove(doomed)
-    printed, complaints = process.communicate(timeout=200)
-    assert process.returncode == 0 and not complaints
+    swept = running.result()
+    assert swept.status == 0 and not swept.stderr
 
     def predictions(result, folder):
         return {
@@ -74,7 +74,7 @@ def test_a_sweep_outlives_a_worker_and_equals_the_local_one(cli, cluster):
             for trial in result["trials"]
         }
 
-    remote = predictions(json.loads(printed), "runs")
+    remote = predictions(swept.json, "runs")
     local = predictions(cli.json(*arguments, "--runs-dir", "local"), "local")
     assert len(remote) == 8 and all(remote[trial].equals(local[trial]) for trial in local)
 
@@ -105,5 +105,9 @@ def test_an_unreachable_scheduler(cli):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        message = cli.refusal("sweep", write_experiment(cli), "seed=0,1", "--scheduler", address)
+        arguments = ["sweep", write_experiment(cli), "seed=0,1", "--scheduler", address]
+        impatient = "from mlassess.tuning import cluster; cluster._CONNECT_SECONDS = 0.2"
+        result = cli.fork(*arguments, first=impatient).result()
+    message = result.stderr
+    assert result.status == 2
     assert f"cannot reach '{address}'" in message and message.count("\n") == 1
