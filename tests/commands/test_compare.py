@@ -33,9 +33,6 @@ def runs(module_cli):
     return module_cli
 
 
-pytestmark = pytest.mark.xdist_group("compare")
-
-
 @pytest.mark.parametrize(
     ("arguments", "expected", "status"),
     [

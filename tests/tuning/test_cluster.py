@@ -12,8 +12,6 @@ from distributed import Client
 from tests.processes import pausing, wait_until
 from tests.tables import predictions_of, write_experiment
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 class Cluster:
     def __init__(self, folder, environment, stack):

@@ -11,6 +11,8 @@ from mlassess.workflow import training
 from tests.processes import start_paused
 from tests.tables import customers, predictions_of, write_experiment
 
+QUICK = {"model": "tree", "repeats": 1}
+
 
 def by_overrides(result):
     return {tuple(trial["overrides"].values()): trial for trial in result["trials"]}
@@ -48,14 +50,14 @@ def test_the_model_type_varies_and_parameters_go_where_they_fit(cli):
 
 def test_a_sweep_block_and_a_draw_that_grows(cli):
     block = {"model.max_depth": [1, 2, 3, 4], "model": {"min_samples_leaf": [1, 5]}, "trials": 2}
-    config = write_experiment(cli, sweep=block)
+    config = write_experiment(cli, sweep=block, **QUICK)
     first, second = cli.json("sweep", config), cli.json("sweep", config, "--trials", 3)
     assert len(first["trials"]) == 2
     assert sorted(trial["reused"] for trial in second["trials"]) == [False, True, True]
 
 
 def test_a_trial_never_takes_the_name_of_a_trained_run(cli):
-    config = write_experiment(cli, model="tree", repeats=1)
+    config = write_experiment(cli, **QUICK)
     trained = cli.json("train", config, "name=main")
     trials = by_overrides(cli.json("sweep", config, "name=main", "model.max_depth=4,1"))
     assert (trials[4,]["id"], trials[4,]["reused"]) == (trained["id"], True)
@@ -72,7 +74,8 @@ def test_ranking_out_of_bag_needs_no_validation_rows(cli):
 
 
 def test_trials_on_different_rows_are_ranked_apart(cli):
-    result = cli.json("sweep", write_experiment(cli), "split.seed=0,1", "model.max_depth=1,5")
+    config = write_experiment(cli, **QUICK)
+    result = cli.json("sweep", config, "split.seed=0,1", "model.max_depth=1,5")
     assert result["best"] is None and len(result["groups"]) == 2
     assert all(trial["group"] == trial["overrides"]["split.seed"] + 1 for trial in result["trials"])
 
@@ -110,7 +113,7 @@ def test_a_failed_trial_is_reported_and_the_rest_go_on(cli, axis, expected):
 
 
 def test_finished_trials_survive_a_kill_but_not_a_change(cli):
-    arguments = ["sweep", write_experiment(cli), "model.max_depth=1,2,3,4"]
+    arguments = ["sweep", write_experiment(cli, **QUICK), "model.max_depth=1,2,3,4"]
 
     def reused():
         trials = by_overrides(cli.json(*arguments))
@@ -128,7 +131,7 @@ def test_finished_trials_survive_a_kill_but_not_a_change(cli):
     (second / "model.npz").unlink()
     assert reused() == [3, 4]
 
-    write_experiment(cli, table=customers(seed=1))
+    write_experiment(cli, table=customers(seed=1), **QUICK)
     assert reused() == []
 
 
