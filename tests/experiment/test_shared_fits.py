@@ -10,7 +10,7 @@ from mlassess.experiment.resamples import load_data, make_resamples
 from mlassess.experiment.tasks import REFIT, FitTask, plan_tasks, run_task, run_tasks
 from mlassess.models import blend
 from mlassess.progress import SILENT
-from mlassess.workflow import shared
+from mlassess.workflow import cache
 from tests.tables import customers, write_experiment
 
 BOOSTING = {
@@ -75,8 +75,8 @@ def test_a_task_alone_gives_the_same_on_more_threads(cli, split):
     ],
 )
 def test_no_set_of_rows_is_fitted_twice_with_one_seed(cli, monkeypatch, split, more, expected):
-    made, fit_model = [], shared.fit_model
-    monkeypatch.setattr(shared, "fit_model", lambda *given: made.append(1) or fit_model(*given))
+    made, fit_model = [], cache.fit_model
+    monkeypatch.setattr(cache, "fit_model", lambda *given: made.append(1) or fit_model(*given))
     model = {"type": "blend", "members": [BOOSTING]}
     config, resamples, tasks = prepared(cli, split, model, **more)
     list(run_tasks(config, resamples, tasks, 1, SILENT))
@@ -85,10 +85,10 @@ def test_no_set_of_rows_is_fitted_twice_with_one_seed(cli, monkeypatch, split, m
 
 def test_a_full_cache_forgets_its_oldest_rows_and_the_results_stay(cli, monkeypatch):
     config, resamples, tasks = prepared(cli, FOLDS, {"type": "linear"})
-    made, fit_model = [], shared.fit_model
-    monkeypatch.setattr(shared, "fit_model", lambda *given: made.append(1) or fit_model(*given))
+    made, fit_model = [], cache.fit_model
+    monkeypatch.setattr(cache, "fit_model", lambda *given: made.append(1) or fit_model(*given))
     roomy = outcomes(tasks, run_tasks(config, resamples, tasks, 1, SILENT))
     assert len(made) == 6 + 4 + 1
-    monkeypatch.setattr(shared, "_ROWS_KEPT", 0)
+    monkeypatch.setattr(cache, "_ROWS_KEPT", 0)
     assert outcomes(tasks, run_tasks(config, resamples, tasks, 1, SILENT)) == roomy
     assert len(made) > 2 * 11
