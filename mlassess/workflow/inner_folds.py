@@ -13,6 +13,7 @@ from mlassess.splits.dividing import Fold, Indices, make_split
 _TIME_BLOCKS = 7  # after the first: the recent folds by time are the last of these
 # Outer folds serve as inner ones only if they learn from, and hold out, these shares of the rows.
 _LEAST_TRAINING, _LEAST_HELD_OUT = 0.6, 0.15
+_ENOUGH_CASES = 200  # held-out rows, or rows of the rarest class
 
 
 class InnerFold(NamedTuple):
@@ -47,7 +48,9 @@ def _from_outer_folds(rows: Rows, count: int, outer: list[Fold]) -> list[Fold]:
     # Of more folds than this, all the pairs would take more fits than `count` for each fold.
     if are_cross_validation and not count - 1 <= len(outer) <= 2 * count + 1:
         return []
-    within = (Fold(rows.find(fold.train), rows.find(fold.validation)) for fold in outer)
+    within = [Fold(rows.find(fold.train), rows.find(fold.validation)) for fold in outer]
+    if are_cross_validation:
+        within = _nearest_half(within, rows) or within
     folds = [fold for fold in within if _is_usable(fold, rows)]
     if not folds or len(folds[-1].train) < _LEAST_TRAINING * len(rows):
         return []
@@ -58,6 +61,21 @@ def _from_outer_folds(rows: Rows, count: int, outer: list[Fold]) -> list[Fold]:
         folds = (earlier + folds)[-(count + 1) :]
     held_out = sum(len(fold.validation) for fold in folds)
     return folds if held_out >= _LEAST_HELD_OUT * len(rows) else []
+
+
+def _nearest_half(folds: list[Fold], rows: Rows) -> list[Fold]:
+    """Those on either side of the fold that is being fitted, if they hold enough to choose by.
+
+    The folds form a ring, so each of these has that fold beside it too, and the two share a fit.
+    """
+    own = next((at for at, fold in enumerate(folds) if not len(fold.validation)), None)
+    if own is None:  # the refit
+        return []
+    reach = max(1, len(folds) // 4)
+    half = [folds[(own + step) % len(folds)] for step in range(-reach, reach + 1) if step]
+    truth = rows.target[np.concatenate([fold.validation for fold in half])]
+    cases = np.bincount(truth, minlength=len(rows.classes)).min() if rows.classes else len(truth)
+    return half if cases >= _ENOUGH_CASES else []
 
 
 def _own_folds(rows: Rows, count: int, recent: bool = True) -> list[Fold]:

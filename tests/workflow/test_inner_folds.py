@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -44,14 +45,15 @@ def test_one_group_cannot_be_divided():
     assert folds(3, 9, groups=[0] * 9) == []
 
 
-def within(count, **section):
+def within(count, n_rows=600, labels=None, **section):
     """The split, and the inner folds of each of its folds and of the refit, as sets of rows."""
-    times = np.arange(600.0) if section["type"] == "time" else None
-    rows = rows_of({"x": range(600)}, range(600), times=times, gap=section.get("gap"))
-    split = make_split(SplitConfig(**section), 600, times=times)
+    times = np.arange(float(n_rows)) if section["type"] == "time" else None
+    target, gap = labels or range(n_rows), section.get("gap")
+    rows = rows_of({"x": range(n_rows)}, target, bool(labels), times=times, gap=gap)
+    split = make_split(SplitConfig(**section), n_rows, times=times)
     found = [
         [
-            (frozenset(fold.training.target), frozenset(fold.held_out.target))
+            (frozenset(fold.training.positions), frozenset(fold.held_out.positions))
             for fold in inner_folds(rows.take(train), count, split.folds)
         ]
         for train in [*(fold.train for fold in split.folds), split.refit]
@@ -82,8 +84,20 @@ def test_they_lie_within_the_training_rows_and_are_large_enough_to_choose_by(sec
                 assert max(training) + 9 < min(rows)
 
 
-def test_each_pair_of_folds_shares_its_training_rows_and_the_refit_takes_the_folds_own():
-    split, (*of_folds, of_refit) = within(5, type="random", folds=5)
+@pytest.mark.parametrize(("folds", "each"), [(4, 2), (5, 2), (10, 4)])
+def test_half_of_the_other_folds_serve_and_every_fit_is_shared_by_two(folds, each):
+    split, (*of_folds, of_refit) = within(5, type="random", folds=folds)
+    assert {len(inner) for inner in of_folds} == {each}
+    uses = Counter(rows for inner in of_folds for rows, _ in inner)
+    assert set(uses.values()) == {2}
+    assert [rows for rows, _ in of_refit] == [frozenset(fold.train) for fold in split.folds]
+
+
+@pytest.mark.parametrize(
+    "table", [{"n_rows": 400}, {"n_rows": 2000, "labels": [0, 0, 0, 0, 0, 0, 0, 1] * 250}], ids=len
+)
+def test_with_few_rows_or_a_rare_class_each_pair_of_folds_shares_a_fit(table):
+    split, (*of_folds, of_refit) = within(5, type="random", folds=5, **table)
     for first, second in combinations(of_folds, 2):
         assert len({rows for rows, _ in first} & {rows for rows, _ in second}) == 1
     assert [rows for rows, _ in of_refit] == [frozenset(fold.train) for fold in split.folds]
