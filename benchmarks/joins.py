@@ -17,7 +17,7 @@ import pandas as pd
 import mlassess
 from mlassess.commands.init import init
 from mlassess.config.dataset import DatasetConfig
-from mlassess.datasets import load_dataset
+from mlassess.datasets.loading import load_dataset
 from mlassess.threads import bounded_threads
 
 CUT_OFF = pd.Timestamp("2024-07-01")

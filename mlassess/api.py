@@ -211,7 +211,7 @@ class Run(stored.SavedRun):
 
     def _repr_html_(self) -> str:
         """The report, as a notebook shows it."""
-        from mlassess.reports.html import run_summary_html
+        from mlassess.reports.html.summary import run_summary_html
 
         return run_summary_html(self)
 

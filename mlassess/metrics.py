@@ -193,29 +193,29 @@ METRICS = {
         takes_absolute_errors=True,
     ),
     "accuracy": _share(
-        formula=f"{_FORMULAS}.labels:accuracy",
+        formula=f"{_FORMULAS}.classes:accuracy",
         needs="labels",
         meaning="The share of rows that are given the right class.",
         flattered_by_imbalance=True,
     ),
     "balanced_accuracy": _share(
-        formula=f"{_FORMULAS}.labels:balanced_accuracy",
+        formula=f"{_FORMULAS}.classes:balanced_accuracy",
         needs="labels",
         meaning="The share of a class that is recognised, averaged so that rare ones count fully.",
         balances_classes=True,
     ),
     "precision": _share(
-        formula=f"{_FORMULAS}.labels:precision",
+        formula=f"{_FORMULAS}.classes:precision",
         needs="labels",
         meaning="Of the rows that the model puts in a class, the share that really belong to it.",
     ),
     "recall": _share(
-        formula=f"{_FORMULAS}.labels:recall",
+        formula=f"{_FORMULAS}.classes:recall",
         needs="labels",
         meaning="Of the rows that really belong to a class, the share that the model finds.",
     ),
     "f1": _share(
-        formula=f"{_FORMULAS}.labels:f1",
+        formula=f"{_FORMULAS}.classes:f1",
         needs="labels",
         meaning="A score from 0 to 1 that is high only with few false alarms and few missed cases.",
     ),
@@ -230,7 +230,7 @@ METRICS = {
         meaning="Going down the model's ranking, the average share of real cases among those met.",
     ),
     "log_loss": Metric(
-        formula=f"{_FORMULAS}.probabilities:log_loss",
+        formula=f"{_FORMULAS}.classes:log_loss",
         loss=f"{_LOSSES}:log_loss",
         needs="probabilities",
         direction="lower",
@@ -238,7 +238,7 @@ METRICS = {
         meaning="How far off the probabilities are, with confident mistakes costing the most.",
     ),
     "brier": Metric(
-        formula=f"{_FORMULAS}.probabilities:brier",
+        formula=f"{_FORMULAS}.classes:brier",
         loss=f"{_LOSSES}:brier",
         needs="probabilities",
         direction="lower",

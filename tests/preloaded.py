@@ -14,7 +14,7 @@ gc.disable()
 import mlassess
 from mlassess.forest import compiling
 from mlassess.record import Record
-from mlassess.store import documents, provenance
+from mlassess.store import documents, writing
 from mlassess.store.diagnostics import Diagnostics
 from mlassess.threads import one_blas_thread
 from mlassess.workflow.saving import SavedPredictor
@@ -35,7 +35,7 @@ for name in LIBRARIES + own:
 for kind in (Record, Diagnostics, SavedPredictor):
     documents._adapter(kind)
 compiling.load()
-provenance.library_versions()
+writing.library_versions()
 one_blas_thread()
 gc.freeze()  # or each fork's first collection copies every page
 gc.enable()

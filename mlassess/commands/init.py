@@ -19,7 +19,7 @@ from mlassess.config.loading import resolve
 from mlassess.config.schema import FORECAST_METRICS, ForecastConfig
 from mlassess.config.split import GROUP_KEYS, SplitConfig
 from mlassess.config.validation import validate
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.survey import Survey, survey_table
 from mlassess.datasets.target import amount_metrics
 from mlassess.errors import UserError, listing, quote, suggest

@@ -9,7 +9,7 @@ import pandas as pd
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.schema import ForecastConfig
 from mlassess.config.split import SplitConfig
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.backtest import choose_origins, describe_origins

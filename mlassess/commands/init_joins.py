@@ -21,7 +21,6 @@ from mlassess.reading.cells import Cells, glance, matches
 from mlassess.reading.keys import Keys, key_hashes
 from mlassess.splits import hints
 from mlassess.splits.choosing import choose_split
-from mlassess.splits.times import words
 
 # Both tables may have these, and mean different things by them.
 _OWN_COUNTER = r"^(id|index|key|row ?(id|names?|number)?|unnamed 0)$"
@@ -109,7 +108,7 @@ def _candidates(
     """Pairs of columns with values in common, after what ranks them: a larger one is likelier."""
     columns = product(_key_columns(main, unfit).items(), _key_columns(side, unfit).items())
     for (ours, (our_keys, is_text)), (theirs, (their_keys, _)) in columns:
-        first, second = words(ours), words(theirs)
+        first, second = hints.words(ours), hints.words(theirs)
         refers = f"{_subject(main)} {first}" == second or f"{_subject(side)} {second}" == first
         is_named = refers or first.replace(" ", "") == second.replace(" ", "")
         ids = looks_like_id(ours) + looks_like_id(theirs)
@@ -142,7 +141,7 @@ def _key_columns(table: TypedSheet, unfit: set[str]) -> dict[str, tuple[pd.Serie
 
 def _subject(table: TypedSheet) -> str:
     """`customer`, for customers.csv."""
-    return words(table.names.file.split(".")[0]).removesuffix("s")
+    return hints.words(table.names.file.split(".")[0]).removesuffix("s")
 
 
 def _keys(table: TypedSheet, *names: str) -> Keys:

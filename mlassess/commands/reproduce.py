@@ -16,8 +16,8 @@ from mlassess.experiment.resamples import check_trainable, load_data, make_resam
 from mlassess.experiment.running import Runtime, fit_all
 from mlassess.experiment.saved import load_predictions, saved_config
 from mlassess.store import files
-from mlassess.store.provenance import library_versions
 from mlassess.store.run import SavedRun
+from mlassess.store.writing import library_versions
 
 _ROUNDING = 1e-9  # processors differ in the last bits of exp and log
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mlassess.config.grid import Grid, Trial, settings_key
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError
 from mlassess.experiment.comparing import Scored
 from mlassess.experiment.gates import load_baselines
@@ -22,8 +22,8 @@ from mlassess.experiment.running import Runtime, run_experiment, with_chosen_spl
 from mlassess.progress import Stopwatch
 from mlassess.record import Sweep
 from mlassess.store.lookup import list_runs
-from mlassess.store.provenance import library_versions
 from mlassess.store.run import SavedRun, is_intact
+from mlassess.store.writing import library_versions
 from mlassess.tuning.ranking import failure_message, rank
 
 if TYPE_CHECKING:

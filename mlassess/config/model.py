@@ -24,7 +24,7 @@ MODELS = {
     "tree": "mlassess.models.trees:DecisionTree",
     "random_forest": "mlassess.models.trees:RandomForest",
     "extra_trees": "mlassess.models.trees:ExtraTrees",
-    "scratch_forest": "mlassess.models.scratch_forest:ScratchForest",
+    "scratch_forest": "mlassess.models.trees:ScratchForest",
     "gradient_boosting": "mlassess.models.boosting:GradientBoosting",
     "linear": "mlassess.models.linear:Linear",
     "gaussian_process": "mlassess.models.gaussian_process:GaussianProcess",

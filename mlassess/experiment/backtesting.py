@@ -9,7 +9,7 @@ import pandas as pd
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.errors import listing, quote
 from mlassess.experiment.recording import USUAL_LEVEL, data_record, new_assessment
 from mlassess.experiment.results import Results

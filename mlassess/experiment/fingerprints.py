@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions, fingerprint
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.resamples import Resamples
 from mlassess.record import Assessment
 from mlassess.splits.dividing import Indices

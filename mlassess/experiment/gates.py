@@ -9,7 +9,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.slices import slice_labels
 from mlassess.assessment.summary import decision_rates
 from mlassess.config.schema import Config, Gate
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, quote, suggest
 from mlassess.experiment.comparing import Scored, compare_scored, require_metric
 from mlassess.metrics import METRICS

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.experiment.resamples import Resamples
 from mlassess.findings.drift import TrainingProfile, profile, steady_columns

@@ -9,7 +9,7 @@ import pandas as pd
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError
 from mlassess.experiment.backtesting import assess_forecasts
 from mlassess.experiment.recording import USUAL_LEVEL

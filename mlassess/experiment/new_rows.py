@@ -13,7 +13,7 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.weak_spots import weak_spots
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing, quote
 from mlassess.experiment.fingerprints import known_rows

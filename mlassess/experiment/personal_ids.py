@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mlassess.errors import quote
+from mlassess.splits.hints import is_like
 
 _SAMPLE = 200
 _PERSONAL_VALUE = re.compile(
@@ -20,7 +21,7 @@ _PERSONAL_VALUE = re.compile(
     re.VERBOSE,
 )
 # Bare digits or words show nothing, so the column's name has to.
-_PERSONAL_NAME = re.compile(
+_PERSONAL_NAME = (
     r"\b(e ?mail|phone|telephone|mobile|msisdn|ssn|social security|passport|iban|cpf|aadhaar|nino"
     r"|(tax|national|nhs|card|licen[cs]e) ?(id|no|number|code)|surname"
     r"|(full|first|last|user|customer|client|patient|employee|student|passenger) ?name)\b|^name$"
@@ -28,10 +29,9 @@ _PERSONAL_NAME = re.compile(
 
 
 def looks_personal(column: str, ids: pd.Series) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).lower().strip()
     sample = ids.iloc[:: max(1, len(ids) // _SAMPLE)].dropna()
     matches = sum(bool(_PERSONAL_VALUE.fullmatch(str(value).strip())) for value in sample)
-    return bool(_PERSONAL_NAME.search(words)) or matches > len(sample) / 10
+    return is_like(column, _PERSONAL_NAME) or matches > len(sample) / 10
 
 
 def personal_id_warning(column: str | None, ids: "pd.Series | None") -> Iterator[str]:

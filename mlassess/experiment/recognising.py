@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.memory import Memory, group_hashes, id_hashes, outcomes, row_hashes
 from mlassess.splits.dividing import Indices
 from mlassess.splits.keys import Hashes, mix, numbered, target_values

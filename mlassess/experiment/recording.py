@@ -6,7 +6,7 @@ from mlassess.assessment.curves import gains
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.assessment.summary import Baseline, score_parts
 from mlassess.config.schema import Config, ThresholdRule
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.fingerprints import pairing_fingerprints
 from mlassess.record import Assessment, Data, Finding
 

@@ -14,8 +14,9 @@ from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
 from mlassess.config.model import Average
 from mlassess.config.schema import Config
-from mlassess.datasets import Dataset, load_dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
 from mlassess.features.numbers import Values

@@ -9,7 +9,7 @@ import pandas as pd
 from mlassess.assessment.losses import absolute_error, squared_error
 from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig, is_number, parse_moment
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.lags import Lags, Targets, whole_horizons
@@ -21,6 +21,7 @@ from mlassess.splits.dividing import Fold, Indices, Split, written_time
 from mlassess.splits.keys import Hashes, content_hashes, mix
 from mlassess.splits.plan import SplitPlan
 from mlassess.workflow.predictor import Predictor
+from mlassess.workflow.weights import best_shares
 
 _FOLDS, _MOST_ORIGINS = 5, 50
 _ENOUGH_SCORED = 2_000  # rows; few series, or a short horizon, take more origins to get there
@@ -197,8 +198,6 @@ def blend_weights(
     forecasts: Floats, truth: Floats, scales: Floats, metric: str, prior: Floats | None = None
 ) -> Floats:
     """(members,), from 0 up and with a sum of 1, for scaled `forecasts` (rows, members)."""
-    from scipy.optimize import minimize
-
     count = forecasts.shape[1]
     start, pull = (np.full(count, 1 / count), 0.0) if prior is None else (prior, _PULL)
     loss = absolute_error if METRICS[metric].takes_absolute_errors else squared_error
@@ -209,9 +208,8 @@ def blend_weights(
         total = weights @ loss(np.zeros(len(truth)), errors @ shares[:, None])
         return float(np.log(total + 1e-12) + pull * np.sum((shares - start) ** 2))
 
-    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
-    found = minimize(objective, start, method="SLSQP", bounds=[(0, 1)] * count, constraints=whole).x
-    found = min(found.clip(0).round(3), *np.eye(count), key=objective) if len(truth) else start
+    found = best_shares(objective, start).clip(0).round(3)
+    found = min(found, *np.eye(count), key=objective) if len(truth) else start
     return np.asarray(found / found.sum())
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.history.events import Integers
-from mlassess.splits.times import are_years, date_parts, row_times, words
+from mlassess.splits.hints import words
+from mlassess.splits.times import are_years, date_parts, row_times
 
 _COUNTERS = {"t", "time", "period", "step", "day", "week", "month", "quarter", "year", "hour"}
 _HOURS = {"hour", "hr", "hh"}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlassess.config.schema import ForecastConfig
 from mlassess.config.split import SplitConfig
-from mlassess.datasets import Dataset
+from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote
 from mlassess.forecasting.periods import Calendar, find_calendar
 from mlassess.history.events import Events, Floats, Integers

@@ -1,4 +1,4 @@
-"""scikit-learn's tree and forests, kept in the same compact arrays as our own forest."""
+"""Our own forest, and scikit-learn's tree and forests, all kept in the same compact arrays."""
 
 import warnings
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from mlassess.config.model import (
 )
 from mlassess.config.section import Count, NonNegative, expecting
 from mlassess.forest import compiling
+from mlassess.forest.ensemble import ForestSettings, fit_forest
 from mlassess.forest.sampling import Sampler
 from mlassess.forest.trees import Trees
 from mlassess.metrics import Task
@@ -41,7 +42,7 @@ TwoOrMore = Annotated[int, Field(ge=2, lt=2**31)]
 LeafRows = Annotated[Count | OpenFraction, expecting("a number of rows, or a fraction below 1")]
 SplitRows = Annotated[TwoOrMore | Fraction, expecting("2 rows or more, or a fraction up to 1.0")]
 
-COMPILING = "Compiling the forest. This happens once and is cached."
+_COMPILING = "Compiling the forest. This happens once and is cached."
 _OF_FORESTS = ("n_estimators", "bootstrap", "max_samples")  # and not of their trees
 _CRITERIA = {
     "regression": ("squared_error", "absolute_error", "poisson"),
@@ -143,7 +144,7 @@ class _LibraryTrees(TreeLearner):
 
     def start_up(self, progress: Progress) -> float:
         import_module("sklearn.tree")
-        return compiling.load(["predictor"], lambda: progress.note(COMPILING))
+        return compiling.load(["predictor"], lambda: progress.note(_COMPILING))
 
     def with_defaults(self, task: Task) -> Self:
         return super().with_defaults(task)._filled(criterion=_CRITERIA[task][0])
@@ -239,3 +240,33 @@ class ExtraTrees(_LibraryForest):
     bootstrap: bool = False
 
     splitter: ClassVar[str] = "random"
+
+
+class ScratchForest(ForestLearner):
+    """The from-scratch forest. `splitter: sets` is `best`, plus splits on sets of categories."""
+
+    type: Literal["scratch_forest"]
+    splitter: Literal["best", "random", "sets"] = "best"
+
+    def start_up(self, progress: Progress) -> float:
+        return compiling.load(on_compile=lambda: progress.note(_COMPILING))
+
+    def fit(self, training: Training) -> Model:
+        parameters = self.parameters(training)
+        by_sets = self.splitter == "sets"
+        if by_sets:
+            parameters["splitter"] = "best"
+        progress = training.progress
+        progress.update("Trees", 0, self.n_estimators)
+        forest = fit_forest(
+            training.X,
+            training.y,
+            ForestSettings(**parameters),
+            n_classes=training.n_classes,
+            seed=training.seed,
+            n_jobs=training.jobs,
+            sample_weight=training.sample_weight(balanced=bool(self.class_weight)),
+            categorical=training.unordered if by_sets else (),
+            on_tree=lambda done: progress.update("Trees", done, self.n_estimators),
+        )
+        return TreeModel(forest.trees, forest.in_bag)

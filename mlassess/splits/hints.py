@@ -2,8 +2,6 @@
 
 import re
 
-from mlassess.splits.times import words
-
 ENTITY = (
     r"\b(customer|client|user|member|account|patient|subject|participant|person|household|student|"
     r"employee|player|speaker|device|hospital|site|school) ?(id|no|number|name)?$|^id$"
@@ -19,6 +17,12 @@ SUBJECT_DATE = (
     r"birth|expir|hire|\b(born|dob|join\w*|sign(ed)? ?up|regist\w*|enrol\w*|since|due|renew\w*|"
     r"death|founded|built|first|last|(account|contract|member\w*) (start|end|open\w*))\b|customer$"
 )
+
+
+def words(name: str) -> str:
+    """A column's name as lower-case words with spaces between: `saleDate` is `sale date`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def is_like(name: str, pattern: str) -> bool:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.splits.hints import words
+
 LEAST_DATED = 0.9  # of the rows
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {
@@ -18,12 +20,6 @@ _UNITS = {
     "day": r"day( ?of ?month)?|dom|dd",
 }
 _PART_SETS = (("month", "day"), ("week",), ("month",), ("quarter",))
-
-
-def words(name: str) -> str:
-    """A column's name as lower-case words with spaces between: `saleDate` is `sale date`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:

@@ -1,11 +1,15 @@
-"""Saving a run so that it is whole, or marked as not finished."""
+"""Saving a run, with what made it, so that it is whole or marked as not finished."""
 
 import hashlib
 import io
 import os
+import platform
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +17,14 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
+import mlassess
 from mlassess.errors import UserError, interruption
 from mlassess.metrics import Task
-from mlassess.record import FORMAT, Assessment, GateResult, Header, Record, Unfinished
+from mlassess.record import FORMAT, Assessment, GateResult, Git, Header, Record, Unfinished
 from mlassess.store import files
-from mlassess.store.provenance import git_state, library_versions
 from mlassess.store.run import SavedRun, open_run, read_record
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "numba")
 
 
 def table_bytes(frame: pd.DataFrame) -> bytes:
@@ -55,7 +61,7 @@ class RunDraft:
             "versions": library_versions(),
             "files": self.checksums,
         }
-        if git := git_state():
+        if git := _git_state():
             record["git"] = git
         _save(self.folder, record)
         return open_run(self.folder, self.folder.parent)
@@ -133,3 +139,20 @@ def amend(
         draft = RunDraft(run.path, record)
         draft.add(name, content)
         _save(run.path, {**record, "files": record["files"] | draft.checksums})
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    own = {"mlassess": mlassess.__version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _git_state() -> Git | None:
+    """The working folder's commit, if it is in a repository."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    commit, _, dirty = result.stdout.strip().partition("-")
+    return {"commit": commit, "dirty": bool(dirty)}

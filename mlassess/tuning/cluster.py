@@ -17,7 +17,7 @@ from mlassess.errors import UserError, quote
 from mlassess.experiment.resamples import Resamples
 from mlassess.experiment.tasks import FitResult, FitTask, TaskRunner, plan_tasks, run_task
 from mlassess.progress import SILENT
-from mlassess.store.provenance import library_versions
+from mlassess.store.writing import library_versions
 from mlassess.threads import one_blas_thread
 
 _CONNECT_SECONDS = 5

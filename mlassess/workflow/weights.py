@@ -24,8 +24,6 @@ def choose_weights(
     outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow, geometric: bool = False
 ) -> Values:
     """(members,), from 0 up and with a sum of 1, for `outputs` (members, scored, outputs)."""
-    from scipy.optimize import minimize
-
     n_members, n_rows, _ = outputs.shape
     equal = np.full(n_members, 1 / n_members)
     if not n_rows or n_members == 1:
@@ -42,14 +40,17 @@ def choose_weights(
             np.log(loss(weights) / alone.min() + 1e-12) + pull * np.sum((weights - equal) ** 2)
         )
 
-    found = minimize(
-        objective,
-        equal,
-        method="SLSQP",
-        bounds=[(0, 1)] * n_members,
-        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
-    ).x
-    return np.asarray(min(_tidied(found), best, key=objective))
+    return np.asarray(min(_tidied(best_shares(objective, equal)), best, key=objective))
+
+
+def best_shares(objective: Callable[[Values], float], start: Values) -> Values:
+    """The shares, from 0 up and with a sum of 1, at which `objective` is least."""
+    from scipy.optimize import minimize
+
+    bounds = [(0, 1)] * len(start)
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
+    found = minimize(objective, start, method="SLSQP", bounds=bounds, constraints=whole)
+    return np.asarray(found.x)
 
 
 def _tidied(weights: Values) -> Values:

@@ -8,8 +8,9 @@ import pytest
 from pydantic import ValidationError
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import load_dataset, read_new_rows
 from mlassess.datasets.layout import Layout
+from mlassess.datasets.loading import load_dataset
+from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError
 
 SAVED_RUNS = Path(__file__).parents[1] / "saved_runs" / "format-1"

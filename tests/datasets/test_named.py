@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import images, load_dataset, read_new_rows
+from mlassess.datasets import images
 from mlassess.datasets.layout import Image
+from mlassess.datasets.loading import load_dataset
+from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError
 from mlassess.progress import Progress
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from mlassess.config.dataset import DatasetConfig, Reading
-from mlassess.datasets import load_dataset, read_new_rows
+from mlassess.datasets.loading import load_dataset
+from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from mlassess.config.dataset import DatasetConfig, Reading
 from mlassess.config.split import SplitConfig
-from mlassess.datasets import load_dataset, read_new_rows
+from mlassess.datasets.loading import load_dataset
+from mlassess.datasets.new_rows import read_new_rows
 from mlassess.errors import UserError
 from mlassess.splits.plan import plan_split
 

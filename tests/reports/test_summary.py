@@ -117,7 +117,7 @@ def test_no_absolute_path_is_left(tmp_path, monkeypatch, text, expected):
 
 SHOW = """
 import sys, mlassess
-from mlassess.reports.html import run_summary_html
+from mlassess.reports.html.summary import run_summary_html
 print(run_summary_html(mlassess.load_run("latest")))
 assert "matplotlib" not in sys.modules
 """

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
-from mlassess.datasets import load_dataset
+from mlassess.datasets.loading import load_dataset
 from mlassess.splits.plan import plan_split
 
 START = pd.Timestamp("2021-01-01")

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlassess.assessment.formulas.labels import cases_by_class, pooled_cases
+from mlassess.assessment.formulas.classes import cases_by_class, pooled_cases
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Statistic, Values, effective_count
 

@@ -1,4 +1,4 @@
-"""Metrics of predicted classes: of the positive one if there are two, else an even average."""
+"""Metrics of predicted classes and their probabilities."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import Statistic, Values, mean_of
+
+_EPSILON = float(np.finfo(np.float64).eps)  # where scikit-learn clips a probability
 
 
 def accuracy(predictions: Predictions) -> Statistic:
@@ -37,6 +39,25 @@ def f1(predictions: Predictions) -> Statistic:
     )
 
 
+def log_loss(predictions: Predictions) -> Statistic:
+    probabilities = predictions.probabilities
+    assert probabilities is not None
+    of_truth = probabilities[np.arange(len(predictions)), predictions.truth]
+    losses = -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON))
+    return mean_of(losses, predictions, most=-np.log(max(probabilities.min(), _EPSILON)))
+
+
+def brier(predictions: Predictions) -> Statistic:
+    """Summed over the classes, and halved for two, as scikit-learn does."""
+    probabilities = predictions.probabilities
+    assert probabilities is not None
+    of_truth = probabilities[np.arange(len(predictions)), predictions.truth]
+    squares = np.einsum("ij,ij->i", probabilities, probabilities)
+    of_others = np.maximum(squares - of_truth**2, 0)
+    scale = 0.5 if probabilities.shape[1] == 2 else 1.0
+    return mean_of(scale * (of_others + (1 - of_truth) ** 2), predictions, most=2 * scale)
+
+
 def cases_by_class(codes: NDArray[Any], predictions: Predictions) -> Values:
     """(classes,): the effective sample size of the rows with each code."""
     weights, n_classes = predictions.weights, len(predictions.classes)
@@ -54,7 +75,10 @@ def pooled_cases(cases: Values) -> float:
 def _share_of_hits(
     predictions: Predictions, out_of: Callable[[Values, Values], Values], case_codes: NDArray[Any]
 ) -> Statistic:
-    """A class's hits over `out_of` its true and predicted rows. Undefined averages in as 0."""
+    """A class's hits over `out_of` its true and predicted rows.
+
+    That is of the positive class, or else an even average in which undefined counts as 0.
+    """
     two_classes = len(predictions.classes) == 2
 
     def finish(sums: Values) -> Values:
