@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Indices
 from mlassess.config.split import Gap
-from mlassess.splits.dividing import Indices
 
 T = TypeVar("T")
 
@@ -21,10 +20,10 @@ class Rows:
     """Each array has one entry for each row."""
 
     columns: pd.DataFrame  # the features and any exposure: float64, category or datetime64[us]
-    target: NDArray[Any]  # values, or codes into `classes`
+    target: Array  # values, or codes into `classes`
     classes: list[str]  # none for regression; of two, the second is the positive one
-    weights: NDArray[np.float64] | None = None
-    times: NDArray[Any] | None = None
+    weights: Floats | None = None
+    times: Array | None = None
     groups: Indices | None = None
     gap: Gap | None = None  # in time, between what is learnt from and what is predicted
     text: tuple[str, ...] = ()  # the columns that hold free text
@@ -40,7 +39,7 @@ class Rows:
         return len(self.target)
 
     def take(self, indices: Indices) -> "Rows":
-        def of(values: NDArray[Any] | None) -> NDArray[Any] | None:
+        def of(values: Array | None) -> Array | None:
             return None if values is None else values[indices]
 
         return replace(
@@ -60,12 +59,12 @@ class Rows:
         return np.arange(len(self)) if self.taken is None else self.taken
 
     @property
-    def exposures(self) -> NDArray[np.float64]:
+    def exposures(self) -> Floats:
         """All are 1 if there are none."""
         return np.asarray(self.columns[self.exposure]) if self.exposure else np.ones(len(self))
 
     @property
-    def about(self) -> dict[str, NDArray[Any]]:
+    def about(self) -> dict[str, Array]:
         """The columns of `Predictions.about` that these rows give."""
         known = {
             "time": self.times,
@@ -127,7 +126,7 @@ class Rows:
 
         return self.cached(("thinned", count), thin)
 
-    def recency(self, half_life: float) -> NDArray[np.float64]:
+    def recency(self, half_life: float) -> Floats:
         """Weights with a mean of 1, which halve for each `half_life` of the rows that is later."""
         if self.times is None:
             return np.ones(len(self))

@@ -5,14 +5,14 @@ the order of the rows; for more it is temperature scaling with a bias for each c
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mlassess.array_types import Array, Floats
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Values, effective_count
+from mlassess.assessment.statistics import effective_count
 
 _MOST_CELLS = 500_000  # rows times classes: plenty for so few parameters
 _LOG_SLOPES = (-8.0, 8.0)
@@ -36,7 +36,7 @@ class Calibration:
     # a margin model's scores.
     floor: Annotated[float, Field(gt=0)] | None
 
-    def apply(self, outputs: Values) -> Values:
+    def apply(self, outputs: Floats) -> Floats:
         """Outputs (rows, classes) to probabilities (rows, classes)."""
         logits = _margins(outputs) if self.floor is None else np.log(outputs + self.floor)
         return np.exp(_log_softmax(self.slope * logits + self.biases))
@@ -80,7 +80,7 @@ def fit_calibration(inner: Predictions) -> Calibration | None:
 
 
 def _most_likely(
-    outputs: Values, truth: NDArray[Any], weights: Values, are_scores: bool, with_biases: bool
+    outputs: Floats, truth: Array, weights: Floats, are_scores: bool, with_biases: bool
 ) -> Calibration:
     """The map of the greatest likelihood. Its parameters: log slope, log floor, then the biases."""
     from scipy.optimize import minimize
@@ -100,7 +100,7 @@ def _most_likely(
         unit = float(np.median(np.abs(outputs[targets > 0]))) or 1.0
     row_weights = targets.sum(axis=1, keepdims=True)
 
-    def loss_and_gradient(parameters: Values) -> tuple[float, Values]:
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
         slope, floor = np.exp(parameters[:2])
         logits = outputs / unit if are_scores else np.log(outputs + floor)
         logs = _log_softmax(slope * logits + parameters[2:])
@@ -119,14 +119,14 @@ def _most_likely(
     return Calibration("softmax", slope / unit, best[2:].tolist(), None if are_scores else floor)
 
 
-def _margins(scores: Values) -> Values:
+def _margins(scores: Floats) -> Floats:
     """Undoes `0.5 + 0.5 * margin / (1 + |margin|)`, by which models fit margins into 0 to 1."""
     signed = 2 * scores - 1
-    margins: Values = signed / np.maximum(1 - np.abs(signed), 1 / _LARGEST_MARGIN)
+    margins: Floats = signed / np.maximum(1 - np.abs(signed), 1 / _LARGEST_MARGIN)
     return margins
 
 
-def _log_softmax(logits: Values) -> Values:
+def _log_softmax(logits: Floats) -> Floats:
     shifted = logits - logits.max(axis=1, keepdims=True)
-    logs: Values = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    logs: Floats = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return logs

@@ -15,9 +15,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Codes, Floats, Mask
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.profiles import Profile, ProfileModel, Profiles
-from mlassess.assessment.statistics import Values, effective_count
+from mlassess.assessment.statistics import effective_count
 from mlassess.errors import UserError, quote
 from mlassess.record import IntervalCoverage
 
@@ -46,7 +47,7 @@ class Errors:
     log_target: bool
     never_negative: bool  # whether no known value of the target is below 0
 
-    def take(self, rows: NDArray[Any]) -> Self:
+    def take(self, rows: Array) -> Self:
         return replace(
             self, predictions=self.predictions.take(rows), columns=self.columns.iloc[rows]
         )
@@ -83,8 +84,8 @@ class Intervals:
         return self.ratios[np.searchsorted(self._shares_below[:-1], share - 1e-12)]
 
     def bounds(
-        self, level: float, predicted: Values, columns: pd.DataFrame
-    ) -> tuple[Values, Values]:
+        self, level: float, predicted: Floats, columns: pd.DataFrame
+    ) -> tuple[Floats, Floats]:
         """The low and the high end for each row: (rows,) twice. The prediction lies between."""
         log_size = self.log_size.predict(_with_prediction(predicted, columns))
         radius = self.radius(level) * np.exp(log_size)
@@ -98,7 +99,7 @@ class Intervals:
         return low, high
 
     @cached_property
-    def _shares_below(self) -> Values:
+    def _shares_below(self) -> Floats:
         """Of the weight, at or below each ratio."""
         return np.asarray(np.cumsum(self.weights) / np.sum(self.weights))
 
@@ -183,11 +184,11 @@ def _usable(errors: Errors) -> Errors:
     return errors if len(rows) == len(about) else errors.take(np.sort(rows))
 
 
-def _with_prediction(predicted: Values, columns: pd.DataFrame) -> dict[Any, pd.Series]:
+def _with_prediction(predicted: Floats, columns: pd.DataFrame) -> dict[Any, pd.Series]:
     return {None: pd.Series(predicted), **dict(columns.items())}
 
 
-def _units(about: pd.DataFrame) -> NDArray[np.intp]:
+def _units(about: pd.DataFrame) -> Codes:
     """Each row's group, or the row itself, numbered from 0."""
     if "group" in about:
         return np.asarray(pd.factorize(about["group"], use_na_sentinel=False)[0])
@@ -203,7 +204,7 @@ def _is_enough(sample_size: float, level: float) -> bool:
     return level * (sample_size + 1) <= sample_size + 1e-9
 
 
-def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
+def _parts(about: pd.DataFrame, count: int) -> Codes:
     """Each row's part, below `count`: a stretch of time, or else random and by whole groups."""
     if "time" in about:
         times = about["time"].to_numpy()
@@ -214,7 +215,7 @@ def _parts(about: pd.DataFrame, count: int) -> NDArray[np.intp]:
     return np.asarray(shuffled[units] % count)
 
 
-def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _learn_sizes(profile: Profile, sizes: Floats, rows: Mask) -> NDArray[np.float32]:
     """Coefficients (terms,) for the log of a row's expected error, learnt from `rows` alone."""
     coefficients = np.zeros(profile.shape[1], np.float32)
     if not sizes[rows].any():
@@ -232,13 +233,13 @@ def _learn_sizes(profile: Profile, sizes: Values, rows: NDArray[np.bool_]) -> ND
     return coefficients
 
 
-def _trust(held_out: Values, sizes: Values) -> float:
+def _trust(held_out: Floats, sizes: Floats) -> float:
     """The factor on the logs of the expected errors that best fits rows they were not learnt on."""
     centred = held_out - held_out.mean()
     return float(min(_TRUSTS, key=lambda trust: sizes @ np.exp(-trust * centred)))
 
 
-def _gamma_regression(terms: Profile, sizes: Values) -> tuple[Values, Values]:
+def _gamma_regression(terms: Profile, sizes: Floats) -> tuple[Floats, Floats]:
     """Ridge coefficients for the log of the mean size, and each size over its mean, less 1."""
     design = np.column_stack([np.ones(len(sizes)), terms])
     penalty = np.full(design.shape[1], _RIDGE)

@@ -1,13 +1,12 @@
 """The numbers behind the ROC, precision-recall, threshold and calibration plots."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Codes, Floats, Indices, Mask
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Values
 from mlassess.record import Gain
 
 _PICKED = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)  # the shares of rows in a table of gains
@@ -16,15 +15,15 @@ _PICKED = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)  # the shares of rows in a table of g
 class ThresholdCurve(NamedTuple):
     """At each distinct score, highest first: the result of calling it and all above it positive."""
 
-    thresholds: Values
-    precision: Values
-    recall: Values
-    false_positive_rate: Values
-    picked: Values  # the share of all rows
+    thresholds: Floats
+    precision: Floats
+    recall: Floats
+    false_positive_rate: Floats
+    picked: Floats  # the share of all rows
 
 
 def threshold_curve(
-    positive: NDArray[np.bool_], scores: Values, weights: Values | None = None
+    positive: Mask, scores: Floats, weights: Floats | None = None
 ) -> ThresholdCurve:
     """All three are (rows,). The rows that have weight must hold both kinds."""
     weights = np.ones(len(scores)) if weights is None else weights
@@ -56,7 +55,7 @@ def gains(predictions: Predictions) -> list[Gain]:
     ]
 
 
-def along_path(coordinates: Sequence[Values], most: int) -> NDArray[np.intp]:
+def along_path(coordinates: Sequence[Floats], most: int) -> Indices:
     """About `most` of the points, evenly spaced along their path, with both ends of any jump."""
     if len(coordinates[0]) <= most:
         return np.arange(len(coordinates[0]))
@@ -74,21 +73,21 @@ def thinned(curve: ThresholdCurve, most: int) -> ThresholdCurve:
 class CalibrationCurve(NamedTuple):
     """For each bin that holds a row."""
 
-    predicted: Values  # the mean probability
-    observed: Values  # the share of rows for which it came true
-    rows: NDArray[Any]
+    predicted: Floats  # the mean probability
+    observed: Floats  # the share of rows for which it came true
+    rows: Array
 
 
-def probability_bins(probabilities: Values, bins: int) -> NDArray[np.intp]:
+def probability_bins(probabilities: Floats, bins: int) -> Codes:
     """Bins of equal width; a probability on an edge falls in the lower one."""
     return np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], probabilities)
 
 
 def calibration(
-    came_true: NDArray[np.bool_],
-    probabilities: Values,
+    came_true: Mask,
+    probabilities: Floats,
     bins: int = 10,
-    weights: Values | None = None,
+    weights: Floats | None = None,
 ) -> CalibrationCurve:
     """The weighted means of `probabilities` and `came_true`, both (rows,), in each bin."""
     weights = np.ones(len(probabilities)) if weights is None else weights

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.array_types import Floats
 from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.intervals import bounded
 from mlassess.assessment.predictions import Predictions
@@ -20,7 +21,7 @@ _DRAWS = 50
 def expected_scores(
     held_out: Predictions,
     validated: Scores,
-    outputs: NDArray[np.float64],
+    outputs: Floats,
     predicted: NDArray[np.int32],
 ) -> Scores:
     """The mean score of `outputs` (rows, classes) over truths drawn from their probabilities.

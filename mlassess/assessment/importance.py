@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Indices
 from mlassess.assessment.comparison import change_bounds, identical, one_case
 from mlassess.assessment.intervals import bounded
 from mlassess.assessment.predictions import Predictions
@@ -17,8 +17,6 @@ from mlassess.assessment.statistics import Statistic, statistic
 from mlassess.assessment.variance import variances
 from mlassess.metrics import METRICS
 from mlassess.record import Estimate
-
-Order = NDArray[np.intp]  # in one shuffle, row i takes the value of row order[i]
 
 
 class _Pooled(NamedTuple):
@@ -32,7 +30,7 @@ class _Pooled(NamedTuple):
 def importances(
     name: str,
     original: Predictions,
-    orders: Sequence[Order],
+    orders: Sequence[Indices],
     columns: Iterable[Sequence[Predictions]],
 ) -> tuple[list[Estimate], Units]:
     """For each column, given as its predictions under `orders`: how much worse the metric gets.
@@ -67,7 +65,7 @@ def importances(
     return estimates, units
 
 
-def _pool(shuffles: list[Statistic], undo: list[Order]) -> _Pooled:
+def _pool(shuffles: list[Statistic], undo: list[Indices]) -> _Pooled:
     defined = [one.value for one in shuffles if one.value is not None]
     taken = [one.terms for one in shuffles]
     given = [terms[rows] for terms, rows in zip(taken, undo, strict=True)]

@@ -7,14 +7,12 @@ A loss takes the truth (rows,), as values or class codes, and the outputs (rows,
 import pkgutil
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array
 from mlassess.metrics import METRICS
 
-Array = NDArray[Any]
 Loss = Callable[[Array, Array], Array]
 
 _LEAST_PROBABILITY = 1e-15

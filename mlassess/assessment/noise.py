@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Mask
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Values, values
+from mlassess.assessment.statistics import values
 from mlassess.metrics import METRICS
 from mlassess.record import SeedNoise
 
@@ -36,7 +36,7 @@ def on_shared_rows(noise: SeedNoise, all_rows: int, shared_rows: int) -> SeedNoi
 
 
 def from_members(
-    names: Sequence[str], members: Values, predictions_of: Callable[[Values], Predictions]
+    names: Sequence[str], members: Floats, predictions_of: Callable[[Floats], Predictions]
 ) -> SeedNoise:
     """A jackknife over `members` (members, rows, outputs), which needs no refit.
 
@@ -48,9 +48,7 @@ def from_members(
     sums = np.stack([group.sum(axis=0) for group in groups])
     sizes = np.array([len(group) for group in groups])
 
-    def over_subsets(
-        chosen: list[str], subsets: NDArray[np.bool_], factor: float
-    ) -> dict[str, float | None]:
+    def over_subsets(chosen: list[str], subsets: Mask, factor: float) -> dict[str, float | None]:
         """`subsets` (subsets, groups) marks the groups that each keeps."""
         if not chosen:
             return {}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from mlassess.array_types import Indices
 from mlassess.assessment.predictions import Predictions
 from mlassess.errors import UserError, listing, quote
 from mlassess.reading.keys import usual_spelling
@@ -23,8 +23,8 @@ _SAME_SPLIT = "Train both with the same dataset and split settings."
 
 class _Match(NamedTuple):
     by: str  # the column of `about`
-    in_base: NDArray[np.intp]
-    in_new: NDArray[np.intp]
+    in_base: Indices
+    in_new: Indices
     complete: bool  # whether it holds every row of both runs
 
 

@@ -2,19 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from mlassess.array_types import Array, Floats, Indices, Mask
 
 _ABOUT = ("row", "key", "id", "fold", "time", "group", "weight", "exposure", "quantile")
 _ABOUT_FORECASTS = ("series", "origin", "step", "naive_error")
 
 
-def decide(
-    outputs: NDArray[np.float64], threshold: float | NDArray[np.float64] | None = None
-) -> NDArray[Any]:
+def decide(outputs: Floats, threshold: float | Floats | None = None) -> Array:
     """Outputs (rows, 1 or classes) to values or class codes. At the threshold a row is positive."""
     if outputs.shape[1] == 1:
         return outputs[:, 0]
@@ -23,11 +21,11 @@ def decide(
     return (outputs[:, 1] >= threshold).astype(np.int32)
 
 
-def weights_of(about: pd.DataFrame) -> NDArray[np.float64]:
+def weights_of(about: pd.DataFrame) -> Floats:
     """(rows,): the rows' weights, scaled to a mean of 1. All are 1 if there are none."""
     if "weight" not in about:
         return np.ones(len(about))
-    weights: NDArray[np.float64] = about["weight"].to_numpy(np.float64)
+    weights: Floats = about["weight"].to_numpy(np.float64)
     return weights / weights.mean() if weights.any() else weights
 
 
@@ -36,26 +34,26 @@ class Predictions:
     """With two classes, the second is the positive one."""
 
     about: pd.DataFrame  # row, and those others of _ABOUT that apply
-    truth: NDArray[Any]  # values, or codes into classes
-    predicted: NDArray[Any]
+    truth: Array  # values, or codes into classes
+    predicted: Array
     classes: list[str]  # empty for regression
-    probabilities: NDArray[np.float64] | None = None  # (rows, classes)
+    probabilities: Floats | None = None  # (rows, classes)
     are_scores: bool = False  # a margin model's: they rank rows, but are no probabilities
 
     def __len__(self) -> int:
         return len(self.truth)
 
     @property
-    def outputs(self) -> NDArray[np.float64]:
+    def outputs(self) -> Floats:
         """(rows, 1) of values, or (rows, classes)."""
         return self.predicted[:, None] if self.probabilities is None else self.probabilities
 
     @property
-    def weights(self) -> NDArray[np.float64]:
+    def weights(self) -> Floats:
         return weights_of(self.about)
 
     @property
-    def exposures(self) -> NDArray[np.float64]:
+    def exposures(self) -> Floats:
         """(rows,): what each truth and prediction is a total over. All are 1 if there are none."""
         return np.asarray(self.about.get("exposure", np.ones(len(self))), np.float64)
 
@@ -65,7 +63,7 @@ class Predictions:
         is_known = "quantile" in self.about and len(self)
         return float(self.about["quantile"].iloc[0]) if is_known else None
 
-    def take(self, rows: NDArray[Any]) -> "Predictions":
+    def take(self, rows: Array) -> "Predictions":
         return replace(
             self,
             about=self.about.iloc[rows].reset_index(drop=True),
@@ -74,10 +72,10 @@ class Predictions:
             probabilities=None if self.probabilities is None else self.probabilities[rows],
         )
 
-    def with_outputs(self, outputs: NDArray[np.float64], predicted: NDArray[Any]) -> "Predictions":
+    def with_outputs(self, outputs: Floats, predicted: Array) -> "Predictions":
         return replace(self, predicted=predicted, probabilities=outputs if self.classes else None)
 
-    def guessing(self, constants: NDArray[np.float64]) -> "Predictions":
+    def guessing(self, constants: Floats) -> "Predictions":
         """A baseline's. `constants` is (outputs,) or (rows, outputs), for a unit of exposure."""
         outputs = constants * self.exposures[:, None]
         return replace(self.with_outputs(outputs, decide(outputs)), are_scores=False)
@@ -113,14 +111,14 @@ class Predictions:
         return cls(about, truth, predicted, classes)
 
 
-def fingerprint(*arrays: NDArray[Any]) -> str:
+def fingerprint(*arrays: Array) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(np.ascontiguousarray(array, "<f8").data)
     return digest.hexdigest()[:16]
 
 
-def worst_rows(predictions: Predictions) -> NDArray[np.intp]:
+def worst_rows(predictions: Predictions) -> Indices:
     """The wrong rows, starting with the largest error or the most confident mistake."""
     truth, predicted = predictions.truth, predictions.predicted
     wrong = np.flatnonzero(truth != predicted)
@@ -131,7 +129,7 @@ def worst_rows(predictions: Predictions) -> NDArray[np.intp]:
     return wrong[np.argsort(-predictions.probabilities[wrong, predicted[wrong]], kind="stable")]
 
 
-def ruled_out(predictions: Predictions) -> NDArray[np.bool_]:
+def ruled_out(predictions: Predictions) -> Mask:
     """(rows,): where a deviance is infinite, as the expected amount is too low for the true one."""
     predicted = predictions.predicted
     return np.asarray((predicted < 0) | ((predicted == 0) & (predictions.truth > 0)))

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats
+
 Profile = NDArray[np.float32]  # (rows, terms); on the fitted rows each has mean 0 and variance 1
 SeriesByName = Mapping[Any, pd.Series]
 
@@ -45,7 +47,7 @@ class _Ranks:
         scores = np.bincount(knot, _NORMAL_SCORES) / np.bincount(knot)
         return cls(knots.tolist(), scores.tolist(), flag)
 
-    def terms(self, values: pd.Series) -> Iterator[NDArray[Any]]:
+    def terms(self, values: pd.Series) -> Iterator[Array]:
         ranks = np.interp(_numbers(values), self.knots, self.scores)
         missing = np.isnan(ranks)
         ranks[missing] = 0
@@ -69,7 +71,7 @@ class _Levels:
         kept = [levels[code] for code in commonest.tolist() if counts[code] >= _FEWEST_ROWS]
         return cls(kept, missing >= _FEWEST_ROWS)
 
-    def terms(self, values: pd.Series) -> Iterator[NDArray[Any]]:
+    def terms(self, values: pd.Series) -> Iterator[Array]:
         labels = _labels(values)
         for level in self.levels:
             yield np.asarray(labels == level)
@@ -96,7 +98,7 @@ class ProfileModel:
     intercept: float
     effects: list[_Effect]
 
-    def predict(self, table: SeriesByName) -> NDArray[np.float64]:
+    def predict(self, table: SeriesByName) -> Floats:
         total = np.full(len(next(iter(table.values()))), self.intercept)
         for effect in self.effects:
             terms = effect.encoder.terms(table[effect.column])
@@ -118,7 +120,7 @@ class Profiles:
     def fit(cls, table: SeriesByName) -> tuple[Self, Profile]:
         """Also gives the profile of `table` itself."""
         columns, starts = {}, [0]
-        found: list[NDArray[Any]] = []
+        found: list[Array] = []
         for name, values in table.items():
             columns[name] = (_Ranks if values.dtype.kind in "biufM" else _Levels).fit(values)
             found += columns[name].terms(values)
@@ -143,7 +145,7 @@ class Profiles:
         return ProfileModel(float(-slopes @ self.means), effects)
 
 
-def _numbers(values: pd.Series) -> NDArray[np.float64]:
+def _numbers(values: pd.Series) -> Floats:
     if values.dtype.kind == "M":
         return np.asarray((values.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     return np.asarray(values.to_numpy(np.float64, na_value=np.nan))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Codes, Floats
 from mlassess.assessment.predictions import weights_of
-from mlassess.assessment.statistics import Statistic, Values, effective_count
+from mlassess.assessment.statistics import Statistic, effective_count
 
 RESAMPLES = 1000
 LITTLE_BOOTSTRAPS_FROM = 50_000  # units
@@ -17,8 +17,6 @@ STRETCHES_IN_A_BLOCK = 4
 _LITTLE_BAGS = 10
 _WEIGHTS_AT_ONCE = 1 << 20
 _FEWEST_BLOCKS, _FEWEST_HORIZONS = 10, 5
-
-Codes = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Units:
         return replace(units, pools_folds="fold" in about and about["fold"].nunique() > 1)
 
     @classmethod
-    def from_codes(cls, noun: str, of_row: Codes, weights: Values | None = None) -> "Units":
+    def from_codes(cls, noun: str, of_row: Codes, weights: Floats | None = None) -> "Units":
         sizes = np.bincount(of_row, weights).astype(np.float64)
         return cls(noun, of_row, len(sizes), effective_count(sizes))
 
@@ -94,7 +92,7 @@ class Units:
         return (membership.T.tocsr() @ terms).tocsr()
 
 
-def _blocks(times: NDArray[Any], n_blocks: int, n_stretches: int) -> tuple[Codes, Codes]:
+def _blocks(times: Array, n_blocks: int, n_stretches: int) -> tuple[Codes, Codes]:
     """Each row's block, and its shorter stretch: about equal in size, never parting a timestamp.
 
     Few long blocks keep slow swings inside one block, at the price of a wider t quantile.
@@ -111,7 +109,7 @@ def _blocks(times: NDArray[Any], n_blocks: int, n_stretches: int) -> tuple[Codes
     return cut_into(n_blocks), cut_into(n_stretches)
 
 
-def resample(statistics: Sequence[Statistic], units: Units) -> Values:
+def resample(statistics: Sequence[Statistic], units: Units) -> Floats:
     """(statistics, RESAMPLES) values. All see the same resamples, so differences are paired."""
     random = np.random.default_rng(0)
     terms = [units.add_up(one.terms) for one in statistics]
@@ -127,7 +125,7 @@ def resample(statistics: Sequence[Statistic], units: Units) -> Values:
     return np.hstack(evaluated)
 
 
-def times_drawn(n_units: int, random: np.random.Generator) -> Iterator[Values]:
+def times_drawn(n_units: int, random: np.random.Generator) -> Iterator[Floats]:
     """How often each resample holds each unit, in batches of (resamples, units)."""
     step = max(1, _WEIGHTS_AT_ONCE // n_units)
     for start in range(0, RESAMPLES, step):
@@ -139,8 +137,8 @@ def times_drawn(n_units: int, random: np.random.Generator) -> Iterator[Values]:
 
 
 def _little_bootstraps(
-    terms: list[Any], sums: list[Values], random: np.random.Generator
-) -> Iterator[list[Values]]:
+    terms: list[Any], sums: list[Floats], random: np.random.Generator
+) -> Iterator[list[Floats]]:
     """Each bag holds about n^0.7 units, weighted up so that it varies as all n would.
 
     A uniform bag would miss rare positives and huge errors, which carry most of the variance. So

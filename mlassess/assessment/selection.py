@@ -5,9 +5,10 @@ from itertools import chain
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units, times_drawn
-from mlassess.assessment.statistics import Values, statistic
+from mlassess.assessment.statistics import statistic
 from mlassess.metrics import METRICS
 
 _MOST_UNITS = 2000  # more are dealt into this many pools at random, which vary as they would
@@ -49,7 +50,7 @@ def expected_best(name: str, trials: Iterable[Predictions]) -> float | None:
     return max(expected, best, key=metric.badness)
 
 
-def _resamples(n_units: int) -> tuple[Values, Values]:
+def _resamples(n_units: int) -> tuple[Floats, Floats]:
     """Two (resamples, units) weights: of the units that were drawn, and of those left out."""
     drawn = np.vstack(list(times_drawn(n_units, np.random.default_rng(0))))
     drawn = drawn[(drawn == 0).any(axis=1)]

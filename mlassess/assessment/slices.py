@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from mlassess.array_types import Array, Codes, Floats, Indices, Mask
 
 _MOST_SLICES = 24
 _RANGES = 5
@@ -50,14 +51,14 @@ def _commonest(labels: pd.Categorical) -> pd.Categorical:
     return _filled(labels.remove_categories(labels.categories[~kept]), rare, "(other)")
 
 
-def _filled(labels: pd.Categorical, where: NDArray[np.bool_], name: str) -> pd.Categorical:
+def _filled(labels: pd.Categorical, where: Mask, name: str) -> pd.Categorical:
     while name in labels.categories:
         name = f"({name})"
     codes = np.where(where, len(labels.categories), labels.codes)
     return pd.Categorical.from_codes(codes, [*labels.categories, name])
 
 
-def rank_bins(values: NDArray[Any]) -> NDArray[np.intp]:
+def rank_bins(values: Array) -> Codes:
     """Each value's rank if few differ; else bins of about equal size that part no equal values."""
     _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
     middles = (np.cumsum(counts) - counts / 2) / len(values)
@@ -69,8 +70,8 @@ class Segments(NamedTuple):
     """A column's commonest levels or its ranges, which overlap, and its missing values."""
 
     values: pd.Series
-    cells: NDArray[np.intp]  # (rows,); 0 is missing
-    spans: NDArray[np.intp]  # (segments, 2): the first cell, and the one after the last
+    cells: Codes  # (rows,); 0 is missing
+    spans: Indices  # (segments, 2): the first cell, and the one after the last
 
     @classmethod
     def of(cls, values: pd.Series) -> Self:
@@ -87,12 +88,12 @@ class Segments(NamedTuple):
         spans = [(at, at + width) for width in widths for at in range(1, count + 2 - width)]
         return cls(values, cells, np.array([(0, 1), *spans]))
 
-    def totals(self, terms: NDArray[Any]) -> NDArray[np.float64]:
+    def totals(self, terms: Array) -> Floats:
         """(segments,): the sum of `terms` (rows,) in each."""
         running = np.append(0, np.bincount(self.cells, terms).cumsum())
         return np.asarray(running[self.spans[:, 1]] - running[self.spans[:, 0]])
 
-    def rows(self, at: int) -> NDArray[np.bool_]:
+    def rows(self, at: int) -> Mask:
         return np.asarray((self.spans[at, 0] <= self.cells) & (self.cells < self.spans[at, 1]))
 
     def name(self, at: int) -> str:

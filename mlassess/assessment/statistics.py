@@ -12,12 +12,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats
 from mlassess.assessment.predictions import Predictions
 from mlassess.metrics import METRICS
-
-Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +23,16 @@ class Statistic:
     """What a formula returns."""
 
     terms: Any  # (rows, sums), dense or sparse, each row times its weight
-    finish: Callable[[Values], Values]  # (..., sums) to (...); NaN where undefined
+    finish: Callable[[Floats], Floats]  # (..., sums) to (...); NaN where undefined
     cases: float  # how many cases the value rests on, such as the positives for recall
     bounds: tuple[float, float] = (-math.inf, math.inf)  # what it could be on values like these
 
-    def evaluate(self, sums: Values) -> Values:
+    def evaluate(self, sums: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return self.finish(sums)
 
     @cached_property
-    def sums(self) -> Values:
+    def sums(self) -> Floats:
         return np.asarray(self.terms.sum(axis=0), np.float64)
 
     @property
@@ -59,7 +57,7 @@ def values(names: Iterable[str], predictions: Predictions) -> dict[str, float | 
     return {name: statistic(name, predictions).value for name in names}
 
 
-def weighted_terms(columns: list[Any], weights: Values) -> Values:
+def weighted_terms(columns: list[Any], weights: Floats) -> Floats:
     """(rows, columns), each row times its weight. A column may be one number for all rows."""
     terms = np.zeros((len(columns), len(weights)))
     counted = weights > 0  # a row without weight adds nothing, even if its term is infinite
@@ -68,18 +66,18 @@ def weighted_terms(columns: list[Any], weights: Values) -> Values:
     return terms.T
 
 
-def effective_count(weights: NDArray[Any]) -> float:
+def effective_count(weights: Array) -> float:
     """The effective sample size of these weights (Kish)."""
     total = float(weights.sum())
     return total**2 / float(weights @ weights) if total else 0.0
 
 
-def mean_of(per_row: NDArray[Any], predictions: Predictions, most: float = math.inf) -> Statistic:
+def mean_of(per_row: Array, predictions: Predictions, most: float = math.inf) -> Statistic:
     """The weighted mean of `per_row` (rows,), in which no row could exceed `most`."""
     return ratio_of(per_row, 1.0, predictions.weights, (-math.inf, most))
 
 
-def ratio_of(above: Any, below: Any, weights: Values, bounds: tuple[float, float]) -> Statistic:
+def ratio_of(above: Any, below: Any, weights: Floats, bounds: tuple[float, float]) -> Statistic:
     """One weighted sum over another."""
     terms, cases = weighted_terms([above, below], weights), effective_count(weights)
     return Statistic(terms, lambda sums: sums[..., 0] / sums[..., 1], cases, bounds)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.intervals import bare_scores, scores_with_intervals
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Values, statistic, values
+from mlassess.assessment.statistics import statistic, values
 from mlassess.assessment.thresholds import expected_cost
 from mlassess.config.schema import ThresholdRule
 from mlassess.metrics import METRICS
@@ -115,7 +116,7 @@ def class_report(predictions: Predictions) -> ClassReport:
     }
 
 
-def _line(label: str, scores: Values, rows: int) -> ClassScores:
+def _line(label: str, scores: Floats, rows: int) -> ClassScores:
     precision, recall, f1 = (None if np.isnan(score) else float(score) for score in scores)
     return {"label": label, "precision": precision, "recall": recall, "f1": f1, "support": rows}
 

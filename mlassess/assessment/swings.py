@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlassess.assessment.statistics import Values
+from mlassess.array_types import Floats
 
 _SHARES = np.array([0.25, 0.5, 0.75, 0.9, 1.0])  # of a stretch's variance, that a swing makes
 _LENGTHS = 6
@@ -26,7 +26,7 @@ class Swings(NamedTuple):
 NO_SWINGS = Swings(1.0, 1.0, 0.0)
 
 
-def swings(series: Values, n_blocks: int) -> Swings:
+def swings(series: Floats, n_blocks: int) -> Swings:
     """From `series` (stretches,), a score's part in each short stretch of time, in order.
 
     Each candidate is white noise plus a first-order autoregression of some length and share. One
@@ -60,7 +60,7 @@ def swings(series: Values, n_blocks: int) -> Swings:
     )
 
 
-def _candidates(n_stretches: int) -> tuple[Values, Values, Values]:
+def _candidates(n_stretches: int) -> tuple[Floats, Floats, Floats]:
     """The correlation of a swing from one stretch to the next and its share, both (candidates, 1),
     and the prior (candidates,). The first candidate has no swing.
     """
@@ -70,7 +70,7 @@ def _candidates(n_stretches: int) -> tuple[Values, Values, Values]:
     return np.append(0, carried)[:, None], np.append(0, share)[:, None], prior
 
 
-def _variance_of_sum(correlations: Values, length: float) -> Values:
+def _variance_of_sum(correlations: Floats, length: float) -> Floats:
     """(candidates,): of `length` stretches in a row, from (candidates, lags from 1)."""
     pairs = np.maximum(0, length - np.arange(1, correlations.shape[1] + 1))
     return length + 2 * correlations @ pairs

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Mask
 from mlassess.assessment.calibration import fit_calibration
 from mlassess.assessment.intervals import wilson
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.resampling import Units
-from mlassess.assessment.statistics import Values
 from mlassess.config.schema import Costs, ThresholdRule
 from mlassess.record import Cost
 
@@ -53,7 +52,7 @@ def expected_cost(costs: Costs, predictions: Predictions) -> Cost:
     positive = predictions.truth == 1
     of_error = np.where(positive, costs.false_negative, costs.false_positive)
 
-    def mean_cost(wrong: NDArray[np.bool_]) -> float:
+    def mean_cost(wrong: Mask) -> float:
         return float(np.average(of_error * wrong, weights=predictions.weights))
 
     return {
@@ -76,7 +75,7 @@ class _Cuts:
         self.precision = self.hits / self.called
         self.recall = self.hits / self.hits[0]
 
-    def totals(self, values: Values) -> Values:
+    def totals(self, values: Floats) -> Floats:
         """`values` (rows,) added up over the rows that each cut calls positive: (cuts,)."""
         by_level = np.bincount(self.level, values)
         return np.cumsum(by_level[::-1], dtype=np.float64)[::-1]
@@ -92,7 +91,7 @@ class _Cuts:
         above = self.levels[cut] if cut < len(self.levels) else 1.0
         return float(max((below + above) / 2, np.nextafter(below, np.inf)))
 
-    def variance_of_sum(self, terms: Values) -> float:
+    def variance_of_sum(self, terms: Floats) -> float:
         """Of `terms` (rows,), where the rows of a group or a stretch of time vary together."""
         centred = terms - terms.mean()
         units = Units.of(self.inner.about)
@@ -100,7 +99,7 @@ class _Cuts:
         return max(float((one**2).sum()) for one in (centred, *sums))
 
 
-def _best(aim: Values, tie_break: Values) -> int:
+def _best(aim: Floats, tie_break: Floats) -> int:
     return int(np.lexsort((tie_break, aim))[-1])
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.resampling import Units, resample
-from mlassess.assessment.statistics import Statistic, Values
+from mlassess.assessment.statistics import Statistic
 from mlassess.assessment.swings import NO_SWINGS, Swings, swings
 
 # Each fold's rows train the other folds' models, so their errors move together. No estimate of
@@ -73,7 +74,7 @@ def _with_swings(variance: Variance, slow: Swings) -> Variance:
     return Variance(variance.value * slow.inflation, max(1.0, variance.freedom * slow.freedom_kept))
 
 
-def pulls(contrast: Contrast, units: Units) -> Values:
+def pulls(contrast: Contrast, units: Units) -> Floats:
     """(units,): how far each unit moves the contrast, about their mean. 0 where undefined."""
     without_each = np.zeros(units.count)
     with np.errstate(invalid="ignore"):

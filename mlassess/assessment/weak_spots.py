@@ -11,15 +11,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri, softmax
 
+from mlassess.array_types import Array, Codes, Floats, Mask
 from mlassess.assessment.formulas.values import in_logs
 from mlassess.assessment.losses import brier
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.resampling import Codes, Units
+from mlassess.assessment.resampling import Units
 from mlassess.assessment.slices import Segments, rank_bins
-from mlassess.assessment.statistics import Values, statistic
+from mlassess.assessment.statistics import statistic
 from mlassess.metrics import METRICS
 from mlassess.record import WeakSpot
 
@@ -33,7 +33,6 @@ _SAME_ROWS = 0.3  # the correlation from which two segments are one spot
 _FLOOR = 0.02  # under a probability, so that one confident mistake decides nothing
 _MOST_CLASSES, _TYPICAL_ROWS = 30, 200
 
-Mask = NDArray[np.bool_]
 Kind = Literal["sided", "larger"]
 
 
@@ -93,14 +92,14 @@ class _Search:
                     yield _Candidate(abs(z), rows, spot | facts)
 
     @cached_property
-    def weights(self) -> Values:
+    def weights(self) -> Floats:
         return self.predictions.weights
 
-    def _mean(self, values: NDArray[Any], rows: Mask | slice = slice(None)) -> float:
+    def _mean(self, values: Array, rows: Mask | slice = slice(None)) -> float:
         return float(self.weights[rows] @ values[rows] / self.weights[rows].sum())
 
     @cached_property
-    def outcomes(self) -> tuple[Values, Values] | None:
+    def outcomes(self) -> tuple[Floats, Floats] | None:
         """What was predicted and what happened, where their difference has a side."""
         own = self.predictions
         if not own.classes:
@@ -110,14 +109,14 @@ class _Search:
         return own.probabilities[:, 1], own.truth.astype(np.float64)
 
     @cached_property
-    def errors(self) -> Values:
+    def errors(self) -> Floats:
         """As the metric sees them; for classes, 1 for a mistake."""
         own = in_logs(self.predictions) if METRICS[self.metric].takes_logs else self.predictions
         errors = own.predicted != own.truth if own.classes else own.predicted - own.truth
         return np.asarray(errors, np.float64)
 
     @cached_property
-    def standardised(self) -> Values:
+    def standardised(self) -> Floats:
         """Signed errors, each over the size that is natural for its prediction."""
         assert self.outcomes
         predicted, actual = self.outcomes
@@ -133,7 +132,7 @@ class _Search:
         least = -1 if METRICS[self.metric].takes_logs else 0
         return np.asarray(errors / np.exp(np.clip(power, least, least + 1) * np.nan_to_num(levels)))
 
-    def _scores(self, cells: Codes) -> Iterator[tuple[Kind, Values]]:
+    def _scores(self, cells: Codes) -> Iterator[tuple[Kind, Floats]]:
         own = self.predictions
         if self.outcomes and own.quantile is None:  # a quantile is meant to err to one side
             yield "sided", self.standardised
@@ -156,7 +155,7 @@ class _Search:
         found += [pd.factorize(about["time"], use_na_sentinel=False)[0]] if "time" in about else []
         return [np.arange(len(about)), *(codes for codes in found if codes is not None)]
 
-    def _z(self, centred: Values, rows: Mask) -> float:
+    def _z(self, centred: Floats, rows: Mask) -> float:
         """The segment's mean less the others', over the largest estimate of its standard error."""
         weights = self.weights
         contrast = weights * np.where(rows, 1 / weights[rows].sum(), -1 / weights[~rows].sum())
@@ -197,12 +196,12 @@ class _Search:
         return {"kind": kind, **errors, **ratio}
 
 
-def _pairs(values: Values, codes: Codes) -> float:
+def _pairs(values: Floats, codes: Codes) -> float:
     """The sum of the products of every two rows of one cluster."""
     return float((np.bincount(codes, values) ** 2 - np.bincount(codes, values**2)).sum())
 
 
-def _natural_brier(predictions: Predictions, cells: Codes) -> Values:
+def _natural_brier(predictions: Predictions, cells: Codes) -> Floats:
     """(rows,): the loss to expect if the cells differed only in how common each class is.
 
     Any model errs more where the classes are about even, and that alone is no weakness.

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mlassess import limits
+from mlassess.array_types import Indices
 from mlassess.assessment.comparison import change_between, verdict
 from mlassess.errors import UserError
 from mlassess.experiment.comparing import Scored
@@ -15,7 +16,6 @@ from mlassess.experiment.new_rows import LabelledTable, NewRows, assess_rows, re
 from mlassess.experiment.running import Runtime
 from mlassess.progress import Stopwatch
 from mlassess.record import Change, Estimate, GateResult, headline_part, is_trained
-from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.lookup import find_accepted, model_run
 from mlassess.store.run import SavedRun

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Hashes
 from mlassess.config.dataset import DatasetConfig, Reading
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.ids import looks_like_id
@@ -18,7 +19,7 @@ from mlassess.datasets.survey import survey_table
 from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.reading.cells import Cells, glance, matches
-from mlassess.reading.keys import Keys, key_hashes
+from mlassess.reading.keys import key_hashes
 from mlassess.splits import hints
 from mlassess.splits.choosing import choose_split
 
@@ -144,7 +145,7 @@ def _subject(table: TypedSheet) -> str:
     return hints.words(table.names.file.split(".")[0]).removesuffix("s")
 
 
-def _keys(table: TypedSheet, *names: str) -> Keys:
+def _keys(table: TypedSheet, *names: str) -> Hashes:
     return key_hashes((table.column(name) for name in names), len(table.sheet))
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from mlassess.array_types import Integers
 from mlassess.datasets.new_rows import NewBatch
 from mlassess.reading.header import fold
 from mlassess.reading.sheet import Sheet
@@ -54,7 +54,7 @@ def _add(columns: Columns, more: Columns) -> None:
         columns[name] = values
 
 
-def _copies(sheet: Sheet, indices: Iterable[int], rows: NDArray[np.int64], typed: bool) -> Columns:
+def _copies(sheet: Sheet, indices: Iterable[int], rows: Integers, typed: bool) -> Columns:
     columns: Columns = {}
     for column in map(sheet.column, dict.fromkeys(indices)):
         cells = column.take(rows)
@@ -65,7 +65,7 @@ def _copies(sheet: Sheet, indices: Iterable[int], rows: NDArray[np.int64], typed
     return columns
 
 
-def _places(batch: NewBatch, rows: NDArray[np.int64]) -> Columns:
+def _places(batch: NewBatch, rows: Integers) -> Columns:
     """Each row's number among the data rows of its file, from 1; and the file, in a folder."""
     assert batch.sheet is not None
     source, sizes = batch.sheet.source, batch.sheet.places.sizes()

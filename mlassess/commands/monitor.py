@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlassess.advice import finding
+from mlassess.array_types import Codes
 from mlassess.assessment.expected import expected_scores
 from mlassess.commands.predict import Options, SavedModel
 from mlassess.config.dataset import Reading
@@ -18,7 +19,7 @@ from mlassess.experiment.monitoring import Reference
 from mlassess.experiment.saved import saved_config
 from mlassess.features.arrays import Arrays
 from mlassess.features.surprises import Surprises
-from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, Groups, sample_size
+from mlassess.findings.drift import ADVICE_FOR_NEW_ROWS, sample_size
 from mlassess.locations import locate
 from mlassess.record import ColumnShift, Estimate, Finding, GateResult, Monitoring, PredictionShift
 from mlassess.splits.units import group_codes
@@ -91,7 +92,7 @@ class Monitor:
 
     def _sample(
         self, source: Path | pd.DataFrame, reading: Reading, surprises: Surprises
-    ) -> tuple[pd.DataFrame, Groups | None, list[str]]:
+    ) -> tuple[pd.DataFrame, Codes | None, list[str]]:
         """A bounded uniform sample, its groups, and warnings. `surprises` counts all rows."""
         predictor, split = self.model.predictor, self.config.split
         # The group is no feature, but it can be read as an id is.

@@ -10,8 +10,8 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats
 from mlassess.assessment.conformal import Intervals, check_level
 from mlassess.commands.input_columns import identified, rejects_of
 from mlassess.config.dataset import Reading
@@ -274,7 +274,7 @@ def _read_ahead(batches: Iterator[NewBatch], jobs: int) -> Iterator[NewBatch]:
 
 
 def _reasons(
-    predictor: Predictor, table: pd.DataFrame, explained: NDArray[Any], options: Options, jobs: int
+    predictor: Predictor, table: pd.DataFrame, explained: Array, options: Options, jobs: int
 ) -> Iterator[NamedValues]:
     outputs = partial(predictor.outputs, jobs=1)
     explainer = Explainer(outputs, predictor.background, direction=options.direction)
@@ -291,9 +291,7 @@ def _reasons(
     yield "reason_base", found.base
 
 
-def _spread(
-    pipeline: Pipeline, table: Arrays, predicted: NDArray[Any], jobs: int
-) -> NDArray[np.float64]:
+def _spread(pipeline: Pipeline, table: Arrays, predicted: Array, jobs: int) -> Floats:
     """The members' standard deviation: of the value, or of the predicted class's probability."""
     model, target = pipeline.model, pipeline.target
     matrix = pipeline.features.transform(table)
@@ -304,7 +302,7 @@ def _spread(
     return np.asarray(np.vstack(spreads)[np.arange(len(table)), output])
 
 
-def _typed_labels(classes: list[str]) -> NDArray[Any] | None:
+def _typed_labels(classes: list[str]) -> Array | None:
     """The classes as booleans or whole numbers, if that is how all of them are written."""
     if set(classes) == {"False", "True"}:
         return np.array([label == "True" for label in classes])

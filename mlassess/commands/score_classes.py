@@ -8,13 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mlassess import limits
+from mlassess.array_types import Codes, Floats
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.commands.score_columns import PredictionsFile
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
 from mlassess.reading.labels import TRUTH, TRUTH_PAIRS, case_warning, label_key, same_label
-
-Outputs = NDArray[np.float64]
 
 _PREFIX = "probability_"
 _ROUNDING = 0.005  # of each probability, if it was written with two decimals
@@ -132,17 +131,17 @@ def _truth(file: PredictionsFile, mentioned: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(hot.argmax(axis=1), labels)
 
 
-def _as_bits(labels: pd.Categorical) -> NDArray[np.intp]:
+def _as_bits(labels: pd.Categorical) -> Codes:
     """0 or 1, also for False or True; -1 for anything else."""
     bits = np.array([int(TRUTH.get(label_key(label).lower(), -1)) for label in labels.categories])
     return np.asarray(bits[labels.codes])
 
 
-def _probabilities(file: PredictionsFile) -> Outputs:
+def _probabilities(file: PredictionsFile) -> Floats:
     from scipy.special import expit, softmax
 
     names = file.outputs
-    outputs: Outputs = file.columns[names].to_numpy()
+    outputs: Floats = file.columns[names].to_numpy()
     if file.named.logits:
         if outputs.min() >= 0 and outputs.max() <= 1:
             file.warnings.append(
@@ -180,7 +179,7 @@ def _usual_positive(file: PredictionsFile, classes: list[str]) -> str:
     return classes[1]
 
 
-def _from_one_column(column: Outputs, classes: list[str], owner: str, positive: str) -> Outputs:
+def _from_one_column(column: Floats, classes: list[str], owner: str, positive: str) -> Floats:
     code = find_class(owner, classes, "--positive")
     if len(classes) > 2 and find_class(positive, classes, "--positive") != code:
         raise UserError(f"--positive: there is no column for {quote(positive)}. Give its own.")

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
 
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Integers, Mask, Times
 from mlassess.datasets.layout import Image, Layout
-from mlassess.reading.cells import Floats, Integers, Mask, Places, Times
+from mlassess.reading.cells import Places
 from mlassess.record import JoinedTable
 
 
@@ -18,7 +17,7 @@ class Dataset:
 
     columns: pd.DataFrame  # all but the target and the id: float64, category or datetime64[us]
     features: list[str]
-    target: NDArray[Any]  # float64 values, or int32 codes into `classes`
+    target: Array  # float64 values, or int32 codes into `classes`
     classes: list[str]
     ids: "pd.Series | None"
     rows: Integers  # positions among the file's non-empty data rows
@@ -40,7 +39,7 @@ class Dataset:
     # For dates written as numbers, such as 20240131 or Unix time: what a difference of 1 is.
     number_steps: dict[str, timedelta] = field(default_factory=dict)
 
-    def moments(self, name: str) -> NDArray[Any]:
+    def moments(self, name: str) -> Array:
         """(rows,): a column as it orders the rows in time, whatever zones it was written in."""
         return self.instants[name] if name in self.instants else self.columns[name].to_numpy()
 

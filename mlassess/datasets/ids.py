@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Integers
 from mlassess.errors import UserError
-from mlassess.reading.cells import Column, Floats, Integers, matches
+from mlassess.reading.cells import Column, matches
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.keys import unique_ids
 from mlassess.reading.sheet import Sheet

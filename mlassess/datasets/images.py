@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlassess import limits
+from mlassess.array_types import Array, Bytes
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Image, Layout
 from mlassess.datasets.roles import LoadRequest
@@ -50,8 +50,8 @@ def load_digits(request: LoadRequest) -> Dataset:
 def _image_dataset(
     request: LoadRequest,
     source: str,
-    images: NDArray[np.uint8],
-    labels: NDArray[Any],
+    images: Bytes,
+    labels: Array,
     full_scale: int,
     sealed: int = 0,
 ) -> Dataset:
@@ -123,7 +123,7 @@ def _find(folder: Path, name: str) -> Path | None:
     return next((folder / one for one in spellings if (folder / one).is_file()), None)
 
 
-def _read_array(stream: IO[bytes], name: str, shape: tuple[int, ...], kind: Any) -> NDArray[Any]:
+def _read_array(stream: IO[bytes], name: str, shape: tuple[int, ...], kind: Any) -> Array:
     size = math.prod(shape) * np.dtype(kind).itemsize
     if not 0 < size <= limits.IDX_BYTES or min(shape, default=0) < 1:
         raise UserError(
@@ -136,7 +136,7 @@ def _read_array(stream: IO[bytes], name: str, shape: tuple[int, ...], kind: Any)
     return np.frombuffer(data, kind)
 
 
-def _read_idx(path: Path) -> NDArray[Any]:
+def _read_idx(path: Path) -> Array:
     with File.at(path).open() as stream:
         start = stream.read(4)
         if start not in (_UNSIGNED_BYTES + b"\1", _UNSIGNED_BYTES + b"\3"):
@@ -145,7 +145,7 @@ def _read_idx(path: Path) -> NDArray[Any]:
         return _read_array(stream, str(path), shape, np.uint8).reshape(shape)
 
 
-def _read_npz(path: Path) -> list[NDArray[Any]]:
+def _read_npz(path: Path) -> list[Array]:
     """By hand, since `np.load` would allocate whatever a header declares."""
     with File(path).raw() as file:
         members = zip_members(File(path)) if zipfile.is_zipfile(file) else []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.config.dataset import DatasetConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
@@ -17,7 +18,7 @@ from mlassess.errors import UserError
 from mlassess.locations import locate
 from mlassess.metrics import Task
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import Column, Floats
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader
 from mlassess.reading.sheet import Sheet, Source
 from mlassess.reading.tables import open_table

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mlassess.array_types import Floats, Mask
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.expressions.derived import inputs_of
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE
@@ -17,7 +18,7 @@ from mlassess.datasets.roles import TRAINED, LoadRequest, Roles, find_required
 from mlassess.datasets.target import TypedTarget, check_exposures, read_target, read_weights
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import Refusals, UserError, quote
-from mlassess.reading.cells import Column, Floats, Mask
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader, Typed
 from mlassess.reading.dates import is_typed_date
 from mlassess.reading.keys import id_text, unique_ids

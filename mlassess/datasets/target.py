@@ -4,15 +4,14 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlassess import limits
+from mlassess.array_types import Array, Floats, Integers
 from mlassess.datasets.roles import LoadRequest
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.reading.cells import Column, Floats, Integers, among, matches
+from mlassess.reading.cells import Column, among, matches
 from mlassess.reading.columns import ColumnReader, category_kind
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, NumberColumn
 from mlassess.reading.labels import TRUTH, CodedLabels, case_twins, read_labels, same_label
@@ -35,7 +34,7 @@ _FEWEST_SMALL = 0.05  # of the values above 0, those up to 3; whole sums of mone
 @dataclass(frozen=True)
 class TypedTarget:
     known: Integers  # the rows that have a value
-    values: NDArray[Any]  # (known rows,): float64, or int32 codes into `classes`
+    values: Array  # (known rows,): float64, or int32 codes into `classes`
     classes: list[str]
     kind: ColumnKind
     note: str = ""

@@ -1,13 +1,13 @@
 """Typing the columns of another table as training typed them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Bytes, Times
 from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.target import check_exposures
 from mlassess.reading.calendars import months_of, utc_offsets, zone_of
-from mlassess.reading.cells import Column, Times
+from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader, Typed, for_text, read_packed
 from mlassess.reading.dates import read_dates
 from mlassess.reading.kinds import CategoryColumn, DateColumn, NumberColumn
@@ -102,7 +102,7 @@ class TrainedReader(ColumnReader):
         self._settled[column.index] = form or found
         return times
 
-    def _pixels(self, column: Column, full_scale: int) -> NDArray[np.uint8]:
+    def _pixels(self, column: Column, full_scale: int) -> Bytes:
         values = self.numbers.read(column)
         wrong = ~((values >= 0) & (values <= full_scale) & (values == np.round(values)))
         if wrong.any():

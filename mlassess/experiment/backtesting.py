@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
@@ -20,7 +21,6 @@ from mlassess.forecasting.intervals import StepIntervals, coverage
 from mlassess.forecasting.lags import SCALE, Lags
 from mlassess.forecasting.saving import SavedForecast
 from mlassess.forecasting.series import SeriesSpec, SeriesTable
-from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
 from mlassess.record import Assessment, BacktestScores, SeriesScore
 from mlassess.splits.dividing import written_time

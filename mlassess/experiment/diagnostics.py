@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlassess.assessment.statistics import Values, statistic
+from mlassess.array_types import Array, Floats
+from mlassess.assessment.statistics import statistic
 from mlassess.experiment.results import Members, Results
 from mlassess.experiment.tasks import trained_task
 from mlassess.inspection.first_tree import first_tree
@@ -50,7 +50,7 @@ def diagnose(results: Results) -> Diagnostics:
     return found
 
 
-def _timeline(plan: SplitPlan, times: NDArray[Any]) -> Timeline:
+def _timeline(plan: SplitPlan, times: Array) -> Timeline:
     """How many rows of each part fall in each period."""
     split = plan.split
     # Later entries win: with folds, the refit also trains on the validation rows.
@@ -71,7 +71,7 @@ def _timeline(plan: SplitPlan, times: NDArray[Any]) -> Timeline:
     counts = np.bincount(part_of[dated] * n_bins + bin_of, minlength=len(parts) * n_bins)
     counts = counts.reshape(-1, n_bins)
 
-    def span(rows: NDArray[Any]) -> list[Moment]:
+    def span(rows: Array) -> list[Moment]:
         own = times[rows]
         return _moments(np.array([own.min(), own.max()]))
 
@@ -87,7 +87,7 @@ def _timeline(plan: SplitPlan, times: NDArray[Any]) -> Timeline:
     }
 
 
-def _bins(first: Any, last: Any) -> tuple[str | None, NDArray[Any]]:
+def _bins(first: Any, last: Any) -> tuple[str | None, Array]:
     """For dates, the shortest calendar step that gives few enough bins."""
     if not isinstance(first, np.datetime64):
         whole = first % 1 == last % 1 == 0
@@ -105,7 +105,7 @@ def _bins(first: Any, last: Any) -> tuple[str | None, NDArray[Any]]:
     return step, edges.clip(*np.array(CALENDAR, edges.dtype))
 
 
-def _moments(times: NDArray[Any]) -> list[Moment]:
+def _moments(times: Array) -> list[Moment]:
     if times.dtype.kind == "M":
         times = np.datetime_as_string(times.astype("datetime64[s]"), "auto")
     return list(times.tolist())
@@ -149,7 +149,7 @@ def _ensemble(metric: str, members: Members) -> Ensemble:
     }
 
 
-def _spread(spreads: Values, losses: Values, root: bool) -> Spread:
+def _spread(spreads: Floats, losses: Floats, root: bool) -> Spread:
     cuts = np.quantile(spreads, np.arange(1, _SPREAD_GROUPS) / _SPREAD_GROUPS)
     _, group, rows = np.unique(
         np.searchsorted(cuts, spreads), return_inverse=True, return_counts=True
@@ -164,7 +164,7 @@ def _spread(spreads: Values, losses: Values, root: bool) -> Spread:
     }
 
 
-def _correlations(errors: Values) -> list[float]:
+def _correlations(errors: Floats) -> list[float]:
     """A member whose error never varies has none."""
     varied = errors[np.ptp(errors, axis=1) > 0]
     if len(varied) < 2:

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Hashes, Indices
 from mlassess.assessment.predictions import Predictions, fingerprint
 from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.resamples import Resamples
 from mlassess.record import Assessment
-from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, id_keys, row_keys, target_values
+from mlassess.splits.keys import content_hashes, id_keys, row_keys, target_values
 from mlassess.store import looks
 from mlassess.store.looks import KnownRows
 
@@ -35,7 +34,7 @@ def split_fingerprints(resamples: Resamples) -> dict[str, str]:
     return prints
 
 
-def _names(resamples: Resamples, rows: Indices) -> NDArray[np.float64] | None:
+def _names(resamples: Resamples, rows: Indices) -> Floats | None:
     """A number that stands for each row's time, or else its id."""
     times, ids = resamples.rows.times, resamples.data.ids
     if times is not None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats
 from mlassess.assessment.predictions import decide
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
@@ -13,7 +14,7 @@ from mlassess.experiment.results import Results
 from mlassess.metrics import METRICS
 from mlassess.record import IfNew
 from mlassess.splits.groups import as_known
-from mlassess.splits.probe import NOTICEABLE, Structure, Values, latest, ranks
+from mlassess.splits.probe import NOTICEABLE, Structure, latest, ranks
 
 _SMOOTHING = 0.1
 
@@ -69,7 +70,7 @@ def _cheap_scores(results: Results, structure: Structure) -> tuple[float, float]
     scored = ~np.isnan(new + known).any(axis=1)
     indices = in_table[rows[scored]]
 
-    def score(outputs: Values) -> float | None:
+    def score(outputs: Floats) -> float | None:
         if classes := len(resamples.rows.classes):  # so few trees would rule out some true classes
             outputs = np.pad(outputs.clip(0, 1), [(0, 0), (0, classes - probe.n_classes)])
             outputs = (1 - _SMOOTHING) * outputs + _SMOOTHING * outputs.mean(axis=0)

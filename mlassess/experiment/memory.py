@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Hashes, Indices
 from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.datasets.layout import Layout
 from mlassess.experiment.resamples import Resamples
 from mlassess.findings.drift import TrainingProfile, profile, steady_columns
-from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, id_keys, mix, target_values
+from mlassess.splits.keys import content_hashes, id_keys, mix, target_values
 from mlassess.splits.units import find_columns, group_columns
 from mlassess.store import files
 from mlassess.store.run import SavedRun, damaged, read_document, read_table
@@ -126,7 +125,7 @@ def load_memory(run: SavedRun) -> Memory:
     return Memory(load_summary(run), rows)
 
 
-def outcomes(data: Dataset) -> NDArray[np.float64]:
+def outcomes(data: Dataset) -> Floats:
     """(rows,): the target, with a number for each class that is the same in any table."""
     if not data.classes:
         return data.target

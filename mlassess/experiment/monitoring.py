@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Codes, Floats
 from mlassess.errors import quote
 from mlassess.experiment.memory import load_summary
 from mlassess.experiment.saved import load_predictions
 from mlassess.findings import drift
-from mlassess.findings.drift import Groups, Levels, TrainingProfile
+from mlassess.findings.drift import Levels, TrainingProfile
 from mlassess.findings.shifts import Clustering, find_shift
 from mlassess.record import ColumnShift, PredictionShift, headline_part
 from mlassess.store import files
@@ -47,10 +47,10 @@ class Reference:
         steady = self.rows[drift.steady_columns(self.rows, times)]
         return drift.profile(steady, self._of_kept(self.about.get("group")), times)
 
-    def _of_kept(self, values: pd.Series | None) -> NDArray[np.intp] | None:
+    def _of_kept(self, values: pd.Series | None) -> Codes | None:
         return None if values is None else values.to_numpy()[self.rows.index]
 
-    def clustering(self, n_rows: int, n_sampled: int, groups: Groups | None) -> Clustering:
+    def clustering(self, n_rows: int, n_sampled: int, groups: Codes | None) -> Clustering:
         """`groups` are of the sample. Without them, new groups are as large as held-out ones."""
         size, periods = drift.group_size(groups), None
         if groups is None and "group" in self.about:
@@ -78,9 +78,7 @@ class Reference:
             shifts.append({"column": name, "importance": importance, **shift})
         return shifts
 
-    def prediction_shift(
-        self, outputs: NDArray[np.float64], clustering: Clustering
-    ) -> PredictionShift:
+    def prediction_shift(self, outputs: Floats, clustering: Clustering) -> PredictionShift:
         """Against the held-out predictions, and the saved model's own of those rows.
 
         After a refit the first are another model's, and the second are of rows that it learnt.
@@ -108,7 +106,7 @@ class Reference:
             shift["change"] = f"{new.columns[at]} {shift['change']}"
         return shift
 
-    def _summarised(self, outputs: NDArray[np.float64]) -> pd.DataFrame:
+    def _summarised(self, outputs: Floats) -> pd.DataFrame:
         classes = self.scored.classes
         word = "score" if self.scored.are_scores else "probability"
         if len(classes) > 2:

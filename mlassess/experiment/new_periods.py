@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Indices, Integers
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
 from mlassess.config.schema import Config
@@ -20,10 +21,8 @@ from mlassess.forecasting.intervals import coverage
 from mlassess.forecasting.lags import SCALE, Lags, Targets
 from mlassess.forecasting.saving import SavedForecast, load_forecast
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, joined
-from mlassess.history.events import Integers
 from mlassess.progress import SILENT
 from mlassess.record import Assessment
-from mlassess.splits.dividing import Indices
 from mlassess.store import files
 from mlassess.store.run import SavedRun
 from mlassess.workflow.saving import load_predictor

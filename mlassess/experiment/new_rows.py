@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Hashes, Indices, Integers, Mask
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.weak_spots import weak_spots
 from mlassess.config.dataset import Reading
@@ -36,8 +36,8 @@ from mlassess.progress import Progress
 from mlassess.reading.labels import label_key
 from mlassess.record import Assessment, Finding, headline_part
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices, written_time
-from mlassess.splits.keys import Hashes, row_keys
+from mlassess.splits.dividing import written_time
+from mlassess.splits.keys import row_keys
 from mlassess.splits.units import split_groups, split_times
 from mlassess.store import files, looks
 from mlassess.store.run import SavedRun, has_file, home_of
@@ -74,12 +74,12 @@ class NewRows:
     recognised: Recognised
 
     @property
-    def undated(self) -> NDArray[np.bool_]:
+    def undated(self) -> Mask:
         times = self.rows.times
         return np.zeros(len(self.rows), bool) if times is None else np.isnan(times)
 
     @property
-    def usable(self) -> NDArray[np.int64]:
+    def usable(self) -> Integers:
         """The places in the file of the rows that this model may be scored on."""
         return self.data.rows[~self.recognised.learnt & ~self.undated]
 
@@ -121,9 +121,7 @@ def _usual_error(run: SavedRun) -> float:
     return float(np.mean(errors > 0 if scored.classes else errors))
 
 
-def _in_classes_of(
-    run: SavedRun, config: Config, data: Dataset
-) -> tuple[NDArray[np.generic], list[str]]:
+def _in_classes_of(run: SavedRun, config: Config, data: Dataset) -> tuple[Array, list[str]]:
     """The target as codes into the run's classes. Those that it never saw come after them."""
     known = run.record.get("classes", [])
     if not known:
@@ -206,7 +204,7 @@ def _predict(new: NewRows, scored: Indices, runtime: Runtime) -> Predictions:
     return Predictions(about, truth, decided, classes, probabilities, predictor.are_scores)
 
 
-def _widened(outputs: NDArray[np.float64], classes: list[str]) -> NDArray[np.float64]:
+def _widened(outputs: Floats, classes: list[str]) -> Floats:
     """With no probability for the classes that the model never saw."""
     return np.pad(outputs, ((0, 0), (0, max(0, len(classes) - outputs.shape[1]))))
 

@@ -12,14 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.array_types import Hashes, Indices, Mask
 from mlassess.config.schema import Config
 from mlassess.datasets.dataset import Dataset
 from mlassess.experiment.memory import Memory, group_hashes, id_hashes, outcomes, row_hashes
-from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, mix, numbered, target_values
+from mlassess.splits.keys import mix, numbered, target_values
 from mlassess.splits.units import find_columns
-
-Mask = NDArray[np.bool_]
 
 _SIGNIFICANCE = 1e-4
 _TELLING_CHANGES = 30  # from one row to the next; a sequence with so many recurs by no chance

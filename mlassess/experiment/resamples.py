@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Hashes, Indices
 from mlassess.assessment.predictions import Predictions
 from mlassess.config.dataset import Reading
 from mlassess.config.model import Average
@@ -19,7 +19,6 @@ from mlassess.datasets.layout import Layout
 from mlassess.datasets.loading import load_dataset
 from mlassess.datasets.target import against_rest, find_class
 from mlassess.errors import UserError, listing, quote
-from mlassess.features.numbers import Values
 from mlassess.features.target import best_constant
 from mlassess.forecasting.backtest import Backtest, plan_backtest
 from mlassess.locations import locate
@@ -30,8 +29,7 @@ from mlassess.reading.header import Names
 from mlassess.record import Finding
 from mlassess.rows import Rows
 from mlassess.splits.choosing import Structures
-from mlassess.splits.dividing import Fold, Indices
-from mlassess.splits.keys import Hashes
+from mlassess.splits.dividing import Fold
 from mlassess.splits.plan import SplitPlan, plan_split, unsealed_structures
 from mlassess.workflow.predictor import Predictor
 
@@ -72,7 +70,7 @@ class Resamples:
             rows = self.taken[fold] = self.rows.take(self.training_indices(fold))
         return rows
 
-    def constant(self, indices: Indices, average: Average) -> Values:
+    def constant(self, indices: Indices, average: Average) -> Floats:
         """(outputs,) The guess without features that these rows give, for a unit of exposure."""
         rows = self.rows.as_rates()
         weights = None if rows.weights is None else rows.weights[indices]
@@ -86,7 +84,7 @@ class Resamples:
         return self.predictions(indices, outputs, predicted, predictor.are_scores)
 
     def predictions(
-        self, indices: Indices, outputs: Outputs, predicted: NDArray[Any], are_scores: bool = False
+        self, indices: Indices, outputs: Outputs, predicted: Array, are_scores: bool = False
     ) -> Predictions:
         """`outputs` (indices, outputs) and `predicted` (indices,) beside the truth."""
         about = identify(self.data, self.rows, self.plan.keys, indices)

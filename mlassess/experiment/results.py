@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Indices
 from mlassess.assessment import noise
 from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import Predictions, decide
@@ -18,7 +18,6 @@ from mlassess.features.target import from_logs
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs
 from mlassess.record import SeedNoise
-from mlassess.splits.dividing import Indices
 from mlassess.workflow.predictor import Predictor
 
 
@@ -26,10 +25,10 @@ from mlassess.workflow.predictor import Predictor
 class Members:
     """What each tree or bagged member predicts for the validation rows, or a sample of them."""
 
-    outputs: NDArray[np.float64]  # (members, rows, 1 or classes)
+    outputs: Floats  # (members, rows, 1 or classes)
     in_logs: bool
     rows: Predictions
-    thresholds: NDArray[np.float64] | None  # (rows,): each one's fold's
+    thresholds: Floats | None  # (rows,): each one's fold's
     calibrations: Sequence[Calibration | None] = ()  # one for each fold
 
     def predictions_of(self, mean: Outputs) -> Predictions:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Indices
 from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.predictions import Predictions, decide
 from mlassess.config.schema import Config
@@ -14,7 +14,6 @@ from mlassess.experiment.resamples import Resamples
 from mlassess.forecasting.fitting import fit_forecaster
 from mlassess.progress import Progress, Stopwatch
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices
 from mlassess.workflow.cache import FitCache
 from mlassess.workflow.fitting import fit_workflow, training_outputs
 from mlassess.workflow.predictor import Pipeline, Predictor
@@ -37,7 +36,7 @@ REFIT = FitTask(None)
 
 class MemberOutputs(NamedTuple):
     rows: Indices  # positions among the fold's validation rows
-    outputs: NDArray[np.float64]  # (members, rows, outputs), in logs with a log target
+    outputs: Floats  # (members, rows, outputs), in logs with a log target
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mlassess.array_types import Times
 from mlassess.export.graph import DOUBLE, Tensor, take
-from mlassess.features.dates import Times
 
 SECOND, HOUR, DAY = 1e6, 3.6e9, 8.64e10
 _CYCLE = 146_097  # days, after which the calendar repeats: 400 years

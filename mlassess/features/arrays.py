@@ -5,7 +5,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from mlassess.array_types import Indices, Mask
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class Arrays:
     def names(self) -> list[str]:
         return list(self._source)
 
-    def take(self, rows: slice | NDArray[np.intp]) -> "Arrays":
+    def take(self, rows: slice | Indices) -> "Arrays":
         if isinstance(self._source, pd.DataFrame):
             return Arrays.of(self._source.iloc[rows])
         n_rows = len(range(len(self))[rows]) if isinstance(rows, slice) else len(rows)
@@ -48,10 +49,10 @@ class Arrays:
             return self._source[names]
         return pd.DataFrame({name: self[name] for name in names}, copy=False)
 
-    def missing(self, name: str) -> NDArray[np.bool_]:
+    def missing(self, name: str) -> Mask:
         values = self[name]
         is_category = isinstance(values, pd.Categorical)
-        missing: NDArray[np.bool_] = values.codes < 0 if is_category else np.isnan(values)
+        missing: Mask = values.codes < 0 if is_category else np.isnan(values)
         return missing
 
     def cached(self, key: Hashable, make: Callable[["Arrays"], T]) -> T:

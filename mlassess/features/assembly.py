@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlassess.features.categories import Codes
-
-Matrix = Any  # a float32 array, or a CSR matrix for a linear model on a table
+from mlassess.array_types import Codes, Matrix
 
 
 class OneHot(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Floats, Matrix
 from mlassess.features.arrays import Arrays, Tabular
-from mlassess.features.assembly import Matrix, OneHot, side_by_side
+from mlassess.features.assembly import OneHot, side_by_side
 from mlassess.features.cells import Indicators, TargetMeans
 from mlassess.features.matrix import Columns, Encoder, Pixels, RawColumns
-from mlassess.features.numbers import Values
 from mlassess.features.quantities import Derived
 from mlassess.features.splines import Spline
 from mlassess.features.tallies import Tallies
@@ -38,7 +38,7 @@ class Trend:
     def columns(self) -> list[str]:
         return [name for term in self.terms for name in term.columns]
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         total, start = np.full(len(table), self.intercept), 0
         for term in self.terms:
             part, slopes = term.transform(table), self._slopes[start : start + term.width + 1]
@@ -50,7 +50,7 @@ class Trend:
         return total[:, None]
 
     @cached_property
-    def _slopes(self) -> Values:
+    def _slopes(self) -> Floats:
         """With one to spare, for the code of a row that is in no cell."""
         return np.array([*self.coefficients, 0.0])
 

@@ -8,9 +8,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-Codes = NDArray[np.intp]
+from mlassess.array_types import Array, Codes
 
 
 class Coder:
@@ -60,5 +59,5 @@ class Categories:
     def codes(self) -> Coder:
         return Coder(self.levels, unseen=0)
 
-    def encode(self, cells: pd.Categorical, linear: bool) -> Iterator[NDArray[np.generic]]:
+    def encode(self, cells: pd.Categorical, linear: bool) -> Iterator[Array]:
         yield self.codes(cells)

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mlassess.array_types import Array, Codes, Floats
 from mlassess.features.arrays import Arrays
 from mlassess.features.assembly import OneHot
-from mlassess.features.categories import Coder, Codes, count_levels
-from mlassess.features.numbers import Values
+from mlassess.features.categories import Coder, count_levels
 from mlassess.features.quantities import Quantity
 from mlassess.features.target import FOLDS, Responses
 
@@ -85,7 +84,7 @@ class NumberKey:
 Key = Annotated[CategoryKey | NumberKey, Field(discriminator="kind")]
 
 
-def _positions(known: NDArray[Any], values: NDArray[Any]) -> Codes:
+def _positions(known: Array, values: Array) -> Codes:
     """Where each value stands in the sorted `known`, or len(known) if it is not there."""
     if not len(known):
         return np.zeros(len(values), np.intp)
@@ -169,7 +168,7 @@ class TargetMeans:
         responses: Responses,
         size: float = 1.0,
         counted: bool = False,
-    ) -> tuple["TargetMeans", Values]:
+    ) -> tuple["TargetMeans", Floats]:
         """With the training rows' own encoding (rows, responses), which no row's target enters.
 
         If `counted`, one more column says how many rows a mean rests on.
@@ -178,7 +177,7 @@ class TargetMeans:
         codes, n_cells = cells.codes(table), len(cells.kept) + 1
         slots = codes * FOLDS + responses.folds
 
-        def totals(values: Values) -> Values:
+        def totals(values: Floats) -> Floats:
             """(cells, folds)"""
             found = np.bincount(slots, values, n_cells * FOLDS).reshape(n_cells, FOLDS)
             found[-1] = 0  # rows in no cell get the overall mean
@@ -204,16 +203,16 @@ class TargetMeans:
     def width(self) -> int:
         return len(self.means)
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         return self._by_code.take(self.cells.codes(table), axis=0)
 
     @cached_property
-    def _by_code(self) -> Values:
+    def _by_code(self) -> Floats:
         """(cells + 1, responses)"""
         return np.array([[*one, 0.0] for one in self.means]).T
 
 
-def _prior_rows(counts: Values, sums: Values) -> float:
+def _prior_rows(counts: Floats, sums: Floats) -> float:
     """The variance within cells over that between them, estimated as in an analysis of variance.
 
     `counts` is (cells,) and `sums` (responses, cells), of responses whose variance is 1.

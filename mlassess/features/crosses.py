@@ -7,10 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Codes, Floats
 from mlassess.features.arrays import Arrays
-from mlassess.features.categories import Codes
 from mlassess.features.cells import Key
-from mlassess.features.numbers import Values
 from mlassess.features.target import Responses
 
 _PAIRED, _EXTENDING = 12, 24  # the columns among which pairs are sought, and those that may join
@@ -93,7 +92,7 @@ def by_gain(keys: list[Key], table: Arrays, responses: Responses) -> list[Key]:
     return [keys[at] for at in np.argsort(np.negative(gains), kind="stable")]
 
 
-def recurs(guesses: Values, values: Values) -> bool:
+def recurs(guesses: Floats, values: Floats) -> bool:
     """Whether `guesses`, made from other rows, explain far more of `values` than chance would.
 
     Both are (rows, responses), and `values` have a mean square of 1.
@@ -102,7 +101,7 @@ def recurs(guesses: Values, values: Values) -> bool:
     return bool(agreement > 0 and agreement**2 > _LEAST_GAIN * (guesses**2).sum())
 
 
-def _gain(codes: Codes, values: Values, weights: Values) -> float:
+def _gain(codes: Codes, values: Floats, weights: Floats) -> float:
     """The sum of squares of `values` (rows, any) that the other rows of each row's cell explain."""
     others = np.bincount(codes, weights)[codes] - weights + 5
     gain = 0.0

@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from mlassess.features.numbers import Scale, Values
-
-Times = NDArray[np.datetime64]
+from mlassess.array_types import Array, Floats, Integers, Times
+from mlassess.features.numbers import Scale
 
 
-def days_since_1970(times: Times) -> Values:
+def days_since_1970(times: Times) -> Floats:
     """With fractions, and NaN for a missing date."""
     return np.asarray((times - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
 
 
-def _year_and_day(days: Times) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _year_and_day(days: Times) -> tuple[Integers, Integers]:
     """Each day's year, and its place in that year from 1."""
     years = days.astype("M8[Y]")
     return years.astype(np.int64) + 1970, (days - years).astype(np.int64) + 1
 
 
-def calendar_parts(times: Times) -> dict[str, NDArray[Any]]:
+def calendar_parts(times: Times) -> dict[str, Array]:
     """Each is (dates,). In NumPy, since pandas takes longer over one date than a forest does."""
     days = times.astype("M8[D]")
     months = days.astype("M8[M]")
@@ -77,7 +75,7 @@ class Dates:
     def centred(self) -> "Dates":
         return replace(self, parts={name: scale.centred() for name, scale in self.parts.items()})
 
-    def encode(self, times: Times, linear: bool) -> Iterator[NDArray[np.generic]]:
+    def encode(self, times: Times, linear: bool) -> Iterator[Array]:
         # Tables repeat their dates, so each distinct one is taken apart once. NaT's code is -1.
         codes, distinct = pd.factorize(times)
         parts = calendar_parts(distinct)

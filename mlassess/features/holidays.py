@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Times
 from mlassess.features.arrays import Arrays
 from mlassess.features.cells import NumberKey, TargetMeans
 from mlassess.features.crosses import recurs
-from mlassess.features.dates import Times
-from mlassess.features.numbers import Values
 from mlassess.features.quantities import YEARLY_DAYS, Quantity
 from mlassess.features.target import FOLDS, Responses
 
 _NEARBY = "43D"  # three weeks on either side
 
 
-def fit_holidays(name: str, dates: Times, responses: Responses) -> list[tuple[TargetMeans, Values]]:
+def fit_holidays(name: str, dates: Times, responses: Responses) -> list[tuple[TargetMeans, Floats]]:
     """For each way to name a day of the year, how far it lies from the usual, if that recurs.
 
     Each encoder comes with the training rows' own encoding (rows, responses). That is learnt from

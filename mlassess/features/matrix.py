@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from mlassess.array_types import Matrix
 from mlassess.errors import quote
 from mlassess.features.arrays import Arrays, Tabular
-from mlassess.features.assembly import Matrix, OneHot, Part, side_by_side
+from mlassess.features.assembly import OneHot, Part, side_by_side
 from mlassess.features.categories import Categories
 from mlassess.features.dates import Dates
 from mlassess.features.numbers import Numbers

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from mlassess.array_types import Array, Floats
 
 TINY = 2.0**-10  # a deviation below this is scaled up
 _FARTHEST = 10
@@ -21,13 +20,13 @@ def power_of_two(value: float) -> float:
     return float(2.0 ** np.round(np.log2(value)))
 
 
-def magnitude(values: Values) -> float:
+def magnitude(values: Floats) -> float:
     """A power of two to divide by, so that the squares neither overflow nor vanish."""
     _, exponent = np.frexp(np.abs(values).max())
     return float(np.ldexp(0.5, exponent))
 
 
-def moments(values: Values) -> tuple[float, float]:
+def moments(values: Floats) -> tuple[float, float]:
     """The mean and the standard deviation, which is 0 if it is too small to divide by."""
     size = magnitude(values)
     scaled = values / size
@@ -35,7 +34,7 @@ def moments(values: Values) -> tuple[float, float]:
     return size * float(scaled.mean()), deviation if deviation > _SMALLEST else 0.0
 
 
-def bounded(values: Values, low: float, high: float | Values) -> Values:
+def bounded(values: Floats, low: float, high: float | Floats) -> Floats:
     """As `np.clip`, whose overhead is most of the time that a few rows take."""
     return np.minimum(np.maximum(values, low), high)
 
@@ -47,7 +46,7 @@ def far_limits(span: tuple[float, float]) -> tuple[float, float]:
     return low - width, high + width
 
 
-def winsorised(values: NDArray[Any]) -> NDArray[Any]:
+def winsorised(values: Array) -> Array:
     """(rows,) of numbers or dates, with each outlier moved to the nearest ordinary value.
 
     A few far values, such as a mistyped year, must not decide a fit. More than a few are no
@@ -84,7 +83,7 @@ class Scale:
     span: tuple[float, float]  # the least and the greatest value
 
     @classmethod
-    def fit(cls, values: Values) -> "Scale":
+    def fit(cls, values: Floats) -> "Scale":
         """`values` is (rows,), of which some must be known."""
         known = bounded(np.sort(values[~np.isnan(values)]), -FLOAT32_MAX, FLOAT32_MAX)
         low, high = float(known[0]), float(known[-1])
@@ -100,7 +99,7 @@ class Scale:
     def centred(self) -> "Scale":
         return replace(self, offset=self.median)
 
-    def apply(self, values: Values, linear: bool, keeps_missing: bool = False) -> Values:
+    def apply(self, values: Floats, linear: bool, keeps_missing: bool = False) -> Floats:
         filled = values if keeps_missing else np.where(np.isnan(values), self.median, values)
         if linear:
             low, high = far_limits(self.span)
@@ -119,7 +118,7 @@ class Numbers:
     kind: Literal["numbers"] = "numbers"
 
     @classmethod
-    def fit(cls, column: str, values: Values) -> "Numbers":
+    def fit(cls, column: str, values: Floats) -> "Numbers":
         return cls(column, Scale.fit(values), bool(np.isnan(values).any()))
 
     @property
@@ -129,7 +128,7 @@ class Numbers:
     def centred(self) -> "Numbers":
         return replace(self, scale=self.scale.centred())
 
-    def encode(self, values: Values, linear: bool) -> Iterator[NDArray[np.generic]]:
+    def encode(self, values: Floats, linear: bool) -> Iterator[Array]:
         yield self.scale.apply(values, linear, self.keeps_missing)
         if self.flag and not self.keeps_missing:
             yield np.isnan(values)

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats
 from mlassess.features.arrays import Arrays
 from mlassess.features.dates import days_since_1970
-from mlassess.features.numbers import Scale, Values, bounded
+from mlassess.features.numbers import Scale, bounded
 from mlassess.features.target import Responses
 
 Operation = Literal[
@@ -28,54 +28,54 @@ _FEW_VALUES = 10
 _LARGEST = 1e30
 
 
-def in_years(days: Values) -> Values:
+def in_years(days: Floats) -> Floats:
     """From days since 1970, so that a date can be set against a column of years."""
     return 1970 + days / _DAYS_A_YEAR
 
 
-def hour_of(days: Values) -> Values:
+def hour_of(days: Floats) -> Floats:
     return np.floor(np.round(days % 1 * 24, 6))
 
 
-def defined(values: Values) -> Values:
+def defined(values: Floats) -> Floats:
     """With NaN for an infinity, and within the range of float32."""
     return np.where(np.isfinite(values), bounded(values, -_LARGEST, _LARGEST), np.nan)
 
 
-def _amounts(cells: NDArray[Any]) -> Values:
+def _amounts(cells: Array) -> Floats:
     return in_years(days_since_1970(cells)) if cells.dtype.kind == "M" else cells
 
 
-def _years(years: Values) -> Values:
+def _years(years: Floats) -> Floats:
     """NaN for what stands in for an unknown year or for never, as 0, 1000 and 9999 do."""
     return np.where((years >= _YEARS[0]) & (years <= _YEARS[1]), years, np.nan)
 
 
-def _weekday(dates: NDArray[Any]) -> Values:
+def _weekday(dates: Array) -> Floats:
     return np.asarray((np.floor(days_since_1970(dates)) + 3) % 7)
 
 
-def _yearly_date(dates: NDArray[Any]) -> Values:
+def _yearly_date(dates: Array) -> Floats:
     """1225 for every 25 December."""
     months = dates.astype("M8[M]")
     day = np.floor(days_since_1970(dates)) - days_since_1970(months.astype("M8[D]")) + 1
     return np.asarray(100 * (months.astype(np.int64) % 12 + 1) + day)
 
 
-def _yearly_weekday(dates: NDArray[Any]) -> Values:
+def _yearly_weekday(dates: Array) -> Floats:
     """1143 for every fourth Thursday of November. Monday is 0."""
     month, day = np.divmod(_yearly_date(dates), 100)
     return np.asarray(100 * month + 10 * np.ceil(day / 7) + _weekday(dates))
 
 
-OF_DATES: dict[Operation, Callable[..., Values]] = {
+OF_DATES: dict[Operation, Callable[..., Floats]] = {
     "weekday": _weekday,
     "hour": lambda dates: hour_of(days_since_1970(dates)),
     "yearly_date": _yearly_date,
     "yearly_weekday": _yearly_weekday,
 }
 # These take a date in years. The export runs them on its tensors too.
-OF_AMOUNTS: dict[Operation, Callable[..., Values]] = {
+OF_AMOUNTS: dict[Operation, Callable[..., Floats]] = {
     "value": lambda amounts: amounts,
     "sin_year": lambda years: np.sin(2 * np.pi * years),
     "cos_year": lambda years: np.cos(2 * np.pi * years),
@@ -96,11 +96,11 @@ class Quantity:
         if len(self.columns) != 1 + (self.operation in ("minus", "over", "times")):
             raise ValueError("it has the wrong number of columns")
 
-    def values(self, table: Arrays) -> Values:
+    def values(self, table: Arrays) -> Floats:
         """(rows,), NaN where a cell is missing or the result is undefined."""
         return table.cached((self.operation, self.columns), self._compute)
 
-    def _compute(self, table: Arrays) -> Values:
+    def _compute(self, table: Arrays) -> Floats:
         operands = [table[name] for name in self.columns]
         with np.errstate(all="ignore"):
             if self.operation in OF_DATES:
@@ -119,19 +119,19 @@ class Derived:
     width: ClassVar[int] = 1
 
     @classmethod
-    def fit(cls, quantity: Quantity, values: Values, keeps_missing: bool) -> "Derived":
+    def fit(cls, quantity: Quantity, values: Floats, keeps_missing: bool) -> "Derived":
         return cls(quantity, Scale.fit(values), keeps_missing and bool(np.isnan(values).any()))
 
     @property
     def columns(self) -> list[str]:
         return list(self.quantity.columns)
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         values = self.quantity.values(table)
         return self.scale.apply(values, False, self.keeps_missing)[:, None]
 
 
-def find_clock(table: Arrays, names: list[str], times: NDArray[Any] | None) -> str | None:
+def find_clock(table: Arrays, names: list[str], times: Array | None) -> str | None:
     """Among the columns `names` that never fall as `times` rises, the one with the most values."""
     if times is None:
         return None
@@ -160,7 +160,7 @@ def find_ages(table: Arrays, names: list[str], clock: str | None) -> list[Quanti
     return [Quantity("minus", (now, name)) for name in moments if name != now][:_MOST_AGES]
 
 
-def _are_years(values: Values) -> bool:
+def _are_years(values: Floats) -> bool:
     return bool(np.isnan(_years(values)).mean() < _MOST_STAND_INS and not (values % 1).any())
 
 

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlassess.array_types import Floats, Matrix
 from mlassess.config.features import FeatureSettings, Recipe
 from mlassess.errors import UserError
 from mlassess.features.arrays import Arrays
-from mlassess.features.assembly import Matrix, side_by_side
+from mlassess.features.assembly import side_by_side
 from mlassess.features.blocks import Block, Blocks, Features, Term, Trend
 from mlassess.features.categories import Categories
 from mlassess.features.cells import CategoryKey, CellIndex, Indicators, Key, NumberKey, TargetMeans
@@ -24,7 +25,7 @@ from mlassess.features.crosses import CrossSearch, by_gain
 from mlassess.features.dates import Dates
 from mlassess.features.holidays import fit_holidays
 from mlassess.features.matrix import Columns, Pixels, RawColumns, fit_columns
-from mlassess.features.numbers import Numbers, Values, winsorised
+from mlassess.features.numbers import Numbers, winsorised
 from mlassess.features.quantities import (
     SEASONS,
     Derived,
@@ -188,7 +189,7 @@ class _Survey:
                 return list(fit_holidays(dates.column, self.table[dates.column], self.responses))
         return []
 
-    def varying(self, quantities: list[Quantity]) -> list[tuple[Quantity, Values]]:
+    def varying(self, quantities: list[Quantity]) -> list[tuple[Quantity, Floats]]:
         """Those that are known in some rows and not the same in all, with their values."""
         pairs = [(quantity, quantity.values(self.table)) for quantity in quantities]
         return [

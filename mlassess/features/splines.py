@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Floats
 from mlassess.features.arrays import Arrays
-from mlassess.features.numbers import Values, bounded, far_limits, moments
+from mlassess.features.numbers import bounded, far_limits, moments
 from mlassess.features.quantities import Quantity
 
 # Outside the training range a line flattens out, stays level, or goes on as far as `far_limits`.
@@ -46,7 +47,7 @@ class Spline:
     def fit(
         cls,
         quantity: Quantity,
-        values: Values,
+        values: Floats,
         pieces: int,
         sizes: tuple[float, float],
         beyond: Beyond = "damp",
@@ -83,7 +84,7 @@ class Spline:
     def width(self) -> int:
         return max(1, len(self.knots)) + self.flag
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         values = self.quantity.values(table)
         missing = np.isnan(values)
         filled = np.where(missing, self.median, values)
@@ -97,7 +98,7 @@ class Spline:
             columns[-1] = FLAG_SIZE * missing
         return columns.T
 
-    def _line(self, values: Values) -> Values:
+    def _line(self, values: Floats) -> Floats:
         if self.beyond != "damp":
             limits = self.span if self.beyond == "hold" else far_limits(self.span)
             values = bounded(values, *limits)
@@ -110,22 +111,22 @@ class Spline:
         near = bounded(scores, -STRAIGHT, STRAIGHT)
         return np.asarray(near + np.arctan(scores - near))
 
-    def _ramps(self, values: Values) -> Values:
+    def _ramps(self, values: Floats) -> Floats:
         """(pieces, rows)"""
         starts, lengths = self._pieces
         return bounded(values - starts, 0, lengths) / lengths
 
     @cached_property
-    def _pieces(self) -> tuple[Values, Values]:
+    def _pieces(self) -> tuple[Floats, Floats]:
         knots = np.array(self.knots)[:, None]
         return knots[:-1], knots[1:] - knots[:-1]
 
     @cached_property
-    def ramps_at_median(self) -> Values:
+    def ramps_at_median(self) -> Floats:
         return self._ramps(np.array([self.median]))
 
 
-def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
+def _centre_and_deviation(ordered: Floats) -> tuple[float, float]:
     """The mean and deviation, unless far values such as -999 would squeeze the rest together."""
     low, middle, high = ordered[np.array([15, 50, 85]) * len(ordered) // 100].tolist()
     mean, deviation = moments(ordered)
@@ -134,7 +135,7 @@ def _centre_and_deviation(ordered: Values) -> tuple[float, float]:
     return mean, deviation if ordered[0] < ordered[-1] and deviation else 1.0
 
 
-def _skew(values: Values) -> float:
+def _skew(values: Floats) -> float:
     scaled = values / np.abs(values).max()
     centred = scaled - scaled.mean()
     squares = centred**2

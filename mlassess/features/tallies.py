@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Floats
 from mlassess.features.arrays import Arrays
 from mlassess.features.categories import count_levels
 from mlassess.features.cells import CategoryKey
-from mlassess.features.numbers import Values
 
 _SHORTEST, _STRETCHES = 12, 4  # the columns of a sequence, and the parts that it is cut into
 _MOST_LEVELS = 24
@@ -36,7 +36,7 @@ class Tallies:
     def width(self) -> int:
         return len(self.keys[0].levels)
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         tallies, rows = np.zeros((len(table), self.width + 2)), np.arange(len(table))
         for key in self.keys:
             tallies[rows, key.codes(table)] += 1

@@ -1,15 +1,13 @@
 """The target as models and encoders see it, and a model's outputs as the user sees them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Indices
 from mlassess.config.model import Average
-from mlassess.features.numbers import TINY, Values, magnitude, moments, power_of_two
+from mlassess.features.numbers import TINY, magnitude, moments, power_of_two
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices
 
 FOLDS = 5  # of the cross-fitted encoders
 _MOST_CLASSES = 8  # each adds a column to every target encoding
@@ -28,9 +26,7 @@ class Target:
     unit: float = 1.0
 
     @classmethod
-    def fit(
-        cls, values: NDArray[Any], n_classes: int, log: bool, keep_zero: bool = False
-    ) -> "Target":
+    def fit(cls, values: Array, n_classes: int, log: bool, keep_zero: bool = False) -> "Target":
         """`keep_zero` is for a model of counts, whose target must not be shifted."""
         if n_classes:
             return cls(False, n_classes, np.unique(values).tolist())
@@ -47,13 +43,13 @@ class Target:
         """Of the model."""
         return len(self.seen) or 1
 
-    def encode(self, values: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, values: Array) -> Array:
         if self.n_classes:
             return np.searchsorted(self.seen, values).astype(np.int32)
-        fitted: Values = np.log1p(values) if self.log else values
+        fitted: Floats = np.log1p(values) if self.log else values
         return (fitted - self.offset) / self.unit
 
-    def restore(self, outputs: Values) -> Values:
+    def restore(self, outputs: Floats) -> Floats:
         """(..., the model's outputs) to (..., n_classes), or to (..., 1) with logs left as logs."""
         if not self.n_classes:
             unchanged = (self.offset, self.unit) == (0, 1)
@@ -64,7 +60,7 @@ class Target:
         widened[..., self.seen] = outputs
         return widened
 
-    def decode(self, outputs: Values) -> Values:
+    def decode(self, outputs: Floats) -> Floats:
         """As `restore`, but in the target's own units."""
         restored = self.restore(outputs)
         return from_logs(restored) if self.log else restored
@@ -74,8 +70,8 @@ class Target:
 class Responses:
     """The training target, for the encoders that learn from it."""
 
-    values: Values  # (rows, responses), with a mean of 0 and a mean square of 1
-    weights: Values  # (rows,), with a mean of 1
+    values: Floats  # (rows, responses), with a mean of 0 and a mean square of 1
+    weights: Floats  # (rows,), with a mean of 1
     folds: Indices  # (rows,): a row's encoding is fitted on the other folds
 
     @classmethod
@@ -103,17 +99,17 @@ class Responses:
         return Responses(self.values[indices], self.weights[indices], self.folds[indices])
 
 
-def from_logs(logs: Values) -> Values:
+def from_logs(logs: Floats) -> Floats:
     return np.expm1(np.minimum(logs, _LARGEST_LOG))
 
 
 def best_constant(
-    values: NDArray[Any],
+    values: Array,
     n_classes: int,
     average: Average,
-    weights: Values | None = None,
+    weights: Floats | None = None,
     quantile: float | None = None,
-) -> Values:
+) -> Floats:
     """(outputs,) The guess without features: the class frequencies, or that average.
 
     A `quantile` takes the median's place.

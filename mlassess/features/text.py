@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats
 from mlassess.features.arrays import Arrays
-from mlassess.features.numbers import Values
 from mlassess.features.target import FOLDS, Responses
 
 Sparse = Any  # a CSR matrix
@@ -122,7 +122,7 @@ class TextSummary:
     @classmethod
     def fit_transform(
         cls, words: Words, table: Arrays, responses: Responses
-    ) -> tuple["TextSummary", Values]:
+    ) -> tuple["TextSummary", Floats]:
         """With the training rows' own encoding, in which a row's scores come from other folds."""
         from sklearn.linear_model import Ridge
         from sklearn.utils.extmath import randomized_svd
@@ -163,10 +163,10 @@ class TextSummary:
     def width(self) -> int:
         return len(self.scores) + len(self.topics)
 
-    def transform(self, table: Arrays) -> Values:
+    def transform(self, table: Arrays) -> Floats:
         return self.of_terms(self.words.transform(table))
 
-    def of_terms(self, terms: Sparse) -> Values:
+    def of_terms(self, terms: Sparse) -> Floats:
         parts = [terms @ np.array(self.scores).T + self.intercepts]
         if self.topics:
             parts.append(terms[:, : len(self.topics[0])] @ np.array(self.topics).T)

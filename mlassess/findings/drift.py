@@ -5,14 +5,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlassess.advice import finding
+from mlassess.array_types import Array, Codes, Floats
 from mlassess.errors import quote
 from mlassess.record import Finding
-
-Groups = NDArray[np.intp]  # (rows,) codes
 
 PERIODS = 12  # into which the training rows' time is cut
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
@@ -59,7 +57,7 @@ class TrainingProfile(_Saved):
     columns: dict[str, Annotated[Quantiles | Levels, Field(discriminator="kind")]]
 
 
-def steady_columns(table: pd.DataFrame, times: NDArray[Any] | None) -> list[str]:
+def steady_columns(table: pd.DataFrame, times: Array | None) -> list[str]:
     """The columns that could stay as they are: all but those that only follow time.
 
     Without `times`, the dates are kept, and what only follows one of them is not.
@@ -101,14 +99,14 @@ def _following(table: pd.DataFrame, clock: pd.Series) -> list[str]:
     return [name for name, column in table.items() if follows(column)]
 
 
-def _calendar_parts(dates: pd.DatetimeIndex) -> list[NDArray[np.intp]]:
+def _calendar_parts(dates: pd.DatetimeIndex) -> list[Codes]:
     parts = [getattr(dates, name) for name in _CALENDAR]
     parts.append(dates.isocalendar()["week"])
     parts.append(dates.month * 100 + dates.day)  # the same in leap years
     return [part.to_numpy(np.intp) for part in parts]
 
 
-def _settles(cycle: NDArray[np.intp], codes: NDArray[np.intp]) -> bool:
+def _settles(cycle: Codes, codes: Codes) -> bool:
     """Whether rows that are equal in `cycle` are equal in `codes`."""
     code_of = np.zeros(cycle.max() + 1, np.intp)
     code_of[cycle] = codes
@@ -116,7 +114,7 @@ def _settles(cycle: NDArray[np.intp], codes: NDArray[np.intp]) -> bool:
 
 
 def profile(
-    columns: pd.DataFrame, groups: Groups | None = None, times: NDArray[Any] | None = None
+    columns: pd.DataFrame, groups: Codes | None = None, times: Array | None = None
 ) -> TrainingProfile:
     sample, sample_groups = sample_of(columns, groups)
     periods = None if times is None else sample_of(columns, periods_of(times, PERIODS))[1]
@@ -141,7 +139,7 @@ def drift_from(
     training: TrainingProfile,
     columns: pd.DataFrame,
     rows: str = "new",
-    groups: Groups | None = None,
+    groups: Codes | None = None,
     seen: Mapping[str, Collection[str]] | None = None,
 ) -> list[Finding]:
     """One finding, if any of the profile's columns has drifted.
@@ -185,7 +183,7 @@ def later_dates(training: TrainingProfile, columns: pd.DataFrame) -> list[str]:
     return later
 
 
-def periods_of(times: NDArray[Any], count: int) -> Groups:
+def periods_of(times: Array, count: int) -> Codes:
     """About `count` periods with equal numbers of rows. Equal times stay together."""
     return np.searchsorted(np.sort(times), times) * count // len(times)
 
@@ -194,7 +192,7 @@ def sample_size(n_columns: int) -> int:
     return min(_MOST_ROWS, max(500, _MOST_CELLS // max(1, n_columns)))
 
 
-def sample_of(columns: pd.DataFrame, groups: Groups | None) -> tuple[pd.DataFrame, Groups | None]:
+def sample_of(columns: pd.DataFrame, groups: Codes | None) -> tuple[pd.DataFrame, Codes | None]:
     size = sample_size(columns.shape[1])
     if len(columns) <= size:
         return columns, groups
@@ -202,16 +200,16 @@ def sample_of(columns: pd.DataFrame, groups: Groups | None) -> tuple[pd.DataFram
     return columns.take(rows), None if groups is None else groups[rows]
 
 
-def group_size(groups: Groups | None) -> float:
+def group_size(groups: Codes | None) -> float:
     return 1.0 if groups is None else float(np.bincount(groups)[groups].mean())
 
 
-def rank_correlation_within(column: pd.Series, groups: Groups) -> float:
+def rank_correlation_within(column: pd.Series, groups: Codes) -> float:
     ranks = pd.Series(pd.factorize(column, sort=True)[0]).rank()
     return float(correlations_within(ranks.to_frame(), groups)[0])
 
 
-def correlations_within(table: pd.DataFrame, groups: Groups) -> NDArray[np.float64]:
+def correlations_within(table: pd.DataFrame, groups: Codes) -> Floats:
     """Each column's intraclass correlation: 1 if a group has one value, 0 if groups are alike."""
     table = table.astype(float)
     freedom = len(table) - len(np.unique(groups))
@@ -220,7 +218,7 @@ def correlations_within(table: pd.DataFrame, groups: Groups) -> NDArray[np.float
 
 
 def _sampling_error(
-    training: TrainingProfile, summary: _Summary, column: pd.Series, groups: Groups | None
+    training: TrainingProfile, summary: _Summary, column: pd.Series, groups: Codes | None
 ) -> float:
     """By the effective sample size of each side, which groups of similar rows reduce."""
     correlation = summary.within_groups
@@ -230,18 +228,18 @@ def _sampling_error(
     return float(np.sqrt(sum((1 + (size - 1) * correlation) / rows for rows, size in sides)))
 
 
-def as_numbers(column: pd.Series) -> NDArray[np.float64]:
+def as_numbers(column: pd.Series) -> Floats:
     """Dates in microseconds."""
     values = column.to_numpy("datetime64[us]") if column.dtype.kind == "M" else column.to_numpy()
     return np.asarray(values.astype(np.float64))
 
 
-def _sorted_numbers(column: pd.Series) -> NDArray[np.float64]:
+def _sorted_numbers(column: pd.Series) -> Floats:
     """Without the missing values."""
     return np.sort(as_numbers(column)[pd.notna(column.array)])
 
 
-def _steps(values: NDArray[np.float64], n_rows: int, cuts: NDArray[np.float64]) -> NDArray[Any]:
+def _steps(values: Floats, n_rows: int, cuts: Floats) -> Array:
     """(cuts, 2): the share of the rows below each cut, and up to it. `values` are sorted."""
     counts = [np.searchsorted(values, cuts, "left"), np.searchsorted(values, cuts, "right")]
     return (np.column_stack(counts) + n_rows - len(values)) / n_rows
@@ -255,7 +253,7 @@ def _quantiles(column: pd.Series) -> list[tuple[float, float, float]]:
     return list(map(tuple, steps.tolist()))
 
 
-def _shares(column: pd.Series, groups: Groups | None) -> dict[str, float]:
+def _shares(column: pd.Series, groups: Codes | None) -> dict[str, float]:
     """A level that only one row or one group has says nothing of its share."""
     counts = holders = column.value_counts()
     if groups is not None:
@@ -264,7 +262,7 @@ def _shares(column: pd.Series, groups: Groups | None) -> dict[str, float]:
     return {str(level): round(count / len(column), 5) for level, count in common.items()}
 
 
-def _share_of_lone_levels(column: pd.Series, groups: Groups | None) -> float:
+def _share_of_lone_levels(column: pd.Series, groups: Codes | None) -> float:
     """Good and Turing's estimate: the rows whose level no other row, or no other group, has."""
     codes = column.astype("category").cat.codes.to_numpy(np.intp) + 1  # 0 is missing
     sizes = np.bincount(codes)

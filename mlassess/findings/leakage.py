@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlassess.advice import finding
+from mlassess.array_types import Array, Floats, Indices
 from mlassess.errors import listing, quote
 from mlassess.record import Finding
-from mlassess.splits.dividing import Indices
 from mlassess.splits.outcome_dates import outcome_auc
-
-Floats = NDArray[np.float64]
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 30
 _ALONE_FROM = 0.95  # of the target's variation, explained by one column
@@ -26,9 +22,9 @@ _MISFITS = 0.05  # of the rows, which may break a formula without hiding it
 
 def leakage(
     table: pd.DataFrame,
-    target: NDArray[Any],
+    target: Array,
     rows: Indices,
-    times: NDArray[Any] | None,
+    times: Array | None,
     groups: Indices | None,
 ) -> Iterator[Finding]:
     """Looks at some of `rows`. `target`, `times` and `groups` have an entry for each of `table`."""
@@ -46,7 +42,7 @@ def leakage(
 
 
 def _single_columns(
-    table: pd.DataFrame, truth: NDArray[Any], units: Indices, times: NDArray[Any] | None
+    table: pd.DataFrame, truth: Array, units: Indices, times: Array | None
 ) -> Iterator[Finding]:
     """A column leaks if rows that are neighbours in it have nearly the same target."""
     if truth.dtype.kind == "f":
@@ -71,7 +67,7 @@ def _alone(name: str, explained: float) -> Finding:
     return finding("leakage", message, [name], explained=explained)
 
 
-def _sortable(column: pd.Series) -> NDArray[Any]:
+def _sortable(column: pd.Series) -> Array:
     """One number for each row, equal where the values are; missing values sort to one end."""
     if column.dtype.kind == "M":
         # A smooth series is close to its neighbours in time, so only a date's missing values count.
@@ -86,7 +82,7 @@ def _sortable(column: pd.Series) -> NDArray[Any]:
     return np.asarray(shuffled[values.codes])
 
 
-def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
+def _explained(first: Array, second: Array) -> float:
     """How much more alike the targets of these pairs are than those of any two of their rows.
 
     Half the squared step between neighbours estimates the variance that a column leaves
@@ -101,7 +97,7 @@ def _explained(first: NDArray[Any], second: NDArray[Any]) -> float:
     return float(1 - np.mean(first != second) / (1 - shares @ shares))
 
 
-def _is_clock(column: pd.Series, times: NDArray[Any] | None) -> bool:
+def _is_clock(column: pd.Series, times: Array | None) -> bool:
     """Whether the column only counts time, like a row number."""
     if times is None:
         return False

@@ -10,16 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import chdtri, rel_entr
 
+from mlassess.array_types import Codes, Floats, Mask
 from mlassess.errors import quote
 from mlassess.features.numbers import far_limits
 from mlassess.findings import drift
-from mlassess.findings.drift import Groups, Levels, Quantiles, TrainingProfile
+from mlassess.findings.drift import Levels, Quantiles, TrainingProfile
 from mlassess.record import Shift
-
-Shares = NDArray[np.float64]  # (events,)
 
 _MISSING, _FAR = "missing", "far outside the training range"
 _SMALLEST, _SMALLEST_OVER_TIME = 0.03, 0.1  # shares of the rows; less is not worth an alarm
@@ -29,15 +27,15 @@ _QUANTILE_TESTS = 20  # neighbouring quantiles move together, like about so many
 class _Event(NamedTuple):
     words: str
     usual: float  # its share of the profile's rows
-    holds: NDArray[np.bool_]  # (rows,)
+    holds: Mask  # (rows,)
 
 
 @dataclass(frozen=True)
 class Clustering:
     """How rows come in groups and periods."""
 
-    groups: Groups | None  # of the held-out rows
-    periods: Groups | None  # of the same, each about as long as the new batch
+    groups: Codes | None  # of the held-out rows
+    periods: Codes | None  # of the same, each about as long as the new batch
     new_group_size: float
     profiled_periods: int = drift.PERIODS  # 1 if the profile may have seen only one season
 
@@ -118,16 +116,16 @@ def _written(value: float, column: pd.Series) -> str:
     return str(np.datetime64(int(value), "us"))[:10] if column.dtype.kind == "M" else f"{value:.6g}"
 
 
-def _within(events: pd.DataFrame, units: Groups | None) -> Shares:
+def _within(events: pd.DataFrame, units: Codes | None) -> Floats:
     return np.zeros(events.shape[1]) if units is None else drift.correlations_within(events, units)
 
 
-def _effective(rows: int, group_size: float, in_groups: Shares, in_periods: Shares) -> Shares:
+def _effective(rows: int, group_size: float, in_groups: Floats, in_periods: Floats) -> Floats:
     """The sample size of independent rows whose share would vary as much."""
     return 1 / ((1 + (group_size - 1) * in_groups) / rows + in_periods)
 
 
-def _g_statistic(first: Shares, n_first: Shares, second: Shares, n_second: Shares) -> Any:
+def _g_statistic(first: Floats, n_first: Floats, second: Floats, n_second: Floats) -> Any:
     """The likelihood-ratio test of two shares. Unlike a z-test, it holds for rare events."""
     pooled = (first * n_first + second * n_second) / (n_first + n_second)
     pooled = np.clip(pooled, 1e-12, 1 - 1e-12)
@@ -137,7 +135,7 @@ def _g_statistic(first: Shares, n_first: Shares, second: Shares, n_second: Share
     )
 
 
-def _distance(summary: Quantiles | Levels, changes: Shares) -> float:
+def _distance(summary: Quantiles | Levels, changes: Floats) -> float:
     """The share of rows that would have to change: Kolmogorov-Smirnov, or total variation."""
     if isinstance(summary, Quantiles):
         return float(np.abs(changes).max())

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlassess.advice import finding
+from mlassess.array_types import Array
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import listing
 from mlassess.findings.drift import drift_from, profile, steady_columns
@@ -26,7 +25,7 @@ _LEAST_INTERPOLATED = 0.05
 def table_findings(
     data: Dataset,
     plan: SplitPlan,
-    target: NDArray[Any],
+    target: Array,
     structures: Structures | None,
     silence: Collection[str] = (),
     out_of_bag: bool = False,

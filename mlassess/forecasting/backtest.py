@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Hashes, Indices, Integers
 from mlassess.assessment.losses import absolute_error, squared_error
 from mlassess.config.schema import Config
 from mlassess.config.split import SplitConfig, is_number, parse_moment
@@ -14,11 +15,10 @@ from mlassess.datasets.layout import Layout
 from mlassess.errors import UserError, listing
 from mlassess.forecasting.lags import Lags, Targets, whole_horizons
 from mlassess.forecasting.series import SeriesTable, as_series, checked_columns, find_spec
-from mlassess.history.events import Floats, Integers
 from mlassess.metrics import METRICS, skill_metric
 from mlassess.reading.kinds import ColumnKind, NumberColumn
-from mlassess.splits.dividing import Fold, Indices, Split, written_time
-from mlassess.splits.keys import Hashes, content_hashes, mix
+from mlassess.splits.dividing import Fold, Split, written_time
+from mlassess.splits.keys import content_hashes, mix
 from mlassess.splits.plan import SplitPlan
 from mlassess.workflow.predictor import Predictor
 from mlassess.workflow.weights import best_shares

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.schema import Config
 from mlassess.forecasting.backtest import describe_rows, observed, sample_targets
 from mlassess.forecasting.lags import Lags
 from mlassess.forecasting.series import SeriesTable
-from mlassess.history.events import Floats
 from mlassess.metrics import METRICS, skill_metric
 
 _ROWS = 20_000

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import statistic
 from mlassess.config.model import ModelConfig, model_class
 from mlassess.forecasting.backtest import WIDEST, Backtest, blend_weights, row_weights
 from mlassess.forecasting.lags import AGAINST_RECENT, LEVEL, LOCAL, SCALE
-from mlassess.history.events import Floats
 from mlassess.metrics import METRICS
 from mlassess.models.auto import Auto
 from mlassess.record import Member

@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Floats, Integers
 from mlassess.assessment.predictions import Predictions
-from mlassess.history.events import Floats, Integers
 from mlassess.record import IntervalCoverage
 
 _LEAST_GROWTH = 0.05

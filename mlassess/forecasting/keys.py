@@ -1,14 +1,13 @@
 """Which columns give a table's time, and which name its series."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Integers
 from mlassess.datasets.dataset import Dataset
-from mlassess.history.events import Integers
 from mlassess.splits.hints import words
 from mlassess.splits.times import are_years, date_parts, row_times
 
@@ -96,7 +95,7 @@ def _series_keys(columns: pd.DataFrame, ranks: Integers, time: list[str]) -> Key
     return Keys(1 - cells / len(ranks), density, time, [one for one in columns if one in chosen])
 
 
-def find_season(series: Integers, target: NDArray[Any]) -> list[int]:
+def find_season(series: Integers, target: Array) -> list[int]:
     """For times that are mere numbers. The rows are sorted by series and time."""
     changes = pd.Series(target).groupby(series).diff()
     by_series = (changes / changes.abs().groupby(series).transform("mean")).groupby(series)

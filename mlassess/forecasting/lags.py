@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Integers
 from mlassess.forecasting.local import local_forecasts, window_length
 from mlassess.forecasting.series import SeriesTable
-from mlassess.history.events import Floats, Integers, RunningTotals, Windows
+from mlassess.history.events import RunningTotals, Windows
 
 LEVEL, SCALE, AGAINST_RECENT = "forecast_level", "forecast_scale", "_against_recent"
 LOCAL = ["theta", "smoothing", "seasonal_profile", "seasonal_median"]

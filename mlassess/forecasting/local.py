@@ -6,7 +6,7 @@ A window is (series, periods): the periods just before the origin, with NaN wher
 import numpy as np
 import pandas as pd
 
-from mlassess.history.events import Floats, Integers
+from mlassess.array_types import Floats, Integers
 
 _SMOOTHED = 64  # periods
 _LEVEL_GAINS = np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.8, 1.0])

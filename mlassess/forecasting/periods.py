@@ -1,15 +1,14 @@
 """Times as consecutive whole numbers, so that a lag of 1 is always the period before."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mlassess.array_types import Array, Floats, Integers, Mask
 from mlassess.errors import UserError
-from mlassess.history.events import Floats, Integers
 
 Unit = Literal["number", "second", "month"]
 
@@ -28,7 +27,7 @@ class Calendar:
     day: int = 1  # of the month, for steps of months; 31 is always the last
     slots: list[int] = field(default_factory=list)  # a week's open steps, unless all of them are
 
-    def periods(self, times: NDArray[Any]) -> tuple[Integers, NDArray[np.bool_]]:
+    def periods(self, times: Array) -> tuple[Integers, Mask]:
         """The period nearest to each time, and whether that is an open step of the week."""
         steps = np.rint((_positions(times, self.unit) - self.phase) / self.step).astype(np.int64)
         if not self.slots:
@@ -37,7 +36,7 @@ class Calendar:
         periods = weeks * len(self.slots) + np.searchsorted(self.slots, slots)
         return periods, np.isin(slots, self.slots)
 
-    def times(self, periods: Integers) -> NDArray[Any]:
+    def times(self, periods: Integers) -> Array:
         if self.slots:
             weeks, ranks = np.divmod(periods, len(self.slots))
             periods = weeks * round(_WEEK / self.step) + np.array(self.slots)[ranks]
@@ -69,7 +68,7 @@ class Calendar:
         return text + f" ({len(self.slots)} a week)" * bool(self.slots)
 
 
-def find_calendar(series: Integers, times: NDArray[Any], name: str) -> Calendar:
+def find_calendar(series: Integers, times: Array, name: str) -> Calendar:
     """From each row's series and time. `name` is what to call the time in a refusal."""
     unit: Unit = "second" if times.dtype.kind == "M" else "number"
     step, distances = _step(series, _positions(times, unit), name)
@@ -97,7 +96,7 @@ def find_calendar(series: Integers, times: NDArray[Any], name: str) -> Calendar:
     return replace(calendar, slots=slots.tolist()) if has_closed else calendar
 
 
-def _positions(times: NDArray[Any], unit: Unit) -> Floats:
+def _positions(times: Array, unit: Unit) -> Floats:
     if unit == "second":
         return np.asarray((times - _MONDAY) / np.timedelta64(1, "s"))
     return (times.astype("M8[M]").astype(np.int64) if unit == "month" else times).astype(np.float64)
@@ -114,5 +113,5 @@ def _step(series: Integers, positions: Floats, name: str) -> tuple[float, Floats
     return float(sizes[counts >= counts.max() / 4][0]), distances
 
 
-def _commonest(values: NDArray[Any]) -> float:
+def _commonest(values: Array) -> float:
     return float(pd.Series(values).mode().iloc[0])

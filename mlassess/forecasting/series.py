@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Integers
 from mlassess.config.schema import ForecastConfig
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote
 from mlassess.forecasting.periods import Calendar, find_calendar
-from mlassess.history.events import Events, Floats, Integers
+from mlassess.history.events import Events
 from mlassess.splits.dividing import written_time
 from mlassess.splits.times import row_times
 from mlassess.splits.units import find_columns
@@ -174,7 +173,7 @@ def _are_clock_changes(repeats: pd.DataFrame, calendar: Calendar) -> bool:
     return bool(at_night.all() and by_year.nunique().max() == 1)
 
 
-def _times(data: Dataset, names: list[str]) -> NDArray[Any]:
+def _times(data: Dataset, names: list[str]) -> Array:
     """By the local clock, which people's habits follow."""
     times = row_times(data.columns, names)
     if (undated := pd.isna(times)).any():

@@ -9,11 +9,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Times = Integers | Floats
+from mlassess.array_types import Floats, Integers, Mask
+
+Ticks = Integers | Floats
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Windows:
 class Events:
     """Events sorted by key and then time. Ties keep their given order."""
 
-    def __init__(self, keys: Integers, times: Times) -> None:
+    def __init__(self, keys: Integers, times: Ticks) -> None:
         self.times = times
         self._n = max(len(times), 1)
         by_time = np.argsort(times)
@@ -50,7 +49,7 @@ class Events:
         self._keys, ranks = np.divmod(self._places, self._n)
         self._order = by_time[ranks]
 
-    def windows(self, keys: Integers, before: Times, since: Times | None = None) -> Windows:
+    def windows(self, keys: Integers, before: Ticks, since: Ticks | None = None) -> Windows:
         """One window for each query. Without `since`, it reaches back to the key's first event."""
         offsets = keys.astype(np.int64) * self._n
         first = _search(self._places, offsets)
@@ -66,7 +65,7 @@ class Events:
         indices[found] = self._order[position[found]]
         return indices
 
-    def lag(self, values: Times, windows: Windows, back: int | Integers = 0) -> Floats:
+    def lag(self, values: Ticks, windows: Windows, back: int | Integers = 0) -> Floats:
         """The value of the event that `last` names, or NaN. `values` are in the given order."""
         return np.append(values, np.nan)[self.last(windows, back)]
 
@@ -74,7 +73,7 @@ class Events:
         """Prepare `values`, in the events' given order, for sums and means over any windows."""
         return RunningTotals(values[self._order], self._keys)
 
-    def running_count(self, flags: NDArray[np.bool_]) -> Integers:
+    def running_count(self, flags: Mask) -> Integers:
         """(events + 1,): how many flags, in the given order, are set before each sorted event."""
         return np.concatenate([[0], np.cumsum(flags[self._order])])
 
@@ -91,11 +90,11 @@ class Events:
         times = self._all_times[np.isfinite(self._all_times)]
         return float(times[-1] + 2 * np.diff(times).max()) if len(times) > 1 else np.inf
 
-    def _position(self, offsets: Integers, times: Times) -> Integers:
+    def _position(self, offsets: Integers, times: Ticks) -> Integers:
         return _search(self._places, offsets + _search(self._all_times, times))
 
 
-def _search(values: Times, wanted: Times) -> Integers:
+def _search(values: Ticks, wanted: Ticks) -> Integers:
     """`np.searchsorted`, which is many times faster for a long array if `wanted` is in order."""
     order = np.argsort(wanted)
     positions = np.empty(len(wanted), np.int64)

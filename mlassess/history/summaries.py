@@ -11,9 +11,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Integers
 from mlassess.config.dataset import JoinConfig
 from mlassess.config.split import Gap, parse_duration
-from mlassess.history.events import Events, Floats, Integers, Windows
+from mlassess.history.events import Events, Windows
 from mlassess.reading.kinds import ColumnKind, Saved
 
 DAY = 86_400e6

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Indices, Mask
 from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Blocks
 from mlassess.features.categories import Categories
@@ -20,11 +20,9 @@ from mlassess.features.target import best_constant
 from mlassess.forest.trees import NodeSplit
 from mlassess.models.base import TreeView, unpack_rows
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import TREE_LEVELS, DrawnNode, DrawnTree
 from mlassess.workflow.predictor import Pipeline
 
-Mask = NDArray[np.bool_]
 Sides = tuple[str, str]
 
 _MOST_LEVELS, _ROOM_FOR_LEVELS, _LONGEST_LEVEL = 3, 40, 70
@@ -125,7 +123,7 @@ def _divide(
     return [(rules[0], rows[left]), (rules[1], rows[~left])]
 
 
-def _levels(encoder: Categories, codes: NDArray[Any]) -> str:
+def _levels(encoder: Categories, codes: Array) -> str:
     """The levels that these rows hold: ordered ones as a range, others commonest first."""
     counts = np.bincount(codes)
     held = np.flatnonzero(counts)
@@ -157,7 +155,7 @@ def _amounts(
     encoder: Numbers | Dates,
     part: int,
     threshold: float,
-    values: NDArray[Any],
+    values: Array,
     left: Mask,
     missing: Mask,
 ) -> Sides:
@@ -197,7 +195,7 @@ def _days(column: str, *sides: tuple[str, ...]) -> Sides:
     return f"{column} on {left}", f"{column} on {right}"
 
 
-def _bounds(subject: str, threshold: float, values: NDArray[Any], left: Mask) -> Sides:
+def _bounds(subject: str, threshold: float, values: Array, left: Mask) -> Sides:
     """The threshold with as few digits as leave each of these rows on its side."""
     low, high = values[left].max(initial=values.min()), values[~left].min(initial=values.max())
     rounded = [float(f"{threshold:.{digits}g}") for digits in range(4, 18)]

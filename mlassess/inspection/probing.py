@@ -8,14 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Indices, Matrix
 from mlassess.assessment.importance import importances
 from mlassess.assessment.predictions import Predictions
 from mlassess.features.arrays import Arrays
-from mlassess.features.assembly import Matrix
 from mlassess.models.base import Outputs
 from mlassess.progress import SILENT, Progress
 from mlassess.record import Importance
-from mlassess.splits.dividing import Indices
 from mlassess.store.diagnostics import ImageShape
 from mlassess.store.explanation import MOST_LEVELS, Curve, Dependence
 from mlassess.workflow.predictor import Predictor

@@ -19,15 +19,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
+from mlassess.array_types import Floats, Indices
 from mlassess.assessment.profiles import Profiles
 from mlassess.assessment.slices import plain_value
 from mlassess.features.arrays import Arrays
-from mlassess.features.numbers import Values, magnitude
-from mlassess.splits.dividing import Indices
+from mlassess.features.numbers import magnitude
 from mlassess.threads import in_threads
 from mlassess.workflow.predictor import Predictor, Proxy
 
-Predict = Callable[[Arrays], Values]  # a table to its outputs (rows, 1 or classes)
+Predict = Callable[[Arrays], Floats]  # a table to its outputs (rows, 1 or classes)
 
 _WALKS = 16  # for the model alone
 _PROXY_WALKS = 2 * _WALKS  # more, to make up for the noise of the model's few
@@ -46,9 +46,9 @@ class Reasons(NamedTuple):
     """For each row, `base + effects.sum(axis=1) + other` is the output that was explained."""
 
     columns: Indices  # (rows, count): places among the table's columns, the strongest first
-    effects: Values  # (rows, count)
-    other: Values  # (rows,): of all other columns together
-    base: Values  # (rows,): the background's mean output
+    effects: Floats  # (rows, count)
+    other: Floats  # (rows,): of all other columns together
+    base: Floats  # (rows,): the background's mean output
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Explainer:
         np.put_along_axis(effects, strongest, chosen - shown, axis=1)
         return Reasons(np.take_along_axis(ranked, strongest, 1), shown, effects.sum(axis=1), base)
 
-    def _strength(self, effects: Values) -> Values:
+    def _strength(self, effects: Floats) -> Floats:
         return DIRECTIONS[self.direction] * effects if self.direction else np.abs(effects)
 
 
@@ -136,7 +136,7 @@ class _Walks:
         # (rows, walks, columns)
         self.differs = pool.codes[rows, None] != pool.codes[pool.background]
 
-    def effects(self, teams: Indices, n_walks: int) -> Values:
+    def effects(self, teams: Indices, n_walks: int) -> Floats:
         """(rows, walks, teams). `teams` (rows, columns) numbers the columns that step together."""
         n_rows, n_teams = len(teams), int(teams.max()) + 1
         differs = self.differs[:, :n_walks]
@@ -162,7 +162,7 @@ class _Walks:
 
     def _midway(
         self, turn_of_column: Indices, row: Indices, walk: Indices, turn: Indices
-    ) -> Values:
+    ) -> Floats:
         """The output of each given walk after its given turn."""
         has_stepped = turn >= turn_of_column[row, walk].T  # (columns, steps)
         sources = np.where(has_stepped, self.rows[row], self.pool.background[walk])
@@ -198,7 +198,7 @@ def choose_background(
     return candidates.iloc[chosen], proxy
 
 
-def _proxy(predictor: Predictor, table: Arrays, outputs: Values) -> Proxy | None:
+def _proxy(predictor: Predictor, table: Arrays, outputs: Floats) -> Proxy | None:
     costs = [pipeline.model.cost for pipeline in predictor.pipelines]
     cheapest = int(np.argmin(costs))
     if predictor.single or costs[cheapest] > _PROXY_COST * sum(costs):
@@ -211,7 +211,7 @@ def _proxy(predictor: Predictor, table: Arrays, outputs: Values) -> Proxy | None
     return Proxy(cheapest, walks) if walks <= _MOST_MODEL_WALKS else None
 
 
-def representatives(candidates: pd.DataFrame, outputs: Values, count: int = _WALKS) -> Indices:
+def representatives(candidates: pd.DataFrame, outputs: Floats, count: int = _WALKS) -> Indices:
     """A few rows whose means match those of all, in the outputs and in every column (herding).
 
     Each is the row that brings the means so far closest, so the first few are a match too.

@@ -2,21 +2,21 @@
 
 import io
 import zipfile
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from mlassess.array_types import Array
 
 FILE = "model.npz"
 
 
-def pack(arrays: dict[str, NDArray[Any]]) -> dict[str, bytes]:
+def pack(arrays: dict[str, Array]) -> dict[str, bytes]:
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     return {FILE: buffer.getvalue()}
 
 
-def unpack(files: dict[str, bytes]) -> dict[str, NDArray[Any]]:
+def unpack(files: dict[str, bytes]) -> dict[str, Array]:
     try:
         with zipfile.ZipFile(io.BytesIO(files[FILE])) as archive:
             # Stored uncompressed, so no file can unpack to more than its own size.

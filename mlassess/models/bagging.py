@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Bytes
 from mlassess.config.model import Estimators, SampleSize
 from mlassess.config.section import Section
 from mlassess.models.base import Learner, Model, Training, pack_rows
@@ -42,7 +42,7 @@ class Baggable(Learner):
         n_rows, size = len(training.y), bagging.max_samples
         size = min(size, n_rows) if isinstance(size, int) else max(1, int(size * n_rows))
 
-        def fit_member(index: int) -> tuple[Model, NDArray[np.uint8]]:
+        def fit_member(index: int) -> tuple[Model, Bytes]:
             random = np.random.RandomState([training.seed, index])
             rows = np.sort(random.choice(n_rows, size, replace=bagging.bootstrap))
             sample = replace(

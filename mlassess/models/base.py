@@ -8,35 +8,35 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Bytes, Codes, Floats, Indices, Mask, Matrix
 from mlassess.config.model import ModelConfig, model_class
 from mlassess.forest.trees import NodeSplit
 from mlassess.progress import Progress
 
-Matrix = Any  # float32 (rows, features): an array, or a CSR matrix for linear models
-Outputs = NDArray[np.float64]  # (rows, 1) for regression, (rows, classes) for classification
-InBag = NDArray[np.uint8]  # (members, ceil(rows / 8)): one bit for each row a member trained on
+Outputs = Floats  # (rows, 1) for regression, (rows, classes) for classification
+InBag = Bytes  # (members, ceil(rows / 8)): one bit for each row a member trained on
 
 
 @dataclass(frozen=True)
 class Training:
     X: Matrix
-    y: NDArray[Any]  # (rows,): values, or class codes from 0
+    y: Array  # (rows,): values, or class codes from 0
     n_classes: int  # 0 for regression
     unordered: list[int]  # the columns of X that are category codes
     seed: int
     jobs: int
     progress: Progress
-    weights: NDArray[np.float64] | None = None  # (rows,), with a mean of 1
-    groups: NDArray[np.intp] | None = None  # (rows,); new rows belong to none of them
+    weights: Floats | None = None  # (rows,), with a mean of 1
+    groups: Codes | None = None  # (rows,); new rows belong to none of them
     quantile: float = 0.5  # for a model whose loss is `quantile`
     monotone: dict[int, int] = field(default_factory=dict)  # by column of X: 1 rising, -1 falling
 
-    def sample_weight(self, balanced: bool) -> NDArray[np.float64] | None:
+    def sample_weight(self, balanced: bool) -> Floats | None:
         """The rows' weights; if `balanced`, scaled so that each class weighs the same in all."""
         return balanced_weights(self.y, self.weights) if balanced else self.weights
 
 
-def balanced_weights(y: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+def balanced_weights(y: Array, weights: Floats | None) -> Floats:
     """The rows' weights, scaled so that each class weighs the same in all."""
     weights = np.ones(len(y)) if weights is None else weights
     totals = np.bincount(y, weights)
@@ -48,8 +48,8 @@ class HeldOut(NamedTuple):
     """An inner fold's rows, encoded as its training rows are."""
 
     X: Matrix
-    y: NDArray[Any]
-    weights: NDArray[np.float64]
+    y: Array
+    weights: Floats
 
 
 class TreeView(NamedTuple):
@@ -95,7 +95,7 @@ class Model:
         """(rows,) of class codes, by a rule of the model's own."""
         raise NotImplementedError
 
-    def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
+    def predict_members(self, X: Matrix, jobs: int) -> Floats:
         """(members, rows, outputs)"""
         return np.stack(list(self.each_member(X, jobs)))
 
@@ -184,12 +184,12 @@ def load_model(model_type: str, files: dict[str, bytes]) -> Model:
     return learner.load(files)
 
 
-def pack_rows(rows: NDArray[np.integer], n_rows: int) -> NDArray[np.uint8]:
+def pack_rows(rows: Indices, n_rows: int) -> Bytes:
     """One member's line of an InBag."""
     mask = np.zeros(n_rows, bool)
     mask[rows] = True
     return np.packbits(mask, bitorder="little")
 
 
-def unpack_rows(bits: NDArray[np.uint8], n_rows: int) -> NDArray[np.bool_]:
+def unpack_rows(bits: Bytes, n_rows: int) -> Mask:
     return np.unpackbits(bits, count=n_rows, bitorder="little").view(bool)

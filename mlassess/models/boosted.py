@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from mlassess.array_types import Matrix
 from mlassess.errors import UserError
 from mlassess.forest.trees import NodeSplit
-from mlassess.models.base import Matrix, Model, Outputs, TreeView
+from mlassess.models.base import Model, Outputs, TreeView
 from mlassess.models.boosting_text import checked_text
 
 _TREND_FILE = "model.trend.txt"

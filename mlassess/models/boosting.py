@@ -9,13 +9,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Matrix
 from mlassess.assessment import losses
 from mlassess.config.features import Recipe
 from mlassess.config.model import Average, Estimators, MaxFeatures, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Share
 from mlassess.metrics import TWEEDIE_POWER, Task
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import FitPath, HeldOut, Matrix, Model, Outputs, Training
+from mlassess.models.base import FitPath, HeldOut, Model, Outputs, Training
 from mlassess.models.boosted import BoostedModel, lightgbm, split_off_trend
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, linked
 from mlassess.progress import SILENT, Progress

@@ -1,10 +1,10 @@
 """Checks a LightGBM text model, whose own loader trusts every index in it."""
 
 import re
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from mlassess.array_types import Array
 
 _CATEGORICAL = 1  # the bit of decision_type that marks a split on a set
 _LARGEST = 1e300
@@ -58,7 +58,7 @@ def _require(condition: bool | np.bool_, complaint: str) -> None:
 def _checked_tree(tree: dict[str, str], n_features: int) -> str:
     kept = {}
 
-    def read(name: str, length: int, below: int | None = None, least: int = 0) -> NDArray[Any]:
+    def read(name: str, length: int, below: int | None = None, least: int = 0) -> Array:
         values = np.array(tree[name].split(), np.float64 if below is None else np.int64)
         if name == "threshold":  # infinite where a split sets missing values apart from the rest
             values = values.clip(-_LARGEST, _LARGEST)

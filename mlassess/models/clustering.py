@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlassess.models.kernel import Array
+from mlassess.array_types import Array
 
 _FEWEST_REPEATS = 0.05  # of the rows
 _FEWEST_GROUPS = 10

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Matrix
 from mlassess.models import archive
-from mlassess.models.base import Matrix, Model, Outputs
+from mlassess.models.base import Model, Outputs
 
 # The links. They are saved in runs, so never renumber them.
 IDENTITY, LOGISTIC, CLIPPED, MARGIN, SOFTMAX, LOG = range(6)
@@ -18,9 +18,7 @@ _CELLS_AT_ONCE = 1 << 21
 class LinearModel(Model):
     """One decision per class, against the rest; just one for regression or two classes."""
 
-    def __init__(
-        self, coefficients: NDArray[np.float64], intercepts: NDArray[np.float64], link: int
-    ) -> None:
+    def __init__(self, coefficients: Floats, intercepts: Floats, link: int) -> None:
         """`coefficients` is (members, features, decisions); `intercepts`, (members, decisions)."""
         self.coefficients, self.intercepts, self.link = coefficients, intercepts, link
         self.n_members, self.n_features, decisions = coefficients.shape

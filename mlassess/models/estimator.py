@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, PrivateAttr
 from pydantic.json_schema import SkipJsonSchema
 
+from mlassess.array_types import Matrix
 from mlassess.config.features import Form
 from mlassess.config.model import Problems
 from mlassess.errors import UserError
 from mlassess.metrics import Task
 from mlassess.models import estimator_code
 from mlassess.models import estimator_parts as parts
-from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
+from mlassess.models.base import Learner, Model, Outputs, Training
 from mlassess.models.coefficients import MARGIN, linked
 from mlassess.threads import in_threads
 

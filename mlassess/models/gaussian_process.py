@@ -8,20 +8,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Array, Matrix
 from mlassess.config.features import Form
 from mlassess.config.section import Count
 from mlassess.models import archive
-from mlassess.models.base import Learner, Matrix, Model, Outputs, Training
+from mlassess.models.base import Learner, Model, Outputs, Training
 from mlassess.models.clustering import are_recognisable, design_effects, groups_that_matter
 from mlassess.models.coefficients import IDENTITY, SOFTMAX, linked
-from mlassess.models.kernel import (
-    Array,
-    Kernel,
-    draw_rows,
-    inverse_factor,
-    learn_kernel,
-    solve_exactly,
-)
+from mlassess.models.kernel import Kernel, draw_rows, inverse_factor, learn_kernel, solve_exactly
 from mlassess.models.local_experts import LocalExperts, fit_experts
 from mlassess.threads import in_threads
 

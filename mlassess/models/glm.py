@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment import losses
-from mlassess.features.numbers import Values, moments
+from mlassess.features.numbers import moments
 from mlassess.features.target import best_constant
 from mlassess.metrics import TWEEDIE_POWER
 from mlassess.models.base import Training
@@ -24,7 +25,7 @@ class _Family(NamedTuple):
     link: int
     start: float
     unit: float
-    loss_and_slope: Callable[[Values], tuple[Values, Values]]  # each (rows,), from the sums
+    loss_and_slope: Callable[[Floats], tuple[Floats, Floats]]  # each (rows,), from the sums
 
 
 def glm_path(loss: str | None, training: Training, alphas: list[float]) -> Iterator[LinearModel]:
@@ -38,7 +39,7 @@ def glm_path(loss: str | None, training: Training, alphas: list[float]) -> Itera
     limits = {1: (0, None), -1: (None, 0), 0: (None, None)}
     bounds = [limits[training.monotone.get(feature, 0)] for feature in range(len(means) + 1)]
 
-    def objective(scaled: Values, scales: Values, alpha: float) -> tuple[float, Values]:
+    def objective(scaled: Floats, scales: Floats, alpha: float) -> tuple[float, Floats]:
         slopes, level = np.split(scaled / scales, [-1])
         each, pulls = family.loss_and_slope(X @ slopes - means @ slopes + level)
         pulls = weights * pulls
@@ -77,17 +78,17 @@ def _family(loss: str | None, training: Training) -> _Family:
     return _Family(IDENTITY, mean, unit, partial(_squared, (y - mean) / unit))
 
 
-def _squared(y: Values, sums: Values) -> tuple[Values, Values]:
+def _squared(y: Floats, sums: Floats) -> tuple[Floats, Floats]:
     return (sums - y) ** 2 / 2, sums - y
 
 
-def _logistic(y: Any, sums: Values) -> tuple[Values, Values]:
+def _logistic(y: Any, sums: Floats) -> tuple[Floats, Floats]:
     softplus = np.logaddexp(0, sums)
     chances = np.exp(sums - softplus)
     return (softplus - y * sums) / LOGISTIC_CURVATURE, (chances - y) / LOGISTIC_CURVATURE
 
 
-def _tweedie(y: Values, power: float, sums: Values) -> tuple[Values, Values]:
+def _tweedie(y: Floats, power: float, sums: Floats) -> tuple[Floats, Floats]:
     """Poisson's at a power of 1. Rare events are noisy, so they bear a higher penalty."""
     means = np.exp(sums.clip(-_LARGEST_LOG, _LARGEST_LOG))
     deviance = losses.poisson_deviance if power == 1 else losses.tweedie_deviance
@@ -95,7 +96,7 @@ def _tweedie(y: Values, power: float, sums: Values) -> tuple[Values, Values]:
     return deviance(y, means[:, None]) / (2 * noise), (means - y) * means ** (1 - power) / noise
 
 
-def _rounded_pinball(y: Values, quantile: float, sums: Values) -> tuple[Values, Values]:
+def _rounded_pinball(y: Floats, quantile: float, sums: Floats) -> tuple[Floats, Floats]:
     excess = (sums - y) / _CORNER
     softplus, size = np.logaddexp(0, excess), np.sqrt(quantile * (1 - quantile))
     slopes = np.exp(excess - softplus) - quantile

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from mlassess.array_types import Array
 
 _FARTHEST = 20.0  # beyond it float32 products turn denormal, and slow
 _JITTER = 1e-3  # the least noise, as a share of the signal, that float32 can factorise

@@ -11,12 +11,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from mlassess.array_types import Matrix
 from mlassess.assessment.losses import model_loss
 from mlassess.config.features import Form
 from mlassess.config.model import Average, Problems
 from mlassess.config.section import Count, Positive
 from mlassess.metrics import Task
-from mlassess.models.base import FitPath, HeldOut, Learner, Matrix, Model, Outputs, Training
+from mlassess.models.base import FitPath, HeldOut, Learner, Model, Outputs, Training
 from mlassess.models.coefficients import IDENTITY, LOGISTIC, SOFTMAX, LinearModel
 from mlassess.models.glm import LOGISTIC_CURVATURE, glm_path
 

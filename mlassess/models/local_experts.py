@@ -8,14 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mlassess.models.kernel import (
-    MOST_MIXED,
-    Array,
-    Kernel,
-    learn_kernel,
-    solve_exactly,
-    squared_lengths,
-)
+from mlassess.array_types import Array
+from mlassess.models.kernel import MOST_MIXED, Kernel, learn_kernel, solve_exactly, squared_lengths
 
 _OVERLAP = 4  # an expert learns from so many times the rows that it answers for
 _MOST_ROWS, _MOST_NUMBERS = 60_000, 2_000_000  # bound the saved model

@@ -6,15 +6,15 @@ from importlib import import_module
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Matrix
 from mlassess.config.features import Form
 from mlassess.config.model import OpenFraction, Problems
 from mlassess.config.section import Count, NonNegative, Positive, Probability
 from mlassess.errors import UserError
 from mlassess.metrics import Task
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import Matrix, Model, Training
+from mlassess.models.base import Model, Training
 from mlassess.models.coefficients import CLIPPED, IDENTITY, LOGISTIC, MARGIN, LinearModel
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
@@ -120,7 +120,7 @@ def _stable_step(X: Matrix) -> float:
 
 
 def _fit_regressor(
-    parameters: dict[str, Any], training: Training, weights: NDArray[np.float64] | None
+    parameters: dict[str, Any], training: Training, weights: Floats | None
 ) -> tuple[LinearModel, int]:
     """The model, and the epochs that it took."""
     from sklearn.linear_model import SGDRegressor
@@ -140,7 +140,7 @@ def _fit_regressor(
 
 
 def _fit_classifier(
-    parameters: dict[str, Any], training: Training, weights: NDArray[np.float64] | None
+    parameters: dict[str, Any], training: Training, weights: Floats | None
 ) -> tuple[LinearModel, int]:
     """The model, and the epochs that it took."""
     coefficients = np.zeros((training.X.shape[1], training.n_classes))
@@ -159,8 +159,8 @@ def _fit_classifier(
 
 
 def _fit_decisions(
-    parameters: dict[str, Any], training: Training, weights: NDArray[np.float64] | None
-) -> tuple[NDArray[Any], NDArray[Any], int]:
+    parameters: dict[str, Any], training: Training, weights: Floats | None
+) -> tuple[Array, Array, int]:
     """The coefficients (decisions, features), the intercepts (decisions,) and the epochs.
 
     There is a decision for each class that is present, or one for two classes.
@@ -183,9 +183,7 @@ def _fit_decisions(
     return sgd.coef_[:, :-1], sgd.intercept_ + sgd.coef_[:, -1], sgd.n_iter_
 
 
-def _decisions_without_features(
-    loss: str, y: NDArray[Any], weights: NDArray[np.float64] | None
-) -> NDArray[np.float64]:
+def _decisions_without_features(loss: str, y: Array, weights: Floats | None) -> Floats:
     """(decisions,): each class's log odds, or its margin from -1 to 1."""
     from scipy.special import logit
 

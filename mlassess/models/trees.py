@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mlassess.array_types import Bytes, Floats, Matrix
 from mlassess.config.model import (
     Estimators,
     Fraction,
@@ -25,16 +25,7 @@ from mlassess.forest.trees import Trees
 from mlassess.metrics import Task
 from mlassess.models import archive
 from mlassess.models.bagging import Baggable
-from mlassess.models.base import (
-    InBag,
-    Learner,
-    Matrix,
-    Model,
-    Outputs,
-    Training,
-    TreeView,
-    pack_rows,
-)
+from mlassess.models.base import InBag, Learner, Model, Outputs, Training, TreeView, pack_rows
 from mlassess.progress import Progress
 from mlassess.threads import in_threads
 
@@ -59,7 +50,7 @@ class TreeModel(Model):
     def predict(self, X: Matrix, jobs: int) -> Outputs:
         return self.trees.predict(X, jobs)
 
-    def predict_members(self, X: Matrix, jobs: int) -> NDArray[np.float64]:
+    def predict_members(self, X: Matrix, jobs: int) -> Floats:
         return self.trees.predict_per_tree(X, jobs)
 
     def predict_with_oob(self, X: Matrix, jobs: int) -> tuple[Outputs, Outputs]:
@@ -200,7 +191,7 @@ class _LibraryForest(ForestLearner, _LibraryTrees):
         random = np.random.RandomState(training.seed)
         seeds = random.randint(np.iinfo(np.int32).max, size=self.n_estimators)
 
-        def grow(index: int) -> tuple[Trees, NDArray[np.uint8]]:
+        def grow(index: int) -> tuple[Trees, Bytes]:
             if n_draws and weights is None:
                 bag = np.random.RandomState(seeds[index]).randint(len(y), size=n_draws)
                 drawn_weights = None

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mlassess.reading.cells import Cells, Integers, Mask, Times, among, glance, groups, matches
+from mlassess.array_types import Integers, Mask, Times
+from mlassess.reading.cells import Cells, among, glance, groups, matches
 
 Offsets = NDArray[np.timedelta64]
 

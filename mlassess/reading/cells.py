@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Hashes, Integers, Mask
 from mlassess.errors import UserError, listing, quote
-
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Times = NDArray[np.datetime64]
 
 _GLANCE = 200
 _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -54,7 +49,7 @@ class Cells:
     """
 
     values: pa.Array
-    codes: NDArray[Any] | None = None  # None: one value for each row
+    codes: Array | None = None  # None: one value for each row
 
     @classmethod
     def of(cls, array: pa.Array) -> "Cells":
@@ -93,7 +88,7 @@ class Cells:
     def is_text(self) -> bool:
         return self.values.type in (pa.string(), pa.large_string())
 
-    def spread(self, per_value: NDArray[Any]) -> NDArray[Any]:
+    def spread(self, per_value: Array) -> Array:
         """(values,) to (rows,)."""
         if self.codes is None:
             return per_value
@@ -149,7 +144,7 @@ class Cells:
         """The same text cells, with the chosen values emptied."""
         return replace(self, values=pc.if_else(chosen, "", self.values)) if chosen.any() else self
 
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self) -> Hashes:
         """(rows,), whatever the width of the integers or the unit of the times."""
         kind = self.values.type
         is_plain = pa.types.is_primitive(kind) and not pa.types.is_integer(kind)
@@ -172,7 +167,7 @@ class Cells:
         return replace(cells, values=pa.array(map(spell, values.to_pylist()), pa.string()))
 
 
-def _narrow_codes(array: pa.DictionaryArray) -> NDArray[Any]:
+def _narrow_codes(array: pa.DictionaryArray) -> Array:
     return np.asarray(array.indices.to_numpy().astype(np.min_scalar_type(len(array.dictionary))))
 
 

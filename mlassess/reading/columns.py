@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlassess.array_types import Floats, Times
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
 from mlassess.reading import calendars, packed_dates
-from mlassess.reading.cells import Cells, Column, Floats, Times, glance, matches
+from mlassess.reading.cells import Cells, Column, glance, matches
 from mlassess.reading.dates import ISO_DATE, looks_like_dates, read_dates, stray_dates
 from mlassess.reading.irregular import Ends, respelled, shared_unit, why_categories
 from mlassess.reading.kinds import CategoryColumn, ColumnKind, DateColumn, NumberColumn, TextColumn

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from mlassess.array_types import Integers, Mask, Times
 from mlassess.errors import UserError, quote
 from mlassess.reading.calendars import (
     OFFSET,
@@ -19,18 +20,7 @@ from mlassess.reading.calendars import (
     offset_minutes,
     whole_numbers,
 )
-from mlassess.reading.cells import (
-    Cells,
-    Column,
-    Integers,
-    Mask,
-    Times,
-    among,
-    glance,
-    groups,
-    mask,
-    matches,
-)
+from mlassess.reading.cells import Cells, Column, among, glance, groups, mask, matches
 from mlassess.reading.missing import is_missing
 from mlassess.reading.packed_dates import NO_DATE, midnights
 

@@ -18,9 +18,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from mlassess.array_types import Mask
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Mask
+from mlassess.reading.cells import Cells
 from mlassess.reading.files import File
 from mlassess.reading.header import SEARCHED_ROWS, Names, check_width, find_header, names_found
 from mlassess.reading.sheet import Block, MalformedRows, Source

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlassess.array_types import Floats, Mask
 from mlassess.errors import quote
-from mlassess.reading.cells import Column, Floats, Mask, glance, matches
+from mlassess.reading.cells import Column, glance, matches
 from mlassess.reading.missing import is_missing
 from mlassess.reading.numbers import INFINITY
 from mlassess.reading.units import Amounts

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from mlassess.reading.cells import Cells, Column, Floats, among
+from mlassess.array_types import Floats, Hashes
+from mlassess.reading.cells import Cells, Column, among
 from mlassess.reading.missing import MISSING_WORDS
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -25,7 +25,6 @@ _RULES = (
 _OTHER_DAY = r"^(\d{1,2}[/.-]\d{1,2}[/.-]\d{4}|\d{4}/\d{1,2}/\d{1,2})$"
 _DAY_ORDERS = ("%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
 
-Keys = NDArray[np.uint64]  # 0 is a missing key, which matches nothing
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # so that the order of a key's parts counts
 
 
@@ -83,8 +82,11 @@ def _year_first(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def key_hashes(parts: Iterable[Cells | Floats], n_rows: int) -> Keys:
-    """(rows,), from columns of cells or of times. As among ids, 7, 7.0 and 007 are equal."""
+def key_hashes(parts: Iterable[Cells | Floats], n_rows: int) -> Hashes:
+    """(rows,), from columns of cells or of times. As among ids, 7, 7.0 and 007 are equal.
+
+    0 is a missing key, which matches nothing.
+    """
     keys = np.ones(n_rows, np.uint64)
     for part in parts:
         if isinstance(part, Cells):

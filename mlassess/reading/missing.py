@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Column, Mask, among, mask
+from mlassess.array_types import Mask
+from mlassess.reading.cells import Column, among, mask
 from mlassess.reading.header import Names
 
 NaSetting = Sequence[str] | Mapping[str, Sequence[str]]  # for all columns, or by column

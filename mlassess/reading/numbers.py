@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlassess.array_types import Floats, Mask
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Cells, Column, Floats, Mask, among, glance, matches
+from mlassess.reading.cells import Cells, Column, among, glance, matches
 from mlassess.reading.missing import MISSING_WORDS, NaSetting, NaValues, is_missing
 from mlassess.reading.sheet import Source
 from mlassess.reading.units import (

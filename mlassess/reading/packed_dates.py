@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlassess.reading.cells import Floats, Times
+from mlassess.array_types import Array, Floats, Times
 
 UNIX, SERIAL = "unix", "serial"
 _STEPS = {  # the formats of packed digits, and what the last digit counts
@@ -108,7 +107,7 @@ def _unpacked(values: Floats, n_parts: int) -> Times:
     return np.where(valid, midnights(year, month, day) + clock, NO_DATE)
 
 
-def midnights(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Times:
+def midnights(year: Array, month: Array, day: Array) -> Times:
     """The start of each day; NaT for one that no calendar has."""
     real: Any = True
     for part, largest in ((year, 9999), (month, 12), (day, 31)):

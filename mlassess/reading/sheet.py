@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from mlassess.array_types import Hashes, Integers, Mask
 from mlassess.config.dataset import Reading
 from mlassess.errors import UserError
 from mlassess.progress import SILENT, Progress
-from mlassess.reading.cells import Cells, Column, Integers, Mask, Places, arrow_cells
+from mlassess.reading.cells import Cells, Column, Places, arrow_cells
 from mlassess.reading.header import Names
 
 BLOCK_ROWS = 2**16
@@ -47,7 +47,7 @@ class Block:
         columns = [cells.take(rows) for cells in self.columns]
         return replace(self, columns=columns, numbers=self.numbers[rows])
 
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self) -> Hashes:
         """(rows,), each of its row's values alone."""
         hashes = np.zeros(len(self.numbers), np.uint64)
         for cells in self.columns:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mlassess.array_types import Floats
 from mlassess.errors import UserError, quote
-from mlassess.reading.cells import Floats, Places, among, matches
+from mlassess.reading.cells import Places, among, matches
 from mlassess.reading.sheet import Sheet
 
 _WORD = re.compile(

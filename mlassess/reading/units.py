@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlassess.reading.cells import Cells, Column, Floats, Mask, among, groups, mask, matches
+from mlassess.array_types import Floats, Mask
+from mlassess.reading.cells import Cells, Column, among, groups, mask, matches
 from mlassess.reading.missing import is_missing
 
 FEWEST_MEASURES = 10  # fewer different values do well enough as categories

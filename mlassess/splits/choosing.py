@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Indices
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError
-from mlassess.splits.dividing import Indices
 from mlassess.splits.earlier_outcomes import by_time_of_outcomes
 from mlassess.splits.groups import find_groups, find_neighbours
 from mlassess.splits.keys import file_columns
@@ -64,7 +63,7 @@ def choose_split(config: SplitConfig, data: Dataset, features: list[str] | None 
 def find_structures(
     data: Dataset,
     rows: Indices,
-    target: NDArray[Any],
+    target: Array,
     features: list[str] | None,
     stated_time: list[str],
     most_rows: int = _MOST_ROWS,

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Hashes, Indices, Mask
 from mlassess.config.split import SplitConfig, is_number, parse_duration, parse_moment
 from mlassess.errors import UserError
-from mlassess.splits.keys import Hashes, mix
+from mlassess.splits.keys import mix
 
-Indices = NDArray[np.intp]
 Size = int | float | str
 
 _NO_ROWS: Indices = np.empty(0, np.intp)
@@ -50,10 +49,10 @@ def make_split(
     config: SplitConfig,
     n_rows: int,
     *,
-    times: NDArray[Any] | None = None,
+    times: Array | None = None,
     groups: Indices | None = None,
-    labels: NDArray[Any] | None = None,
-    sealed: NDArray[np.bool_] | None = None,
+    labels: Array | None = None,
+    sealed: Mask | None = None,
     keys: Hashes | None = None,
 ) -> Split:
     """`times`, `groups` (codes), `labels` (codes, to stratify by), `sealed` and `keys` are per row.
@@ -71,10 +70,10 @@ def make_split(
 
 
 def thinned(
-    split: Split, trainable: NDArray[np.bool_], sample: int | None, seed: int, keys: Hashes | None
+    split: Split, trainable: Mask, sample: int | None, seed: int, keys: Hashes | None
 ) -> Split:
     """The same split, training on at most `sample` of the `trainable` (rows,) only."""
-    priority: NDArray[Any]
+    priority: Array
     if keys is None:
         priority = _generator(seed, _SAMPLE).permutation(len(trainable))
     else:
@@ -111,7 +110,7 @@ def _at_random(
     config: SplitConfig,
     rows: Indices,
     groups: Indices | None,
-    labels: NDArray[Any] | None,
+    labels: Array | None,
     keys: Hashes | None,
 ) -> Split:
     """With `keys`, no row's side depends on another row; so sizes are approximate."""
@@ -161,7 +160,7 @@ def _at_random(
     return Split(folds, Fold(rows, _NO_ROWS), test, rows)
 
 
-def _draws(keys: Hashes, seed: int, purpose: int) -> NDArray[np.float64]:
+def _draws(keys: Hashes, seed: int, purpose: int) -> Floats:
     """For each key a number from 0 to 1 that looks random, and depends on no other key."""
     salt = mix(np.array([1 + 3 * seed + purpose], np.uint64))
     return (mix(keys ^ salt) >> np.uint64(11)) / 2.0**53
@@ -170,7 +169,7 @@ def _draws(keys: Hashes, seed: int, purpose: int) -> NDArray[np.float64]:
 def _shuffled(
     rows: Indices,
     groups: Indices | None,
-    labels: NDArray[Any] | None,
+    labels: Array | None,
     random: np.random.RandomState,
 ) -> tuple[Indices, Indices]:
     """A random order in which any stretch is a stratified sample, and where it may be cut.
@@ -200,7 +199,7 @@ def _shuffled(
     return rows[order], _boundaries(unit[order])
 
 
-def _boundaries(values: NDArray[Any]) -> Indices:
+def _boundaries(values: Array) -> Indices:
     """Positions inside `values` at which the value changes."""
     return np.flatnonzero(values[1:] != values[:-1]) + 1
 
@@ -228,7 +227,7 @@ def _even_parts(
     return list(pairwise([*edges, end]))
 
 
-def _by_time(config: SplitConfig, rows: Indices, times: NDArray[Any]) -> Split:
+def _by_time(config: SplitConfig, rows: Indices, times: Array) -> Split:
     order = rows[np.argsort(times[rows])]  # ties may fall in any order, as no cut parts them
     times = times[order]
     cuts, total = _boundaries(times), len(order)
@@ -277,7 +276,7 @@ def _by_time(config: SplitConfig, rows: Indices, times: NDArray[Any]) -> Split:
     return Split(folds, kept, test, kept.train)
 
 
-def _new_groups_only(split: Split, times: NDArray[Any], groups: Indices) -> Split:
+def _new_groups_only(split: Split, times: Array, groups: Indices) -> Split:
     """A time split that scores only the groups that first appear in the period being scored."""
     first_seen = pd.Series(times).groupby(groups).transform("min").to_numpy()
 
@@ -302,7 +301,7 @@ def written_time(time: Any) -> str:
     return repr(float(time)).removesuffix(".0")
 
 
-def counts_like_years(config: SplitConfig, times: NDArray[Any]) -> Iterator[str]:
+def counts_like_years(config: SplitConfig, times: Array) -> Iterator[str]:
     """A warning for each row count that may have been meant as the first year."""
     ends = np.array([np.nanmin(times), np.nanmax(times)])
     first, last = (
@@ -317,7 +316,7 @@ def counts_like_years(config: SplitConfig, times: NDArray[Any]) -> Iterator[str]
             )
 
 
-def _first_time(config: SplitConfig, times: NDArray[Any], key: str, text: str) -> Any:
+def _first_time(config: SplitConfig, times: Array, key: str, text: str) -> Any:
     if times.dtype.kind != "M" and is_number(text):
         return float(text)
     _need_dates(config, times, key, "a fraction, a row count or a first value in quotes")
@@ -327,7 +326,7 @@ def _first_time(config: SplitConfig, times: NDArray[Any], key: str, text: str) -
         raise UserError(f"split.{key}: {text} is no date. Write one such as 2012-01-01.") from None
 
 
-def _need_dates(config: SplitConfig, times: NDArray[Any], key: str, instead: str) -> None:
+def _need_dates(config: SplitConfig, times: Array, key: str, instead: str) -> None:
     if times.dtype.kind != "M":
         raise UserError(
             f"split.{key}: {getattr(config, key)} needs dates, but {config.column} holds numbers. "
@@ -335,7 +334,7 @@ def _need_dates(config: SplitConfig, times: NDArray[Any], key: str, instead: str
         )
 
 
-def _gap(config: SplitConfig, times: NDArray[Any]) -> Any:
+def _gap(config: SplitConfig, times: Array) -> Any:
     if isinstance(config.gap, str):
         _need_dates(config, times, "gap", "a plain number")
         return np.timedelta64(parse_duration(config.gap))

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats, Indices
 from mlassess.errors import listing, quote
 from mlassess.splits import hints
-from mlassess.splits.dividing import Indices
 from mlassess.splits.neighbours import neighbour_groups
 from mlassess.splits.probe import (
     BEYOND_NOISE,
@@ -22,7 +22,6 @@ from mlassess.splits.probe import (
     HoldOutCost,
     SplitProbe,
     Structure,
-    Values,
     deal,
     ranks,
     standard_errors,
@@ -118,8 +117,8 @@ def group_cost(probe: SplitProbe, blocks: Indices, beside: Indices | None = None
 
 
 def as_known(
-    probe: SplitProbe, rows: Indices, blocks: Indices, new: Values, beside: Indices | None
-) -> Values:
+    probe: SplitProbe, rows: Indices, blocks: Indices, new: Floats, beside: Indices | None
+) -> Floats:
     """The outputs for rows of known groups, where `new` are those for rows of new ones."""
     known = probe.by_groups(rows, beside)
     if beside is not None:
@@ -130,7 +129,7 @@ def as_known(
     return min(known, recalled, key=lambda outputs: np.nansum(np.square(outputs - truth)))
 
 
-def _means_of_other_folds(residuals: Values, groups: Indices) -> Values:
+def _means_of_other_folds(residuals: Floats, groups: Indices) -> Floats:
     """For each row, the shrunken mean of its group's residuals in the other random folds."""
     table = pd.DataFrame(np.nan_to_num(residuals)).assign(count=1.0)
     folds = deal(np.arange(len(groups)))
@@ -139,7 +138,7 @@ def _means_of_other_folds(residuals: Values, groups: Indices) -> Values:
     return np.asarray(sums.to_numpy() / (counts[:, None] + 1))
 
 
-def _responses(probe: SplitProbe) -> list[Values]:
+def _responses(probe: SplitProbe) -> list[Floats]:
     """The target and, for amounts, what a forest with large leaves fails to explain of it."""
     if probe.n_classes:
         return [probe.y]
@@ -158,7 +157,7 @@ def _single_columns(probe: SplitProbe) -> Iterator[Grouping]:
             yield Grouping([name], codes, {"together": [name]}, is_code, not is_id)
 
 
-def _are_codes(values: Values) -> bool:
+def _are_codes(values: Floats) -> bool:
     """Whether distinct numbers are whole, and have few holes or are long and of one length."""
     least, most = values.min(), values.max()
     dense = len(values) >= 0.8 * (most - least + 1)
@@ -233,7 +232,7 @@ def _by_recurrence(probe: SplitProbe) -> list[str]:
 
 
 def _likeness(
-    probe: SplitProbe, grouping: Grouping, responses: list[Values], explained: list[Indices]
+    probe: SplitProbe, grouping: Grouping, responses: list[Floats], explained: list[Indices]
 ) -> Likeness:
     """By pairs of rows. Those that a finer grouping of `explained` joins already do not count."""
     codes, sizes = grouping.codes, grouping.sizes

@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Hashes
 from mlassess.datasets.dataset import Dataset
 from mlassess.reading.header import fold
 from mlassess.reading.keys import usual_spelling
-
-Hashes = NDArray[np.uint64]
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _TEXTS_AT_ONCE = 4096
@@ -109,7 +107,7 @@ def mix(values: Hashes) -> Hashes:
     return mixed
 
 
-def _number_bits(values: NDArray[np.float64], as_written: bool) -> Hashes:
+def _number_bits(values: Floats, as_written: bool) -> Hashes:
     values = values + 0.0  # a copy, in which -0.0 is 0.0
     if not as_written:
         fractions = np.flatnonzero(np.floor(values) < values)
@@ -117,7 +115,7 @@ def _number_bits(values: NDArray[np.float64], as_written: bool) -> Hashes:
     return values.view(np.uint64)
 
 
-def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _rounded(values: Floats) -> Floats:
     """To `_DIGITS` digits, or to a whole number if that is finer. Shorter ones keep every bit."""
     sizes = np.abs(values)
     decimals = _DIGITS - 1 - np.floor(np.log10(sizes)).astype(np.intp)

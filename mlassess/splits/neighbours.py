@@ -4,9 +4,8 @@ from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from mlassess.splits.dividing import Indices
+from mlassess.array_types import Floats, Indices, Mask
 
 _NEIGHBOURS, _DIMENSIONS = 6, 12
 _LARGEST = 0.06  # of the rows
@@ -37,7 +36,7 @@ def neighbour_groups(table: pd.DataFrame) -> Indices:
     return within(radii[too_far - 1])
 
 
-def _points(table: pd.DataFrame) -> NDArray[np.float64]:
+def _points(table: pd.DataFrame) -> Floats:
     """(rows, dimensions): the standardised columns, or their first principal components."""
     columns = [np.zeros(len(table))]
     for _, column in table.items():
@@ -54,7 +53,7 @@ def _points(table: pd.DataFrame) -> NDArray[np.float64]:
     return np.asarray(points @ directions[:_DIMENSIONS].T)
 
 
-def interpolated_rows(table: pd.DataFrame, classes: Indices) -> NDArray[np.bool_]:
+def interpolated_rows(table: pd.DataFrame, classes: Indices) -> Mask:
     """(rows,): which lie on the line between two neighbours of their class.
 
     Only in three or more columns of finely graded numbers does that hardly happen by chance.

@@ -1,10 +1,9 @@
 """Dates that are set after the outcome, such as the last update of a customer who left."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from mlassess.array_types import Array, Times
 
 _FEWEST_ROWS = 20  # on each side
 _LEAST_AUC = 0.8
@@ -12,7 +11,7 @@ _TIMES_OLDER = 5
 _TIMES_DENSER = 2
 
 
-def outcome_auc(dates: NDArray[np.datetime64], target: NDArray[Any]) -> float | None:
+def outcome_auc(dates: Times, target: Array) -> float | None:
     """If the dates follow the outcome, the ROC AUC with which a row's age tells its class.
 
     Rows of one class are then still being updated, and pile up at the end, while the others

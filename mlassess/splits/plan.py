@@ -2,26 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Hashes, Indices
 from mlassess.config.split import SplitConfig
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote
 from mlassess.splits.choosing import Structures, choose_split, find_structures
-from mlassess.splits.dividing import (
-    Indices,
-    Split,
-    counts_like_years,
-    make_split,
-    thinned,
-    written_time,
-)
+from mlassess.splits.dividing import Split, counts_like_years, make_split, thinned, written_time
 from mlassess.splits.earlier_outcomes import check_outcomes
-from mlassess.splits.keys import Hashes, row_keys
+from mlassess.splits.keys import row_keys
 from mlassess.splits.units import (
     find_columns,
     group_columns,
@@ -38,7 +30,7 @@ class SplitPlan:
 
     config: SplitConfig  # as resolved, never `auto`; planning with it again gives this split
     split: Split
-    times: NDArray[Any] | None  # missing at the undated rows, which are in no part
+    times: Array | None  # missing at the undated rows, which are in no part
     groups: Indices | None
     features: list[str]  # the data set's, less a grouping column
     description: str
@@ -95,7 +87,7 @@ def plan_split(config: SplitConfig, data: Dataset, sample: int | None = None) ->
     )
 
 
-def unsealed_structures(data: Dataset, plan: SplitPlan, target: NDArray[Any]) -> Structures | None:
+def unsealed_structures(data: Dataset, plan: SplitPlan, target: Array) -> Structures | None:
     """How future rows could be new to the model's features and `target` (rows,)."""
     if data.image:
         return None
@@ -134,7 +126,7 @@ def _features(config: SplitConfig, data: Dataset) -> list[str]:
 def _describe(
     config: SplitConfig,
     split: Split,
-    times: NDArray[Any] | None,
+    times: Array | None,
     groups: Indices | None,
     classes: bool,
 ) -> str:
@@ -164,7 +156,7 @@ def _describe(
 
 
 def _warnings(
-    config: SplitConfig, data: Dataset, split: Split, times: NDArray[Any] | None
+    config: SplitConfig, data: Dataset, split: Split, times: Array | None
 ) -> Iterator[str]:
     for key in config.unused_keys():
         yield f"{key} has no effect on this split."
@@ -191,9 +183,7 @@ def _warnings(
         )
 
 
-def fixed_test(
-    config: SplitConfig, split: Split, times: NDArray[Any] | None
-) -> int | float | str | None:
+def fixed_test(config: SplitConfig, split: Split, times: Array | None) -> int | float | str | None:
     """`split.test` in a form that keeps these rows sealed whatever rows are added."""
     if config.test is None or isinstance(config.test, str):
         return config.test

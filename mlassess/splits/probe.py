@@ -8,11 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Indices, Mask
 from mlassess.forest.ensemble import ForestSettings, fit_forest
-from mlassess.splits.dividing import Indices
-
-Values = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 FOLDS = 4
 _TREES, _MOST_TRIED = 12, 8
@@ -54,7 +51,7 @@ class Structure:
         return self.kind in ("time", "order")
 
 
-def ranks(values: "pd.Series | NDArray[Any]") -> Indices:
+def ranks(values: "pd.Series | Array") -> Indices:
     """Whole numbers from 0 that rise with the values, and -1 where one is missing."""
     return np.asarray(pd.factorize(values, sort=True)[0])
 
@@ -66,13 +63,13 @@ class SplitProbe:
     table: pd.DataFrame
     codes: dict[str, Indices]  # each column's `ranks`
     features: list[str]  # what the forest learns from
-    target: NDArray[Any]  # floats, or class codes
+    target: Array  # floats, or class codes
     ids: "pd.Series | None"
-    _held_out: dict[tuple[bytes, ...], Values] = field(default_factory=dict, init=False)
+    _held_out: dict[tuple[bytes, ...], Floats] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, features: list[str], target: NDArray[Any], ids: "pd.Series | None"
+        cls, table: pd.DataFrame, features: list[str], target: Array, ids: "pd.Series | None"
     ) -> "SplitProbe":
         table = table.iloc[:, :_MOST_COLUMNS]
         codes = {name: ranks(column) for name, column in table.items()}
@@ -96,7 +93,7 @@ class SplitProbe:
         return ranks(self.target)
 
     @cached_property
-    def y(self) -> NDArray[Any]:
+    def y(self) -> Array:
         """Classes or ranks, so that a few huge values can neither hide a cost nor pose as one."""
         return self.target if self.n_classes else pd.Series(self.target).rank(pct=True).to_numpy()
 
@@ -137,7 +134,7 @@ class SplitProbe:
         X, y = self.matrix[rows], self.y[rows]
         return fit_forest(X, y, settings, n_classes=self.n_classes, seed=0, n_jobs=1)
 
-    def held_out(self, rows: Indices, folds: Indices, late: Mask | None = None) -> Values:
+    def held_out(self, rows: Indices, folds: Indices, late: Mask | None = None) -> Floats:
         """(rows, outputs): each row as predicted from the other folds, or NaN if from none.
 
         `folds` and `late` are for `rows`. Fold -1 always trains. With `late`, those rows are
@@ -155,12 +152,12 @@ class SplitProbe:
                 outputs[scored] = self.fit(rows[learnt]).trees.predict(self.matrix[rows[scored]], 1)
         return outputs
 
-    def by_groups(self, rows: Indices, groups: Indices | None, late: Mask | None = None) -> Values:
+    def by_groups(self, rows: Indices, groups: Indices | None, late: Mask | None = None) -> Floats:
         """`held_out` by folds of whole `groups` (all rows,), or of single rows."""
         units = np.arange(len(rows)) if groups is None else groups[rows]
         return self.held_out(rows, deal(units), late)
 
-    def distance(self, rows: Indices, others: Indices, values: Values | None = None) -> Values:
+    def distance(self, rows: Indices, others: Indices, values: Floats | None = None) -> Floats:
         """For each pair of rows, how far apart their targets or `values` are; by chance, 1."""
         values = self.y if values is None else values
         steps = values[rows] - values[others]
@@ -173,11 +170,11 @@ class SplitProbe:
         """That two rows differ in their target."""
         return float(1 - np.square(np.bincount(self.labels) / len(self)).sum() + _TINY)
 
-    def truth(self, rows: Indices) -> Values:
+    def truth(self, rows: Indices) -> Floats:
         """(rows, outputs)"""
         return np.eye(self.n_classes)[self.y[rows]] if self.n_classes else self.y[rows, None]
 
-    def cost(self, rows: Indices, blocks: Indices, new: Values, known: Values) -> HoldOutCost:
+    def cost(self, rows: Indices, blocks: Indices, new: Floats, known: Floats) -> HoldOutCost:
         """Of the outputs `new`, for rows whose block was held out, beside the outputs `known`."""
         scored = ~np.isnan(new + known).any(axis=1)
         truth = self.truth(rows)[scored]
@@ -194,7 +191,7 @@ class SplitProbe:
         )
 
 
-def standard_errors(steps: Values) -> float:
+def standard_errors(steps: Floats) -> float:
     """How many of them the mean lies above 0."""
     return float(steps.mean() * len(steps) ** 0.5 / (steps.std() + _TINY))
 

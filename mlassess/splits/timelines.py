@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Indices
 from mlassess.errors import listing
 from mlassess.splits import hints
-from mlassess.splits.dividing import Indices
 from mlassess.splits.outcome_dates import outcome_auc
 from mlassess.splits.probe import (
     BEYOND_NOISE,

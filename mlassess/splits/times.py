@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Times
 from mlassess.splits.hints import words
 
 LEAST_DATED = 0.9  # of the rows
@@ -22,7 +22,7 @@ _UNITS = {
 _PART_SETS = (("month", "day"), ("week",), ("month",), ("quarter",))
 
 
-def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:
+def row_times(columns: pd.DataFrame, names: Sequence[str]) -> Array:
     """(rows,) of dates or numbers, from one column or from parts; NaT or NaN where there is none.
 
     Parts run year, month, day, hour, minute, second. The second may be a quarter or a week, if
@@ -44,7 +44,7 @@ def row_times(columns: pd.DataFrame, names: Sequence[str]) -> NDArray[Any]:
     return _dates(year, month, *rest)
 
 
-def _part_numbers(column: pd.Series) -> NDArray[np.float64]:
+def _part_numbers(column: pd.Series) -> Floats:
     """Numbers, also where they were read as categories or are the names of months."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return np.asarray(pd.to_numeric(column), np.float64)
@@ -55,7 +55,7 @@ def _part_numbers(column: pd.Series) -> NDArray[np.float64]:
     return by_code[np.asarray(column.cat.codes, np.intp)]
 
 
-def _dates(*parts: NDArray[np.float64]) -> NDArray[np.datetime64]:
+def _dates(*parts: Floats) -> Times:
     lowest, highest = (0, 1, 1, 0, 0, 0), (9999, 12, 31, 24, 59, 60)
     real = np.ones(len(parts[0]), bool)
     for part, low, high in zip(parts, lowest, highest, strict=False):
@@ -117,9 +117,9 @@ def _unnamed_parts(columns: pd.DataFrame) -> Iterator[list[str]]:
                 break
 
 
-def are_years(numbers: NDArray[np.float64]) -> bool:
+def are_years(numbers: Floats) -> bool:
     return bool(np.mean((numbers >= 1500) & (numbers < 2200) & (numbers % 1 == 0)) >= LEAST_DATED)
 
 
-def _is_sorted(times: NDArray[Any]) -> bool:
+def _is_sorted(times: Array) -> bool:
     return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())

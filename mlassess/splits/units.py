@@ -1,19 +1,17 @@
 """Each row's time and group, as a resolved `split` section names them."""
 
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Hashes, Indices
 from mlassess.config.split import MOST_ID_PARTS, SplitConfig, is_number
 from mlassess.datasets.dataset import Dataset
 from mlassess.errors import UserError, listing, quote, suggest
 from mlassess.reading.header import fold
 from mlassess.reading.packed_dates import number_as_date
-from mlassess.splits.dividing import Indices
-from mlassess.splits.keys import Hashes, content_hashes, file_columns
+from mlassess.splits.keys import content_hashes, file_columns
 from mlassess.splits.neighbours import neighbour_groups
 from mlassess.splits.times import LEAST_DATED, row_times
 
@@ -33,7 +31,7 @@ def find_columns(data: Dataset, names: list[str], key: str) -> list[str]:
     return [name if name in data.columns else by_fold[fold(name)] for name in names]
 
 
-def split_times(config: SplitConfig, data: Dataset) -> NDArray[Any] | None:
+def split_times(config: SplitConfig, data: Dataset) -> Array | None:
     """(rows,) of dates or numbers, missing at the few undated rows."""
     if config.follows_file and data.places.shuffled:
         raise UserError(

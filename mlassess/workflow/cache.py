@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mlassess.array_types import Indices
 from mlassess.progress import Progress
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Fold, Indices
+from mlassess.splits.dividing import Fold
 from mlassess.workflow.spec import Workflow
 from mlassess.workflow.training import Fit, fit_model
 

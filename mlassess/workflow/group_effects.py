@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Indices
 from mlassess.features.arrays import Arrays
 from mlassess.features.target import from_logs
 from mlassess.models.base import Outputs
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices
 
 Cell = float | str | None  # a date as microseconds since 1970
 

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlassess.array_types import Indices
 from mlassess.config.split import SplitConfig
 from mlassess.errors import UserError
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Fold, Indices, make_split
+from mlassess.splits.dividing import Fold, make_split
 
 _TIME_BLOCKS = 7  # after the first: the recent folds by time are the last of these
 # Outer folds serve as inner ones only if they learn from, and hold out, these shares of the rows.

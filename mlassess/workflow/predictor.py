@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mlassess.array_types import Array, Matrix
 from mlassess.assessment.calibration import Calibration
 from mlassess.assessment.conformal import Intervals
 from mlassess.assessment.predictions import decide
@@ -17,7 +17,7 @@ from mlassess.features.arrays import Arrays, Tabular
 from mlassess.features.blocks import Blocks, Features
 from mlassess.features.surprises import TrainingValues
 from mlassess.features.target import Target, from_logs
-from mlassess.models.base import Matrix, Model, Outputs
+from mlassess.models.base import Model, Outputs
 from mlassess.models.coefficients import SOFTMAX, linked
 from mlassess.record import Member
 from mlassess.threads import in_threads
@@ -157,7 +157,7 @@ class Predictor(PredictorData):
             mean = self._floored(mean)
         return self.calibration.apply(mean) if self.calibration else mean
 
-    def decide(self, outputs: Outputs, table: Tabular) -> NDArray[Any]:
+    def decide(self, outputs: Outputs, table: Tabular) -> Array:
         """(rows,) of values or class codes, for the table that gave these outputs."""
         single, is_adjusted = self.single, self.threshold is not None or self.calibration
         if single and single.model.decides and not is_adjusted:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mlassess.array_types import Matrix
 from mlassess.errors import UserError
 from mlassess.features.arrays import Arrays
 from mlassess.features.blocks import Features
 from mlassess.features.monotone import fit_monotone, matrix_signs
 from mlassess.features.recipes import Encoded, fit_features
 from mlassess.features.target import Target
-from mlassess.models.base import FitPath, HeldOut, Matrix, Outputs, Training, balanced_weights
+from mlassess.models.base import FitPath, HeldOut, Outputs, Training, balanced_weights
 from mlassess.progress import Progress
 from mlassess.rows import Rows
 from mlassess.workflow.spec import Workflow

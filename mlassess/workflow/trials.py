@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Mask
 from mlassess.config.model import ModelConfig
 from mlassess.errors import UserError
 from mlassess.models.base import Learner, Outputs
@@ -26,7 +26,7 @@ def try_on_folds(
     workflows: list[Workflow],
     rows: Rows,
     folds: list[InnerFold],
-    voting: NDArray[np.bool_],
+    voting: Mask,
     jobs: int,
     progress: Progress,
     cache: FitCache,
@@ -80,7 +80,7 @@ def unknown_outputs(rows: Rows) -> Outputs:
     return np.full((len(rows), len(rows.classes) or 1), np.nan)
 
 
-def voting_rows(rows: Rows, folds: list[InnerFold], repeat: int) -> NDArray[np.bool_]:
+def voting_rows(rows: Rows, folds: list[InnerFold], repeat: int) -> Mask:
     """(rows,) The held-out rows on which stopping points and weights are chosen.
 
     A repeat reuses the first seed's inner fits, so on the same rows it would make the same choices.

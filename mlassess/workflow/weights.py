@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mlassess.array_types import Floats, Indices
 from mlassess.assessment.losses import loss_of
-from mlassess.features.numbers import Values
 from mlassess.metrics import METRICS
 from mlassess.models.base import Outputs, balanced_weights
 from mlassess.rows import Rows
-from mlassess.splits.dividing import Indices
 from mlassess.workflow.predictor import weighted_mean
 from mlassess.workflow.spec import Workflow
 
@@ -22,7 +21,7 @@ _LEAST_WEIGHT = 0.03  # a member below it is not worth fitting
 
 def choose_weights(
     outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow, geometric: bool = False
-) -> Values:
+) -> Floats:
     """(members,), from 0 up and with a sum of 1, for `outputs` (members, scored, outputs)."""
     n_members, n_rows, _ = outputs.shape
     equal = np.full(n_members, 1 / n_members)
@@ -35,7 +34,7 @@ def choose_weights(
         return np.asarray(best)
     pull = max(_PULL_IN_ROWS / n_rows, _PULL_BY_TIME * (rows.times is not None))
 
-    def objective(weights: Values) -> float:
+    def objective(weights: Floats) -> float:
         return float(
             np.log(loss(weights) / alone.min() + 1e-12) + pull * np.sum((weights - equal) ** 2)
         )
@@ -43,7 +42,7 @@ def choose_weights(
     return np.asarray(min(_tidied(best_shares(objective, equal)), best, key=objective))
 
 
-def best_shares(objective: Callable[[Values], float], start: Values) -> Values:
+def best_shares(objective: Callable[[Floats], float], start: Floats) -> Floats:
     """The shares, from 0 up and with a sum of 1, at which `objective` is least."""
     from scipy.optimize import minimize
 
@@ -53,7 +52,7 @@ def best_shares(objective: Callable[[Values], float], start: Values) -> Values:
     return np.asarray(found.x)
 
 
-def _tidied(weights: Values) -> Values:
+def _tidied(weights: Floats) -> Floats:
     """Without the slight ones, and in thousandths. Rounding the running sum keeps the total 1."""
     kept = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
     running = np.round(1000 * np.cumsum(kept) / kept.sum())
@@ -62,7 +61,7 @@ def _tidied(weights: Values) -> Values:
 
 def _loss_of_weights(
     outputs: Outputs, rows: Rows, scored: Indices, workflow: Workflow, geometric: bool
-) -> Callable[[Values], float]:
+) -> Callable[[Floats], float]:
     """The primary metric's mean loss on the scored rows, for the blend with some weights."""
     truth, in_logs = rows.target[scored], workflow.log_target
     loss = loss_of(workflow.metric, rows.quantile or 0.5)
@@ -74,7 +73,7 @@ def _loss_of_weights(
     if rows.classes:  # no member can have learnt a class that only the held-out rows have
         row_weights *= outputs[:, np.arange(len(truth)), truth].any(axis=0)
 
-    def mean_loss(weights: Values) -> float:
+    def mean_loss(weights: Floats) -> float:
         blend = weighted_mean(outputs, weights.tolist(), in_logs, geometric)
         return float(row_weights @ loss(truth, blend))
 

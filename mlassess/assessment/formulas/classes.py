@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Mask
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Statistic, Values, mean_of
+from mlassess.assessment.statistics import Statistic, mean_of
 
 _EPSILON = float(np.finfo(np.float64).eps)  # where scikit-learn clips a probability
 
@@ -17,7 +17,7 @@ def accuracy(predictions: Predictions) -> Statistic:
 
 
 def balanced_accuracy(predictions: Predictions) -> Statistic:
-    def finish(sums: Values) -> Values:
+    def finish(sums: Floats) -> Floats:
         hits, actual, _ = np.split(sums, 3, axis=-1)
         return _mean_over(hits / actual, present=actual > 0)
 
@@ -58,7 +58,7 @@ def brier(predictions: Predictions) -> Statistic:
     return mean_of(scale * (of_others + (1 - of_truth) ** 2), predictions, most=2 * scale)
 
 
-def cases_by_class(codes: NDArray[Any], predictions: Predictions) -> Values:
+def cases_by_class(codes: Array, predictions: Predictions) -> Floats:
     """(classes,): the effective sample size of the rows with each code."""
     weights, n_classes = predictions.weights, len(predictions.classes)
     totals = np.bincount(codes, weights, n_classes)
@@ -66,14 +66,14 @@ def cases_by_class(codes: NDArray[Any], predictions: Predictions) -> Values:
     return np.divide(totals**2, squares, out=np.zeros(n_classes), where=squares > 0)
 
 
-def pooled_cases(cases: Values) -> float:
+def pooled_cases(cases: Floats) -> float:
     """The one sample that is as informative as an even average over classes of these sizes."""
     cases = cases[cases > 0]
     return float(len(cases) ** 2 / (1 / cases).sum()) if len(cases) else 0.0
 
 
 def _share_of_hits(
-    predictions: Predictions, out_of: Callable[[Values, Values], Values], case_codes: NDArray[Any]
+    predictions: Predictions, out_of: Callable[[Floats, Floats], Floats], case_codes: Array
 ) -> Statistic:
     """A class's hits over `out_of` its true and predicted rows.
 
@@ -81,7 +81,7 @@ def _share_of_hits(
     """
     two_classes = len(predictions.classes) == 2
 
-    def finish(sums: Values) -> Values:
+    def finish(sums: Floats) -> Floats:
         hits, actual, called = np.split(sums, 3, axis=-1)
         shares = hits / out_of(actual, called)
         return shares[..., 1] if two_classes else _mean_over(shares, present=actual + called > 0)
@@ -91,8 +91,8 @@ def _share_of_hits(
     return Statistic(_class_terms(predictions), finish, cases)
 
 
-def _mean_over(shares: Values, present: NDArray[np.bool_]) -> Values:
-    mean: Values = np.nansum(shares, axis=-1) / present.sum(axis=-1)
+def _mean_over(shares: Floats, present: Mask) -> Floats:
+    mean: Floats = np.nansum(shares, axis=-1) / present.sum(axis=-1)
     return mean
 
 

@@ -9,13 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.formulas.classes import cases_by_class, pooled_cases
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Statistic, Values, effective_count
+from mlassess.assessment.statistics import Statistic, effective_count
 
 # From the weight of the positives and of the negatives at each distinct score, lowest first, to
 # the value and its slopes in the weight of a positive and of a negative at each score.
-_Ranking = Callable[[Values, Values], tuple[float, Values, Values]]
+_Ranking = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 
 
 def roc_auc(predictions: Predictions) -> Statistic:
@@ -80,7 +81,7 @@ def _ranked(predictions: Predictions, ranking: _Ranking) -> Statistic:
     )
 
 
-def _roc_auc(positives: Values, negatives: Values) -> tuple[float, Values, Values]:
+def _roc_auc(positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
     all_positives, all_negatives = positives.sum(), negatives.sum()
     # A tie counts as half a win.
     beats = (np.cumsum(negatives) - negatives / 2) / all_negatives
@@ -89,7 +90,7 @@ def _roc_auc(positives: Values, negatives: Values) -> tuple[float, Values, Value
     return auc, (beats - auc) / all_positives, (beaten_by - auc) / all_negatives
 
 
-def _average_precision(positives: Values, negatives: Values) -> tuple[float, Values, Values]:
+def _average_precision(positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
     all_positives = positives.sum()
     hits = np.cumsum(positives[::-1])[::-1]
     called = np.cumsum((positives + negatives)[::-1])[::-1]

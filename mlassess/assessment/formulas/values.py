@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.assessment.losses import Loss, pinball, poisson_deviance, tweedie_deviance, unit_of
 from mlassess.assessment.predictions import Predictions
 from mlassess.assessment.statistics import (
     Statistic,
-    Values,
     effective_count,
     mean_of,
     ratio_of,
@@ -24,7 +24,7 @@ def in_logs(predictions: Predictions) -> Predictions:
     return replace(predictions, truth=np.log1p(predictions.truth), predicted=np.log1p(predicted))
 
 
-def _errors(predictions: Predictions) -> Values:
+def _errors(predictions: Predictions) -> Floats:
     return np.asarray(predictions.predicted - predictions.truth, np.float64)
 
 
@@ -107,9 +107,9 @@ def r2(predictions: Predictions) -> Statistic:
     centred = truth - np.average(truth, weights=weights) if varies else np.zeros(len(truth))
     terms = weighted_terms([(_errors(predictions) / unit) ** 2, centred**2, centred, 1.0], weights)
 
-    def finish(sums: Values) -> Values:
+    def finish(sums: Floats) -> Floats:
         squared_errors, squares, total, weight = np.moveaxis(sums, -1, 0)
-        explained: Values = 1 - squared_errors / (squares - total**2 / weight)
+        explained: Floats = 1 - squared_errors / (squares - total**2 / weight)
         return explained
 
     variance = terms[:, 1].sum() / weights.sum()

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlassess import limits
+from mlassess.array_types import Array, Mask
 from mlassess.datasets.expressions.values import Kind, Mistake, Span, Value, alike
 from mlassess.reading.packed_dates import NO_DATE, midnights
 
@@ -75,7 +75,7 @@ def _argument(value: Value, need: Need, user: str) -> Any:
     return value.as_kind(need, user)
 
 
-def _any_missing(values: Sequence[Value]) -> NDArray[np.bool_]:
+def _any_missing(values: Sequence[Value]) -> Mask:
     return reduce(np.logical_or, (value.missing() for value in values))
 
 
@@ -111,7 +111,7 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
-def _comparable(values: Sequence[Value]) -> list[NDArray[Any]]:
+def _comparable(values: Sequence[Value]) -> list[Array]:
     """Arrays that are equal where the values are."""
     if values[0].kind != "text":
         return [value.data for value in values]
@@ -127,7 +127,7 @@ def _equality(test: np.ufunc, *values: Value) -> Value:
     return _result("condition", test(*_comparable(values)), values)
 
 
-def _ordered(values: Sequence[Value]) -> list[NDArray[Any]]:
+def _ordered(values: Sequence[Value]) -> list[Array]:
     if values[0].kind == "text":
         raise Mistake(
             values[0].span,
@@ -157,7 +157,7 @@ def _logic(deciding: int, *values: Value) -> Value:
     return Value("condition", np.where(decided, deciding, otherwise))
 
 
-def _choose(chosen: NDArray[np.bool_], then: Value, otherwise: Value) -> Value:
+def _choose(chosen: Mask, then: Value, otherwise: Value) -> Value:
     if then.kind != "text":
         kind = then.kind if then.kind == otherwise.kind else "number"
         return Value(kind, np.where(chosen, then.data, otherwise.data))

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mlassess import limits
+from mlassess.array_types import Mask
 from mlassess.datasets.expressions.functions import FUNCTIONS, OPERATORS
 from mlassess.datasets.expressions.values import Constant, Mistake, Span, Value
 from mlassess.errors import UserError, quote, suggest
@@ -106,7 +106,7 @@ class Expression:
             result = _evaluate(self.tree, frame)
         return pd.Series(result.to_array(len(frame)), frame.index, copy=False)
 
-    def holds(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
+    def holds(self, frame: pd.DataFrame) -> Mask:
         """(rows,): where a condition is true. A missing one is not."""
         with _refusing(self.key):
             result = _evaluate(self.tree, frame).as_kind("condition", "this key")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array, Floats, Mask
 from mlassess.errors import quote
 from mlassess.reading.labels import TRUTH
 from mlassess.reading.packed_dates import NO_DATE
@@ -56,7 +56,7 @@ class Value:
     """
 
     kind: Kind
-    data: NDArray[Any]
+    data: Array
     levels: Sequence[str] = ()
     span: Span = Span(0, "")
     constant: Constant = None  # if it was written out in the expression
@@ -87,12 +87,12 @@ class Value:
         levels = pd.Index(sorted(set(trimmed) - {""}), dtype=str)
         return pd.Categorical.from_codes(levels.get_indexer(trimmed)[codes], levels)
 
-    def missing(self) -> NDArray[np.bool_]:
+    def missing(self) -> Mask:
         if self.kind == "text":
             return self.spread([not level.strip() for level in self.levels], missing=True)
         return np.asarray(np.isnan(self.data))
 
-    def spread(self, per_level: Sequence[Any], missing: Any = np.nan) -> NDArray[Any]:
+    def spread(self, per_level: Sequence[Any], missing: Any = np.nan) -> Array:
         """(levels,) to (rows,), for text."""
         return np.array([*per_level, missing]).take(self.data)
 
@@ -119,7 +119,7 @@ class Value:
     def _is_yes_or_no(self) -> bool:
         return self.constant is None and all(level.lower() in TRUTH for level in self.levels)
 
-    def _truth(self, user: str) -> NDArray[np.float64]:
+    def _truth(self, user: str) -> Floats:
         """A column of 0 and 1, or of yes and no, is a condition as it stands."""
         if self.kind == "text":
             bits = self.spread([TRUTH.get(level.lower(), np.nan) for level in self.levels])

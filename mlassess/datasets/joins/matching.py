@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats
 from mlassess.config.dataset import JoinConfig
 from mlassess.config.split import is_number, parse_moment
 from mlassess.datasets.expressions.derived import as_cells
@@ -15,11 +16,11 @@ from mlassess.datasets.joins.sheets import TypedSheet, as_floats, ticks
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.trained_reader import TrainedReader
 from mlassess.errors import UserError, listing, quote, suggest
-from mlassess.history.events import Events, Floats
+from mlassess.history.events import Events
 from mlassess.history.summaries import DAY, SavedJoin, length, summarise
 from mlassess.reading.cells import Cells
 from mlassess.reading.columns import Typed
-from mlassess.reading.keys import Keys, key_hashes
+from mlassess.reading.keys import key_hashes
 from mlassess.record import JoinedTable
 
 _FURTHEST_ZONE = 14 / 24 * DAY
@@ -87,7 +88,7 @@ class Join:
                 parts.append(as_floats(main.time(name)))
             else:
                 parts.append(main.key(name))
-        hashes: Keys = key_hashes(parts, len(main.sheet))
+        hashes = key_hashes(parts, len(main.sheet))
         return np.where(hashes == 0, -1, pd.Index(self._keys).get_indexer(hashes))
 
     def _before(self, main: TypedSheet) -> Floats:

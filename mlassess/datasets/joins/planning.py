@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mlassess.array_types import Floats
 from mlassess.config.dataset import DatasetConfig, JoinConfig
 from mlassess.datasets.ids import FEWEST_TO_CALL_UNIQUE, looks_like_id
 from mlassess.datasets.joins.matching import Join
 from mlassess.datasets.joins.sheets import NEARLY_ALL, TypedSheet, as_floats
 from mlassess.errors import UserError, listing, quote
-from mlassess.history.events import Floats
 from mlassess.history.summaries import JoinedColumn, SavedJoin, choose_summaries, choose_windows
 from mlassess.reading.columns import Typed
 from mlassess.reading.header import fold

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlassess.array_types import Floats
 from mlassess.config.dataset import Reading
 from mlassess.datasets.layout import Layout
 from mlassess.datasets.trained_reader import TrainedReader
-from mlassess.history.events import Floats
 from mlassess.reading.cells import Column
 from mlassess.reading.columns import ColumnReader, Typed
 from mlassess.reading.dates import looks_like_dates

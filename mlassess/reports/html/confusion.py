@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array
 from mlassess.record import ClassReport
 from mlassess.reports.html.drawing import BLUES, INK, ORANGES, Chart, blank, name_ticks, short
 from mlassess.reports.text import share
@@ -39,26 +39,26 @@ def confusion_charts(report: ClassReport, part: str, remark: str) -> Iterator[Ch
         yield Chart(f"{name}-worst", "The most confused classes", caption, figure)
 
 
-def _most_confused(counts: NDArray[Any]) -> list[int]:
+def _most_confused(counts: Array) -> list[int]:
     mistakes = (counts - np.diag(counts.diagonal())).ravel()
     commonest = np.argsort(-mistakes, kind="stable")[: np.count_nonzero(mistakes)]
     pairs = np.column_stack(np.divmod(commonest[: _MOST_NAMED**2], len(counts)))
     return list(dict.fromkeys(pairs.ravel().tolist()))[:_MOST_NAMED]
 
 
-def _darkness(shares: NDArray[Any]) -> NDArray[Any]:
+def _darkness(shares: Array) -> Array:
     right = np.eye(len(shares), dtype=bool)
     return np.where(right, shares, shares / (shares[~right].max(initial=0) or 1))
 
 
-def _pooled(darkness: NDArray[Any]) -> NDArray[Any]:
+def _pooled(darkness: Array) -> Array:
     """With more classes than can be seen, neighbours share a cell, which shows their darkest."""
     cells = min(len(darkness), _MOST_CELLS)
     starts = np.arange(cells) * len(darkness) // cells
     return np.maximum.reduceat(np.maximum.reduceat(darkness, starts), starts, axis=1)
 
 
-def _shaded(shares: NDArray[Any], ticks: Any, labels: list[str]) -> tuple[Figure, Axes]:
+def _shaded(shares: Array, ticks: Any, labels: list[str]) -> tuple[Figure, Axes]:
     darkness = _pooled(_darkness(shares))
     right = np.eye(len(darkness), dtype=bool)[..., None]
     # Few shades, so that a large matrix makes a small picture.
@@ -80,7 +80,7 @@ def _shaded(shares: NDArray[Any], ticks: Any, labels: list[str]) -> tuple[Figure
     return figure, axes
 
 
-def _counted(counts: NDArray[Any], shares: NDArray[Any], labels: list[str]) -> Figure:
+def _counted(counts: Array, shares: Array, labels: list[str]) -> Figure:
     figure, axes = _shaded(shares, range(len(labels)), labels)
     darkness, roomy = _darkness(shares), len(labels) <= 4
     for (true, predicted), count in np.ndenumerate(counts):

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from mlassess.array_types import Floats, Mask
 from mlassess.assessment import curves
 from mlassess.assessment.predictions import Predictions
-from mlassess.assessment.statistics import Values
 from mlassess.reports.html import drawing
 from mlassess.reports.html.drawing import GUIDE, PALE, SERIES, Chart, plot, short
 
@@ -26,10 +25,10 @@ class OneVsRest:
     """One yes-or-no question, with a score and an answer for each row."""
 
     label: str | None  # None is drawn faintly, behind the rest
-    positive: NDArray[np.bool_]
-    scores: Values
-    called: NDArray[np.bool_]
-    weights: Values
+    positive: Mask
+    scores: Floats
+    called: Mask
+    weights: Floats
 
     @classmethod
     def of(cls, label: str | None, predictions: Predictions, code: int) -> "OneVsRest":
@@ -42,7 +41,7 @@ class OneVsRest:
     def is_defined(self) -> bool:
         return bool(self.weights[self.positive].any() and self.weights[~self.positive].any())
 
-    def share(self, of: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+    def share(self, of: Mask, among: Mask) -> float:
         """The weighted share of the rows `among` that are also in `of`."""
         return float(self.weights[of & among].sum() / self.weights[among].sum())
 
@@ -80,8 +79,8 @@ def _styles(rankings: Sequence[OneVsRest]) -> Iterator[tuple[OneVsRest, dict[str
 
 
 class _Trace(NamedTuple):
-    x: Values
-    y: Values
+    x: Floats
+    y: Floats
     dot: tuple[float, float] | None  # from the predicted labels, so that it fits the tables
     style: dict[str, Any]
 

@@ -16,8 +16,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array
 from mlassess.assessment.predictions import Predictions
 from mlassess.reports.text import printable, rounded
 from mlassess.store.diagnostics import CALENDAR
@@ -233,7 +233,7 @@ def unit_square(axes: Axes) -> None:
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
-def suit_x(axes: Axes, values: NDArray[Any]) -> None:
+def suit_x(axes: Axes, values: Array) -> None:
     """Ticks that suit dates or whole numbers, once `values` have been drawn."""
     if values.dtype.kind == "M":
         calendar = dates.date2num(np.array(CALENDAR, "datetime64[s]"))  # type: ignore[no-untyped-call]

@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
+from mlassess.array_types import Floats
 from mlassess.assessment.formulas.values import in_logs
 from mlassess.assessment.predictions import Predictions, worst_rows
 from mlassess.assessment.resampling import Units
 from mlassess.assessment.slices import plain_value
-from mlassess.assessment.statistics import Values, statistic
+from mlassess.assessment.statistics import statistic
 from mlassess.experiment.personal_ids import looks_personal
 from mlassess.metrics import METRICS
 from mlassess.reports.blocks import Heading, Paragraph, TextTable
@@ -25,7 +26,7 @@ _TAILS = 0.001  # of the residuals, at each end, are left out of a histogram
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#b5d9ef", BLUE, "#002a42"])
 
 
-def residuals(predictions: Predictions, metric: str) -> Values:
+def residuals(predictions: Predictions, metric: str) -> Floats:
     """Predicted minus actual, on the scale that the metric judges."""
     scaled = in_logs(predictions) if METRICS[metric].takes_logs else predictions
     return np.asarray(scaled.predicted - scaled.truth, np.float64)
@@ -59,7 +60,7 @@ def regression_charts(predictions: Predictions, target: str, metric: str) -> Ite
     yield residual_sizes({"": predictions}, target, metric)
 
 
-def _cloud(axes: Axes, x: Values, y: Values, log_x: bool, log_y: bool) -> str:
+def _cloud(axes: Axes, x: Floats, y: Floats, log_x: bool, log_y: bool) -> str:
     """Draws every row, in a size that does not grow with their number. Returns how, in words."""
     if len(x) > _MOST_DOTS and np.ptp(x) and np.ptp(y):
         axes.hexbin(

@@ -1,12 +1,11 @@
 """Figures of the split: rows over time, and each fold."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from mlassess.array_types import Array
 from mlassess.record import Record, metric_names
 from mlassess.reports.blocks import Block, Paragraph, TextTable
 from mlassess.reports.explanation import grid_label
@@ -54,7 +53,7 @@ def _parts(timeline: Timeline) -> Panel:
     return Panel("The parts", blocks)
 
 
-def _times(moments: Sequence[Moment]) -> NDArray[Any]:
+def _times(moments: Sequence[Moment]) -> Array:
     return np.array(moments, "datetime64[s]" if isinstance(moments[0], str) else float)
 
 
