@@ -1,8 +1,8 @@
 """The time and the error of this install over those of another, such as an earlier release.
 
 The two run in turn on the same config, which the other's `init` writes, so that the split is the
-same. Each is timed for its own `init` and then a default `train`. The whole house prices and churn
-tables, from MLASSESS_DATA, give times alone. The tables in each FOLDER, as accuracy_tables.py
+same. Each is timed for a default `train`, and for that with its own `init`. The whole house prices
+and churn tables, from MLASSESS_DATA, give times alone. The tables in each FOLDER, as accuracy_tables.py
 writes them, give errors too.
 """
 
@@ -29,11 +29,9 @@ def train_with_each(pythons: list[str], init: list[Any], folder: Path) -> list[R
     """What each install's `init` and `train` cost. Its run goes into the folder of its number."""
     costs = []
     for number, python in enumerate(pythons):
-        commands = [
-            [python, *MLASSESS, "init", *init, "-o", f"{number}.yaml"],
-            [python, *MLASSESS, "train", "0.yaml", "--runs-dir", str(number)],
-        ]
-        costs.append(run_all(commands, folder))
+        first = run_all([[python, *MLASSESS, "init", *init, "-o", f"{number}.yaml"]], folder)
+        cost = run_all([[python, *MLASSESS, "train", "0.yaml", "--runs-dir", str(number)]], folder)
+        costs.append(cost | {"with_init": first["seconds"] + cost["seconds"]})
     return costs
 
 
@@ -64,7 +62,7 @@ def times_and_errors(pythons: list[str], table: Path) -> list[Result]:
 
 def report(results: dict[str, list[Result]]) -> None:
     first, _ = next(iter(results.values()))
-    keys = [key for key in ("seconds", "cpu_seconds", "error") if key in first]
+    keys = [key for key in ("seconds", "with_init", "cpu_seconds", "error") if key in first]
     rows = [
         [name, *(f"{ours[k]:.4g} / {theirs[k]:.4g} = {ours[k] / theirs[k]:.3f}" for k in keys)]
         for name, (theirs, ours) in results.items()

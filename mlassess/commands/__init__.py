@@ -1,1 +1,1 @@
-"""One function for each command. The command line and Python both call these."""
+"""The work of each command, apart from its arguments and its printing."""

@@ -1,1 +1,1 @@
-"""Files in, typed columns out. One reader serves train, predict, score and init."""
+"""Named data sets, and a table with its roles, joined tables and derived columns."""

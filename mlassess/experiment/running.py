@@ -71,4 +71,4 @@ def fit_all(config: Config, resamples: Resamples, runtime: Runtime) -> Results:
         fits = run_tasks(config, resamples, tasks, runtime.jobs, runtime.progress)
     if len(tasks) > 1:
         fits = runtime.progress.counting("Folds, seeds and refit", fits, len(tasks))
-    return Results(config, resamples, dict(zip(tasks, fits, strict=True)))
+    return Results(config, resamples, dict(zip(tasks, fits, strict=True)))  # this runs them

@@ -59,7 +59,10 @@ TaskRunner = Callable[[Config, Resamples, list[FitTask]], Iterable[FitResult]]
 
 
 def plan_tasks(config: Config, n_folds: int) -> list[FitTask]:
-    """Fold by fold, so that a fold's matrices are made once; the refit comes last."""
+    """Fold by fold, so that a fold's matrices are made once; the refit comes last.
+
+    Unless `repeats` is stated, a blend repeats only its last fold, on the same inner fits.
+    """
     model, seeds = config.model, config.repeats or 1
     by_default = config.repeats is None and model.is_randomised
     if by_default and (config.forecast or model.n_members < _MEMBERS_FOR_JACKKNIFE):
@@ -83,7 +86,7 @@ def run_tasks(
 ) -> Iterator[FitResult]:
     """The tasks in turn. Where they have inner folds, they share their fits."""
     model, cache = config.model, _nothing_fitted(config, resamples)
-    has_inner_folds = model.blended or model.is_tuned or Workflow.of(config).tuning_key
+    has_inner_folds = model.blended or model.is_tuned or Workflow.of(config).decision_key
     # The fits of a further seed take memory, so keep them only if a later task can use them.
     seeds_kept = _SEEDS if model.blended or len(resamples.folds) > 1 else 1
     for task in tasks:

@@ -17,12 +17,13 @@ _ROWS_KEPT, _TABLES_KEPT = 1_000_000, 3
 
 @dataclass(frozen=True)
 class FitCache:
-    """It holds row numbers but no rows, and a fit is found only by the rows that it learnt from.
+    """The row numbers of a run's folds and refit, and the fits that have been made so far.
 
-    So nothing here can leak, and an empty cache gives the same results as a full one.
+    A fit is found only by the rows that it learnt from. So nothing here can leak, and forgetting
+    the fits changes no result.
     """
 
-    refit: Indices  # `auto` plans for this many rows in every fold, so that the folds share fits
+    refit: Indices
     outer_folds: list[Fold] = field(default_factory=list)
     seeds_each_fold: bool = False  # whether each set of rows but the refit's has a seed of its own
     # By the key of some rows: their number, and their fits by workflow.
@@ -34,7 +35,7 @@ class FitCache:
             workflow = replace(workflow, seed=0)
         elif self.seeds_each_fold and not np.array_equal(rows.positions, self.refit):
             workflow = workflow.with_drawn_seed(*rows.key)
-        if workflow.model.n_members > 1:  # forests and bags take too much memory to keep
+        if workflow.model.n_members > 1:  # a forest or a bag, which takes too much memory to keep
             return fit_model(workflow, rows, jobs, progress)
         _, fits = self._fits.setdefault(rows.key, (len(rows), {}))
         if (key := repr(workflow)) not in fits:
@@ -43,7 +44,7 @@ class FitCache:
 
     def emptied(self) -> "FitCache":
         """For fits that nothing will ask for again."""
-        return replace(self)
+        return FitCache(self.refit, self.outer_folds, self.seeds_each_fold)
 
     def trim(self) -> None:
         """Forget the oldest sets of rows, until the rest are few enough."""

@@ -25,13 +25,13 @@ def with_decisions(
         predictor = _levelled(predictor, rows, outputs[:, 0])
     if rule and rule.value is not None:
         predictor = replace(predictor, threshold=rule.value)
-    if not workflow.tuning_key:
+    if not workflow.decision_key:
         return predictor
 
     assert outputs is not None
     inner = inner_predictions(rows, outputs, predictor.are_scores)
     if len(np.unique(inner.truth)) < 2:
-        key = workflow.tuning_key
+        key = workflow.decision_key
         raise UserError(
             f"{key}: this needs training rows of two classes, each predicted by a model that had "
             f"not seen it, and there are too few. Add rows of the rarer class, or remove {key}."

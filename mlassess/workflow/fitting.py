@@ -36,10 +36,14 @@ def fit_workflow(
     progress: Progress = SILENT,
     cache: FitCache | None = None,
 ) -> Predictor:
-    """Features, model, calibration and threshold. It sees only `rows`, so no step can leak."""
+    """Features, model, calibration and threshold. It sees only `rows`, so no step can leak.
+
+    `cache` also tells it the run's folds, which may serve as inner ones.
+    """
     cache = cache or FitCache(rows.positions)
     inner = None
     if isinstance(workflow.model, Blended):
+        # Members are sized as for the refit, so that folds share fits, unless that is far larger.
         planned_rows = min(len(cache.refit), 2 * len(rows))
         plan = workflow.model.plan(rows, planned_rows, workflow.metric, workflow.log_target)
         # Python's warning filters are shared, so the members' threads must not set them.
@@ -47,9 +51,9 @@ def fit_workflow(
             predictor, inner = _fit_blend(workflow, plan, rows, jobs, progress, cache)
     else:
         settled = _tune(workflow.bare(), rows, jobs, progress, cache)
-        predictor = fit_pipeline(workflow.bare(), settled, rows, jobs, progress, cache)
+        predictor = fit_single(workflow.bare(), settled, rows, jobs, progress, cache)
 
-    if workflow.tuning_key and inner is None:
+    if workflow.decision_key and inner is None:
         inner = _inner_outputs(predictor, workflow, rows, jobs, cache)
     return with_decisions(predictor, workflow, rows, inner)
 
@@ -68,7 +72,7 @@ def _tune(
     return (trial if isinstance(trial, InnerTrial) else untried(workflow.model, rows)).model
 
 
-def fit_pipeline(
+def fit_single(
     workflow: Workflow,
     settled: ModelConfig,
     rows: Rows,
@@ -110,7 +114,7 @@ def _fit_blend(
         kept = cache.emptied() if workflow.repeat and member.model.is_randomised else cache
         if member.model.blended:
             return fit_workflow(member, rows, threads, SILENT, kept)
-        return fit_pipeline(member, trials[name].model, rows, threads, SILENT, kept)
+        return fit_single(member, trials[name].model, rows, threads, SILENT, kept)
 
     fitted = list(progress.counting("Members", in_threads(fit_member, used, jobs), len(used)))
     members = [
@@ -193,7 +197,7 @@ def _inner_outputs(
     folds = inner_folds(rows, _INNER_FOLDS, cache.outer_folds, recent=False)
     if not folds:
         raise UserError(
-            f"{workflow.tuning_key}: the training rows do not divide into the {_INNER_FOLDS} inner "
+            f"{workflow.decision_key}: the training rows do not divide into the {_INNER_FOLDS} inner "
             "folds that choose it. Give it in numbers, or add rows."
         )
     trial = _try_whole(workflow.bare(), rows, folds, jobs, cache)

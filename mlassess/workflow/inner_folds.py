@@ -14,7 +14,7 @@ from mlassess.splits.dividing import Fold, make_split
 _TIME_BLOCKS = 7  # after the first: the recent folds by time are the last of these
 # Outer folds serve as inner ones only if they learn from, and hold out, these shares of the rows.
 _LEAST_TRAINING, _LEAST_HELD_OUT = 0.6, 0.15
-_ENOUGH_CASES = 200  # held-out rows, or rows of the rarest class
+_ENOUGH_HELD_OUT = 200  # rows, for a fold's neighbours to stand in for all the other folds
 
 
 class InnerFold(NamedTuple):
@@ -46,12 +46,13 @@ def _from_outer_folds(rows: Rows, count: int, outer: list[Fold]) -> list[Fold]:
     if rows.times is not None and count > 1:
         return []
     are_cross_validation = len(outer) > 1 and rows.times is None
-    # Of more folds than this, all the pairs would take more fits than `count` for each fold.
+    # Fewer are too few for the effort. Of more, the pairs would take more than `count` fits a fold.
     if are_cross_validation and not count - 1 <= len(outer) <= 2 * count + 1:
         return []
     within = [Fold(rows.find(fold.train), rows.find(fold.validation)) for fold in outer]
-    if are_cross_validation:
-        within = _nearest_half(within, rows) or within
+    # Classes take every fold: a rare one, a calibration and a threshold need all the rows.
+    if are_cross_validation and not rows.classes:
+        within = _neighbours(within) or within
     folds = [fold for fold in within if _is_usable(fold, rows)]
     if not folds or len(folds[-1].train) < _LEAST_TRAINING * len(rows):
         return []
@@ -64,7 +65,7 @@ def _from_outer_folds(rows: Rows, count: int, outer: list[Fold]) -> list[Fold]:
     return folds if held_out >= _LEAST_HELD_OUT * len(rows) else []
 
 
-def _nearest_half(folds: list[Fold], rows: Rows) -> list[Fold]:
+def _neighbours(folds: list[Fold]) -> list[Fold]:
     """Those on either side of the fold that is being fitted, if they hold enough to choose by.
 
     The folds form a ring, so each of these has that fold beside it too, and the two share a fit.
@@ -73,10 +74,8 @@ def _nearest_half(folds: list[Fold], rows: Rows) -> list[Fold]:
     if own is None:  # the refit
         return []
     reach = max(1, len(folds) // 4)
-    half = [folds[(own + step) % len(folds)] for step in range(-reach, reach + 1) if step]
-    truth = rows.target[np.concatenate([fold.validation for fold in half])]
-    cases = np.bincount(truth, minlength=len(rows.classes)).min() if rows.classes else len(truth)
-    return half if cases >= _ENOUGH_CASES else []
+    near = [folds[(own + step) % len(folds)] for step in range(-reach, reach + 1) if step]
+    return near if sum(len(fold.validation) for fold in near) >= _ENOUGH_HELD_OUT else []
 
 
 def _own_folds(rows: Rows, count: int, recent: bool = True) -> list[Fold]:

@@ -15,7 +15,7 @@ class Workflow:
     """All of a config that bears on a fit, and nothing that could lead to other rows."""
 
     model: ModelConfig
-    metric: str  # the primary one
+    metric: str  # the first of the run's that can tell a model from a guess
     seed: int = 0
     log_target: bool = False
     ordered: dict[str, list[str]] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Workflow:
         return self.model
 
     @property
-    def tuning_key(self) -> str | None:
+    def decision_key(self) -> str | None:
         """The config's key, if any, for a step that learns from the model's inner predictions."""
         if self.calibrate:
             return "calibrate"

@@ -62,7 +62,7 @@ class Fit:
 
 
 def fit_model(workflow: Workflow, rows: Rows, jobs: int, progress: Progress) -> Fit:
-    """Sample the rows that the model takes, encode them, weigh recent ones, and fit."""
+    """Sample the rows that the model takes, encode them, weigh recent ones, and start the path."""
     model, rows = workflow.learner, rows.as_rates()
     assert model.keeps_monotone or not rows.monotone
     _check_counts(workflow, rows)

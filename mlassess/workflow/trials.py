@@ -81,7 +81,7 @@ def unknown_outputs(rows: Rows) -> Outputs:
 
 
 def voting_rows(rows: Rows, folds: list[InnerFold], repeat: int) -> Mask:
-    """(rows,) The held-out rows on which stopping points and weights are chosen.
+    """(rows,) The held-out rows that choose the weights, and weigh the folds' stopping points.
 
     A repeat reuses the first seed's inner fits, so on the same rows it would make the same choices.
     Leaving out a quarter moves them about as far as another seed does; see docs/statistics.md.

@@ -22,7 +22,7 @@ PREDICT = ["predict", "latest", "table.csv", "-o", "out.csv"]
 STAGES = {
     "load": ("mlassess.commands.train.load_data", 1),
     "prepare": ("mlassess.workflow.training.fit_features", 1),
-    "fit": ("mlassess.workflow.fitting.fit_pipeline", 1),
+    "fit": ("mlassess.workflow.fitting.fit_single", 1),
     "assess": ("mlassess.experiment.running.assess", 1),
     "save, in the middle of a file": ("os.fsync", 4),
     "save, before the record": ("mlassess.store.writing.git_state", 1),

@@ -94,9 +94,9 @@ def test_half_of_the_other_folds_serve_and_every_fit_is_shared_by_two(folds, eac
 
 
 @pytest.mark.parametrize(
-    "table", [{"n_rows": 400}, {"n_rows": 2000, "labels": [0, 0, 0, 0, 0, 0, 0, 1] * 250}], ids=len
+    "table", [{"n_rows": 400}, {"labels": [0, 1] * 300}], ids=["few rows", "classes"]
 )
-def test_with_few_rows_or_a_rare_class_each_pair_of_folds_shares_a_fit(table):
+def test_with_few_rows_or_with_classes_each_pair_of_folds_shares_a_fit(table):
     split, (*of_folds, of_refit) = within(5, type="random", folds=5, **table)
     for first, second in combinations(of_folds, 2):
         assert len({rows for rows, _ in first} & {rows for rows, _ in second}) == 1
