@@ -2,8 +2,8 @@
 
 The two run in turn on the same config, which the other's `init` writes, so that the split is the
 same. Each is timed for a default `train`, and for that with its own `init`. The whole house prices
-and churn tables, from MLASSESS_DATA, give times alone. The tables in each FOLDER, as accuracy_tables.py
-writes them, give errors too.
+and churn tables, from MLASSESS_DATA, give times alone. The tables in each FOLDER, as
+accuracy_tables.py writes them, give errors too.
 """
 
 import argparse

@@ -61,7 +61,7 @@ class RunDraft:
             "versions": library_versions(),
             "files": self.checksums,
         }
-        if git := _git_state():
+        if git := git_state():
             record["git"] = git
         _save(self.folder, record)
         return open_run(self.folder, self.folder.parent)
@@ -147,7 +147,7 @@ def library_versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def _git_state() -> Git | None:
+def git_state() -> Git | None:
     """The working folder's commit, if it is in a repository."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:

@@ -197,8 +197,8 @@ def _inner_outputs(
     folds = inner_folds(rows, _INNER_FOLDS, cache.outer_folds, recent=False)
     if not folds:
         raise UserError(
-            f"{workflow.decision_key}: the training rows do not divide into the {_INNER_FOLDS} inner "
-            "folds that choose it. Give it in numbers, or add rows."
+            f"{workflow.decision_key}: the training rows do not divide into the {_INNER_FOLDS} "
+            "inner folds that choose it. Give it in numbers, or add rows."
         )
     trial = _try_whole(workflow.bare(), rows, folds, jobs, cache)
     if isinstance(trial, UserError):
