@@ -35,12 +35,12 @@ _FITTING, _BLENDING = 10, 30  # to learn from a row, against predicting it
 _A_COLUMN = 100_000  # for each member of a blend: to encode it again, and its interval
 _AN_INTERVAL = 50  # for each row of a column
 _SHARE_OF_THE_RUN = 0.1
-_FEWEST_SHUFFLED, _MOST_ROWS = 500, 2000
+_FEWEST_SHUFFLED, _MOST_SHUFFLED, _MOST_ROWS = 500, 1000, 2000
 
 
-def assess(results: Results) -> Assessment:
+def assess(results: Results, jobs: int) -> Assessment:
     backtest = results.resamples.backtest
-    assessment = assess_backtest(results, backtest) if backtest else _assess_rows(results)
+    assessment = assess_backtest(results, backtest) if backtest else _assess_rows(results, jobs)
     assessment["fingerprints"] |= split_fingerprints(results.resamples)
     if members := results.predictor.members:
         assessment["members"] = members
@@ -49,7 +49,7 @@ def assess(results: Results) -> Assessment:
     return assessment
 
 
-def _assess_rows(results: Results) -> Assessment:
+def _assess_rows(results: Results, jobs: int) -> Assessment:
     """Of any run but a forecast."""
     config, plan = results.config, results.resamples.plan
     assessment = new_assessment(
@@ -76,7 +76,7 @@ def _assess_rows(results: Results) -> Assessment:
     if if_new := list(scores_if_new(results)):
         assessment["if_new"] = if_new
     if not results.resamples.data.image:
-        _add_insights(results, assessment)
+        _add_insights(results, assessment, jobs)
     add_series_baseline(results, assessment)
     return assessment
 
@@ -196,7 +196,7 @@ def _warnings(results: Results) -> Iterator[str]:
             yield f"{negative:,} predictions are negative; metrics of logs count them as 0."
 
 
-def _add_insights(results: Results, assessment: Assessment) -> None:
+def _add_insights(results: Results, assessment: Assessment, jobs: int) -> None:
     """Adds `coefficients`, `weak_spots` and `importance`, where they apply."""
     data, saved = results.resamples.data, results.predictor
     table = data.columns[saved.features]
@@ -211,11 +211,11 @@ def _add_insights(results: Results, assessment: Assessment) -> None:
     validation = validation.drop(columns=list(data.text), errors="ignore")
     primary = results.config.metrics[0]
     assessment["weak_spots"] = weak_spots(primary, results.parts["validation"], validation)
-    if ranked := _cheap_importance(results):
+    if ranked := _cheap_importance(results, jobs):
         assessment["importance"] = ranked
 
 
-def _cheap_importance(results: Results) -> list[Importance]:
+def _cheap_importance(results: Results, jobs: int) -> list[Importance]:
     """Of the last fold's model with one shuffle, unless that is much work beside the run."""
     resamples, fit = results.resamples, results.fold_fits[-1]
     predictor, rows = fit.predictor, resamples.folds[-1].validation
@@ -230,9 +230,10 @@ def _cheap_importance(results: Results) -> list[Importance]:
     affordable = int(for_its_rows / (unseen.cost_of_a_row + _AN_INTERVAL))
     if affordable < min(len(rows), _FEWEST_SHUFFLED):
         return []
-    unseen = unseen.sample(min(affordable, _MOST_ROWS))
+    unseen = unseen.sample(min(affordable, _MOST_SHUFFLED))
     metric = skill_metric(results.config.metrics)
     if statistic(metric, unseen.predictions).value is None:
         return []
-    ranked, _ = unseen.importance(metric, {name: [name] for name in predictor.features}, shuffles=1)
+    columns = {name: [name] for name in predictor.features}
+    ranked, _ = unseen.importance(metric, columns, shuffles=1, jobs=jobs)
     return ranked

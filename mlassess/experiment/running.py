@@ -44,7 +44,7 @@ def run_experiment(
         results = fit_all(config, resamples, runtime)
 
         with watch.timing("assess"):
-            assessment = assess(results)
+            assessment = assess(results, runtime.jobs)
             test_looks = track_sealed_rows(resamples, draft.folder, assessment)
             scored = Scored(draft.header, assessment, results.parts.get("validation"))
             gates = apply_gates(config, scored, baselines, resamples.source, test_looks)
