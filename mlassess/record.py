@@ -1,4 +1,4 @@
-"""The JSON record of a run and of a comparison. docs/run-format.md describes each field.
+"""The JSON records of runs, comparisons, sweeps and monitoring. docs/run-format.md has a run's.
 
 Plain dictionaries, as `--json` prints them. A saved record is read strictly, so any change to its
 fields needs a new FORMAT and a migration.
